@@ -1,0 +1,69 @@
+"""A stream-programming language embedded in Python. The manual is in docs/."""
+
+import importlib
+from typing import TYPE_CHECKING
+
+__version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from typing import TypeAlias
+
+    from .compiler import compile
+    from .decorators import kernel, program
+    from .errors import CompileError, Error, InputError, KernelError
+    from .lang.annotations import Array, Matrix, Tensor
+    from .lang.intrinsics import add_sat, clz, fma, parallel, popcount, scratch, sub_sat
+    from .lang.record import record
+    from .lang.streams import Stream, cross
+    from .lang.streams import zip_streams as zip
+    from .runtime.columns import Ragged
+    from .runtime.executable import Executable, Result
+
+    i8: TypeAlias = int
+    i16: TypeAlias = int
+    i32: TypeAlias = int
+    i64: TypeAlias = int
+    u8: TypeAlias = int
+    u16: TypeAlias = int
+    u32: TypeAlias = int
+    u64: TypeAlias = int
+    f32: TypeAlias = float
+    f64: TypeAlias = float
+
+__all__ = [
+    "Array", "CompileError", "Error", "Executable", "InputError", "KernelError", "Matrix",
+    "Ragged", "Result", "Stream", "Tensor", "add_sat", "clz", "compile", "cross", "f32", "f64",
+    "fma", "i8", "i16", "i32", "i64", "kernel", "parallel", "popcount", "program", "record",
+    "scratch", "sub_sat", "u8", "u16", "u32", "u64", "zip",
+]  # fmt: skip
+
+# Each name is imported when it is first used, so that importing the package costs nothing.
+_HOMES = {
+    "compiler": "compile",
+    "decorators": "kernel program",
+    "errors": "CompileError Error InputError KernelError",
+    "ir.types": "i8 i16 i32 i64 u8 u16 u32 u64 f32 f64",
+    "lang.annotations": "Array Matrix Tensor",
+    "lang.intrinsics": "add_sat clz fma parallel popcount scratch sub_sat",
+    "lang.record": "record",
+    "lang.streams": "Stream cross zip",
+    "runtime.columns": "Ragged",
+    "runtime.executable": "Executable Result",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        for home, names in _HOMES.items():
+            if name in names.split():
+                there = {"zip": "zip_streams"}.get(
+                    name, name.upper() if home == "ir.types" else name
+                )
+                value = globals()[name] = getattr(
+                    importlib.import_module(f".{home}", __name__), there
+                )
+                return value
+        raise AttributeError(f"module 'streamlang' has no attribute '{name}'")
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -1,0 +1,1 @@
+"""Types, the kernel IR and the stream graph, with one printer and one verifier."""

@@ -1,0 +1,25 @@
+"""The faults that a running kernel can meet, worded once for every backend."""
+
+from collections.abc import Sequence
+from enum import Enum
+
+from .types import MAX_LENGTH
+
+
+class Fault(Enum):
+    """Each value is a message whose gaps take the details of the failed check."""
+
+    INDEX = "index {} is out of bounds for length {}"
+    SLICE = "slice bound {} is negative"
+    DIVISION = "integer division by zero"
+    NARROWING = "{} does not fit in {type}; cast it to wrap, or use a wider type"
+    SIZE = f"scratch length {{}} is not between 0 and {MAX_LENGTH}"
+    STEP = "the step of range() is zero"
+    ASSERTION = "assertion failed"
+
+    def describe(self, details: Sequence[int], type: str) -> str:
+        return self.value.format(*details, type=type)
+
+
+def out_of_memory(size: int) -> str:
+    return f"cannot allocate {size:,} bytes of scratch"

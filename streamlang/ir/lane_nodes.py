@@ -1,0 +1,55 @@
+"""The statements that only lane IR has.
+
+In lane IR, all control flow is uniform and a value may be a `Vector`. `Compute` and `View` work
+lane by lane. A mask is a vector of bools with at least one lane set, or the constant true; a
+lane outside the mask touches no memory and gets an arbitrary value.
+"""
+
+from .nodes import Access, Statement
+from .ops import Op
+
+
+class Splat(Statement):
+    """(scalar) -> the same in every lane."""
+
+
+class LaneNumbers(Statement):
+    """() -> 0, 1, 2, ..."""
+
+
+class ReduceLanes(Statement):
+    """(vector) -> its lanes, combined by `op`. Floats are combined by halving."""
+
+    op: Op
+
+
+class PrefixSum(Statement):
+    """(vector) -> for each lane, the sum of the lanes before it."""
+
+
+class VectorLoad(Access):
+    """(address, mask) -> consecutive elements."""
+
+
+class VectorStore(Access):
+    """(address, vector, mask). If `private`, idle lanes' elements may be read and put back."""
+
+    private: bool = False
+
+
+class Gather(Access):
+    """(address or addresses, offsets, mask) -> an element for each lane."""
+
+
+class Scatter(Access):
+    """(address or addresses, offsets, vector, mask)."""
+
+
+class Lookup(Access):
+    """(address, offsets, mask, extent) -> as `Gather`, but in registers if `extent <= entries`."""
+
+    entries: int
+
+
+class Transpose(Statement):
+    """(address, addresses, counts, longest). Interleaves the lanes' arrays at `address`."""

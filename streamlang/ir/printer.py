@@ -1,0 +1,96 @@
+"""The text form of the IR. It is deterministic and complete, so it also keys the cache."""
+
+import hashlib
+from collections.abc import Iterable
+from enum import Enum
+
+from .nodes import Block, Compute, Const, Function, Hints, Operand, Statement, Value
+from .walk import functions_of, walk
+
+
+def format_function(root: Function) -> str:
+    """`root`, after the functions that it calls."""
+    names = function_names(root)
+    return "\n".join(_Printer(names).function(function) for function in names)
+
+
+def function_names(root: Function) -> dict[Function, str]:
+    """A distinct name for `root` and each function that it calls."""
+    names: dict[Function, str] = {}
+    for function in functions_of(root):
+        taken = function.name in names.values()
+        names[function] = f"{function.name}.{len(names)}" if taken else function.name
+    return names
+
+
+def digest(root: Function) -> str:
+    """A hash of all that a backend is given, with the positions that its errors will quote."""
+    text = [format_function(root), repr((root.params, root.returns, root.yields))]
+    for function in functions_of(root):
+        text += [repr(statement.position) for statement in walk(function.body.body)]
+    return hashlib.sha256("\n".join(text).encode(errors="backslashreplace")).hexdigest()
+
+
+class _Printer:
+    def __init__(self, functions: dict[Function, str]) -> None:
+        self.functions = functions
+        self.names: dict[Value, str] = {}
+        self.lines: list[str] = []
+
+    def function(self, function: Function) -> str:
+        header = f"kernel {self.functions[function]}({self.declare(function.body.params)})"
+        if function.yields is not None:
+            header += f" yields {function.yields}"
+        if function.hints != Hints():
+            header += f" {function.hints}"
+        self.lines.append(header + ":")
+        self.body(function.body, "  ", "return")
+        return "\n".join(self.lines) + "\n"
+
+    def declare(self, values: Iterable[Value]) -> str:
+        declared = []
+        for value in values:
+            number = len(self.names)
+            self.names[value] = f"%{value.name}.{number}" if value.name else f"%{number}"
+            declared.append(f"{self.names[value]}: {value.type}")
+        return ", ".join(declared)
+
+    def use(self, operands: Iterable[Operand]) -> str:
+        return ", ".join(
+            f"{x!r}:{x.type}" if isinstance(x, Const) else self.names.get(x, f"%{x.name}?")
+            for x in operands
+        )
+
+    def attribute(self, value: object) -> str:
+        if isinstance(value, Function):
+            return self.functions[value]
+        if isinstance(value, bytes):
+            return hashlib.sha256(value).hexdigest()
+        if isinstance(value, tuple):
+            return f"({', '.join(map(self.attribute, value))})"
+        return value.name.lower() if isinstance(value, Enum) else str(value)
+
+    def body(self, block: Block, indent: str, ending: str) -> None:
+        for statement in block.body:
+            self.statement(statement, indent)
+        if block.results:
+            self.lines.append(f"{indent}{ending} {self.use(block.results)}")
+
+    def statement(self, statement: Statement, indent: str) -> None:
+        attributes = dict(statement.attributes)
+        name = attributes.pop("op") if isinstance(statement, Compute) else type(statement).__name__
+        words = [name.lower(), self.use(statement.args)]
+        words += [
+            f"{key}={self.attribute(value)}"
+            for key, value in sorted(attributes.items())
+            if value != getattr(type(statement), key, None)
+        ]
+        if statement.results:
+            words.insert(0, f"{self.declare(statement.results)} =")
+        line = indent + " ".join(word for word in words if word)
+        self.lines.append(f"{line:<71} # {statement.position.line}")
+        for number, region in enumerate(statement.regions):
+            label = ("then", "else")[number] if len(statement.regions) == 2 else "do"
+            params = f"({self.declare(region.params)})" if region.params else ""
+            self.lines.append(f"{indent}{label}{params}:")
+            self.body(region, indent + "  ", "give")

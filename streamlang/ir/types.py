@@ -1,0 +1,154 @@
+"""The types of the language (scalars, arrays, structs) and of the IR (buffers, vectors).
+
+The IR never sees an array or a struct: `layout.py` breaks them into scalars and buffers.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+# The longest axis of an array. The room left below 2**31 lets `len(a) + 1` be proved not to wrap.
+MAX_LENGTH = 2_000_000_000
+
+
+class Scalar:
+    """A number type or bool. There is one instance of each, so `is` compares them."""
+
+    def __init__(self, name: str, kind: Literal["b", "i", "u", "f"], bits: int) -> None:
+        self.name = name
+        self.bits = bits
+        self.size = bits // 8
+        self.dtype: np.dtype[Any] = np.dtype(f"{kind}{self.size}")
+        self.is_float = kind == "f"
+        self.is_integer = kind in "iu"
+        self.is_signed = kind == "i"
+        self.low = -(1 << (bits - 1)) if self.is_signed else 0
+        self.high = 1 if kind == "b" else self.low + (1 << bits) - 1
+
+    def __repr__(self) -> str:
+        return self.name
+
+    def __reduce__(self) -> str:
+        return self.name.upper()
+
+    def __call__(self, value: float) -> Any:
+        """The cast, outside a kernel: a NumPy scalar, which keeps its type when captured."""
+        from .arithmetic import convert
+
+        number = value.item() if isinstance(value, np.generic) else value
+        return self.dtype.type(convert(number, self))
+
+    def holds(self, other: "Scalar") -> bool:
+        """Whether every value of the integer type `other` is one of this integer type."""
+        return self.low <= other.low and other.high <= self.high
+
+
+BOOL = Scalar("bool", "b", 8)
+I8, I16, I32, I64 = (Scalar(f"i{bits}", "i", bits) for bits in (8, 16, 32, 64))
+U8, U16, U32, U64 = (Scalar(f"u{bits}", "u", bits) for bits in (8, 16, 32, 64))
+F32, F64 = Scalar("f32", "f", 32), Scalar("f64", "f", 64)
+SCALARS = (BOOL, I8, I16, I32, I64, U8, U16, U32, U64, F32, F64)
+
+
+def scalar_of_dtype(dtype: np.dtype[Any]) -> Scalar | None:
+    return next((scalar for scalar in SCALARS if scalar.dtype == dtype.newbyteorder("=")), None)
+
+
+@dataclass(frozen=True)
+class Array:
+    """An array of `rank` axes. No rank means `Tensor[T]`, which takes its argument's."""
+
+    element: "Type"
+    rank: int | None
+
+    @property
+    def axes(self) -> int:
+        assert self.rank is not None
+        return self.rank
+
+    def __str__(self) -> str:
+        if self.rank in (1, 2):
+            return f"{'Array' if self.rank == 1 else 'Matrix'}[{self.element}]"
+        return f"Tensor[{self.element}]" + (f" of {self.rank} axes" if self.rank else "")
+
+
+@dataclass(frozen=True)
+class Struct:
+    """A record or, when it has no name, a tuple."""
+
+    name: str | None
+    names: tuple[str, ...]
+    fields: tuple["Type", ...]
+    python_class: type | None = field(default=None, compare=False)
+
+    def __str__(self) -> str:
+        return self.name or f"tuple[{', '.join(map(str, self.fields))}]"
+
+
+def tuple_of(*fields: "Type") -> Struct:
+    return Struct(None, tuple(f"f{i}" for i in range(len(fields))), fields)
+
+
+NOTHING = tuple_of()
+
+
+@dataclass(frozen=True)
+class Buffer:
+    """The address of some scalars in memory."""
+
+    element: Scalar
+
+    def __str__(self) -> str:
+        return f"*{self.element}"
+
+
+@dataclass(frozen=True)
+class Vector:
+    """One scalar or address for each lane. Only the lane pass makes these."""
+
+    element: Scalar | Buffer
+    lanes: int
+
+    def __str__(self) -> str:
+        return f"{self.element}x{self.lanes}"
+
+
+Type: TypeAlias = Scalar | Array | Struct
+ValueType: TypeAlias = Scalar | Buffer | Vector
+
+
+def scalar_of(type: ValueType) -> Scalar:
+    """The scalar that a type is, holds or points to."""
+    return type if isinstance(type, Scalar) else scalar_of(type.element)
+
+
+def shaped_like(model: ValueType, element: Scalar | Buffer) -> ValueType:
+    return Vector(element, model.lanes) if isinstance(model, Vector) else element
+
+
+def holds_arrays(type: Type) -> bool:
+    if isinstance(type, Struct):
+        return any(map(holds_arrays, type.fields))
+    return isinstance(type, Array)
+
+
+def open_ranks(type: Type) -> int:
+    """How many `Tensor`s in a type still lack a rank."""
+    if isinstance(type, Struct):
+        return sum(map(open_ranks, type.fields))
+    return int(isinstance(type, Array) and type.rank is None)
+
+
+def with_rank(type: Type, rank: int) -> Type:
+    """`type`, with `rank` given to each `Tensor` that lacks one."""
+    if isinstance(type, Struct) and open_ranks(type):
+        return tuple_of(*(with_rank(inner, rank) for inner in type.fields))
+    return Array(type.element, type.rank or rank) if isinstance(type, Array) else type
+
+
+def dtype_of(type: Type) -> np.dtype[Any]:
+    """How NumPy holds one value of `type`. An array inside a record is an object."""
+    if isinstance(type, Struct):
+        return np.dtype(list(zip(type.names, map(dtype_of, type.fields), strict=True)))
+    return type.dtype if isinstance(type, Scalar) else np.dtype(object)

@@ -1,0 +1,137 @@
+"""Walking the IR, and copying it with changes."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import Any
+
+from .builder import Builder, fresh
+from .nodes import Block, Call, Function, Loop, Operand, Parallel, Statement, Value
+
+
+def walk(statements: Iterable[Statement]) -> Iterator[Statement]:
+    """Each statement, followed by those in its regions."""
+    return (statement for statement, _ in walk_with_depth(statements))
+
+
+def walk_with_depth(statements: Iterable[Statement]) -> Iterator[tuple[Statement, int]]:
+    """As `walk`, with the number of loops round each statement."""
+    pending = [(statement, 0) for statement in reversed(list(statements))]
+    while pending:
+        statement, depth = pending.pop()
+        yield statement, depth
+        depth += isinstance(statement, Loop | Parallel)
+        for region in reversed(statement.regions):
+            pending += [(inner, depth) for inner in reversed(region.body)]
+
+
+def functions_of(root: Function) -> list[Function]:
+    """`root` and all that it calls, each once, callees first."""
+    found: dict[Function, None] = {}
+
+    def visit(function: Function) -> None:
+        for statement in walk(function.body.body):
+            if isinstance(statement, Call) and statement.callee not in found:
+                visit(statement.callee)
+        found[function] = None
+
+    visit(root)
+    return list(found)
+
+
+def contains(block: Block, *kinds: type[Statement]) -> bool:
+    return any(isinstance(statement, kinds) for statement in walk(block.body))
+
+
+def reaches(root: Function, *kinds: type[Statement]) -> bool:
+    """Whether `root` or a function that it calls contains one of `kinds`."""
+    return any(contains(function.body, *kinds) for function in functions_of(root))
+
+
+def operands_of(statements: Iterable[Statement]) -> Iterator[Operand]:
+    """Every use of an operand by the statements and their regions."""
+    for statement in walk(statements):
+        yield from statement.args
+        for region in statement.regions:
+            yield from region.results
+
+
+def use_counts(block: Block) -> Counter[Operand]:
+    return Counter([*operands_of(block.body), *block.results])
+
+
+def definitions(block: Block) -> dict[Operand, Statement]:
+    return {result: statement for statement in walk(block.body) for result in statement.results}
+
+
+def values_defined_in(block: Block) -> set[Operand]:
+    values: set[Operand] = set(block.params)
+    for statement in walk(block.body):
+        values.update(statement.results)
+        for region in statement.regions:
+            values.update(region.params)
+    return values
+
+
+class Rewriter(Builder):
+    """Copies a function. A pass overrides `visit` to emit something else for some statements."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.renamed: dict[Operand, Operand] = {}
+
+    def rewrite(self, function: Function) -> Function:
+        return replace(function, body=self.copy_block(function.body))
+
+    def visit(self, statement: Statement) -> None:
+        self.copy(statement)
+
+    def new(self, operand: Operand) -> Operand:
+        """What an operand of the old function has become."""
+        return self.renamed.get(operand, operand)
+
+    def all_new(self, operands: Iterable[Operand]) -> tuple[Operand, ...]:
+        return tuple(self.renamed.get(operand, operand) for operand in operands)
+
+    def bind(self, old: Iterable[Value], new: Iterable[Operand]) -> None:
+        for before, after in zip(old, new, strict=True):
+            self.renamed[before] = after
+            if isinstance(after, Value) and not after.name:
+                after.name = before.name
+
+    def visit_all(self, statements: Iterable[Statement]) -> None:
+        for statement in statements:
+            self.position = statement.position
+            self.visit(statement)
+
+    def splice(self, block: Block, *args: Operand) -> tuple[Operand, ...]:
+        """Rewrites `block` into the current region, with `args` for its parameters."""
+        position = self.position
+        self.bind(block.params, args)
+        self.visit_all(block.body)
+        self.position = position
+        return self.all_new(block.results)
+
+    def copy_block(self, block: Block) -> Block:
+        params = fresh(block.params)
+        with self.region() as body:
+            results = self.splice(block, *params)
+        return Block(params, tuple(body), results)
+
+    def copy_regions(self, statement: Statement) -> list[Block]:
+        return [self.copy_block(region) for region in statement.regions]
+
+    def copy(
+        self,
+        statement: Statement,
+        args: Iterable[Operand] | None = None,
+        regions: Iterable[Block] | None = None,
+        **changes: Any,
+    ) -> None:
+        """Emits `statement` again, with new results. `args` and `regions` are already new."""
+        args = self.all_new(statement.args) if args is None else tuple(args)
+        regions = tuple(self.copy_regions(statement) if regions is None else regions)
+        results = fresh(statement.results)
+        attributes = statement.attributes | changes
+        self.append(type(statement)(args, results, regions, statement.position, attributes))
+        self.bind(statement.results, results)
