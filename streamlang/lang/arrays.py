@@ -1,0 +1,134 @@
+"""Making, indexing, slicing and storing into arrays."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ..ir.builder import i32
+from ..ir.faults import Fault
+from ..ir.layout import (
+    ArrayParts,
+    advance,
+    allocate,
+    load_value,
+    split_columns,
+)
+from ..ir.nodes import AssumeLength, Operand
+from ..ir.ops import Op
+from ..ir.types import I32, MAX_LENGTH, Struct, Type, holds_arrays
+from .coercion import coerce, meet, number, settle
+from .values import Context, Literal, Term, Typed, as_array, describe, scalar_type
+
+
+class Slice(NamedTuple):
+    start: Term | None
+    stop: Term | None
+
+
+Subscripts = Sequence[Term | Slice]
+
+
+class Element(NamedTuple):
+    """One element of an array, to be read or written."""
+
+    type: Type
+    buffers: Sequence[Operand]
+    at: Operand
+    extent: Operand
+
+    def load(self, cx: Context) -> Typed:
+        return Typed(self.type, tuple(load_value(cx, *self)))
+
+    def store(self, cx: Context, term: Term) -> None:
+        if holds_arrays(self.type):
+            cx.fail("an array inside an array cannot be replaced", "copy it into sl.scratch")
+        value = coerce(cx, term, self.type, "an element of this array")
+        for buffer, part in zip(self.buffers, value.parts, strict=True):
+            cx.store(buffer, self.at, part, self.extent)
+
+    def field(self, name: str) -> "Element | None":
+        if not isinstance(self.type, Struct) or name not in self.type.names:
+            return None
+        fields = list(split_columns(self.type.fields, self.buffers))
+        return Element(*fields[self.type.names.index(name)], self.at, self.extent)
+
+
+def scratch(cx: Context, element: Type, lengths: Sequence[Term]) -> Typed:
+    if holds_arrays(element):
+        cx.fail("scratch cannot hold arrays", "give it another axis: sl.scratch(T, rows, columns)")
+    shape = [integer(cx, length, "a length") for length in lengths]
+    for length in shape:
+        cx.check(cx.op(Op.WITHIN, length, i32(MAX_LENGTH + 1)), Fault.SIZE, length)
+        cx.add(AssumeLength, [length])
+    return Typed.array(allocate(cx, element, shape))
+
+
+def integer(cx: Context, term: Term, what: str) -> Operand:
+    """A length or a bound, as an i32."""
+    if meet(cx, [term]).is_float:
+        cx.fail(f"{what} must be an integer, not {describe(term)}", "use //, or cast it to sl.i32")
+    return number(cx, term, I32, what)
+
+
+def array_of(cx: Context, term: Term, use: str) -> ArrayParts:
+    array = None if isinstance(term, Literal) else as_array(settle(cx, term))
+    if array is None:
+        cx.fail(f"{describe(term)} cannot be {use}", "use an array")
+    return array
+
+
+def locate(cx: Context, array: ArrayParts, subscripts: Subscripts) -> Element | ArrayParts:
+    """The element or view that some subscripts pick out."""
+    if len(subscripts) > len(array.shape):
+        rank = len(array.shape)
+        cx.fail(f"{array.type} has too many indices: {len(subscripts)}", f"give at most {rank}")
+    axis = 0
+    for subscript in subscripts:
+        if isinstance(subscript, Slice):
+            array = _slice(cx, array, axis, subscript)
+            axis += 1
+            continue
+        if axis:
+            cx.fail("an index cannot follow a slice", "loop over the rows, and index each")
+        index = _index(cx, subscript, array.shape[0])
+        if len(array.shape) == 1:
+            return Element(array.element, array.buffers, index, array.shape[0])
+        array = array.row(cx, index)
+    return array
+
+
+def read(cx: Context, place: Element | ArrayParts) -> Typed:
+    return place.load(cx) if isinstance(place, Element) else Typed.array(place)
+
+
+def _index(cx: Context, term: Term, length: Operand) -> Operand:
+    if isinstance(term, Literal) and term.value < 0:
+        cx.fail(
+            "negative indices are out of bounds", f"count from the start: len(a) - {-term.value}"
+        )
+    type = scalar_type(term)
+    # An index keeps its own type: bytes can look a table up in registers.
+    index = settle(cx, term).parts[0] if type and type.is_integer else integer(cx, term, "an index")
+    cx.check(cx.op(Op.WITHIN, index, length), Fault.INDEX, index, length)
+    return index
+
+
+def _slice(cx: Context, array: ArrayParts, axis: int, bounds: Slice) -> ArrayParts:
+    length = array.shape[axis]
+    start = _slice_bound(cx, bounds.start, i32(0), length)
+    stop = _slice_bound(cx, bounds.stop, length, length)
+    shape = list(array.shape)
+    shape[axis] = cx.op(Op.MAX, cx.op(Op.SUB, stop, start), 0)
+    cx.add(AssumeLength, [shape[axis]])
+    # An empty slice may start at the end of the array: nothing is ever read through it.
+    buffers = advance(cx, array.element, array.buffers, start, *array.strides[axis : axis + 1])
+    return array._replace(buffers=buffers, shape=shape)
+
+
+def _slice_bound(cx: Context, term: Term | None, default: Operand, length: Operand) -> Operand:
+    if term is None:
+        return default
+    if isinstance(term, Literal) and term.value < 0:
+        cx.fail("a slice bound cannot be negative", f"count from the start: len(a) - {-term.value}")
+    bound = integer(cx, term, "a slice bound")
+    cx.check(cx.op(Op.LE, i32(0), bound), Fault.SLICE, bound)
+    return cx.op(Op.MIN, cx.op(Op.MAX, bound, 0), length)

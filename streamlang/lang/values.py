@@ -1,0 +1,111 @@
+"""What an expression can evaluate to while a kernel is translated, and where its IR goes."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NoReturn, TypeAlias
+
+from ..errors import CompileError, Position
+from ..ir.builder import Builder
+from ..ir.faults import Fault
+from ..ir.layout import ArrayParts, split_parts
+from ..ir.nodes import TRUE, Check, Function, Operand
+from ..ir.types import Array, Scalar, Struct, Type, scalar_of
+from .kernel import Kernel
+
+
+@dataclass(frozen=True)
+class Typed:
+    """A value of the language, as its parts in the IR."""
+
+    type: Type
+    parts: tuple[Operand, ...]
+
+    @classmethod
+    def scalar(cls, operand: Operand) -> "Typed":
+        return cls(scalar_of(operand.type), (operand,))
+
+    @classmethod
+    def array(cls, array: ArrayParts) -> "Typed":
+        return cls(array.type, array.parts)
+
+    def fields(self) -> list["Typed"]:
+        assert isinstance(self.type, Struct)
+        return [Typed(type, tuple(own)) for type, own in split_parts(self.type.fields, self.parts)]
+
+
+@dataclass(frozen=True)
+class Literal:
+    """A Python number. It has no type until it meets one."""
+
+    value: int | float
+
+
+@dataclass(frozen=True)
+class Choice:
+    """One of two literals, as in `1 if same else -1`. It too waits for a type."""
+
+    condition: Operand
+    if_true: "Literal | Choice"
+    if_false: "Literal | Choice"
+
+
+@dataclass(frozen=True)
+class Group:
+    """A tuple display. Its literals stay literals."""
+
+    items: tuple["Term", ...]
+
+
+@dataclass(frozen=True)
+class Static:
+    """Any other captured Python object: a module, a function, a type or a table."""
+
+    value: Any
+
+
+Term: TypeAlias = Typed | Literal | Choice | Group | Static
+
+
+def describe(term: Term) -> str:
+    """The term's type, for a message."""
+    if isinstance(term, Typed):
+        return str(term.type)
+    if isinstance(term, Choice):
+        return describe(term.if_true)
+    if isinstance(term, Literal):
+        return f"the number {term.value}"
+    if isinstance(term, Group):
+        return f"a tuple of {len(term.items)}"
+    return "None" if term.value is None else f"a Python {type(term.value).__name__}"
+
+
+def scalar_type(term: Term) -> Scalar | None:
+    return term.type if isinstance(term, Typed) and isinstance(term.type, Scalar) else None
+
+
+def as_array(term: Term) -> ArrayParts | None:
+    if isinstance(term, Typed) and isinstance(term.type, Array):
+        return ArrayParts.of(term.type, term.parts)
+    return None
+
+
+class Context(Builder):
+    """A builder that knows the kernel being translated. Errors point at its current position."""
+
+    def __init__(
+        self,
+        kernel: Kernel,
+        translate: Callable[[Kernel, Sequence[Type], Position], Function],
+        position: Position,
+    ) -> None:
+        super().__init__(position)
+        self.kernel = kernel
+        self.translate = translate
+
+    def fail(self, problem: str, fix: str) -> NoReturn:
+        raise CompileError(problem, fix, self.position)
+
+    def check(self, ok: Operand, fault: Fault, *details: Operand, type_name: str = "") -> None:
+        if ok != TRUE:
+            waived = not self.kernel.checked and fault is not Fault.SIZE
+            self.add(Check, [ok, *details], fault=fault, type_name=type_name, waived=waived)
