@@ -1,0 +1,1 @@
+"""IR to IR, one file a pass. `pipeline.py` gives the order."""

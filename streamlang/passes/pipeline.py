@@ -1,0 +1,88 @@
+"""The order of the passes, from a task to lane IR."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from ..ir.nodes import Function
+from ..ir.task import Task
+from ..ir.verifier import verify
+from .carry import carry_stores
+from .checks import drop_waived_checks, eliminate_checks
+from .driver import build_driver
+from .forward import forward_memory
+from .hoist import hoist
+from .inline import inline
+from .jam import unroll_and_jam
+from .lanes import lay_over_lanes
+from .parallel_loops import lower_parallel_loops
+from .predicate import predicate
+from .segments import segment_loops
+from .simplify import simplify
+from .target import Spread, Target, Variant
+from .uniformity import Kind, Uniformity
+from .width import choose_lanes, working_size
+
+Pass = Callable[[Function], Function]
+
+
+class Lowered(NamedTuple):
+    function: Function
+    variant: Variant
+    lanes: int
+    working_size: int
+
+
+def scalar_passes(
+    target: Target, variant: Variant, params: tuple[Kind, ...] | None = None
+) -> list[Pass]:
+    """The passes before the lanes. `params` is given for a function called on the lanes."""
+    lanes_are_free = params is None and variant.spread is not Spread.NOTHING
+    in_source_order: list[Pass] = [
+        lambda f: drop_waived_checks(f, variant.checked),
+        lambda f: lower_parallel_loops(f, lanes_are_free),
+        simplify,
+    ]
+    if variant.spread is Spread.NOTHING:
+        return in_source_order
+    return [
+        *in_source_order,
+        simplify,  # a value carried by nested loops is found steady one loop at a time
+        forward_memory,
+        simplify,
+        eliminate_checks,
+        *[hoist, simplify] * 2,
+        lambda f: predicate(f, Uniformity(f, params)),
+        simplify,
+        carry_stores,
+        simplify,
+        lambda f: segment_loops(f, Uniformity(f, params)),
+        lambda f: unroll_and_jam(f, Uniformity(f, params), target),
+        simplify,
+        forward_memory,
+        simplify,
+    ]
+
+
+def lower(task: Task, target: Target, variant: Variant) -> Lowered:
+    def optimise(function: Function, params: tuple[Kind, ...] | None) -> Function:
+        for step in scalar_passes(target, variant, params):
+            function = step(function)
+        verify(function)
+        return function
+
+    def to_lanes(function: Function, params: tuple[Kind, ...] | None) -> Function:
+        kinds = Uniformity(function, params)
+        return simplify(lay_over_lanes(function, kinds, lanes, target, callee, params is not None))
+
+    def callee(function: Function, params: tuple[Kind, ...] | None) -> Function:
+        if (function, params) not in callees:
+            callees[function, params] = to_lanes(optimise(function, params), params)
+        return callees[function, params]
+
+    callees: dict[tuple[Function, tuple[Kind, ...] | None], Function] = {}
+    root = optimise(inline(build_driver(task, variant)), None)
+    kinds = Uniformity(root)
+    lanes = variant.lanes or root.hints.lanes or choose_lanes(root, kinds, target)
+    lowered = to_lanes(root, None)
+    verify(lowered)
+    return Lowered(lowered, variant, lanes, working_size(root, kinds))

@@ -1,0 +1,33 @@
+"""What the passes need to know of a machine, and of the build that is wanted."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum, auto
+
+MAX_LANES = 64
+
+
+@dataclass(frozen=True)
+class Target:
+    vector_bytes: int
+    vector_registers: int
+    # By element size: the longest table that is looked up in registers rather than in memory.
+    lookup_entries: dict[int, int] = field(default_factory=dict)
+
+
+class Spread(StrEnum):
+    """What is laid over the lanes."""
+
+    RECORDS = auto()
+    LOOPS = auto()  # one record at a time, with its `sl.parallel` loops over the lanes
+    NOTHING = auto()  # scalar code in source order: the only build that can name a fault
+
+
+@dataclass(frozen=True)
+class Variant:
+    spread: Spread
+    # Of two crossed streams, the one whose records go over the lanes.
+    side: int = -1
+    # The lane count, where the compiler is not to choose it.
+    lanes: int | None = None
+    # Whether to keep every check or none, rather than what each kernel asks for.
+    checked: bool | None = None
