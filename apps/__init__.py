@@ -1,0 +1,1 @@
+"""The bundled apps. They use only the public API."""

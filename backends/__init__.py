@@ -1,0 +1,1 @@
+"""The backends. The core finds them through the `streamlang.backends` entry points."""

@@ -1,0 +1,1 @@
+"""The scalar reference interpreter, which defines the language."""

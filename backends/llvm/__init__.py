@@ -1,0 +1,1 @@
+"""Lane IR to LLVM IR text, and the only code that touches llvmlite."""

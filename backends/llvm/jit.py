@@ -1,0 +1,96 @@
+"""All use of llvmlite: optimising, generating and loading code, under one lock."""
+
+import os
+import threading
+import weakref
+from functools import cache
+from typing import Any
+
+import llvmlite
+import llvmlite.binding as llvm
+
+from .abi import ENTRY
+from .cpu import Cpu
+
+VERSION = f"llvmlite {llvmlite.__version__}, LLVM {llvm.llvm_version_info}"
+
+_lock = threading.RLock()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
+    )
+
+
+@cache
+def host() -> Cpu:
+    with _lock:
+        features = llvm.get_host_cpu_features().flatten()
+        return Cpu(llvm.get_process_triple(), llvm.get_host_cpu_name(), features)
+
+
+@cache
+def _machine(cpu: Cpu) -> Any:
+    llvm.initialize_all_targets()
+    llvm.initialize_all_asmprinters()
+    target = llvm.Target.from_triple(cpu.triple)
+    return target.create_target_machine(cpu.name, cpu.features, reloc="pic", codemodel="small")
+
+
+def _compile(text: str, cpu: Cpu, emit: str) -> Any:
+    with _lock:
+        machine = _machine(cpu)
+        # A context of its own frees the module's types and constants with it.
+        with llvm.create_context() as context, llvm.parse_assembly(text, context) as module:
+            module.triple, module.data_layout = cpu.triple, str(machine.target_data)
+            module.verify()
+            _optimise(module, machine)
+            return getattr(machine, emit)(module)
+
+
+def _optimise(module: Any, machine: Any) -> None:
+    options = llvm.create_pipeline_tuning_options(2)
+    # The code is vector code already, and LLVM's unrolling only spills its registers.
+    options.loop_vectorization = options.slp_vectorization = False
+    options.loop_interleaving = options.loop_unrolling = False
+    builder = llvm.create_pass_builder(machine, options)
+    manager = builder.getModulePassManager()
+    manager.run(module, builder)
+    # llvmlite 0.50 never frees a module pass manager by itself.
+    llvm.ffi.lib.LLVMPY_DisposeNewModulePassManger(manager)
+    manager.detach()
+
+
+def object_code(text: str, cpu: Cpu) -> bytes:
+    code: bytes = _compile(text, cpu, "emit_object")
+    return code
+
+
+def assembly(text: str, cpu: Cpu) -> str:
+    listing: str = _compile(text, cpu, "emit_assembly")
+    return listing
+
+
+@cache
+def _engine() -> Any:
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    return llvm.create_lljit_compiler()
+
+
+class Library:
+    """Object code, loaded. It is unmapped when this object is dropped."""
+
+    _loaded = 0
+
+    def __init__(self, code: bytes) -> None:
+        with _lock:
+            Library._loaded += 1
+            builder = llvm.JITLibraryBuilder().add_object_img(code).add_current_process()
+            tracker = builder.export_symbol(ENTRY).link(_engine(), f"kernel{Library._loaded}")
+            self.entry: int = tracker[ENTRY]
+        weakref.finalize(self, _unload, tracker).atexit = False
+
+
+def _unload(tracker: Any) -> None:
+    with _lock:
+        tracker.close()

@@ -1,0 +1,93 @@
+"""Vector loads and stores. An idle lane's access goes to a harmless place instead of a branch."""
+
+from streamlang.ir.ops import Op
+from streamlang.ir.types import BOOL
+
+from .arithmetic import reduce_lanes
+from .text import Body, Reg, constant, sequence
+
+
+def spare_bytes(b: Body) -> Reg:
+    """Memory that idle lanes may read. Stores go to the stack, which threads do not share."""
+    b.module.items["spare"] = "@spare = internal constant [64 x i8] zeroinitializer"
+    return Reg("ptr", 0, "@spare")
+
+
+def _addresses(b: Body, element: str, base: Reg, offsets: Reg, signed: bool) -> list[Reg]:
+    lanes = range(offsets.lanes)
+    bases = [b.extract(base, lane) if base.lanes else base for lane in lanes]
+    indices = (b.resize(b.extract(offsets, lane), 64, signed) for lane in lanes)
+    return [b.offset(element, *pair) for pair in zip(bases, indices, strict=True)]
+
+
+def _redirected(
+    b: Body, element: str, base: Reg, offsets: Reg, signed: bool, mask: Reg, spare: Reg
+) -> list[Reg]:
+    wanted = b.offset(element, base, b.resize(offsets, 64, signed))
+    addresses = b.select(mask, wanted, b.splat(spare, mask.lanes))
+    return [b.extract(addresses, lane) for lane in range(mask.lanes)]
+
+
+def gather(
+    b: Body, element: str, base: Reg, offsets: Reg, signed: bool, mask: Reg | None, tag: str
+) -> Reg:
+    """Scalar loads, which are as quick as hardware gathers on the machines measured."""
+    if mask and base.lanes:
+        addresses = _redirected(b, element, base, offsets, signed, mask, spare_bytes(b))
+    else:  # some lane has a valid offset from a shared base, so the base is valid too
+        offsets = b.select(mask, offsets, offsets.like(0)) if mask else offsets
+        addresses = _addresses(b, element, base, offsets, signed)
+    result = Reg(element, offsets.lanes, "poison")
+    for lane, address in enumerate(addresses):
+        result = b.insert(result, b.load(element, 0, address, tag), lane)
+    return result
+
+
+def scatter(
+    b: Body, values: Reg, base: Reg, offsets: Reg, signed: bool, mask: Reg | None, tag: str
+) -> None:
+    if mask:
+        addresses = _redirected(b, values.element, base, offsets, signed, mask, b.stack("i64", 8))
+    else:
+        addresses = _addresses(b, values.element, base, offsets, signed)
+    for lane, address in enumerate(addresses):
+        b.store(b.extract(values, lane), address, tag)
+
+
+def _has_masked_moves(b: Body, bits: int) -> bool:
+    return b.cpu.has("avx512bw") or (b.cpu.has("avx") and bits >= 32)
+
+
+def vector_load(b: Body, model: Reg, address: Reg, mask: Reg | None, tag: str) -> Reg:
+    element, lanes = model.element, model.lanes
+    if not mask:
+        return b.load(element, lanes, address, tag)
+    if _has_masked_moves(b, model.bits):
+        name = f"llvm.masked.load.{model.suffix}.p0"
+        return b.call(name, element, lanes, address, mask, constant(element, lanes, None))
+    return b.either(
+        reduce_lanes(b, Op.AND, mask, BOOL),
+        model,
+        lambda: b.load(element, lanes, address, tag),
+        lambda: gather(b, element, b.splat(address, lanes), _numbers(lanes), True, mask, tag),
+    )
+
+
+def vector_store(
+    b: Body, values: Reg, address: Reg, mask: Reg | None, private: bool, tag: str
+) -> None:
+    if mask and private:
+        old = b.load(values.element, values.lanes, address, tag)
+        values = b.select(mask, values, old)
+    if not mask or private:
+        b.store(values, address, tag)
+    else:
+        b.branch(
+            reduce_lanes(b, Op.AND, mask, BOOL),
+            lambda: b.store(values, address, tag),
+            lambda: scatter(b, values, address, _numbers(values.lanes), True, mask, tag),
+        )
+
+
+def _numbers(lanes: int) -> Reg:
+    return sequence("i32", range(lanes))

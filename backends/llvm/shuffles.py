@@ -1,0 +1,115 @@
+"""What shuffles do better than memory: small-table lookups, and interleaving ragged records."""
+
+from streamlang.ir.nodes import COPY_SLACK
+
+from .memory import spare_bytes
+from .text import Body, Module, Reg, constant, i64, type_text
+
+_PAGE = 4096
+
+
+def table_bytes(b: Body, element_bytes: int, entries: int) -> int:
+    """How many bytes `look_up` reads."""
+    chunk = 32 if _moves_words(b, element_bytes) else 16
+    return -(-entries * element_bytes // chunk) * chunk
+
+
+def can_read(b: Body, table: Reg, own_bytes: Reg, wanted: int) -> Reg:
+    """Whether a table has at most `wanted` bytes, and reading that many stays on its last page."""
+    address = b.cast("ptrtoint", table, "i64")
+    last = b.binary("sub", own_bytes, 1)
+    pages = b.binary("xor", b.binary("add", address, last), b.binary("add", address, wanted - 1))
+    return b.binary("and", b.compare("ult", last, wanted), b.compare("ult", pages, _PAGE))
+
+
+def _moves_words(b: Body, element_bytes: int) -> bool:
+    return element_bytes >= 4 and b.cpu.has("avx2")
+
+
+def look_up(b: Body, model: Reg, table: Reg, indices: Reg, entries: int, tag: str) -> Reg:
+    """`table[indices]`, as shuffles of bytes or of 32-bit words."""
+    size = model.bits // 8
+    unit, per_chunk = (4, 8) if _moves_words(b, size) else (1, 16)
+    parts, element = size // unit, f"i{8 * unit}"
+    # Element i is units parts * i, parts * i + 1, ...: one multiply and add spells them all.
+    spread = sum(parts << (8 * unit * k) for k in range(parts))
+    steps = sum(k << (8 * unit * k) for k in range(parts))
+    wide = b.binary("add", b.binary("mul", b.resize(indices, model.bits, False), spread), steps)
+    picks = b.cast("bitcast", wide, element, model.lanes * parts)
+    found = picks
+    for chunk in range(table_bytes(b, size, entries) // (unit * per_chunk)):
+        address = b.offset(element, table, i64(chunk * per_chunk))
+        shuffled = _shuffle_chunk(b, b.load(element, per_chunk, address, tag), picks)
+        here = b.compare("sge", picks, chunk * per_chunk)
+        found = b.select(here, shuffled, found) if chunk else shuffled
+    return b.cast("bitcast", found, model.element, model.lanes)
+
+
+def _shuffle_chunk(b: Body, chunk: Reg, picks: Reg) -> Reg:
+    """`chunk[picks % len(chunk)]`. Generic LLVM IR loses the shuffle when `picks` is invariant."""
+    if chunk.element == "i32":
+        width, name = 8, "x86.avx2.permd"
+    elif b.cpu.is_arm:
+        width, name, picks = 16, "aarch64.neon.tbl1.v16i8", b.binary("and", picks, 15)
+    else:
+        width = max(16, min(picks.lanes, b.cpu.vector_bytes))
+        names = {16: "ssse3.pshuf.b.128", 32: "avx2.pshuf.b", 64: "avx512.pshuf.b.512"}
+        name = f"x86.{names[width]}"
+    table = b.shuffle(chunk, chunk, (k % chunk.lanes for k in range(width)))
+    pieces = []
+    for start in range(0, picks.lanes, width):
+        own = b.shuffle(picks, picks, ((start + k) % picks.lanes for k in range(width)))
+        pieces.append(b.call(f"llvm.{name}", chunk.element, width, table, own))
+    whole = b.concatenate(pieces)
+    return b.shuffle(whole, whole, range(picks.lanes))
+
+
+def transpose(b: Body, size: int, target: Reg, sources: Reg, counts: Reg, longest: Reg) -> None:
+    name = f"transpose.{size}x{sources.lanes}"
+    if name not in b.module.items:
+        _define_transpose(b.module, name, size, sources.lanes)
+    b.do(f"call void @{name}({target}, {sources}, {counts}, {longest})")
+
+
+def _define_transpose(module: Module, name: str, size: int, lanes: int) -> None:
+    b, element = Body(module), f"i{8 * size}"
+    params = [
+        Reg("ptr", 0, "%target"),
+        Reg("ptr", lanes, "%sources"),
+        Reg("i32", lanes, "%counts"),
+        Reg("i32", 0, "%longest"),
+    ]
+    target, sources, counts, longest = params
+    side = min(COPY_SLACK // size, lanes)
+    sources = b.select(b.compare("sgt", counts, 0), sources, b.splat(spare_bytes(b), lanes))
+    done_so_far, again, end = b.stack("i32"), b.label(), b.label()
+    b.store(constant("i32", 0, 0), done_so_far)
+    b.jump(again)
+    b.start(again)
+    done = b.load("i32", 0, done_so_far)
+    b.jump_if(b.compare("sge", done, longest), end)
+    # A lane that has run out keeps reading just past its end.
+    starts = b.offset(element, sources, b.intrinsic("smin", counts, b.splat(done, lanes)))
+    rows = [b.load(element, side, b.extract(starts, lane)) for lane in range(lanes)]
+    first = b.offset(type_text(element, lanes), target, b.resize(done, 64, True))
+    for k, column in enumerate(_transpose_blocks(b, rows, side)):
+        b.store(column, b.offset(element, first, i64(k * lanes)))
+    b.store(b.binary("add", done, side), done_so_far)
+    b.jump(again)
+    b.start(end)
+    b.do("ret void")
+    b.define(name, f"define internal void @{name}({', '.join(map(str, params))}) noinline nounwind")
+
+
+def _transpose_blocks(b: Body, rows: list[Reg], side: int) -> list[Reg]:
+    """The columns of `rows`. Each round interleaves within 16 bytes, as unpack instructions do."""
+    lanes, half = len(rows), side // 2
+    vectors = [b.concatenate(rows[k::side]) for k in range(side)]
+    low = [k // side * side + k % side // 2 + k % 2 * lanes for k in range(lanes)]
+    for _ in range(side.bit_length() - 1):
+        vectors = [
+            b.shuffle(x, y, (pick + shift for pick in low))
+            for x, y in zip(vectors[:half], vectors[half:], strict=True)
+            for shift in (0, half)
+        ]
+    return vectors

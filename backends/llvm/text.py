@@ -1,0 +1,227 @@
+"""Writes LLVM IR as text, which is quicker than llvmlite's builder and lacks none of LLVM."""
+
+import math
+import struct
+from collections.abc import Callable, Iterable, Sequence
+from itertools import count
+from typing import NamedTuple
+
+from streamlang.ir.types import BOOL, Buffer, Scalar, ValueType, Vector
+
+from .cpu import Cpu
+
+
+class Reg(NamedTuple):
+    """An LLVM value. `lanes` is 0 for a scalar."""
+
+    element: str
+    lanes: int
+    text: str
+
+    @property
+    def type(self) -> str:
+        return type_text(self.element, self.lanes)
+
+    @property
+    def bits(self) -> int:
+        return {"float": 32, "double": 64, "ptr": 64}.get(self.element) or int(self.element[1:])
+
+    @property
+    def suffix(self) -> str:
+        """The type as the name of an intrinsic spells it."""
+        element = {"float": "f32", "double": "f64", "ptr": "p0"}.get(self.element, self.element)
+        return f"v{self.lanes}{element}" if self.lanes else element
+
+    def __str__(self) -> str:
+        return f"{self.type} {self.text}"
+
+    def like(self, value: float) -> "Reg":
+        return constant(self.element, self.lanes, value)
+
+
+def type_text(element: str, lanes: int) -> str:
+    return f"<{lanes} x {element}>" if lanes else element
+
+
+def shape_of(type: ValueType) -> tuple[str, int]:
+    if isinstance(type, Vector):
+        return shape_of(type.element)[0], type.lanes
+    if isinstance(type, Buffer):
+        return "ptr", 0
+    return ("i1" if type is BOOL else stored_as(type)), 0
+
+
+def stored_as(scalar: Scalar) -> str:
+    return {32: "float", 64: "double"}[scalar.bits] if scalar.is_float else f"i{scalar.bits}"
+
+
+def constant(element: str, lanes: int, value: float | None) -> Reg:
+    if value is None:
+        return Reg(element, lanes, "zeroinitializer")
+    if element in ("float", "double"):
+        text = "0x" + struct.pack(">d", math.nan if math.isnan(value) else value).hex()
+    else:
+        text = str(int(value))
+    return Reg(element, lanes, f"splat ({element} {text})" if lanes else text)
+
+
+def i64(value: int) -> Reg:
+    return constant("i64", 0, value)
+
+
+def sequence(element: str, values: Sequence[int]) -> Reg:
+    return Reg(element, len(values), f"<{', '.join(f'{element} {x}' for x in values)}>")
+
+
+class Module:
+    def __init__(self, cpu: Cpu) -> None:
+        self.cpu = cpu
+        self.items: dict[str, str] = {}
+        self.spaces: set[int] = set()
+
+    def alias_tag(self, space: int | None) -> str:
+        """Metadata that tells LLVM that accesses in different spaces never overlap."""
+        if space is None:
+            return ""
+        self.spaces.add(space)
+        return f", !tbaa !{2 * space + 3}"
+
+    def __str__(self) -> str:
+        lines = [*self.items.values(), '!0 = !{!"spaces"}']
+        lines.append('!1 = !{!"branch_weights", i32 1, i32 2000}')
+        for space in sorted(self.spaces):
+            kind = 2 * space + 2
+            lines.append(f'!{kind} = !{{!"space {space}", !0, i64 0}}')
+            lines.append(f"!{kind + 1} = !{{!{kind}, !{kind}, i64 0}}")
+        return "\n".join(lines) + "\n"
+
+
+class Body:
+    """The text of one function. Values that cross branches go through variables on the stack."""
+
+    def __init__(self, module: Module) -> None:
+        self.module = module
+        self.cpu = module.cpu
+        self._entry: list[str] = []
+        self._lines: list[str] = []
+        self._numbers = count()
+
+    def define(self, name: str, header: str) -> None:
+        self.module.items[name] = "\n".join([f"{header} {{", *self._entry, *self._lines, "}\n"])
+
+    def do(self, instruction: str) -> None:
+        self._lines.append(f"  {instruction}")
+
+    def new(self, element: str, lanes: int, instruction: str) -> Reg:
+        name = f"%v{next(self._numbers)}"
+        self._lines.append(f"  {name} = {instruction}")
+        return Reg(element, lanes, name)
+
+    def binary(self, opcode: str, a: Reg, b: Reg | float) -> Reg:
+        other = b if isinstance(b, Reg) else a.like(b)
+        return self.new(a.element, a.lanes, f"{opcode} {a}, {other.text}")
+
+    def compare(self, predicate: str, a: Reg, b: Reg | float) -> Reg:
+        other = b if isinstance(b, Reg) else a.like(b)
+        kind = "fcmp" if a.element in ("float", "double") else "icmp"
+        return self.new("i1", a.lanes, f"{kind} {predicate} {a}, {other.text}")
+
+    def select(self, condition: Reg, a: Reg, b: Reg) -> Reg:
+        return self.new(a.element, a.lanes, f"select {condition}, {a}, {b}")
+
+    def cast(self, opcode: str, a: Reg, element: str, lanes: int | None = None) -> Reg:
+        lanes = a.lanes if lanes is None else lanes
+        if (element, lanes) == (a.element, a.lanes):
+            return a
+        return self.new(element, lanes, f"{opcode} {a} to {type_text(element, lanes)}")
+
+    def resize(self, a: Reg, bits: int, signed: bool) -> Reg:
+        return self.cast("trunc" if bits < a.bits else "sext" if signed else "zext", a, f"i{bits}")
+
+    def call(self, name: str, element: str, lanes: int, *args: Reg, flags: str = "") -> Reg:
+        result = type_text(element, lanes)
+        declaration = f"declare {result} @{name}({', '.join(arg.type for arg in args)})"
+        self.module.items.setdefault(name, declaration)
+        text = f"call {flags}{result} @{name}({', '.join(map(str, args))})"
+        if element != "void":
+            return self.new(element, lanes, text)
+        self.do(text)
+        return Reg("void", 0, "")
+
+    def intrinsic(self, name: str, first: Reg, *others: Reg, flags: str = "") -> Reg:
+        """An LLVM intrinsic whose result has the type of its first argument."""
+        name = f"llvm.{name}.{first.suffix}"
+        return self.call(name, first.element, first.lanes, first, *others, flags=flags)
+
+    def shuffle(self, a: Reg, b: Reg, picks: Iterable[int]) -> Reg:
+        order = sequence("i32", list(picks))
+        return self.new(a.element, order.lanes, f"shufflevector {a}, {b}, {order}")
+
+    def splat(self, scalar: Reg, lanes: int) -> Reg:
+        first = self.insert(Reg(scalar.element, lanes, "poison"), scalar, 0)
+        return self.shuffle(first, first, [0] * lanes)
+
+    def concatenate(self, parts: Sequence[Reg]) -> Reg:
+        while len(parts) > 1:
+            pairs = zip(parts[::2], parts[1::2], strict=True)
+            parts = [self.shuffle(a, b, range(2 * a.lanes)) for a, b in pairs]
+        return parts[0]
+
+    def extract(self, vector: Reg, lane: int) -> Reg:
+        return self.new(vector.element, 0, f"extractelement {vector}, i32 {lane}")
+
+    def insert(self, vector: Reg, scalar: Reg, lane: int) -> Reg:
+        instruction = f"insertelement {vector}, {scalar}, i32 {lane}"
+        return self.new(vector.element, vector.lanes, instruction)
+
+    def offset(self, element: str, address: Reg, index: Reg) -> Reg:
+        lanes = address.lanes or index.lanes
+        return self.new("ptr", lanes, f"getelementptr {element}, {address}, {index}")
+
+    def load(self, element: str, lanes: int, address: Reg, tag: str = "") -> Reg:
+        return self.new(
+            element, lanes, f"load {type_text(element, lanes)}, {address}, align 1{tag}"
+        )
+
+    def store(self, value: Reg, address: Reg, tag: str = "") -> None:
+        self.do(f"store {value}, {address}, align 1{tag}")
+
+    def stack(self, type: str, alignment: int = 64) -> Reg:
+        name = f"%v{next(self._numbers)}"
+        self._entry.append(f"  {name} = alloca {type}, align {alignment}")
+        return Reg("ptr", 0, name)
+
+    def label(self) -> str:
+        return f"b{next(self._numbers)}"
+
+    def start(self, label: str) -> None:
+        self._lines.append(f"{label}:")
+
+    def jump(self, label: str) -> None:
+        self.do(f"br label %{label}")
+
+    def jump_if(self, condition: Reg, label: str, rare: bool = False) -> None:
+        onward = self.label()
+        self.do(f"br {condition}, label %{label}, label %{onward}{', !prof !1' if rare else ''}")
+        self.start(onward)
+
+    def branch(
+        self, condition: Reg, then: Callable[[], object], otherwise: Callable[[], object] = tuple
+    ) -> None:
+        taken, done = self.label(), self.label()
+        self.jump_if(condition, taken)
+        otherwise()
+        self.jump(done)
+        self.start(taken)
+        then()
+        self.jump(done)
+        self.start(done)
+
+    def either(self, condition: Reg, model: Reg, *arms: Callable[[], Reg]) -> Reg:
+        """The first arm's value if `condition`, else the second's. Both have `model`'s type."""
+        place = self.stack(model.type)
+        then, otherwise = arms
+        self.branch(
+            condition, lambda: self.store(then(), place), lambda: self.store(otherwise(), place)
+        )
+        return self.load(model.element, model.lanes, place)

@@ -1,0 +1,132 @@
+"""The statements of lane IR that neither branch nor stop a run."""
+
+from streamlang.ir import lane_nodes, nodes
+from streamlang.ir.nodes import TRUE, Const, Function, Operand, Statement, constant_of
+from streamlang.ir.ops import Op
+from streamlang.ir.types import BOOL, I32, MAX_LENGTH, Scalar, scalar_of
+from streamlang.ir.walk import definitions
+
+from . import arithmetic, memory, shuffles
+from .abi import ALIGNMENT
+from .text import Body, Module, Reg, constant, sequence, shape_of, stored_as
+
+_ESCAPES = [f"\\{byte:02x}" for byte in range(256)]
+
+
+class Values(Body):
+    def __init__(self, module: Module, function: Function) -> None:
+        super().__init__(module)
+        self.regs: dict[Operand, Reg] = {}
+        self.wide: dict[Operand, Reg] = {}  # the 64-bit forms of loop counters
+        self.definition = definitions(function.body)
+
+    def reg(self, operand: Operand) -> Reg:
+        if isinstance(operand, Const):
+            return constant(*shape_of(operand.type), operand.value)
+        return self.regs[operand]
+
+    def exactly(self, operand: Operand) -> Reg:
+        """An integer, extended to 64 bits."""
+        signed = scalar_of(operand.type).is_signed
+        return self.wide.get(operand) or self.resize(self.reg(operand), 64, signed)
+
+    def index(self, operand: Operand) -> Reg:
+        """A valid index in 64 bits. `i + c` cannot have wrapped, so `c` can join the address."""
+        source = self.definition.get(operand)
+        if isinstance(source, nodes.Compute) and source.op is Op.ADD and operand.type is I32:
+            step = constant_of(source.args[1])
+            if step is not None and abs(step) < I32.high - MAX_LENGTH:
+                return self.binary("add", self.exactly(source.args[0]), step)
+        return self.exactly(operand)
+
+    def straight_line(self, statement: Statement) -> None:
+        if isinstance(statement, nodes.Access):
+            result = self._access(statement)
+        else:
+            result = self._other(statement, [self.reg(arg) for arg in statement.args])
+        if result:
+            self.regs[statement.result] = result
+
+    def _other(self, statement: Statement, args: list[Reg]) -> Reg | None:
+        match statement:
+            case nodes.Compute():
+                return arithmetic.compute(self, statement, args)
+            case nodes.View():
+                distance = self.binary("mul", self.index(statement.args[1]), args[2])
+                return self.offset(stored_as(scalar_of(statement.result.type)), args[0], distance)
+            case nodes.Table(data=data):
+                return self._table(data)
+            case lane_nodes.Splat():
+                return self.splat(args[0], shape_of(statement.result.type)[1])
+            case lane_nodes.LaneNumbers():
+                return sequence("i32", range(shape_of(statement.result.type)[1]))
+            case lane_nodes.ReduceLanes(op=op):
+                return arithmetic.reduce_lanes(self, op, args[0], scalar_of(statement.result.type))
+            case lane_nodes.PrefixSum():
+                return arithmetic.prefix_sum(self, args[0])
+            case lane_nodes.Transpose():
+                shuffles.transpose(self, scalar_of(statement.args[0].type).size, *args)
+                return None
+        raise AssertionError(f"{type(statement).__name__} is not lane IR")
+
+    def _table(self, data: bytes) -> Reg:
+        name = f"table{len(self.module.items)}"
+        padded = data + bytes(ALIGNMENT)  # a lookup in registers reads whole chunks
+        text = "".join(map(_ESCAPES.__getitem__, padded))
+        self.module.items[name] = (
+            f'@{name} = private unnamed_addr constant [{len(padded)} x i8] c"{text}", align 64'
+        )
+        return Reg("ptr", 0, f"@{name}")
+
+    def _mask(self, operand: Operand) -> Reg | None:
+        return None if constant_of(operand) is True else self.reg(operand)
+
+    def _access(self, access: nodes.Access) -> Reg | None:
+        scalar, tag = scalar_of(access.args[0].type), self.module.alias_tag(access.space)
+        if not access.results:
+            self._write_memory(access, scalar, tag)
+            return None
+        model = Reg(stored_as(scalar), shape_of(access.result.type)[1], "")
+        value = self._read_memory(access, model, tag)
+        return self.compare("ne", value, 0) if scalar is BOOL else value
+
+    def _read_memory(self, access: nodes.Access, model: Reg, tag: str) -> Reg:
+        args, address = access.args, self.reg(access.args[0])
+        if isinstance(access, nodes.Load):
+            address = self.offset(model.element, address, self.index(args[1]))
+            return self.load(model.element, 0, address, tag)
+        if isinstance(access, lane_nodes.VectorLoad):
+            return memory.vector_load(self, model, address, self._mask(args[1]), tag)
+        offsets, signed = self.reg(args[1]), scalar_of(args[1].type).is_signed
+
+        def gather() -> Reg:
+            mask = self._mask(args[2])
+            return memory.gather(self, model.element, address, offsets, signed, mask, tag)
+
+        if not isinstance(access, lane_nodes.Lookup):
+            return gather()
+        entries, size = constant_of(args[3]) or access.entries, model.bits // 8
+
+        def look_up() -> Reg:
+            return shuffles.look_up(self, model, address, offsets, entries, tag)
+
+        own_bytes = self.binary("mul", self.exactly(args[3]), size)
+        fits = shuffles.can_read(
+            self, address, own_bytes, shuffles.table_bytes(self, size, entries)
+        )
+        return self.either(fits, model, look_up, gather)
+
+    def _write_memory(self, access: nodes.Access, scalar: Scalar, tag: str) -> None:
+        args, address = access.args, self.reg(access.args[0])
+        value = self.cast("zext", self.reg(args[-2]), stored_as(scalar))
+        if isinstance(access, nodes.Store):
+            address = self.offset(value.element, address, self.index(args[1]))
+            if args[-1] == TRUE:
+                self.store(value, address, tag)
+            else:
+                self.branch(self.reg(args[-1]), lambda: self.store(value, address, tag))
+        elif isinstance(access, lane_nodes.VectorStore):
+            memory.vector_store(self, value, address, self._mask(args[-1]), access.private, tag)
+        else:
+            offsets, signed = self.reg(args[1]), scalar_of(args[1].type).is_signed
+            memory.scatter(self, value, address, offsets, signed, self._mask(args[-1]), tag)

@@ -1,0 +1,1 @@
+"""SIMD code for the host, compiled just in time."""

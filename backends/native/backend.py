@@ -1,0 +1,141 @@
+"""Runs a task on the host, choosing for each batch what to lay over the lanes."""
+
+import contextlib
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from streamlang.errors import KernelError
+from streamlang.ir.task import Task
+from streamlang.ir.types import holds_arrays
+from streamlang.passes.target import Spread, Variant
+from streamlang.passes.weights import parallel_share
+from streamlang.runtime.backend import Cancellation, Options
+from streamlang.runtime.columns import Column, NDArray, concatenate, sizes_of
+
+from ..llvm import jit
+from .builds import Build, listing
+from .launch import Launcher, Unsuitable
+
+# Ragged records are sorted by size, and yields put back in order, within windows of this many.
+_WINDOW = 1 << 16
+_MOST_RECORDS = 1 << 30
+# From this many elements on, a record's parallel loops fill the lanes by themselves.
+_LONG_RECORD = 64
+
+
+class Native:
+    description = "SIMD code for this machine, through LLVM"
+
+    def load(self, task: Task, options: Options) -> "NativeTask":
+        return NativeTask(task, options)
+
+
+class NativeTask:
+    def __init__(self, task: Task, options: Options, spread: Spread | None = None) -> None:
+        """`spread` fixes the mapping, which is otherwise chosen for each batch."""
+        self.task, self.options, self.spread = task, options, spread
+        self.parallel_share = parallel_share(task.function)
+        self.launch = Launcher(task)
+        self.builds: dict[Variant, Build] = {}
+        self._build(spread or Spread.RECORDS)
+
+    def _variant(self, spread: Spread, side: int = -1) -> Variant:
+        return Variant(spread, side, self.options.lanes, self.options.checked)
+
+    def _build(self, spread: Spread, side: int = -1) -> Build:
+        variant = self._variant(spread, side)
+        if variant not in self.builds:
+            self.builds[variant] = Build(self.task, variant)
+        return self.builds[variant]
+
+    def listing(self, kind: str) -> str | None:
+        titles = {Spread.RECORDS: "a record in each lane"}
+        if self.parallel_share:
+            titles[Spread.LOOPS] = "sl.parallel loops over the lanes"
+        comment = ";" if kind == "llvm" else "#"
+        sections = []
+        for spread, title in titles.items():
+            text = listing(self.task, self._variant(spread), jit.host(), kind)
+            if text is None:
+                return None
+            sections.append(f"{comment} {self.task.function.name}: {title}\n{text}")
+        return "\n".join(sections)
+
+    def __call__(
+        self, batches: Sequence[Column], fixed: Sequence[Column], cancellation: Cancellation
+    ) -> Column:
+        first, *others = batches
+        in_windows = self.task.function.yields or holds_arrays(self.task.records[0])
+        most = _WINDOW if in_windows and not others else _MOST_RECORDS
+        step = max(1, most // max(1, math.prod(map(len, others))))
+        return self._in_parts(batches, 0, range(0, len(first) or 1, step), fixed, cancellation)
+
+    def _in_parts(
+        self,
+        batches: Sequence[Column],
+        side: int,
+        starts: range,
+        fixed: Sequence[Column],
+        cancellation: Cancellation,
+    ) -> Column:
+        outputs = []
+        for start in starts:
+            part = list(batches)
+            part[side] = batches[side][start : start + starts.step]
+            try:
+                outputs.append(self._run(part, fixed, cancellation))
+            except KernelError as error:
+                raise error._moved(start * math.prod(map(len, batches[side + 1 :]))) from None
+        return concatenate(outputs)
+
+    def _run(
+        self, batches: Sequence[Column], fixed: Sequence[Column], cancellation: Cancellation
+    ) -> Column:
+        """Vector code only says that something went wrong. Halving the batch finds where."""
+        build, order = self._choose(batches)
+        try:
+            return self.launch(build, batches, order, fixed, cancellation)
+        except Unsuitable:
+            pass
+        for side, batch in enumerate(batches):
+            if len(batch) > 1:
+                halves = range(0, len(batch), (len(batch) + 1) // 2)
+                return self._in_parts(batches, side, halves, fixed, cancellation)
+        if build.variant.spread is Spread.RECORDS:
+            with contextlib.suppress(Unsuitable):
+                return self.launch(self._build(Spread.LOOPS), batches, None, fixed, cancellation)
+        return self.launch(self._build(Spread.NOTHING), batches, None, fixed, cancellation)
+
+    def _choose(self, batches: Sequence[Column]) -> tuple[Build, NDArray | None]:
+        if self.spread not in (None, Spread.RECORDS):
+            return self._build(self.spread), None
+        build = self._build(Spread.RECORDS)
+        order, busy, mean_size = _sort(batches[-1], build.lanes)
+        speedup = busy / build.slowdown
+        if len(batches) == 2 and len(batches[0]) > 1 and speedup < build.lanes / 2:
+            other = self._build(Spread.RECORDS, side=0)
+            other_order, other_busy, _ = _sort(batches[0], other.lanes)
+            if other_busy / other.slowdown > speedup:
+                build, order, speedup = other, other_order, other_busy / other.slowdown
+        if self.spread is None and len(batches[-1]):
+            loops_fill_lanes = self.parallel_share > 0.5
+            if loops_fill_lanes and (mean_size >= _LONG_RECORD or speedup < build.lanes / 2):
+                return self._build(Spread.LOOPS), None
+            if speedup < 0.5:
+                return self._build(Spread.LOOPS), None
+        return build, order
+
+
+def _sort(batch: Column, lanes: int) -> tuple[NDArray | None, float, float]:
+    """The order for a batch, longest first; the lanes then busy on average; the mean size."""
+    sizes = sizes_of(batch)
+    if sizes is None or not len(batch):
+        order = None if sizes is None else np.empty(0, np.int32)
+        return order, len(batch) / max(1, math.ceil(len(batch) / lanes)), 0
+    longest, total = int(sizes.max()), int(sizes.sum())
+    keys = longest - sizes
+    order = np.argsort(keys.astype(np.uint16) if longest < 1 << 16 else keys, kind="stable")
+    steps = int(sizes[order[::lanes]].sum())
+    return order.astype(np.int32), total / steps if steps else lanes, total / len(batch)

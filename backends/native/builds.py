@@ -1,0 +1,91 @@
+"""One variant of one task as machine code: from the disk cache if it is there, else compiled."""
+
+import ctypes
+import hashlib
+import json
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import streamlang
+from streamlang.ir.printer import digest
+from streamlang.ir.task import Task
+from streamlang.passes.target import Variant
+from streamlang.runtime import cache as disk
+
+from ..llvm import jit
+from ..llvm.abi import Site
+from ..llvm.cpu import Cpu
+
+if TYPE_CHECKING:
+    from streamlang.passes.pipeline import Lowered
+
+# A call through this type releases the GIL.
+_Entry = ctypes.CFUNCTYPE(ctypes.c_int32, *[ctypes.c_void_p] * 3)
+
+
+class Build:
+    def __init__(self, task: Task, variant: Variant) -> None:
+        self.variant = variant
+        key = cache_key(task, variant, jit.host())
+        payload = disk.fetch(key)
+        if payload is None:
+            payload = _compile(task, variant)
+            disk.keep(key, payload)
+        header, code = payload.split(b"\n", 1)
+        facts = json.loads(header)
+        self.lanes: int = facts["lanes"]
+        self.slowdown: float = facts["slowdown"]
+        self.sites = [Site(*site) for site in facts["sites"]]
+        self._library = jit.Library(code)
+        self.entry = _Entry(self._library.entry)
+
+
+def cache_key(task: Task, variant: Variant, cpu: Cpu) -> str:
+    given = digest(task.function), task.records, task.fixed, variant, cpu
+    return hashlib.sha256(repr((*given, jit.VERSION, _compiler_digest())).encode()).hexdigest()
+
+
+@cache
+def _compiler_digest() -> str:
+    """The compiler's own source, which can change while its version number does not."""
+    core, here = Path(streamlang.__file__).parent, Path(__file__).parent
+    folders = core / "ir", core / "passes", here.parent / "llvm", here
+    sources = (path.read_bytes() for folder in folders for path in sorted(folder.glob("*.py")))
+    return streamlang.__version__ + hashlib.sha256(b"".join(sources)).hexdigest()
+
+
+def lower_to_llvm(task: Task, variant: Variant, cpu: Cpu) -> tuple["Lowered", str, list[Site]]:
+    # A run that finds all its code in the cache never imports the passes.
+    from streamlang.passes.pipeline import lower
+
+    from ..llvm.emit import emit
+
+    lowered = lower(task, cpu.target, variant)
+    return lowered, *emit(lowered, cpu)
+
+
+def _compile(task: Task, variant: Variant) -> bytes:
+    from streamlang.passes.notes import slowdown
+
+    lowered, text, sites = lower_to_llvm(task, variant, jit.host())
+    facts = {
+        "lanes": lowered.lanes,
+        "slowdown": slowdown(lowered.function, lowered.lanes),
+        "sites": sites,
+    }
+    return json.dumps(facts).encode() + b"\n" + jit.object_code(text, jit.host())
+
+
+def listing(task: Task, variant: Variant, cpu: Cpu, kind: str) -> str | None:
+    from streamlang.ir.printer import format_function
+    from streamlang.passes.notes import format_notes
+
+    lowered, text, _ = lower_to_llvm(task, variant, cpu)
+    forms = {
+        "ir": lambda: format_function(lowered.function),
+        "notes": lambda: format_notes(lowered),
+        "llvm": lambda: text,
+        "asm": lambda: jit.assembly(text, cpu),
+    }
+    return forms[kind]() if kind in forms else None

@@ -1,0 +1,1 @@
+"""Batches of records, running a graph, cancellation and the compile cache."""

@@ -1,0 +1,178 @@
+"""Batches of records in memory, stored by columns as `ir/layout.py` describes.
+
+Each kind of column has a `len`, and gives a smaller column for a slice or an array of indices.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any, TypeAlias, overload
+
+import numpy as np
+
+from ..errors import InputError
+from ..ir.types import MAX_LENGTH, Scalar, Struct, Type, dtype_of
+
+NDArray: TypeAlias = np.ndarray[Any, np.dtype[Any]]
+Selection: TypeAlias = slice | NDArray
+
+
+class Fields:
+    """A column of records or tuples."""
+
+    def __init__(self, type: Struct, columns: Sequence["Column"], count: int = 0) -> None:
+        self.type = type
+        self.columns = tuple(columns)
+        self.count = len(columns[0]) if columns else count
+
+    def __len__(self) -> int:
+        return self.count
+
+    def __getitem__(self, selection: Selection) -> "Fields":
+        return Fields(self.type, [column[selection] for column in self.columns])
+
+
+class Ragged(Sequence[NDArray]):
+    """A sequence of arrays that share one block of memory.
+
+    Programs give these for streams of arrays, and take them without copying. A slice, or an array
+    of indices or bools, gives another `Ragged` over the same memory.
+    """
+
+    __module__ = "streamlang"
+
+    def __init__(self, values: NDArray | bytes, lengths: Sequence[int] | NDArray) -> None:
+        """Cuts the one-dimensional `values` into consecutive arrays of the given lengths."""
+        flat = np.frombuffer(values, np.uint8) if isinstance(values, bytes) else np.asarray(values)
+        sizes = np.asarray(lengths)
+        if flat.ndim != 1 or sizes.ndim != 1 or (sizes.size and sizes.dtype.kind not in "iu"):
+            raise InputError("Ragged takes one-dimensional values and whole-number lengths")
+        if sizes.size and not 0 <= sizes.min() <= sizes.max() <= MAX_LENGTH:
+            raise InputError(f"the lengths of a Ragged must be between 0 and {MAX_LENGTH}")
+        if sizes.sum() != len(flat):
+            raise InputError(f"the lengths add up to {sizes.sum()}, for {len(flat)} values")
+        self._starts: NDArray = np.cumsum(sizes, dtype=np.int64) - sizes.astype(np.int64)
+        self._shape: tuple[NDArray, ...] = (sizes.astype(np.int32),)
+        self._values: Column = flat
+
+    @classmethod
+    def _of(cls, starts: NDArray, shape: Sequence[NDArray], values: "Column") -> "Ragged":
+        made = cls.__new__(cls)
+        made._starts, made._shape, made._values = starts, tuple(shape), values
+        return made
+
+    @property
+    def lengths(self) -> NDArray:
+        """The `len` of each array."""
+        view = self._shape[0].view()
+        view.flags.writeable = False
+        return view
+
+    def _sizes(self) -> NDArray:
+        sizes = self._shape[0]
+        for axis in self._shape[1:]:
+            sizes = sizes.astype(np.int64) * axis
+        return sizes
+
+    def __len__(self) -> int:
+        return len(self._starts)
+
+    @overload
+    def __getitem__(self, selection: int) -> NDArray: ...
+    @overload
+    def __getitem__(self, selection: Selection) -> "Ragged": ...
+    def __getitem__(self, selection: int | Selection) -> Any:
+        if not isinstance(selection, int | np.integer):
+            shape = [axis[selection] for axis in self._shape]
+            return Ragged._of(self._starts[selection], shape, self._values)
+        start, lengths = self._starts.item(selection), [x.item(selection) for x in self._shape]
+        elements = for_user(self._values[start : start + math.prod(lengths)])
+        return elements if len(lengths) == 1 else _as_numpy(elements).reshape(lengths)
+
+    def __iter__(self) -> Iterator[NDArray]:
+        values = self._values
+        if len(self._shape) > 1 or not isinstance(values, np.ndarray):
+            return map(self.__getitem__, range(len(self)))
+        ends = self._starts + self._shape[0]
+        return (values[a:b] for a, b in zip(self._starts.tolist(), ends.tolist(), strict=True))
+
+    def tolist(self) -> list[Any]:
+        """The arrays, as nested lists."""
+        return [array.tolist() for array in self]
+
+    def __repr__(self) -> str:
+        shown = ", ".join(map(str, self[:4]))
+        return f"<Ragged of {len(self)}: {shown}{', ...' if len(self) > 4 else ''}>"
+
+
+Column: TypeAlias = NDArray | Fields | Ragged
+
+
+def for_user(column: Column) -> NDArray | Ragged:
+    """A column as programs return it. An array inside a record is an object field."""
+    if not isinstance(column, Fields):
+        return column
+    records = np.empty(len(column), dtype_of(column.type))
+    for name, field in zip(column.type.names, column.columns, strict=True):
+        records[name] = _as_numpy(for_user(field))
+    return records
+
+
+def _as_numpy(values: NDArray | Ragged) -> NDArray:
+    return values if isinstance(values, np.ndarray) else np.fromiter(values, object, len(values))
+
+
+def leaves(column: Column) -> Iterator[NDArray]:
+    if isinstance(column, Fields):
+        for field in column.columns:
+            yield from leaves(field)
+    elif isinstance(column, Ragged):
+        yield from (column._starts, *column._shape, *leaves(column._values))
+    else:
+        yield column
+
+
+def from_leaves(type: Type, arrays: Iterator[NDArray], count: int = 0) -> Column:
+    if isinstance(type, Scalar):
+        return next(arrays)
+    if isinstance(type, Struct):
+        return Fields(type, [from_leaves(field, arrays) for field in type.fields], count)
+    starts, *shape = (next(arrays) for _ in range(1 + type.axes))
+    return Ragged._of(starts, shape, from_leaves(type.element, arrays))
+
+
+def sizes_of(column: Column) -> NDArray | None:
+    """How many elements each record's arrays have, or None if the records hold no arrays."""
+    if isinstance(column, Fields):
+        found = [sizes for sizes in map(sizes_of, column.columns) if sizes is not None]
+        return sum(found[1:], found[0].astype(np.int64)) if found else None
+    return column._sizes() if isinstance(column, Ragged) else None
+
+
+def concatenate(columns: Sequence[Column]) -> Column:
+    """One or more columns of one type, end to end."""
+    first = columns[0]
+    if len(columns) == 1:
+        return first
+    if isinstance(first, Fields):
+        fields = zip(*(x.columns for x in columns if isinstance(x, Fields)), strict=True)
+        return Fields(first.type, list(map(concatenate, fields)))
+    if isinstance(first, Ragged):
+        return _concatenate_ragged([x for x in columns if isinstance(x, Ragged)])
+    return np.concatenate([x for x in columns if isinstance(x, np.ndarray)])
+
+
+def _concatenate_ragged(parts: list[Ragged]) -> Ragged:
+    shape = [np.concatenate(axis) for axis in zip(*(x._shape for x in parts), strict=True)]
+    if all(part._values is parts[0]._values for part in parts):
+        return Ragged._of(np.concatenate([x._starts for x in parts]), shape, parts[0]._values)
+    parts = [_trimmed(part) for part in parts]
+    offsets = np.cumsum([0, *(len(part._values) for part in parts[:-1])])
+    starts = [part._starts + offset for part, offset in zip(parts, offsets, strict=True)]
+    return Ragged._of(np.concatenate(starts), shape, concatenate([x._values for x in parts]))
+
+
+def _trimmed(ragged: Ragged) -> Ragged:
+    """The same arrays, without the values that lie before the first or after the last."""
+    low = int(ragged._starts.min(initial=len(ragged._values)))
+    high = int((ragged._starts + ragged._sizes()).max(initial=low))
+    return Ragged._of(ragged._starts - low, ragged._shape, ragged._values[low:high])
