@@ -11,6 +11,7 @@ import numpy as np
 from ..errors import CompileError, InputError
 from ..ir import graph
 from ..ir.graph import Graph, Node
+from ..ir.printer import format_function
 from ..ir.types import Struct
 from ..lang.annotations import DEFAULT_RANK, MAX_RANK
 from ..lang.program import Program
@@ -57,6 +58,20 @@ class Executable:
                     ready[node] = fixed_column(node.value, node.type, node.name)
             self._loaded[ranks] = traced, ready
         return self._loaded[ranks]
+
+    def emit(self, kind: str) -> str:
+        """The program as text: `ir`, `notes`, `llvm` or `asm`."""
+        traced, ready = self._default
+        sections = []
+        for node in traced.nodes():
+            if isinstance(node, graph.Map):
+                text = ready[node].listing(kind)
+                if kind == "ir":
+                    text = f"{format_function(node.task.function)}\n{text or ''}"
+                if text is None:
+                    raise InputError(f"the {self._backend_name} backend cannot emit {kind}")
+                sections.append(text)
+        return "\n".join(sections)
 
     def __call__(self, *args: Any, **keywords: Any) -> Any:
         return self.run(*args, **keywords).outputs

@@ -1,0 +1,47 @@
+"""What an app needs beyond the language: how to join the command line, read files and be timed.
+
+An app is an `App` named by a `streamlang.apps` entry point.
+"""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, BinaryIO
+
+from .bench.timing import Measurement, race, time_command
+from .report.tables import TABLE_FORMATS, TableWriter
+from .runtime.files import InputFile
+
+if TYPE_CHECKING:
+    import click
+
+__all__ = ["App", "InputFile", "Job", "Measurement", "TableWriter", "race", "time_command"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    """One run of an app from the command line."""
+
+    inputs: Sequence[str]
+    options: Mapping[str, Any]
+    format: str
+    output: BinaryIO
+    # As `sl.compile`, with the backend and plan that the user chose.
+    compile: Callable[[Any], Callable[..., Any]]
+    # Takes the fraction of the work that is done, or None if that is unknown.
+    progress: Callable[[float | None], None]
+
+
+@dataclass(frozen=True, kw_only=True)
+class App:
+    summary: str
+    inputs: Sequence[str]
+    options: Sequence["click.Option"] = ()
+    formats: Sequence[str] = TABLE_FORMATS  # the first is the default
+    run: Callable[[Job], None]
+    # Writes the built-in example into a folder, and gives its inputs.
+    example: Callable[[Path], Sequence[str]]
+    # The programs that the options select, for `streamlang compile`.
+    programs: Callable[[Mapping[str, Any]], Sequence[Any]]
+    # Given the user's inputs, which may be none.
+    bench: Callable[[Sequence[str]], Iterable[Measurement]] | None = None

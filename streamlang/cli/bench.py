@@ -1,0 +1,71 @@
+"""`streamlang bench`."""
+
+import contextlib
+import dataclasses
+import importlib
+import json
+import platform
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+import click
+
+from ..errors import InputError
+from .apps import find_app
+from .output import open_output
+
+if TYPE_CHECKING:
+    from ..bench.timing import Measurement
+
+_OWN = ("kernels", "startup")
+_FORMAT_VERSION = 1
+
+
+@click.command()
+@click.argument("app", required=False)
+@click.argument("inputs", nargs=-1)
+@click.option("--json", "json_file", metavar="FILE", help="Also write the figures here.")
+def bench(app: str | None, inputs: Sequence[str], json_file: str | None) -> None:
+    """Times an app, `kernels` or `startup` against its peers. With no name, times them all.
+
+    Example: streamlang bench align queries.fa targets.fa.gz
+    """
+    from ..runtime.plugins import plugins
+
+    with open_output(json_file, inputs) if json_file else contextlib.nullcontext() as file:
+        rows = []
+        for name in [app] if app else [*_OWN, *plugins("app")]:
+            for row in _measure(name, inputs):
+                click.echo(_describe(row))
+                rows.append(dataclasses.asdict(row) | {"ratio": row.ratio, "met": row.met})
+        if file:
+            document = {"version": _FORMAT_VERSION, "machine": platform.platform(), "rows": rows}
+            file.write(json.dumps(document, indent=2).encode() + b"\n")
+
+
+def _measure(name: str, inputs: Sequence[str]) -> Iterator["Measurement"]:
+    try:
+        if name in _OWN and inputs:
+            raise InputError(f"the {name} benchmark takes no inputs")
+        if name in _OWN:
+            yield from importlib.import_module(f"..bench.{name}", __package__).bench()
+            return
+        app = find_app(name)
+        if app.bench is None:
+            raise InputError(f"{name} has no benchmark; time it with `streamlang run --report`")
+        if inputs and len(inputs) != len(app.inputs):
+            raise InputError(f"{name} takes {' '.join(app.inputs)}, but was given {len(inputs)}")
+        yield from app.bench(inputs)
+    except ModuleNotFoundError as missing:
+        problem = f"the {name} benchmark needs {missing.name}: pip install 'streamlang[bench]'"
+        raise InputError(problem) from None
+
+
+def _describe(row: "Measurement") -> str:
+    words = [f"{row.name:<46}{row.seconds * 1000:10.1f} ms"]
+    if row.ratio:
+        words.append(f"{row.ratio:6.2f}x {row.peer}")
+    if row.target:
+        goal = f"{row.target:g}x" if row.ratio else f"{row.target * 1000:g} ms"
+        words.append(f"target {goal}: {'met' if row.met else 'MISSED'}")
+    return "  ".join([*words, row.note]).rstrip()

@@ -1,0 +1,69 @@
+"""The `streamlang` command."""
+
+import os
+import sys
+from typing import NoReturn
+
+import click
+
+from .. import __version__
+from ..errors import Error
+from .bench import bench
+from .compile import compile_command
+from .run import run
+
+_BAD_INPUT, _INTERRUPTED, _CLOSED_PIPE = 2, 130, 141
+
+
+@click.group(
+    commands=[run, compile_command, bench], context_settings={"help_option_names": ["-h", "--help"]}
+)
+@click.version_option(__version__, prog_name="streamlang")
+def cli() -> None:
+    """Runs and inspects stream programs. APP is a bundled app or FILE.py:PROGRAM."""
+
+
+@cli.command("list")
+def list_command() -> None:
+    """Lists the apps and backends.
+
+    Example: streamlang list
+    """
+    from ..runtime.plugins import load_plugin, plugins
+
+    for kind, attribute in (("app", "summary"), ("backend", "description")):
+        click.echo(f"{kind}s:")
+        for name in plugins(kind):
+            click.echo(f"  {name:<10}{getattr(load_plugin(kind, name), attribute)}")
+
+
+def _stop(message: str, status: int) -> NoReturn:
+    if message:
+        click.echo(f"streamlang: {message}", err=True)
+    # Python flushes standard output as it exits, and would complain if that has failed already.
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    sys.exit(status)
+
+
+def main() -> None:
+    # No command multiplies matrices, and starting OpenBLAS's threads slows NumPy's import.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    try:
+        cli.main(prog_name="streamlang", standalone_mode=False)
+        sys.stdout.flush()
+    except click.ClickException as error:
+        error.show()
+        sys.exit(error.exit_code)
+    except (click.Abort, KeyboardInterrupt):
+        _stop("interrupted", _INTERRUPTED)
+    except BrokenPipeError:
+        _stop("", _CLOSED_PIPE)
+    except Error as error:
+        _stop(str(error), _BAD_INPUT)
+    except OSError as error:
+        _stop(f"{error.filename or 'output'}: {error.strerror or error}", _BAD_INPUT)
+    except MemoryError as error:
+        _stop(f"out of memory: {error}", _BAD_INPUT)

@@ -1,0 +1,108 @@
+"""`streamlang run`."""
+
+import contextlib
+import json
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from ..errors import InputError
+from .apps import ForEachApp, plan_options
+from .output import open_output
+from .progress import ProgressBar
+
+if TYPE_CHECKING:
+    from ..app import App
+
+
+def _command_for(name: str, app: "App") -> click.Command:
+    def callback(**given: Any) -> None:
+        _run(name, app, **given)
+
+    params = [
+        click.Argument(["inputs"], nargs=-1, metavar=" ".join(app.inputs)),
+        *app.options,
+        *plan_options(),
+        click.Option(["--format"], type=click.Choice(app.formats), default=app.formats[0]),
+        click.Option(["-o", "--output"], default="-", metavar="FILE", help="Write results here."),
+        click.Option(["--report"], metavar="FILE", help="Write the timing report here, as JSON."),
+    ]
+    return _TakesNegativeNumbers(name, params=params, callback=callback, help=app.summary)
+
+
+run = ForEachApp(
+    "run",
+    _command_for,
+    help="""Runs an app. With no inputs, a bundled app runs on its built-in example.
+
+    Example: streamlang run align queries.fa targets.fa.gz --top 5
+    """,
+)
+
+
+class _TakesNegativeNumbers(click.Command):
+    def parse_args(self, context: click.Context, args: list[str]) -> list[str]:
+        # A leading space keeps click from reading -3 as an option, and numbers ignore it.
+        spaced = [f" {x}" if x[:1] == "-" and x[1:2] in tuple("0123456789.") else x for x in args]
+        return super().parse_args(context, spaced)
+
+
+@contextlib.contextmanager
+def inputs_or_example(name: str, app: "App", inputs: Sequence[str]) -> Iterator[Sequence[str]]:
+    if inputs.count("-") > 1:
+        raise InputError("only one input can be standard input")
+    if inputs:
+        if not sum(not x.startswith("[") for x in app.inputs) <= len(inputs) <= len(app.inputs):
+            raise InputError(f"{name} takes {' '.join(app.inputs)}, but was given {len(inputs)}")
+        yield inputs
+    else:
+        with tempfile.TemporaryDirectory() as folder:
+            yield app.example(Path(folder))
+
+
+def _run(
+    name: str,
+    app: "App",
+    *,
+    inputs: Sequence[str],
+    backend: str,
+    format: str,
+    output: str,
+    report: str | None,
+    **options: Any,
+) -> None:
+    from ..app import Job
+    from ..compiler import compile
+
+    reports: list[dict[str, Any]] = []
+
+    def compile_and_record(program: Any) -> Callable[..., Any]:
+        executable = compile(program, backend)
+
+        def call(*args: Any, **keywords: Any) -> Any:
+            result = executable.run(*args, **keywords)
+            reports.append(result.report)
+            return result.outputs
+
+        return call
+
+    with contextlib.ExitStack() as stack:
+        inputs = stack.enter_context(inputs_or_example(name, app, inputs))
+        results = stack.enter_context(open_output(output, inputs))
+        report_file = stack.enter_context(open_output(report, inputs)) if report else None
+        bar = stack.enter_context(contextlib.closing(ProgressBar(name)))
+        job = Job(
+            inputs=inputs,
+            options=options,
+            format=format,
+            output=bar.beside(results),
+            compile=compile_and_record,
+            progress=bar.update,
+        )
+        app.run(job)
+        if report_file:
+            total = {"backend": backend, "seconds": sum(each["seconds"] for each in reports)}
+            report_file.write(json.dumps(total, indent=2).encode() + b"\n")
