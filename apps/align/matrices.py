@@ -1,0 +1,110 @@
+"""Substitution matrices: the bundled ones, NCBI's file format, and match/mismatch scores."""
+
+import os
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+import streamlang as sl
+from streamlang.app import InputFile
+
+NUCLEOTIDES = "ACGT"
+_ANY = "*"
+
+
+@dataclass(frozen=True, eq=False)
+class Matrix:
+    """`scores[i, j]` is for letter i of `letters` in a query and letter j in a target.
+
+    Case is ignored. A letter that is not listed counts as `*`, which always is.
+    """
+
+    letters: str
+    scores: NDArray[np.int8]
+
+    @classmethod
+    def load(cls, name: str | os.PathLike[str]) -> "Matrix":
+        """A bundled matrix, such as BLOSUM62, PAM250 or DNAFULL, or a file in NCBI's format."""
+        name = os.fspath(name)
+        if os.path.exists(name) or name == "-":
+            return _read(InputFile(name))
+        bundled = _bundled()
+        if name.upper() not in bundled:
+            raise sl.InputError(
+                f"'{name}' is neither a file nor a bundled matrix: BLOSUM30 to BLOSUM90 in steps "
+                "of 5, BLOSUM62, BLOSUM100, PAM10 to PAM500 in steps of 10, and DNAFULL"
+            )
+        letters, *triangle = bundled[name.upper()].split()
+        scores = np.zeros((len(letters), len(letters)), np.int8)
+        lower = np.tril_indices(len(letters))
+        scores[lower] = scores.T[lower] = list(map(int, triangle))
+        return cls(letters, scores)
+
+    @classmethod
+    def simple(cls, match: int, mismatch: int, letters: str = NUCLEOTIDES) -> "Matrix":
+        """One score for equal letters and one for unequal. Other letters, such as N, score 0."""
+        letters = "".join(dict.fromkeys(letters.upper().replace(_ANY, "")))
+        if not (letters.isascii() and letters.isalpha()):
+            raise sl.InputError("an alphabet must be made of the letters A to Z")
+        if not (_fits(match) and _fits(mismatch)):
+            raise sl.InputError("match and mismatch scores must be between -128 and 127")
+        scores = np.where(np.eye(len(letters)), match, mismatch)
+        return cls(letters + _ANY, np.pad(scores, (0, 1)).astype(np.int8))
+
+    @property
+    def codes(self) -> bytes:
+        """For `bytes.translate`: each letter's row. In a nucleotide matrix without U, U is T."""
+        rows = {letter: row for row, letter in enumerate(self.letters)}
+        if "T" in rows and set(rows) <= set("ACGTRYSWKMBDHVNX*"):
+            rows["U"] = rows["T"]
+        return bytes(rows.get(chr(byte).upper(), rows[_ANY]) for byte in range(256))
+
+
+def _fits(score: int) -> bool:
+    return -128 <= score <= 127
+
+
+@cache
+def _bundled() -> dict[str, str]:
+    lines = (Path(__file__).parent / "data" / "matrices.txt").read_text().splitlines()
+    return dict(line.split(" ", 1) for line in lines if not line.startswith("#"))
+
+
+def _read(file: InputFile) -> Matrix:
+    rows = [
+        (line, words)
+        for line, text in file.lines()
+        if (words := text.decode(errors="replace").split("#")[0].upper().replace(",", " ").split())
+    ]
+    if not rows:
+        raise file.error("there is no matrix in this file")
+    (header_line, letters), *rows = rows
+    if not all(len(x) == 1 and x.isascii() and not x.isdigit() for x in letters):
+        raise file.error("expected the matrix's letters, parted by spaces", header_line)
+    if len(set(letters)) != len(letters):
+        raise file.error("a letter is listed twice", header_line)
+    found: dict[str, list[int]] = {}
+    for line, (letter, *cells) in rows:
+        if letter not in letters or letter in found:
+            raise file.error(f"'{letter[:20]}' does not start a new row of this matrix", line)
+        if len(cells) != len(letters):
+            raise file.error(f"this row has {len(cells)} scores for {len(letters)} letters", line)
+        found[letter] = [_score(file, line, cell) for cell in cells]
+    if missing := [letter for letter in letters if letter not in found]:
+        raise file.error(f"there is no row for '{missing[0]}'")
+    scores = np.array([found[letter] for letter in letters], np.int8)
+    if _ANY not in letters:
+        letters, scores = [*letters, _ANY], np.pad(scores, (0, 1), constant_values=scores.min())
+    return Matrix("".join(letters), scores)
+
+
+def _score(file: InputFile, line: int, cell: str) -> int:
+    try:
+        if _fits(score := int(cell.replace("\N{MINUS SIGN}", "-"))):
+            return score
+    except ValueError:
+        pass
+    raise file.error(f"'{cell[:20]}' is not a whole number from -128 to 127", line)

@@ -1,0 +1,43 @@
+"""The stream programs: scores for all pairs, and alignments for chosen ones."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import streamlang as sl
+
+from .kernels import Letters, Scoring, global_scorer, local_scorer
+from .traceback import Traced, trace
+
+MODES = ("local", "global", "semi")
+_CELLS = {8: sl.i8, 16: sl.i16, 32: sl.i32, 64: sl.i64}
+
+
+def widths(mode: str) -> list[int]:
+    """The cell widths to try in turn. Scores without a floor never fit in 8 bits."""
+    return [bits for bits in _CELLS if bits > 8 or mode == "local"]
+
+
+@cache
+def score_program(mode: str, bits: int) -> Callable[..., Any]:
+    cell = _CELLS[bits]
+    kernel = local_scorer(cell) if mode == "local" else global_scorer(cell, mode == "semi")
+
+    @sl.program
+    def scores(
+        queries: sl.Stream[Letters], targets: sl.Stream[Letters], scoring: Scoring
+    ) -> sl.Stream[sl.i64]:
+        return sl.cross(queries, targets).map(kernel, scoring=scoring)
+
+    return scores
+
+
+@sl.program
+def alignments(
+    queries: sl.Stream[Letters],
+    targets: sl.Stream[Letters],
+    scoring: Scoring,
+    mode: sl.i32,
+    strip: sl.i32,
+) -> sl.Stream[Traced]:
+    return sl.zip(queries, targets).map(trace, scoring=scoring, mode=mode, strip=strip)
