@@ -1,6 +1,7 @@
 """Affine-gap alignment of proteins and DNA. See docs/align.md."""
 
-from .aligner import Aligner, Alignment
+from .aligner import Aligner
+from .engine import Alignment
 from .matrices import Matrix
 
 __all__ = ["Aligner", "Alignment", "Matrix"]

@@ -12,7 +12,7 @@ import pyopal
 import streamlang as sl
 from streamlang.app import InputFile, Measurement, race, time_command
 
-from ..formats.sequences import Sequences, read_sequences
+from ..formats.sequences import read_sequences
 from .aligner import Aligner
 from .example import write_example
 from .matrices import Matrix
@@ -25,13 +25,14 @@ def bench(inputs: Sequence[str]) -> Iterator[Measurement]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         paths = inputs or write_example(folder, queries=(545,), targets=4400)
-        queries, targets = (read_sequences(InputFile(path)) for path in paths)
-        query = sorted(queries.residues, key=len)[len(queries.ids) // 2]
-        cells = len(query) * sum(map(len, targets.residues))
+        queries, (ids, residues) = (read_sequences(InputFile(path)) for path in paths)
+        query = sorted(map(bytes, queries.residues), key=len)[len(queries.ids) // 2]
+        targets = list(map(bytes, residues))
+        cells = len(query) * sum(map(len, targets))
         if not cells:
             raise sl.InputError("there is nothing to align")
         yield _in_memory(query, targets, cells)
-        yield _whole_command(query, targets, cells, folder)
+        yield _whole_command(query, ids, targets, cells, folder)
         yield _from_the_cache()
 
 
@@ -41,10 +42,12 @@ def _peers(query: bytes, targets: list[bytes]) -> dict[str, Callable[[], Any]]:
     spelled = bytes(ord(matrix.letters[code]) for code in matrix.codes)
     text, *texts = (sequence.translate(spelled).decode() for sequence in (query, *targets))
     opal = pyopal.Aligner("BLOSUM62", gap_open=11, gap_extend=1)
-    database = pyopal.Database(sorted(texts, key=len), opal.alphabet)
+    # It refuses *, so it gets X: it is only timed, and parasail checks the scores.
+    by_length = sorted((each.replace("*", "X") for each in texts), key=len)
+    database, probe = pyopal.Database(by_length, opal.alphabet), text.replace("*", "X")
     profile = parasail.profile_create_sat(text, parasail.blosum62)
     return {
-        "pyopal": lambda: opal.align(text, database, mode="score", algorithm="sw"),
+        "pyopal": lambda: opal.align(probe, database, mode="score", algorithm="sw"),
         "parasail": lambda: [
             parasail.sw_striped_profile_sat(profile, x, 11, 1).score for x in texts
         ],
@@ -63,15 +66,17 @@ def _against(name: str, best: dict[str, float], cells: float, target: float) -> 
     )
 
 
-def _in_memory(query: bytes, targets: Sequences, cells: int) -> Measurement:
-    aligner, peers = Aligner(), _peers(query, targets.residues)
-    if not np.array_equal(aligner.scores([query], targets.residues)[0], peers["parasail"]()):
+def _in_memory(query: bytes, targets: list[bytes], cells: int) -> Measurement:
+    aligner, peers = Aligner(), _peers(query, targets)
+    if not np.array_equal(aligner.scores([query], targets)[0], peers["parasail"]()):
         raise sl.Error("the scores differ from parasail's")
-    best = race({"ours": lambda: aligner.scores([query], targets.residues), **peers}, rounds=15)
-    return _against(f"align: {len(query)} residues against {len(targets.ids)}", best, cells, 2)
+    best = race({"ours": lambda: aligner.scores([query], targets), **peers}, rounds=15)
+    return _against(f"align: {len(query)} residues against {len(targets)}", best, cells, 2)
 
 
-def _whole_command(query: bytes, targets: Sequences, cells: int, folder: Path) -> Measurement:
+def _whole_command(
+    query: bytes, ids: list[str], targets: list[bytes], cells: int, folder: Path
+) -> Measurement:
     """Ours reads, aligns and writes in a new process. The peers only align."""
     copies = min(max(1, round(_LONG_RUN_CELLS / cells)), 1000)
     (folder / "one.fa").write_bytes(b">query\n" + query + b"\n")
@@ -79,11 +84,11 @@ def _whole_command(query: bytes, targets: Sequences, cells: int, folder: Path) -
         b"\n".join(
             [b">" + name.encode(), *(text[k : k + 60] for k in range(0, len(text), 60)), b""]
         )
-        for name, text in zip(*targets, strict=True)
+        for name, text in zip(ids, targets, strict=True)
     )
     (folder / "many.fa").write_bytes(b"".join(records) * copies)
     ours = time_command("run", "align", folder / "one.fa", folder / "many.fa", "-o", folder / "out")
-    best = race({"ours": ours, **_peers(query, targets.residues * copies)}, rounds=3)
+    best = race({"ours": ours, **_peers(query, targets * copies)}, rounds=3)
     name = f"align: whole command, {cells * copies / 1e9:.0f} billion cells"
     return _against(name, best, cells * copies, 1.5)
 

@@ -10,15 +10,14 @@ import numpy as np
 import streamlang as sl
 from streamlang.app import App, InputFile, Job, Measurement, TableWriter
 
-from ..formats.sequences import Sequences, read_sequences
-from .aligner import Aligner
+from ..formats.sequences import read_sequences
+from .engine import Alignment, Engine
 from .example import write_example
 from .matrices import NUCLEOTIDES, Matrix
-from .program import MODES, alignments, score_program, widths
-from .search import Hits, all_pairs, best_pairs
+from .program import MODES, score_program, widths
+from .search import Search
 
 _COORDINATES = ["query_start", "query_end", "target_start", "target_end"]
-_RESIDUES_PER_TRACE = 1 << 24
 
 
 def _option(name: str, help: str, **settings: Any) -> click.Option:
@@ -39,62 +38,46 @@ _OPTIONS = [
 ]
 
 
-def _are_nucleotides(sequences: Sequences) -> bool:
-    letters = b"".join(sequences.residues[:1000])
+def _are_nucleotides(letters: bytes) -> bool:
     return len(letters.upper().translate(None, b"ACGTUN-")) <= len(letters) // 10
 
 
-def _matrix(options: Mapping[str, Any], queries: Sequences) -> Matrix:
+def _matrix(options: Mapping[str, Any], letters: bytes) -> Matrix:
     match, mismatch = options["match"], options["mismatch"]
     if match is None and mismatch is None:
-        if not options["matrix"] and _are_nucleotides(queries) and any(queries.residues):
+        if not options["matrix"] and letters and _are_nucleotides(letters):
             advice = "give --match and --mismatch, or --matrix DNAFULL"
             click.echo(f"streamlang: using BLOSUM62 on what looks like DNA; {advice}", err=True)
         return Matrix.load(options["matrix"] or "BLOSUM62")
     if match is None or mismatch is None or options["matrix"]:
         raise sl.InputError("give either --matrix, or both --match and --mismatch")
-    letters = NUCLEOTIDES if _are_nucleotides(queries) else string.ascii_uppercase
-    return Matrix.simple(match, -abs(mismatch), letters)
+    alphabet = NUCLEOTIDES if _are_nucleotides(letters) else string.ascii_uppercase
+    return Matrix.simple(match, -abs(mismatch), alphabet)
 
 
 def _run(job: Job) -> None:
     options = job.options
-    queries, targets = read_sequences(InputFile(job.inputs[0])), InputFile(job.inputs[1])
-    costs = options["gap_open"], options["gap_extend"]
-    aligner = Aligner(options["mode"], _matrix(options, queries), *costs, compile=job.compile)
-    if options["top"]:
-        found = best_pairs(aligner, queries, targets, job.progress, options["top"])
-    else:
-        found = all_pairs(aligner, queries, targets, job.progress)
+    ids, residues = read_sequences(InputFile(job.inputs[0]))
+    letters, costs = b"".join(residues), (options["gap_open"], options["gap_extend"])
+    engine = Engine(options["mode"], _matrix(options, letters), *costs, job.compile)
+    queries = engine.encode(letters, residues.lengths)
+    search = Search(engine, queries, InputFile(job.inputs[1]), job.progress)
     extra = [*_COORDINATES, "cigar"] if options["cigar"] else _COORDINATES * options["coordinates"]
-    ids = np.array(queries.ids, object)
+    names = np.array(ids, object)
     with TableWriter(job.output, job.format, ["query", "target", "score", *extra]) as table:
-        for hits in found:
-            for part in _traceable_parts(hits, queries) if extra else [hits]:
-                traced = _trace(aligner, queries, part, extra)
-                table.write(ids[part.queries], part.target_ids, part.scores, *traced)
+        for hits in search.best_pairs(options["top"]) if options["top"] else search.all_pairs():
+            traced = engine.alignments(queries[hits.queries], hits.targets) if extra else []
+            columns = ([_cell(each, name) for each in traced] for name in extra)
+            table.write(names[hits.queries], hits.target_ids, hits.scores, *columns)
 
 
-def _traceable_parts(hits: Hits, queries: Sequences) -> Iterable[Hits]:
-    """Tracing copies both sequences of each pair, so it takes a bounded amount at a time."""
-    sizes = np.array(list(map(len, queries.residues)))[hits.queries] + 256
-    sizes += np.fromiter(map(len, hits.target_residues), int, len(sizes))
-    cuts = np.flatnonzero(np.diff(np.cumsum(sizes) // _RESIDUES_PER_TRACE)) + 1
-    return map(Hits._make, zip(*(np.split(column, cuts) for column in hits), strict=True))
-
-
-def _trace(aligner: Aligner, queries: Sequences, hits: Hits, names: list[str]) -> list[list[Any]]:
-    if not names:
-        return []
-    rows = [queries.residues[number] for number in hits.queries]
-    traced = aligner.alignments(rows, hits.target_residues.tolist())
-    return [
-        [getattr(each, name) if name != "cigar" else each.cigar or "*" for each in traced]
-        for name in names
-    ]
+def _cell(alignment: Alignment, name: str) -> Any:
+    return alignment.cigar or "*" if name == "cigar" else getattr(alignment, name)
 
 
 def _programs(options: Mapping[str, Any]) -> list[Any]:
+    from .traceback import alignments
+
     scorers = [score_program(options["mode"], bits) for bits in widths(options["mode"])[:-1]]
     return [*scorers, alignments] if options["cigar"] or options["coordinates"] else scorers
 

@@ -1,4 +1,4 @@
-"""The stream programs: scores for all pairs, and alignments for chosen ones."""
+"""The stream program that scores all pairs. The one that traces them is in `traceback.py`."""
 
 from collections.abc import Callable
 from functools import cache
@@ -7,7 +7,6 @@ from typing import Any
 import streamlang as sl
 
 from .kernels import Letters, Scoring, global_scorer, local_scorer
-from .traceback import Traced, trace
 
 MODES = ("local", "global", "semi")
 _CELLS = {8: sl.i8, 16: sl.i16, 32: sl.i32, 64: sl.i64}
@@ -30,14 +29,3 @@ def score_program(mode: str, bits: int) -> Callable[..., Any]:
         return sl.cross(queries, targets).map(kernel, scoring=scoring)
 
     return scores
-
-
-@sl.program
-def alignments(
-    queries: sl.Stream[Letters],
-    targets: sl.Stream[Letters],
-    scoring: Scoring,
-    mode: sl.i32,
-    strip: sl.i32,
-) -> sl.Stream[Traced]:
-    return sl.zip(queries, targets).map(trace, scoring=scoring, mode=mode, strip=strip)

@@ -6,13 +6,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+import streamlang as sl
 from streamlang.app import InputFile
 
-from ..formats.sequences import Sequences, sequence_batches
-from .aligner import Aligner
+from ..formats.sequences import sequence_batches
+from .engine import Engine
 
-_PAIRS_PER_BATCH = 1 << 22
-Progress = Callable[[float | None], None]
+_PAIRS_AT_ONCE = 1 << 21
+_ROWS_AT_ONCE = 1 << 16
 
 
 class Hits(NamedTuple):
@@ -20,51 +21,60 @@ class Hits(NamedTuple):
 
     queries: NDArray[np.intp]
     target_ids: NDArray[Any]
-    target_residues: NDArray[Any]
+    targets: sl.Ragged
     scores: NDArray[np.int64]
 
 
-def _objects(items: list[Any]) -> NDArray[Any]:
-    return np.fromiter(items, object, len(items))
+class Search(NamedTuple):
+    engine: Engine
+    queries: sl.Ragged
+    file: InputFile
+    progress: Callable[[float | None], None]
+
+    def _scored(self) -> Iterator[tuple[NDArray[Any], sl.Ragged, NDArray[np.int64]]]:
+        """The ids and residues of some targets, and a row of their scores for each query."""
+        step, done = max(1, _PAIRS_AT_ONCE // len(self.queries)), 0.0
+        for ids, residues in sequence_batches(self.file, self.engine.codes):
+            read = self.file.fraction_read
+            share = ((read or 0) - done) / len(ids)
+            for start in range(0, len(ids), step):
+                targets = residues[start : start + step]
+                span = share * len(targets)
+
+                def report(part: float, done: float = done, span: float = span) -> None:
+                    self.progress(self.file.fraction_read and done + part * span)
+
+                scores = self.engine.scores(self.queries, targets, report)
+                yield np.array(ids[start : start + step], object), targets, scores
+                done += span
+
+    def all_pairs(self) -> Iterator[Hits]:
+        """Every pair, a target at a time: the one order that needs no memory of earlier ones."""
+        for ids, targets, scores in self._scored():
+            for start in range(0, scores.size, _ROWS_AT_ONCE):
+                pairs = np.arange(start, min(start + _ROWS_AT_ONCE, scores.size))
+                columns, rows = np.divmod(pairs, len(scores))
+                yield Hits(rows, ids[columns], targets[columns], scores[rows, columns])
+
+    def best_pairs(self, top: int) -> Iterator[Hits]:
+        """Each query's `top` targets, best first. Of equal scores, the earlier target is first."""
+        count = len(self.queries)
+        kept = [np.empty((count, 0), dtype) for dtype in (object, object, np.int64)]
+        for ids, targets, scores in self._scored():
+            best = _best(scores, top)
+            copies = np.empty(len(ids), object)
+            for column in np.unique(best):
+                copies[column] = targets[column].tobytes()
+            new = ids[best], copies[best], np.take_along_axis(scores, best, 1)
+            kept = [np.hstack(pair) for pair in zip(kept, new, strict=True)]
+            best = _best(kept[2], top)
+            kept = [np.take_along_axis(table, best, 1) for table in kept]
+        rows = np.arange(count).repeat(kept[0].shape[1])
+        for start in range(0, len(rows), _ROWS_AT_ONCE):
+            part = slice(start, start + _ROWS_AT_ONCE)
+            ids, texts, scores = (table.ravel()[part] for table in kept)
+            yield Hits(rows[part], ids, sl.Ragged(b"".join(texts), list(map(len, texts))), scores)
 
 
-def _scored_batches(
-    aligner: Aligner, queries: Sequences, file: InputFile, progress: Progress
-) -> Iterator[tuple[NDArray[Any], NDArray[Any], NDArray[np.int64]]]:
-    """The ids and residues of a batch of targets, and a row of scores for each query."""
-    before = 0.0
-    records = max(1, min(1 << 16, _PAIRS_PER_BATCH // len(queries.ids)))
-    for batch in sequence_batches(file, records=records):
-        after = file.fraction_read
-
-        def report(part: float, before: float = before, after: float | None = after) -> None:
-            progress(after and before + part * (after - before))
-
-        scores = aligner.scores(queries.residues, batch.residues, report)
-        yield _objects(batch.ids), _objects(batch.residues), scores
-        before = after or 0
-
-
-def all_pairs(
-    aligner: Aligner, queries: Sequences, file: InputFile, progress: Progress
-) -> Iterator[Hits]:
-    """Every pair, a target at a time: the one order that needs no memory of earlier targets."""
-    count = len(queries.ids)
-    for ids, residues, scores in _scored_batches(aligner, queries, file, progress):
-        numbers = np.tile(np.arange(count), len(ids))
-        yield Hits(numbers, ids.repeat(count), residues.repeat(count), scores.T.ravel())
-
-
-def best_pairs(
-    aligner: Aligner, queries: Sequences, file: InputFile, progress: Progress, top: int
-) -> Iterator[Hits]:
-    """Each query's `top` targets, best first. Of equal scores, the earlier target comes first."""
-    count = len(queries.ids)
-    kept = [np.empty((count, 0), dtype) for dtype in (object, object, np.int64)]
-    for batch in _scored_batches(aligner, queries, file, progress):
-        best = np.argsort(-batch[2], axis=1, kind="stable")[:, :top]
-        new = batch[0][best], batch[1][best], np.take_along_axis(batch[2], best, 1)
-        kept = [np.hstack(pair) for pair in zip(kept, new, strict=True)]
-        best = np.argsort(-kept[2], axis=1, kind="stable")[:, :top]
-        kept = [np.take_along_axis(table, best, 1) for table in kept]
-    yield Hits(np.arange(count).repeat(kept[0].shape[1]), *(table.ravel() for table in kept))
+def _best(scores: NDArray[np.int64], top: int) -> NDArray[np.intp]:
+    return np.argsort(-scores, axis=1, kind="stable")[:, :top]

@@ -161,3 +161,14 @@ def trace(query: Letters, target: Letters, scoring: Scoring, mode: sl.i32, strip
         writer = add_steps(text, add_steps(text, writer, ord("D"), j), ord("I"), i)
         i = j = 0
     return Traced(end.score, i, end.i, j, end.j, text[add_steps(text, writer, 0, 1).at :])
+
+
+@sl.program
+def alignments(
+    queries: sl.Stream[Letters],
+    targets: sl.Stream[Letters],
+    scoring: Scoring,
+    mode: sl.i32,
+    strip: sl.i32,
+) -> sl.Stream[Traced]:
+    return sl.zip(queries, targets).map(trace, scoring=scoring, mode=mode, strip=strip)

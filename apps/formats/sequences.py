@@ -1,117 +1,139 @@
 """Reads FASTA and FASTQ files in batches."""
 
+import re
 import string
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
 from itertools import chain
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
+import streamlang as sl
 from streamlang.app import InputFile
 
 # Besides letters, a sequence may hold stops and gaps. Blanks and position numbers are dropped.
 _RESIDUES = (string.ascii_letters + "*-.").encode()
-_IGNORED = (string.whitespace + string.digits).encode() + b"\xc2\xa0"  # and no-break spaces
-_BOM = b"\xef\xbb\xbf"
+_IGNORED = (string.whitespace + string.digits).encode()
+_BOM, _NO_BREAK_SPACE = b"\xef\xbb\xbf", b"\xc2\xa0"
 _COMMENTS = (b";", b"#")
+_FIRST_WORD = re.compile(rb"[\0- ]*([^\0- ]*)")
+_UNCHANGED = bytes(range(256))
+# For less text than this, loading the scanning kernel takes longer than it saves.
+_WORTH_SCANNING = 1 << 18
 
 
 class Sequences(NamedTuple):
     """`ids` are the first words of the headers."""
 
     ids: list[str]
-    residues: list[bytes]
+    residues: sl.Ragged
 
 
-def read_sequences(file: InputFile) -> Sequences:
-    """All the sequences of a file."""
-    whole = Sequences([], [])
-    for batch in sequence_batches(file):
-        whole.ids.extend(batch.ids)
-        whole.residues.extend(batch.residues)
+class _Piece(NamedTuple):
+    """A part of a file. `lengths[0]` letters belong to the last sequence of the parts before."""
+
+    ids: list[str]
+    letters: NDArray[np.uint8]
+    lengths: NDArray[np.integer]
+
+
+def read_sequences(file: InputFile, codes: bytes = _UNCHANGED) -> Sequences:
+    """All the sequences of a file, with their letters translated by the table `codes`."""
+    (whole,) = sequence_batches(file, codes, residues=1 << 62)
     return whole
 
 
 def sequence_batches(
-    file: InputFile, residues: int = 1 << 23, records: int = 1 << 16
+    file: InputFile, codes: bytes = _UNCHANGED, residues: int = 1 << 23
 ) -> Iterator[Sequences]:
-    """Batches of at most `records` sequences, each ended once it has about `residues` letters."""
+    """Batches of about `residues` letters. Each sequence counts as 64 more, for its id."""
     ids: list[str] = []
-    held: list[bytes] = []
+    letters, lengths = [np.empty(0, np.uint8)], [np.zeros(1, np.int64)]
     size = count = 0
-    for headers, bodies in _parse(file):
-        for count, header in enumerate(headers, count + 1):  # noqa: B020
-            words = header.split(None, 1)
-            ids.append(words[0].decode(errors="backslashreplace") if words else f"sequence{count}")
-        held += bodies
-        size += sum(map(len, bodies))
-        while len(held) >= records or (held and size >= residues):
-            yield Sequences(ids[:records], held[:records])
-            del ids[:records], held[:records]
-            size = sum(map(len, held))
+    for piece in _parse(file, codes):
+        lengths[-1][-1] += piece.lengths[0]
+        letters.append(piece.letters[: piece.lengths[0]])
+        size += len(piece.letters) + 64 * len(piece.ids)
+        if not piece.ids:
+            continue
+        if size >= residues and ids:
+            yield Sequences(ids, sl.Ragged(np.concatenate(letters), np.concatenate(lengths)[1:]))
+            ids, letters, lengths = [], [], [np.zeros(1, np.int64)]
+            size = len(piece.letters) + 64 * len(piece.ids)
+        named = (id or f"sequence{k}" for k, id in enumerate(piece.ids, count + 1))
+        ids += piece.ids if all(piece.ids) else named
+        letters.append(piece.letters[piece.lengths[0] :])
+        lengths.append(piece.lengths[1:].astype(np.int64))
+        count += len(piece.ids)
     if not count:
         raise file.error("there are no sequences in this file")
-    if held:
-        yield Sequences(ids, held)
+    yield Sequences(ids, sl.Ragged(np.concatenate(letters), np.concatenate(lengths)[1:]))
 
 
-_Records = tuple[list[bytes], list[bytes]]  # headers and sequences
 _Block = tuple[int, bytes]
 
 
-def _parse(file: InputFile) -> Iterator[_Records]:
+def _parse(file: InputFile, codes: bytes) -> Iterator[_Piece]:
     blocks = file.text()
     for number, block in blocks:
-        for line, text, start in _lines(number, block):
+        rest = block
+        while rest:
+            text, _, after = rest.partition(b"\n")
+            text = _trimmed(text)
+            if text.startswith(b">"):
+                return (_fasta(file, *each, codes) for each in chain([(number, rest)], blocks))
+            if text.startswith(b"@"):
+                return _fastq(file, chain([(number, rest)], blocks), codes)
             if text and not text.startswith(_COMMENTS):
-                if not text.startswith((b">", b"@")):
-                    problem = "expected a FASTA header ('>name') or a FASTQ header ('@name')"
-                    raise file.error(problem, line)
-                parser = _fasta if text.startswith(b">") else _fastq
-                yield from parser(file, chain([(line, block[start:])], blocks))
-                return
+                problem = "expected a FASTA header ('>name') or a FASTQ header ('@name')"
+                raise file.error(problem, number)
+            number, rest = number + 1, after.lstrip(b"\n")
+            number += len(after) - len(rest)
+    return iter(())
 
 
-def _lines(number: int, block: bytes) -> Iterator[tuple[int, bytes, int]]:
-    """Each line's number, its trimmed text, and where it starts in the block."""
-    start = 0
-    for line, text in enumerate(block[:-1].split(b"\n"), number):
-        yield line, text.removeprefix(_BOM).strip(), start
-        start += len(text) + 1
+def _trimmed(line: bytes) -> bytes:
+    """Files that were joined may have a byte-order mark in the middle."""
+    return line.removeprefix(_BOM).replace(_NO_BREAK_SPACE, b" ").strip()
 
 
-def _fasta(file: InputFile, blocks: Iterable[_Block]) -> Iterator[_Records]:
-    header, pieces = None, []
-    for number, block in blocks:
-        headers, bodies = _split_tidy(block) or _split_untidy(file, number, block)
-        pieces.append(bodies[0])
-        if headers:
-            if header is not None:
-                yield [header], [b"".join(pieces)]
-            yield headers[:-1], bodies[1:-1]
-            header, pieces = headers[-1], [bodies[-1]]
-    if header is not None:
-        yield [header], [b"".join(pieces)]
+def _piece(headers: list[bytes], bodies: list[bytes], codes: bytes) -> _Piece:
+    names = b"".join(_FIRST_WORD.findall(header)[0] + b"\n" for header in headers)
+    letters = np.frombuffer(b"".join(bodies).translate(codes), np.uint8)
+    return _Piece(_ids(names), letters, np.fromiter(map(len, bodies), np.int64, len(bodies)))
 
 
-def _split_tidy(block: bytes) -> _Records | None:
-    """The headers, and the residues before, between and after them, or None if it is not so easy."""
-    first, *records = (b"\n" + block).split(b"\n>")
-    parts = [record.partition(b"\n") for record in records]
-    bodies = [first.replace(b"\n", b""), *[part[2].replace(b"\n", b"") for part in parts]]
-    if b"".join(bodies).translate(None, _RESIDUES):
-        return None
-    return [part[0] for part in parts], bodies
+def _ids(names: bytes) -> list[str]:
+    return names.decode(errors="backslashreplace").split("\n")[:-1]
 
 
-def _split_untidy(file: InputFile, number: int, block: bytes) -> _Records:
+@cache
+def _scanner(codes: bytes) -> Callable[[bytes], Any]:
+    from .fasta_scan import NOT_A_RESIDUE, scan_blocks
+
+    table = bytes(codes[byte] if byte in _RESIDUES else NOT_A_RESIDUE for byte in range(256))
+    executable = sl.compile(scan_blocks)
+    return lambda block: executable([block], table)[0]
+
+
+def _fasta(file: InputFile, number: int, block: bytes, codes: bytes) -> _Piece:
+    if len(block) >= _WORTH_SCANNING:
+        names, letters, lengths = _scanner(codes)(block)
+        if len(lengths) and _NO_BREAK_SPACE not in (names := names.tobytes()):
+            return _Piece(_ids(names), letters, lengths)
     headers: list[bytes] = []
     bodies: list[list[bytes]] = [[]]
-    for line, text, _ in _lines(number, block):
-        if text.startswith(b">"):
+    for line, text in enumerate(block.split(b"\n"), number):
+        if text.isalpha():
+            bodies[-1].append(text)
+        elif (text := _trimmed(text)).startswith(b">"):
             headers.append(text[1:])
             bodies.append([])
         elif not text.startswith(_COMMENTS):
             bodies[-1].append(_residues(file, line, text))
-    return headers, [b"".join(body) for body in bodies]
+    return _piece(headers, list(map(b"".join, bodies)), codes)
 
 
 def _residues(file: InputFile, line: int, text: bytes) -> bytes:
@@ -123,28 +145,25 @@ def _residues(file: InputFile, line: int, text: bytes) -> bytes:
     return kept
 
 
-def _fastq(file: InputFile, blocks: Iterable[_Block]) -> Iterator[_Records]:
+def _fastq(file: InputFile, blocks: Iterable[_Block], codes: bytes) -> Iterator[_Piece]:
     """Sequences and qualities may be wrapped, so a record ends where its qualities are enough."""
-    lines = chain.from_iterable(
-        enumerate(block[:-1].split(b"\n"), first) for first, block in blocks
-    )
+    numbered = (enumerate(block[:-1].split(b"\n"), first) for first, block in blocks)
+    lines = chain.from_iterable(numbered)
     headers: list[bytes] = []
-    bodies: list[bytes] = []
-    size = 0
+    bodies, size = [b""], 0
     for start, header in lines:
-        header = header.removeprefix(_BOM).strip()
-        if not header:
+        if not (header := _trimmed(header)):
             continue
         if not header.startswith(b"@"):
             raise file.error("expected a FASTQ header ('@name')", start)
-        pieces = []
+        body = b""
         for line, text in lines:
             if text.lstrip().startswith(b"+"):
                 break
-            pieces.append(text if text.isalpha() else _residues(file, line, text))
+            body += text if text.isalpha() else _residues(file, line, _trimmed(text))
         else:
             raise file.error("this record has no '+' line; the file is cut short", start)
-        body, qualities = b"".join(pieces), 0
+        qualities = 0
         while qualities < len(body) and (following := next(lines, None)):
             qualities += len(following[1].strip())
         if qualities != len(body):
@@ -153,6 +172,6 @@ def _fastq(file: InputFile, blocks: Iterable[_Block]) -> Iterator[_Records]:
         bodies.append(body)
         size += len(header) + len(body)
         if size > 1 << 20:
-            yield headers, bodies
-            headers, bodies, size = [], [], 0
-    yield headers, bodies
+            yield _piece(headers, bodies, codes)
+            headers, bodies, size = [], [b""], 0
+    yield _piece(headers, bodies, codes)

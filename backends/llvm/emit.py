@@ -1,11 +1,10 @@
 """Lane IR to an LLVM module: functions, control flow, and the ways in which a run can stop."""
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
 
 from streamlang.ir import nodes
 from streamlang.ir.nodes import Block, Function, Operand, Statement, Value, constant_of
-from streamlang.ir.types import BOOL, Vector, scalar_of
+from streamlang.ir.types import scalar_of
 from streamlang.ir.walk import contains, functions_of
 from streamlang.passes.pipeline import Lowered
 from streamlang.passes.target import Spread
@@ -17,8 +16,8 @@ from .values import Values
 
 _CONTEXT, _CANCEL = Reg("ptr", 0, "%context"), Reg("ptr", 0, "%cancel")
 _CONTEXT_SPACE = 0
-# A loop of at most this many iterations does not poll for cancellation.
-_SHORT_LOOP = 64
+# The most iterations that an innermost loop runs without polling for cancellation.
+_STRETCH = 1 << 14
 
 
 def emit(lowered: Lowered, cpu: Cpu) -> tuple[str, list[Site]]:
@@ -34,11 +33,6 @@ def emit(lowered: Lowered, cpu: Cpu) -> tuple[str, list[Site]]:
     return str(module), sites
 
 
-class _Variable(NamedTuple):
-    place: Reg
-    value: Value
-
-
 class _FunctionWriter(Values):
     def __init__(
         self,
@@ -48,12 +42,11 @@ class _FunctionWriter(Values):
         sites: list[Site],
         lowered: Lowered,
     ) -> None:
-        super().__init__(module, function)
+        super().__init__(module, function, mask_bits=8 * lowered.working_size)
         self.function, self.names, self.sites = function, names, sites
-        self.mask_bits = 8 * lowered.working_size
         self.names_faults = lowered.variant.spread is Spread.NOTHING
         self.scratch_top = self.stack("i64")
-        self.loops: list[tuple[list[_Variable], str]] = []
+        self.loops: list[tuple[list[Reg], str]] = []
 
     def entry_point(self) -> None:
         arguments = Reg("ptr", 0, "%arguments")
@@ -72,13 +65,13 @@ class _FunctionWriter(Values):
         params = [_CONTEXT, _CANCEL, Reg("i64", 0, "%top")]
         self.store(params[-1], self.scratch_top)
         for k, param in enumerate(body.params):
-            self.regs[param] = Reg(*shape_of(param.type), f"%p{k}")
+            params.append(Reg(*self.held_shape(param.type), f"%p{k}"))
+            self.hold(param, params[-1])
         places = [Reg("ptr", 0, f"%result{k}") for k in range(len(body.results))]
         self._block(body)
-        for result, place in zip(body.results, places, strict=True):
-            self.store(self._widened(self.reg(result)), place)
+        self._assign(places, body.results)
         self.do(f"ret i32 {Status.DONE}")
-        listed = ", ".join(map(str, [*params, *map(self.reg, body.params), *places]))
+        listed = ", ".join(map(str, [*params, *places]))
         self.define(name, f"define internal i32 @{name}({listed}) noinline nounwind")
 
     def _slot(self, slot: int) -> Reg:
@@ -106,35 +99,16 @@ class _FunctionWriter(Values):
         self.sites.append(Site(fault, type_name, unsigned, statement.position))
         return i64(len(self.sites) - 1)
 
-    def _widened(self, reg: Reg) -> Reg:
-        """A vector of bools as it crosses a branch: in the working width, like x86's own masks."""
-        if reg.element != "i1" or not reg.lanes:
-            return reg
-        wide = self.resize(reg, self.mask_bits, True)
-        words = wide.lanes * wide.bits // 32
-        if not words or self.cpu.has("avx512bw"):
-            return wide
-        # Unless it is hidden from LLVM, that narrows it again, and repacks it in each iteration.
-        hidden = self.intrinsic("arithmetic.fence", self.cast("bitcast", wide, "float", words))
-        return self.cast("bitcast", hidden, wide.element, wide.lanes)
+    def _variables(self, values: Iterable[Value]) -> list[Reg]:
+        return [self.stack(type_text(*self.held_shape(value.type))) for value in values]
 
-    def _stored_shape(self, value: Value) -> tuple[str, int]:
-        is_mask = isinstance(value.type, Vector) and value.type.element is BOOL
-        element, lanes = shape_of(value.type)
-        return (f"i{self.mask_bits}" if is_mask else element), lanes
-
-    def _variables(self, values: Iterable[Value]) -> list[_Variable]:
-        return [_Variable(self.stack(type_text(*self._stored_shape(x))), x) for x in values]
-
-    def _assign(self, variables: Sequence[_Variable], operands: Iterable[Operand]) -> None:
+    def _assign(self, variables: Sequence[Reg], operands: Iterable[Operand]) -> None:
         for variable, operand in zip(variables, operands, strict=True):
-            self.store(self._widened(self.reg(operand)), variable.place)
+            self.store(self.held(operand), variable)
 
-    def _fetch(self, variables: Sequence[_Variable], values: Iterable[Value]) -> None:
+    def _fetch(self, variables: Sequence[Reg], values: Iterable[Value]) -> None:
         for variable, value in zip(variables, values, strict=True):
-            reg = self.load(*self._stored_shape(value), variable.place)
-            is_mask = reg.element != shape_of(value.type)[0]
-            self.regs[value] = self.compare("slt", reg, 0) if is_mask else reg
+            self.hold(value, self.load(*self.held_shape(value.type), variable))
 
     def _block(self, block: Block) -> None:
         for statement in block.body:
@@ -171,17 +145,13 @@ class _FunctionWriter(Values):
         variables, again, end = self._variables(loop.carried), self.label(), self.label()
         self._assign(variables, loop.inits)
         frees = contains(loop.body, nodes.Alloc) and not loop.keeps_scratch
-        top, counter = self.load("i64", 0, self.scratch_top), self.stack("i64")
-        if isinstance(loop, nodes.For):  # a 64-bit counter cannot wrap, and indexes directly
-            start, stop = map(self.exactly, loop.args[:2])
-            self.store(start, counter)
-        self.jump(again)
-        self.start(again)
+        top = self.load("i64", 0, self.scratch_top)
         if isinstance(loop, nodes.For):
-            count = self.wide[loop.counter] = self.load("i64", 0, counter)
-            self.jump_if(self.compare("sge" if loop.step > 0 else "sle", count, stop), end)
-            self.regs[loop.counter] = self.resize(count, 32, True)
-            self.store(self.binary("add nsw", count, loop.step), counter)
+            self._count(loop, again, end)
+        else:
+            self.jump(again)
+            self.start(again)
+            self._poll()
         self._fetch(variables, loop.carried)
         if frees:
             self.store(top, self.scratch_top)
@@ -189,14 +159,40 @@ class _FunctionWriter(Values):
         self._block(loop.body)
         self.loops.pop()
         self._assign(variables, loop.body.results)
-        if not _is_short(loop):
-            flag = self.new("i8", 0, f"load volatile i8, {_CANCEL}")
-            self._stop_if(self.compare("ne", flag, 0), Status.CANCELLED, {})
         self.jump(again)
         self.start(end)
         if frees:
             self.store(top, self.scratch_top)
         self._fetch(variables, loop.results)
+
+    def _count(self, loop: nodes.For, again: str, end: str) -> None:
+        """The head of a counted loop. Its 64-bit counter cannot wrap, and indexes directly."""
+        start, stop = map(self.exactly, loop.args[:2])
+        reached, nearer = ("sge", "smin") if loop.step > 0 else ("sle", "smax")
+        counter, innermost = self.stack("i64"), not contains(loop.body, nodes.Loop, nodes.Call)
+        self.store(start, counter)
+        if innermost and not _is_short(loop):
+            # It runs in stretches, and polls only between them.
+            stretch = self.label()
+            self.jump(stretch)
+            self.start(stretch)
+            first = self.load("i64", 0, counter)
+            self.jump_if(self.compare(reached, first, stop), end)
+            self._poll()
+            limit = self.binary("add nsw", first, _STRETCH * loop.step)
+            stop, end = self.intrinsic(nearer, stop, limit), stretch
+        self.jump(again)
+        self.start(again)
+        count = self.wide[loop.counter] = self.load("i64", 0, counter)
+        self.jump_if(self.compare(reached, count, stop), end)
+        self.regs[loop.counter] = self.resize(count, 32, True)
+        self.store(self.binary("add nsw", count, loop.step), counter)
+        if not innermost:
+            self._poll()
+
+    def _poll(self) -> None:
+        flag = self.new("i8", 0, f"load volatile i8, {_CANCEL}")
+        self._stop_if(self.compare("ne", flag, 0), Status.CANCELLED, {})
 
     def _exit(self, exit: nodes.Exit) -> None:
         (variables, end), leave, onward = self.loops[-1], self.label(), self.label()
@@ -216,8 +212,13 @@ class _FunctionWriter(Values):
 
     def _call(self, call: nodes.Call) -> None:
         variables = self._variables(call.results)
-        args = [_CONTEXT, _CANCEL, self.load("i64", 0, self.scratch_top), *map(self.reg, call.args)]
-        listed = ", ".join(map(str, [*args, *(variable.place for variable in variables)]))
+        args = [
+            _CONTEXT,
+            _CANCEL,
+            self.load("i64", 0, self.scratch_top),
+            *map(self.held, call.args),
+        ]
+        listed = ", ".join(map(str, [*args, *variables]))
         status = self.new("i32", 0, f"call i32 @{self.names[call.callee]}({listed})")
         self._stop_if(self.compare("ne", status, Status.DONE), status, {})
         self._fetch(variables, call.results)
@@ -253,12 +254,6 @@ class _FunctionWriter(Values):
         return first
 
 
-def _is_short(loop: nodes.Loop) -> bool:
+def _is_short(loop: nodes.For) -> bool:
     bounds = [constant_of(bound) for bound in loop.args[:2]]
-    if (
-        not isinstance(loop, nodes.For)
-        or None in bounds
-        or contains(loop.body, nodes.Loop, nodes.Call)
-    ):
-        return False
-    return len(range(*bounds, loop.step)) <= _SHORT_LOOP
+    return None not in bounds and len(range(bounds[0], bounds[1], loop.step)) <= _STRETCH

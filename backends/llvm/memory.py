@@ -4,7 +4,7 @@ from streamlang.ir.ops import Op
 from streamlang.ir.types import BOOL
 
 from .arithmetic import reduce_lanes
-from .text import Body, Reg, constant, sequence
+from .text import Body, Reg, constant, i64, sequence
 
 
 def spare_bytes(b: Body) -> Reg:
@@ -14,10 +14,17 @@ def spare_bytes(b: Body) -> Reg:
 
 
 def _addresses(b: Body, element: str, base: Reg, offsets: Reg, signed: bool) -> list[Reg]:
-    lanes = range(offsets.lanes)
-    bases = [b.extract(base, lane) if base.lanes else base for lane in lanes]
-    indices = (b.resize(b.extract(offsets, lane), 64, signed) for lane in lanes)
-    return [b.offset(element, *pair) for pair in zip(bases, indices, strict=True)]
+    # Through memory, offsets are cheaper to take apart, and LLVM cannot hoist them lane by lane
+    # out of a loop, which would take more registers than there are.
+    spill = b.stack(offsets.type)
+    b.do(f"store volatile {offsets}, {spill}")
+    addresses = []
+    for lane in range(offsets.lanes):
+        place = b.offset(offsets.element, spill, i64(lane))
+        offset = b.new(offsets.element, 0, f"load volatile {offsets.element}, {place}")
+        own = b.extract(base, lane) if base.lanes else base
+        addresses.append(b.offset(element, own, b.resize(offset, 64, signed)))
+    return addresses
 
 
 def _redirected(
@@ -78,7 +85,8 @@ def vector_store(
 ) -> None:
     if mask and private:
         old = b.load(values.element, values.lanes, address, tag)
-        values = b.select(mask, values, old)
+        # Otherwise LLVM would make this a masked store, which is very slow on AMD processors.
+        values = b.opaque(b.select(mask, values, old))
     if not mask or private:
         b.store(values, address, tag)
     else:

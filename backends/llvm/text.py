@@ -153,6 +153,14 @@ class Body:
         name = f"llvm.{name}.{first.suffix}"
         return self.call(name, first.element, first.lanes, first, *others, flags=flags)
 
+    def opaque(self, vector: Reg) -> Reg:
+        """The same value, hidden from LLVM's rewrites. It costs no instruction."""
+        words = vector.lanes * vector.bits // 32
+        if not words:
+            return vector
+        hidden = self.intrinsic("arithmetic.fence", self.cast("bitcast", vector, "float", words))
+        return self.cast("bitcast", hidden, vector.element, vector.lanes)
+
     def shuffle(self, a: Reg, b: Reg, picks: Iterable[int]) -> Reg:
         order = sequence("i32", list(picks))
         return self.new(a.element, order.lanes, f"shufflevector {a}, {b}, {order}")

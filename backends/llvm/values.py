@@ -3,19 +3,25 @@
 from streamlang.ir import lane_nodes, nodes
 from streamlang.ir.nodes import TRUE, Const, Function, Operand, Statement, constant_of
 from streamlang.ir.ops import Op
-from streamlang.ir.types import BOOL, I32, MAX_LENGTH, Scalar, scalar_of
+from streamlang.ir.types import BOOL, I32, MAX_LENGTH, Scalar, ValueType, Vector, scalar_of
 from streamlang.ir.walk import definitions
 
-from . import arithmetic, memory, shuffles
+from . import arithmetic, masks, memory, shuffles
 from .abi import ALIGNMENT
 from .text import Body, Module, Reg, constant, sequence, shape_of, stored_as
 
 _ESCAPES = [f"\\{byte:02x}" for byte in range(256)]
 
 
+def _is_mask(type: ValueType) -> bool:
+    return isinstance(type, Vector) and type.element is BOOL
+
+
 class Values(Body):
-    def __init__(self, module: Module, function: Function) -> None:
+    def __init__(self, module: Module, function: Function, mask_bits: int) -> None:
         super().__init__(module)
+        self.mask_bits = 1 if self.cpu.has("avx512bw") else mask_bits
+        self.wide_masks: dict[Operand, Reg] = {}
         self.regs: dict[Operand, Reg] = {}
         self.wide: dict[Operand, Reg] = {}  # the 64-bit forms of loop counters
         self.definition = definitions(function.body)
@@ -39,16 +45,41 @@ class Values(Body):
                 return self.binary("add", self.exactly(source.args[0]), step)
         return self.exactly(operand)
 
-    def straight_line(self, statement: Statement) -> None:
-        if isinstance(statement, nodes.Access):
-            result = self._access(statement)
-        else:
-            result = self._other(statement, [self.reg(arg) for arg in statement.args])
-        if result:
-            self.regs[statement.result] = result
+    def held_shape(self, type: ValueType) -> tuple[str, int]:
+        element, lanes = shape_of(type)
+        return (f"i{self.mask_bits}" if _is_mask(type) else element), lanes
 
-    def _other(self, statement: Statement, args: list[Reg]) -> Reg | None:
+    def held(self, operand: Operand) -> Reg:
+        """The form in which a value crosses a branch or a call: for a mask, the wide one."""
+        if isinstance(operand, Const) and _is_mask(operand.type):
+            return constant(*self.held_shape(operand.type), -bool(operand.value))
+        return self.wide_masks.get(operand) or self.reg(operand)
+
+    def hold(self, value: Operand, reg: Reg) -> None:
+        if _is_mask(value.type):
+            self.wide_masks[value], reg = reg, masks.narrow(self, reg)
+        self.regs[value] = reg
+
+    def straight_line(self, statement: Statement) -> None:
+        on_masks = bool(statement.args) and _is_mask(statement.args[-1].type)
+        if isinstance(statement, nodes.Compute) and on_masks and statement.op in masks.LOGIC:
+            first, *other = map(self.held, statement.args)
+            self.hold(
+                statement.result, self.binary(masks.LOGIC[statement.op], first, *other or [-1])
+            )
+        elif isinstance(statement, lane_nodes.ReduceLanes) and on_masks:
+            self.regs[statement.result] = masks.any_set(self, self.held(statement.args[0]))
+        else:
+            if result := self._value(statement):
+                self.regs[statement.result] = result
+                if _is_mask(statement.result.type):
+                    self.wide_masks[statement.result] = masks.widen(self, result, self.mask_bits)
+
+    def _value(self, statement: Statement) -> Reg | None:
+        args = [self.reg(arg) for arg in statement.args]
         match statement:
+            case nodes.Access():
+                return self._access(statement)
             case nodes.Compute():
                 return arithmetic.compute(self, statement, args)
             case nodes.View():

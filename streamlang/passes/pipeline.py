@@ -21,6 +21,7 @@ from .simplify import simplify
 from .target import Spread, Target, Variant
 from .uniformity import Kind, Uniformity
 from .width import choose_lanes, working_size
+from .zeroing import skip_zeroing
 
 Pass = Callable[[Function], Function]
 
@@ -50,6 +51,7 @@ def scalar_passes(
         forward_memory,
         simplify,
         eliminate_checks,
+        skip_zeroing,
         *[hoist, simplify] * 2,
         lambda f: predicate(f, Uniformity(f, params)),
         simplify,

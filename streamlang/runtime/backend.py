@@ -1,6 +1,7 @@
 """What the runtime asks of a backend, and how backends are found."""
 
 import ctypes
+import mmap
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
@@ -17,11 +18,11 @@ class Cancelled(Exception):
 class Cancellation:
     """A flag that running kernels poll. They raise `Cancelled` soon after it is set."""
 
-    def __init__(self) -> None:
-        self.flag = ctypes.c_bool(False)
+    def __init__(self, memory: mmap.mmap | None = None) -> None:
+        self.flag = ctypes.c_uint8() if memory is None else ctypes.c_uint8.from_buffer(memory)
 
     def cancel(self) -> None:
-        self.flag.value = True
+        self.flag.value = 1
 
 
 @dataclass(frozen=True)

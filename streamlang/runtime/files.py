@@ -10,6 +10,8 @@ import zlib
 from collections.abc import Generator, Iterator
 from typing import IO, Any
 
+import numpy as np
+
 from ..errors import InputError
 
 _BLOCK = 1 << 20
@@ -96,7 +98,7 @@ class InputFile:
             if end:
                 lines = b"".join([*unfinished, block[:end]])
                 yield number, lines
-                number, unfinished = number + lines.count(b"\n"), []
+                number, unfinished = number + _count_lines(lines), []
             unfinished.append(block[end:])
         if last := b"".join(unfinished).rstrip(b"\x1a"):  # DOS ends files with Ctrl-Z
             yield number, last + b"\n"
@@ -120,6 +122,10 @@ class InputFile:
                 block = block.removeprefix(b"\n")
             after_return = block.endswith(b"\r")
             yield block.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in block else block
+
+
+def _count_lines(text: bytes) -> int:
+    return int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n")))  # quicker than count
 
 
 def _wide_encoding(start: bytes) -> str | None:

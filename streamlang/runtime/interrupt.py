@@ -1,43 +1,85 @@
-"""Keeps Ctrl-C working while compiled code runs.
+"""Keeps Ctrl-C, and every other signal handler, working while compiled code runs.
 
-Python handles signals only in the main thread, and only between bytecodes. So the work goes to
-another thread, and the main one waits where a signal can wake it.
+Python runs handlers only in the main thread and only between bytecodes. But as a signal arrives
+it writes the signal's number to a "wakeup" file. Here that file is mapped into memory as the flag
+that kernels poll, so a kernel can run in the main thread and still stop at once.
 """
 
+import contextlib
+import mmap
+import os
+import signal
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import cache
 from typing import TypeVar
 
-from .backend import Cancellation
+from .backend import Cancellation, Cancelled
 
 T = TypeVar("T")
 
 
 def interruptibly(work: Callable[[Cancellation], T]) -> T:
-    cancellation = Cancellation()
+    """Runs `work`, which must be safe to abandon and run again."""
     if threading.current_thread() is not threading.main_thread():
-        return work(cancellation)
-    results: list[T] = []
-    errors: list[BaseException] = []
-    finished = threading.Event()
+        return work(Cancellation())
+    alarm = _alarm(os.getpid())
+    if alarm and not alarm.is_armed:
+        with contextlib.suppress(Cancelled), alarm.armed() as cancellation:
+            return work(cancellation)
+    # A handler has run and raised nothing. From another thread, the work survives any more.
+    return _in_thread(work)
 
-    def run() -> None:
+
+class _Alarm:
+    def __init__(self, file: int) -> None:
+        self._file = file
+        os.ftruncate(file, mmap.PAGESIZE)
+        os.set_blocking(file, False)
+        self._page = mmap.mmap(file, mmap.PAGESIZE)
+        self._cancellation = Cancellation(self._page)
+        self.is_armed = False
+
+    @contextlib.contextmanager
+    def armed(self) -> Iterator[Cancellation]:
+        self._page[0] = 0
+        os.lseek(self._file, 0, os.SEEK_SET)
+        owner = signal.set_wakeup_fd(self._file)
         try:
-            results.append(work(cancellation))
-        except BaseException as error:
-            errors.append(error)
-        finished.set()
+            self.is_armed = True
+            yield self._cancellation
+        finally:
+            signal.set_wakeup_fd(owner)
+            self.is_armed = False
+            if self._page[0] and owner != -1:  # an event loop is waiting to hear of these
+                with contextlib.suppress(OSError):
+                    os.write(owner, self._page[: os.lseek(self._file, 0, os.SEEK_CUR)])
 
-    thread = threading.Thread(target=run, name="streamlang", daemon=True)
+
+@cache
+def _alarm(process: int) -> _Alarm | None:
+    """One for each process, since a forked child shares its parent's mappings."""
     try:
-        thread.start()
-        # A signal that the system hands to another thread does not end a wait, so waits are short.
-        while not finished.wait(0.1):
-            pass
-    finally:
-        cancellation.cancel()
-        if thread.ident is not None:
-            thread.join()
-    if errors:
-        raise errors.pop()
-    return results.pop()
+        if hasattr(os, "memfd_create"):
+            return _Alarm(os.memfd_create("streamlang"))
+        import tempfile
+
+        with tempfile.TemporaryFile() as file:
+            return _Alarm(os.dup(file.fileno()))
+    except OSError:
+        return None
+
+
+def _in_thread(work: Callable[[Cancellation], T]) -> T:
+    from concurrent.futures import ThreadPoolExecutor, wait
+
+    cancellation = Cancellation()
+    with ThreadPoolExecutor(1, "streamlang") as pool:
+        try:
+            future = pool.submit(work, cancellation)
+            # A signal that the system hands to another thread does not end a wait.
+            while not future.done():
+                wait([future], 0.1)
+        finally:
+            cancellation.cancel()
+    return future.result()

@@ -1,0 +1,104 @@
+"""Runs the programs on coded sequences, in the narrowest cells that suffice."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+import streamlang as sl
+
+from .kernels import TOO_NARROW, Scoring
+from .matrices import Matrix
+from .program import MODES, score_program, widths
+
+Compile = Callable[[Any], Callable[..., Any]]
+Progress = Callable[[float], None]
+
+MAX_GAP_COST = 10_000
+_CELLS_PER_CALL = 10**10  # between reports of progress
+_TYPICAL_LANES = 32
+_LARGEST_TRACED_SCORE = 2**29
+
+
+@dataclass(frozen=True)
+class Alignment:
+    """Positions count from 1 and include their ends. An empty alignment has 0s and no CIGAR."""
+
+    score: int
+    query_start: int
+    query_end: int
+    target_start: int
+    target_end: int
+    cigar: str
+
+
+class Engine:
+    def __init__(
+        self, mode: str, matrix: Matrix, gap_open: int, gap_extend: int, compile: Compile
+    ) -> None:
+        if mode not in MODES:
+            raise sl.InputError(f"the mode must be one of {', '.join(MODES)}, not '{mode}'")
+        if not (0 <= gap_open <= MAX_GAP_COST and 0 <= gap_extend <= MAX_GAP_COST):
+            raise sl.InputError(f"gap costs must be between 0 and {MAX_GAP_COST}")
+        self.mode, self.codes, self.compiled = mode, matrix.codes, cache(compile)
+        scores: Any = matrix.scores
+        self.scoring = Scoring(scores, int(scores.max()), gap_open, gap_extend)
+        self.mirrored = replace(self.scoring, matrix=scores.T.copy())
+
+    def encode(self, letters: bytes, lengths: NDArray[np.integer]) -> sl.Ragged:
+        return sl.Ragged(letters.translate(self.codes), lengths)
+
+    def scores(
+        self, queries: sl.Ragged, targets: sl.Ragged, progress: Progress | None = None
+    ) -> NDArray[np.int64]:
+        # The kernel's targets share the lanes, so that part goes to the side that fills them best.
+        if _lane_use(queries) > 1.2 * _lane_use(targets):
+            return self._table(targets, queries, self.mirrored, progress).T
+        return self._table(queries, targets, self.scoring, progress)
+
+    def alignments(self, queries: sl.Ragged, targets: sl.Ragged) -> list[Alignment]:
+        from .traceback import alignments
+
+        longest, scoring = int(targets.lengths.max(initial=0)), self.scoring
+        step = max(scoring.best_match, scoring.gap_open, scoring.gap_extend)
+        if (int(queries.lengths.max(initial=0)) + longest) * step > _LARGEST_TRACED_SCORE:
+            raise sl.InputError("these sequences are too long to trace with such large scores")
+        strip = max(64, math.isqrt(8 * longest))  # a saved column costs 8 times a column of moves
+        traced = self.compiled(alignments)(queries, targets, scoring, MODES.index(self.mode), strip)
+        return [
+            Alignment(score, i + 1, i_end, j + 1, j_end, cigar.tobytes().decode())
+            if len(cigar)
+            else Alignment(score, 0, 0, 0, 0, "")
+            for score, i, i_end, j, j_end, cigar in traced.tolist()
+        ]
+
+    def _table(
+        self, rows: sl.Ragged, columns: sl.Ragged, scoring: Scoring, progress: Progress | None
+    ) -> NDArray[np.int64]:
+        def score(bits: int, rows: sl.Ragged, columns: sl.Ragged) -> Any:
+            return self.compiled(score_program(self.mode, bits))(rows, columns, scoring)
+
+        table = np.empty((len(rows), len(columns)), np.int64)
+        narrowest, *wider = widths(self.mode)
+        cells = np.cumsum(rows.lengths, dtype=float) * columns.lengths.sum()
+        cuts = np.flatnonzero(np.diff(cells // _CELLS_PER_CALL)) + 1
+        for start, stop in zip([0, *cuts], [*cuts, len(rows)], strict=True):
+            part = table[start:stop]
+            part[:] = score(narrowest, rows[start:stop], columns).reshape(part.shape)
+            for bits in wider:
+                for row in start + np.flatnonzero((part == TOO_NARROW).any(axis=1)):
+                    again = np.flatnonzero(table[row] == TOO_NARROW)
+                    table[row, again] = score(bits, rows[row : row + 1], columns[again])
+            if progress and stop:
+                progress(cells[stop - 1] / max(cells[-1], 1))
+        return table
+
+
+def _lane_use(sequences: sl.Ragged) -> float:
+    """About how many lanes are busy when sequences of like length run side by side."""
+    steps = np.sort(sequences.lengths)[::-_TYPICAL_LANES].sum()
+    return float(sequences.lengths.sum() / max(steps, 1))

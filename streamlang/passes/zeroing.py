@@ -1,0 +1,53 @@
+"""Skips the zeroing of scratch whose first use is a loop that writes all of it."""
+
+from collections.abc import Iterable
+
+from ..ir.builder import i32
+from ..ir.nodes import TRUE, Agree, Alloc, Compute, For, Function, Statement, Store, constant_of
+from ..ir.ops import Op
+from ..ir.walk import Rewriter, definitions, operands_of
+
+
+def skip_zeroing(function: Function) -> Function:
+    return _Skipper(function).rewrite(function)
+
+
+class _Skipper(Rewriter):
+    def __init__(self, function: Function) -> None:
+        super().__init__()
+        self.definition = definitions(function.body)
+
+    def visit_all(self, statements: Iterable[Statement]) -> None:
+        listed = list(statements)
+        for k, statement in enumerate(listed):
+            if isinstance(statement, Alloc):
+                users = (x for x in listed[k + 1 :] if statement.result in operands_of([x]))
+                if isinstance(first := next(users, None), For) and self._fills(first, statement):
+                    self.copy(statement, zeroed=False)
+                    continue
+            self.copy(statement)
+
+    def _fills(self, loop: For, alloc: Alloc) -> bool:
+        start, stop = loop.args[:2]
+        length = alloc.args[0]
+        while isinstance(source := self.definition.get(length), Agree | Compute):
+            if (
+                source.op is not (Op.MAX if isinstance(source, Agree) else Op.CONVERT)
+                or length == stop
+            ):
+                break
+            length = source.args[0]
+        whole = length == stop or constant_of(length) == constant_of(stop) is not None
+        writes_each = any(
+            isinstance(x, Store)
+            and x.args[:2] == (alloc.result, loop.counter)
+            and x.args[4] == TRUE
+            for x in loop.body.body
+        )
+        uses = list(operands_of([loop])).count(alloc.result)
+        return (
+            whole
+            and writes_each
+            and uses == 1
+            and (start, loop.step, loop.exits) == (i32(0), 1, [])
+        )
