@@ -78,7 +78,8 @@ def _cell(alignment: Alignment, name: str) -> Any:
 def _programs(options: Mapping[str, Any]) -> list[Any]:
     from .traceback import alignments
 
-    scorers = [score_program(options["mode"], bits) for bits in widths(options["mode"])[:-1]]
+    mode, letters = options["mode"], len(_matrix(options, b"").letters)
+    scorers = [score_program(mode, bits, letters) for bits in widths(mode)[:-1]]
     return [*scorers, alignments] if options["cigar"] or options["coordinates"] else scorers
 
 

@@ -80,7 +80,8 @@ class Engine:
         self, rows: sl.Ragged, columns: sl.Ragged, scoring: Scoring, progress: Progress | None
     ) -> NDArray[np.int64]:
         def score(bits: int, rows: sl.Ragged, columns: sl.Ragged) -> Any:
-            return self.compiled(score_program(self.mode, bits))(rows, columns, scoring)
+            program = score_program(self.mode, bits, len(scoring.matrix))
+            return self.compiled(program)(rows, columns, scoring)
 
         table = np.empty((len(rows), len(columns)), np.int64)
         narrowest, *wider = widths(self.mode)

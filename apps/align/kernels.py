@@ -2,6 +2,7 @@
 
 The table is filled a target letter at a time. For each query letter, `scores` holds the best
 alignment that ends there, and `gaps` the best that goes on with a gap in the query.
+The `profile` holds the score of each of the matrix's `letters` against that target letter.
 """
 
 from collections.abc import Callable
@@ -31,7 +32,7 @@ def gap_cost(length: sl.i32, scoring: Scoring) -> sl.i64:
     return scoring.gap_open + sl.i64(length - 1) * scoring.gap_extend if length else 0
 
 
-def local_scorer(cell: type[int]) -> Scorer:
+def local_scorer(cell: type[int], letters: int) -> Scorer:
     """Narrow cells hold a score plus their least value, so saturating is the floor at zero."""
     limits = np.iinfo(cell)
     saturates, full = limits.bits <= 16, limits.max
@@ -48,8 +49,8 @@ def local_scorer(cell: type[int]) -> Scorer:
             scores[i] = gaps[i] = zero
         best = cell(zero)
         for letter in target:
-            profile = sl.scratch(cell, len(scoring.matrix))
-            for row in range(len(profile)):
+            profile = sl.scratch(cell, letters)
+            for row in range(letters):
                 profile[row] = scoring.matrix[row, letter]
             diagonal = gap_above = cell(zero)
             for i in range(len(query)):
@@ -69,7 +70,7 @@ def local_scorer(cell: type[int]) -> Scorer:
     return local_score
 
 
-def global_scorer(cell: type[int], free_ends: bool) -> Scorer:
+def global_scorer(cell: type[int], letters: int, free_ends: bool) -> Scorer:
     """These scores have no floor, so whether they fit is settled beforehand, from the lengths."""
     full = np.iinfo(cell).max
 
@@ -92,8 +93,8 @@ def global_scorer(cell: type[int], free_ends: bool) -> Scorer:
             gaps[i] = scores[i] - gap_open
         best = cell(-full)
         for j in range(len(target)):
-            profile = sl.scratch(cell, len(scoring.matrix))
-            for row in range(len(profile)):
+            profile = sl.scratch(cell, letters)
+            for row in range(letters):
                 profile[row] = scoring.matrix[row, target[j]]
             diagonal = cell(0 if free_ends else -gap_cost(j, scoring))
             score = cell(0 if free_ends else -gap_cost(j + 1, scoring))

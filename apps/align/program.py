@@ -18,9 +18,12 @@ def widths(mode: str) -> list[int]:
 
 
 @cache
-def score_program(mode: str, bits: int) -> Callable[..., Any]:
+def score_program(mode: str, bits: int, letters: int) -> Callable[..., Any]:
     cell = _CELLS[bits]
-    kernel = local_scorer(cell) if mode == "local" else global_scorer(cell, mode == "semi")
+    if mode == "local":
+        kernel = local_scorer(cell, letters)
+    else:
+        kernel = global_scorer(cell, letters, free_ends=mode == "semi")
 
     @sl.program
     def scores(

@@ -15,6 +15,7 @@ from .inline import inline
 from .jam import unroll_and_jam
 from .lanes import lay_over_lanes
 from .parallel_loops import lower_parallel_loops
+from .precheck import precheck
 from .predicate import predicate
 from .segments import segment_loops
 from .simplify import simplify
@@ -53,6 +54,7 @@ def scalar_passes(
         eliminate_checks,
         skip_zeroing,
         *[hoist, simplify] * 2,
+        precheck,
         lambda f: predicate(f, Uniformity(f, params)),
         simplify,
         carry_stores,
