@@ -58,7 +58,7 @@ def _matrix(options: Mapping[str, Any], letters: bytes) -> Matrix:
 def _run(job: Job) -> None:
     options = job.options
     ids, residues = read_sequences(InputFile(job.inputs[0]))
-    letters, costs = b"".join(residues), (options["gap_open"], options["gap_extend"])
+    letters, costs = b"".join(map(bytes, residues)), (options["gap_open"], options["gap_extend"])
     engine = Engine(options["mode"], _matrix(options, letters), *costs, job.compile)
     queries = engine.encode(letters, residues.lengths)
     search = Search(engine, queries, InputFile(job.inputs[1]), job.progress)

@@ -60,7 +60,7 @@ class InterpretedTask:
 
 def _values(type: Type, column: Column) -> Iterator[list[Any]]:
     # A kernel that is called from Python may write to its arguments.
-    arrays = (np.require(leaf, requirements="CW") for leaf in leaves(column))
+    arrays = (np.require(leaf, requirements=["C", "W"]) for leaf in leaves(column))
     addresses = [Address(Memory(array), 0) for array in arrays]
     return (_read(type, addresses, number) for number in range(len(column)))
 

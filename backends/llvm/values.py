@@ -64,9 +64,8 @@ class Values(Body):
         on_masks = bool(statement.args) and _is_mask(statement.args[-1].type)
         if isinstance(statement, nodes.Compute) and on_masks and statement.op in masks.LOGIC:
             first, *other = map(self.held, statement.args)
-            self.hold(
-                statement.result, self.binary(masks.LOGIC[statement.op], first, *other or [-1])
-            )
+            logic = self.binary(masks.LOGIC[statement.op], first, other[0] if other else -1)
+            self.hold(statement.result, logic)
         elif isinstance(statement, lane_nodes.ReduceLanes) and on_masks:
             self.regs[statement.result] = masks.any_set(self, self.held(statement.args[0]))
         else:

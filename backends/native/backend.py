@@ -132,8 +132,8 @@ def _sort(batch: Column, lanes: int) -> tuple[NDArray | None, float, float]:
     """The order for a batch, longest first; the lanes then busy on average; the mean size."""
     sizes = sizes_of(batch)
     if sizes is None or not len(batch):
-        order = None if sizes is None else np.empty(0, np.int32)
-        return order, len(batch) / max(1, math.ceil(len(batch) / lanes)), 0
+        busy = len(batch) / max(1, math.ceil(len(batch) / lanes))
+        return None if sizes is None else np.empty(0, np.int32), busy, 0
     longest, total = int(sizes.max()), int(sizes.sum())
     keys = longest - sizes
     order = np.argsort(keys.astype(np.uint16) if longest < 1 << 16 else keys, kind="stable")

@@ -143,7 +143,7 @@ def _call(
     context = (ctypes.c_int64 * (Slot.CURSORS + 2 * len(places)))()
     context[Slot.SCRATCH_START] = _address(scratch)
     context[Slot.SCRATCH_END] = _address(scratch) + len(scratch)
-    context[Slot.CURSORS + 1 :: 2] = places
+    context[Slot.CURSORS + 1 :: 2] = [*places]
     packed = (ctypes.c_int64 * len(words))(*words)
     return build.entry(packed, context, ctypes.byref(cancellation.flag)), list(context)
 

@@ -17,7 +17,7 @@ class Fault(Enum):
     STEP = "the step of range() is zero"
     ASSERTION = "assertion failed"
 
-    def describe(self, details: Sequence[int], type: str) -> str:
+    def describe(self, details: Sequence[object], type: str) -> str:
         return self.value.format(*details, type=type)
 
 

@@ -147,8 +147,8 @@ def _struct(type: Struct, fields: Sequence[Typed]) -> Typed:
 
 def _coerce_scalar(cx: Context, term: Term, to: Scalar, what: str) -> Operand:
     if isinstance(term, Literal | Choice):
-        for value in literals(term):
-            _require_fit(cx, value, to, what)
+        for literal in literals(term):
+            _require_fit(cx, literal, to, what)
         return cast(cx, term, to)
     found = scalar_type(term)
     assert isinstance(term, Typed) and found

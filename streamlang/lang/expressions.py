@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 
 from ..errors import suggestion
 from ..ir.builder import types_of
@@ -44,6 +45,10 @@ _UNSUPPORTED: dict[type[ast.expr], tuple[str, str]] = {
 }
 
 
+def _as_term(test: Callable[[], Operand]) -> Term:
+    return Typed.scalar(test())
+
+
 class Expressions:
     """`variable` gives the value of a name, or None if the kernel never assigns that name."""
 
@@ -71,7 +76,7 @@ class Expressions:
     def condition(self, node: ast.expr) -> Operand:
         with self.at(node):
             if isinstance(node, ast.BoolOp):
-                tests = [lambda value=value: self.condition(value) for value in node.values]
+                tests = [partial(self.condition, value) for value in node.values]
                 return self._short_circuit(isinstance(node.op, ast.And), tests)
             return truth(self.cx, self.evaluate(node))
 
@@ -118,7 +123,8 @@ class Expressions:
             if not isinstance(item, ast.Slice):
                 found.append(self.evaluate(item))
             elif item.step is None:
-                found.append(Slice(*(x and self.evaluate(x) for x in (item.lower, item.upper))))
+                bounds = (self.evaluate(x) if x else None for x in (item.lower, item.upper))
+                found.append(Slice(*bounds))
             else:
                 self.cx.fail("a slice cannot have a step", "loop over range(start, stop, step)")
         return found
@@ -171,11 +177,9 @@ class Expressions:
         return arrays.read(cx, arrays.locate(cx, arrays.array_of(cx, owner, "indexed"), subscripts))
 
     def _short_circuit(self, needs_all: bool, tests: Sequence[Callable[[], Operand]]) -> Operand:
-        result = tests[0]()
+        result, settled = tests[0](), Typed.scalar(FALSE if needs_all else TRUE)
         for test in tests[1:]:
-            arms = [lambda test=test: Typed.scalar(test()), lambda: Typed.scalar(TRUE)]
-            if needs_all:
-                arms[1] = lambda: Typed.scalar(FALSE)
+            arms: list[Callable[[], Term]] = [partial(_as_term, test), lambda: settled]
             result = truth(self.cx, self._choose(result, *(arms if needs_all else arms[::-1])))
         return result
 

@@ -9,11 +9,10 @@ from typing import TYPE_CHECKING
 
 from ..ir import types
 from .intrinsics import bitcast
-from .kernel import define
+from .kernel import Kernel, define
 
 if TYPE_CHECKING:
-    i32 = i64 = int
-    f32 = f64 = float
+    from streamlang import f32, f64, i32, i64
 else:
     i32, i64, f32, f64 = types.I32, types.I64, types.F32, types.F64
 
@@ -97,7 +96,7 @@ def log32(x: f32) -> f32:
     return (result if x < math.inf else x) if x > 0.0 else special
 
 
-ROUTINES = {
+ROUTINES: dict[tuple[object, types.Scalar], Kernel] = {
     (math.exp, types.F64): exp64,
     (math.exp, types.F32): exp32,
     (math.log, types.F64): log64,

@@ -94,7 +94,7 @@ class Program:
             for name, (type, is_stream) in self.params.items()
         )
         symbols = {x.name: Stream(x) if x.is_stream else Symbol(x) for x in params}
-        bound = inspect.BoundArguments(self.signature, symbols)  # type: ignore[arg-type]
+        bound = inspect.BoundArguments(self.signature, symbols)
         result = self.function(*bound.args, **bound.kwargs)
         gives_tuple = isinstance(result, tuple | list)
         outputs = tuple(result) if gives_tuple else (result,)

@@ -59,7 +59,8 @@ def build_driver(task: Task, variant: Variant) -> Function:
 
 def _read_in_loops(function: Function) -> set[Value]:
     """The parameters that may be read many times."""
-    origins, found = origins_of(function), set()
+    origins = origins_of(function)
+    found: set[Value] = set()
     for statement, nesting in walk_with_depth(function.body.body):
         if isinstance(statement, Call) and not nesting:
             inner = _read_in_loops(statement.callee)

@@ -53,7 +53,8 @@ class _Nest:
         self.totals = [k for k in range(len(inner.results)) if self._is_total(k)]
         at = outer.body.body.index(inner)
         self.late = self._late_values(outer.body.body[at + 1 :])
-        self.prologue, self.epilogue = list(outer.body.body[:at]), []
+        self.prologue = list(outer.body.body[:at])
+        self.epilogue: list[Statement] = []
         for statement in outer.body.body[at + 1 :]:
             early = isinstance(statement, Compute) and statement.result not in self.late
             (self.prologue if early else self.epilogue).append(statement)
@@ -61,7 +62,7 @@ class _Nest:
     def _is_total(self, slot: int) -> bool:
         outer, inner = self.outer, self.inner
         init, result, value = inner.inits[slot], inner.results[slot], inner.body.results[slot]
-        round_trip = (init, result) in zip(outer.carried, outer.body.results, strict=True)
+        round_trip = (init, result) in list(zip(outer.carried, outer.body.results, strict=True))
         if not round_trip or self.uses[init] != 1 or self.uses[result] != 1:
             return False
         step = self.facts.definition.get(value)
@@ -162,7 +163,7 @@ class _Jammer(RewriterWithFacts):
         if nest.outer.unroll:
             return nest.outer.unroll
         body = nest.inner.body
-        held = {x for k, x in enumerate(nest.inner.carried) if k not in nest.totals}
+        held: set[Operand] = {x for k, x in enumerate(nest.inner.carried) if k not in nest.totals}
         held.update(nest.changing.intersection(operands_of(body.body)) - values_defined_in(body))
         registers = sum(self.kinds[x] is Kind.VARYING for x in held)
         if not registers:

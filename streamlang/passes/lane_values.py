@@ -42,7 +42,8 @@ class LaneValues(Builder):
             return [type]
         if kind is Kind.CONSECUTIVE:
             return [self.vector_type(type), type]
-        return [self.vector_type(x) for x in ([type, I64] if isinstance(type, Buffer) else [type])]
+        spacing = [self.vector_type(I64)] if isinstance(type, Buffer) else []
+        return [self.vector_type(type), *spacing]
 
     def declare(self, values: Iterable[Value]) -> list[Value]:
         """New values to stand for some of the old function's."""

@@ -175,7 +175,7 @@ class _Lanes(LaneValues):
 
     def _divergent_if(self, branch: If) -> None:
         condition = self.vector(branch.args[0])
-        outcomes = []
+        outcomes: list[Iterator[Operand]] = []
         for number, taken in enumerate((condition, self.op(Op.NOT, condition))):
             with self._under(self.op(Op.AND, self.mask, taken)):
                 if branch.regions[number].body:

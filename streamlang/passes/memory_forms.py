@@ -1,4 +1,4 @@
-"""Picks the cheapest form for each access: scalar, contiguous, a lookup in registers, or a gather."""
+"""Picks the cheapest form for each access: scalar, contiguous, a shuffle, or else a gather."""
 
 from ..ir.arithmetic import TREE_BLOCK, halve
 from ..ir.builder import i32

@@ -29,7 +29,7 @@ class _Lowering(Rewriter):
             return
         count, *inits = self.all_new(statement.args)
         if any(scalar_of(init.type).is_float for init in inits):
-            results = self.count(
+            results: Operands = self.count(
                 i32(0),
                 count,
                 inits,

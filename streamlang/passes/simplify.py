@@ -81,7 +81,7 @@ class _Simplifier(Rewriter):
 
     def compute(self, op: Op, args: Operands, type: ValueType, fast: bool = False) -> Operand:
         result = folded(op, args, type) or simpler(self, op, args, type, self.definition.get)
-        attributes = {"op": op, "fast": True} if fast else {"op": op}
+        attributes: dict[str, object] = {"op": op, "fast": True} if fast else {"op": op}
         return result or self._pure(Compute, tuple(args), type, attributes)
 
     def _pure(

@@ -95,7 +95,7 @@ def _scalars(values: NDArray | Sequence[Any], type: Scalar) -> NDArray:
         if type.is_integer and not type.low <= int(array.min()) <= int(array.max()) <= type.high:
             _refuse_range(array.tolist(), type)
     with np.errstate(over="ignore"):
-        return np.require(array, type.dtype, "CA") if array.size else np.empty(0, type.dtype)
+        return np.require(array, type.dtype, ["C", "A"]) if array.size else np.empty(0, type.dtype)
 
 
 def _numbers(values: Sequence[Any], type: Scalar) -> NDArray:
@@ -144,8 +144,9 @@ def _fields_of(value: Any, type: Struct, record: int) -> Sequence[Any]:
         return [value[name] for name in type.names]
     if all(hasattr(value, name) for name in type.names):
         return [getattr(value, name) for name in type.names]
-    if isinstance(value, tuple | list | np.ndarray | np.void) and len(value) == len(type.names):
-        return list(value)
+    items = value.tolist() if isinstance(value, np.ndarray | np.void) else value
+    if isinstance(items, tuple | list) and len(items) == len(type.names):
+        return items
     _wrong(value, f"{type} or a tuple of {len(type.names)}", record)
 
 
@@ -164,7 +165,7 @@ def _arrays(values: NDArray | Ragged | Sequence[Any], type: Array) -> Ragged:
         shapes = np.broadcast_to(np.array(lengths, np.int64), (len(values), type.axes))
         size = len(values) * math.prod(lengths)
         return _ragged(shapes, values.reshape(size, *values.shape[1 + type.axes :]), type)
-    return _ragged(*_flattened(values, type.axes), type)
+    return _ragged(*_flattened(list(values), type.axes), type)
 
 
 def _flattened(records: Sequence[Any], rank: int) -> tuple[NDArray, NDArray | Sequence[Any]]:

@@ -112,7 +112,7 @@ def _evaluate(
                 runner: Runner = ready[node]
                 columns[node] = runner(inputs, [columns[x] for x in node.fixed], cancellation)
             case graph.Filter():
-                columns[node] = inputs[0][np.flatnonzero(inputs[1])]
+                columns[node] = inputs[0][np.flatnonzero(np.asarray(inputs[1]))]
             case graph.Zip(type=Struct() as type):
                 if len({len(column) for column in inputs}) > 1:
                     raise InputError("zip: unequal lengths")

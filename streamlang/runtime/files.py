@@ -60,7 +60,7 @@ class InputFile:
                     yield block
         except EOFError:
             raise self.error("the compressed data ends early; the file is cut short") from None
-        except (OSError, zlib.error, *_lzma_errors()) as error:
+        except _read_errors() as error:
             reason = getattr(error, "strerror", None) or f"the compressed data is damaged ({error})"
             raise self.error(reason) from None
 
@@ -90,7 +90,8 @@ class InputFile:
 
     def text(self) -> Iterator[tuple[int, bytes]]:
         """Blocks of whole lines in UTF-8, each ending in LF, with the number of the first line."""
-        number, unfinished = 1, []
+        number = 1
+        unfinished: list[bytes] = []
         for block in self._unified():
             if (nul := block.find(b"\0")) >= 0:
                 raise self.error("this is not a text file", number + block.count(b"\n", 0, nul))
@@ -134,8 +135,9 @@ def _wide_encoding(start: bytes) -> str | None:
     return "utf-16" if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else None
 
 
-def _lzma_errors() -> tuple[type[Exception], ...]:
-    return (sys.modules["lzma"].LZMAError,) if "lzma" in sys.modules else ()
+def _read_errors() -> tuple[type[Exception], ...]:
+    lzma = sys.modules.get("lzma")
+    return OSError, zlib.error, lzma.LZMAError if lzma else OSError
 
 
 class _Rejoined(io.RawIOBase):

@@ -1,0 +1,32 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL = $(BIN)/python -m pip install --quiet --disable-pip-version-check --editable
+
+.PHONY: demo test lint bench bytecode
+
+demo: .venv/has-streamlang bytecode
+	$(BIN)/streamlang run align --top 3 --coordinates
+
+test: .venv/has-test bytecode
+	$(BIN)/python -m pytest --quiet --numprocesses auto
+
+lint: .venv/has-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict streamlang backends apps
+
+bench: .venv/has-bench bytecode
+	$(BIN)/streamlang bench
+
+# Start-up is slow where Python is told not to write bytecode itself.
+bytecode: .venv/has-streamlang
+	@$(BIN)/python -m compileall -q streamlang backends apps
+
+.venv/has-streamlang: pyproject.toml
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(INSTALL) .
+	@touch $@
+
+.venv/has-%: .venv/has-streamlang
+	$(INSTALL) '.[$*]'
+	@touch $@

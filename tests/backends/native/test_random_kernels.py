@@ -1,0 +1,21 @@
+"""Native code against the interpreter, on seeded random kernels.
+
+To try more seeds: STREAMLANG_SEEDS=1000:2000 pytest tests/backends/native/test_random_kernels.py
+"""
+
+import pytest
+from harness import define, interpreted, native, seeds
+from random_kernels import random_program
+
+from streamlang.passes.target import Spread
+
+LANE_COUNTS = [None, 1, 2, 4, 8, 16, 32, 64]
+
+
+@pytest.mark.parametrize("seed", seeds(64))
+def test_both_mappings_give_the_interpreters_output_or_fault(seed):
+    source, arguments = random_program(seed)
+    program = define(source).program
+    expected = interpreted(program, arguments)
+    assert native(program, arguments, Spread.RECORDS, LANE_COUNTS[seed % 8]) == expected, source
+    assert native(program, arguments, Spread.LOOPS, LANE_COUNTS[seed % 5]) == expected, source

@@ -1,0 +1,95 @@
+"""Ways to build and run programs that the tests share."""
+
+import hashlib
+import linecache
+import os
+import textwrap
+from types import SimpleNamespace
+
+import numpy as np
+from streamlang.backends.interp.backend import InterpretedTask
+from streamlang.backends.native.backend import NativeTask
+
+import streamlang as sl
+from streamlang.ir.graph import Map
+from streamlang.runtime.arguments import fixed_column, stream_column
+from streamlang.runtime.backend import Cancellation, Options
+from streamlang.runtime.columns import Fields, for_user
+
+PREAMBLE = "import math; import numpy as np; import streamlang as sl; from typing import *"
+
+
+def seeds(count, first=0):
+    """The usual seeds of a random test, or those from STREAMLANG_SEEDS=start:stop."""
+    return range(
+        *map(int, os.environ.get("STREAMLANG_SEEDS", f"{first}:{first + count}").split(":"))
+    )
+
+
+def define(source):
+    """Runs source as a notebook runs a cell. Its first line is line 1."""
+    source = textwrap.dedent(source).lstrip("\n")
+    name = f"<cell-{hashlib.sha1(source.encode()).hexdigest()[:8]}>"
+    linecache.cache[name] = (len(source), None, source.splitlines(keepends=True), name)
+    names = {}
+    exec(PREAMBLE, names)
+    exec(compile(source, name, "exec"), names)
+    return SimpleNamespace(**names)
+
+
+def plain(value):
+    """Nested lists that are equal only for the same bits. All NaNs count as one."""
+    if isinstance(value, np.generic):
+        return plain(value.item())
+    if isinstance(value, np.ndarray):
+        return plain(value.tolist())
+    if isinstance(value, tuple | list | sl.Ragged):
+        return [plain(item) for item in value]
+    return value.hex() if isinstance(value, float) else value
+
+
+def outcome(run, *args):
+    """What a call gives, or the message of the fault that it meets."""
+    try:
+        return plain(run(*args))
+    except sl.KernelError as error:
+        return str(error)
+
+
+def task_of(program):
+    """The task of a program that has one map."""
+    (node,) = [node for node in program.trace({}).nodes() if isinstance(node, Map)]
+    return node.task
+
+
+def run_task(runner, program, args):
+    """Runs a one-map program with a runner of the test's own making."""
+    graph = program.trace({})
+    columns = {
+        param: (stream_column if param.is_stream else fixed_column)(arg, param.type, param.name)
+        for param, arg in zip(graph.params, args, strict=True)
+    }
+
+    def column(node):
+        if node in columns:
+            return columns[node]
+        return Fields(node.type, [column(source) for source in node.inputs])
+
+    (node,) = graph.outputs
+    return for_user(runner([*map(column, node.inputs)], [*map(column, node.fixed)], Cancellation()))
+
+
+def interpreted(program, args, task=None):
+    return outcome(run_task, InterpretedTask(task or task_of(program), Options()), program, args)
+
+
+def native(program, args, spread=None, lanes=None):
+    runner = NativeTask(task_of(program), Options(lanes=lanes), spread)
+    return outcome(run_task, runner, program, args)
+
+
+def everywhere(program, *args):
+    """The program's output, having checked that native code and the interpreter agree on it."""
+    compiled = sl.compile(program, backend="native")
+    assert outcome(compiled, *args) == outcome(sl.compile(program, backend="interp"), *args)
+    return compiled(*args)
