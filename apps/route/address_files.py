@@ -1,0 +1,64 @@
+"""Reads the addresses to look up, a batch at a time."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from streamlang.app import InputFile
+
+from .arrays import is_npy, read_npy
+from .captures import is_capture, read_capture
+from .columns import BLANKS, WORTH_A_KERNEL, Start, content, find_start, separator_of, split
+from .notation import Malformed, ParsedAddress, parse_address
+from .records import ADDRESS, NO_ADDRESS, Records, on_host
+
+_NAMES = (
+    *("destination", "destinationip", "destinationaddress", "dst", "dstip", "dstaddr", "ipdst"),
+    *("dest", "destip", "daddr", "target", "address", "addresses", "ipaddress", "ipaddresses"),
+    *("ip", "ips", "addr", "ipaddr", "ipv4", "ipv6", "host", "clientip", "sourceip", "srcip"),
+)
+
+
+def read_addresses(file: InputFile) -> Iterator[Records]:
+    """Only a captured frame that is not IP gives an address without a version."""
+    if is_capture(file.head()):
+        return read_capture(file)
+    return read_npy(file) if is_npy(file.head()) else _read_text(file)
+
+
+def _read_text(file: InputFile) -> Iterator[Records]:
+    start, blocks = find_start(file, file.text(), _NAMES, "an IP address")
+    if start:
+        column = (start.columns_named(_NAMES) or start.address_columns())[0]
+        for first, block in blocks:
+            yield _read_block(file, first, block, start, column)
+
+
+def _read_block(file: InputFile, first: int, block: bytes, start: Start, column: int) -> Records:
+    may_be_padded = column and (start.separator == BLANKS or not start.names)
+    if len(block) >= WORTH_A_KERNEL and not may_be_padded:
+        from .parsing import parse_addresses
+
+        addresses: Records = on_host(parse_addresses)([block], ord(start.separator), column)
+    else:
+        addresses = np.zeros(block.count(b"\n"), ADDRESS)
+    untidy = np.flatnonzero(addresses["version"] == NO_ADDRESS).tolist()
+    if not untidy:
+        return addresses
+    lines, parsed = block.split(b"\n"), {}
+    for k in untidy:
+        if text := content(lines[k], start.separator):
+            try:
+                parsed[k] = _address(text, start, column)
+            except Malformed as problem:
+                raise file.error(str(problem), first + k) from None
+    addresses[list(parsed)] = np.array(list(parsed.values()), ADDRESS)
+    return addresses[addresses["version"] != NO_ADDRESS]
+
+
+def _address(text: str, start: Start, column: int) -> ParsedAddress:
+    separator = start.separator if column or len(start.names) > 1 else separator_of(text)
+    fields = split(text, separator, keep_gaps=bool(start.names))
+    if column >= len(fields):
+        raise Malformed(f"expected an address in column {column + 1}")
+    return parse_address(fields[column])

@@ -1,0 +1,82 @@
+"""Turns the prefixes of one IP version into what each method looks addresses up in."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+import streamlang as sl
+
+from .kernels import NODE_BITS, NODE_SLOTS, ROOT_BITS, ROOT_SLOTS, Trie
+from .records import MISS, Prefix, Records, on_host
+
+_MOST_SLOTS = 2**31 - 1
+_CACHE_LINE = 64
+_ENTRY4 = np.dtype([("prefix", "u4"), ("mask", "u4"), ("route", "i4")])
+_ENTRY6 = np.dtype(
+    [*((x, "u8") for x in ("high", "low", "high_mask", "low_mask")), ("route", "i4")]
+)
+_LEADING_ONES = np.array([2**64 - (2**64 >> count) for count in range(65)], np.uint64)
+
+
+@sl.kernel(lanes=1)
+def insert_all(order: sl.Array[sl.i32], prefixes: sl.Array[Prefix], room: sl.i32) -> Trie:
+    """Shortest first, so that a prefix may overwrite all its slots and never meets a child."""
+    trie, used = sl.scratch(sl.i32, room), ROOT_SLOTS
+    for k in range(ROOT_SLOTS):
+        trie[k] = MISS
+    for route in order:
+        prefix = prefixes[route]
+        place, depth = sl.i32(prefix.high >> (64 - ROOT_BITS)), ROOT_BITS
+        high = prefix.high << ROOT_BITS | prefix.low >> (64 - ROOT_BITS)
+        low = prefix.low << ROOT_BITS
+        while depth < prefix.length:
+            slot = trie[place]
+            if slot >= MISS:
+                for k in range(NODE_SLOTS):
+                    trie[used + k] = slot
+                slot, used = ~used, used + NODE_SLOTS
+                trie[place] = slot
+            place, depth = ~slot + sl.i32(high >> (64 - NODE_BITS)), depth + NODE_BITS
+            high, low = high << NODE_BITS | low >> (64 - NODE_BITS), low << NODE_BITS
+        is_repeat = trie[place] != MISS and prefixes[trie[place]].length == prefix.length
+        if not is_repeat:
+            for k in range(1 << (depth - prefix.length)):
+                trie[place + k] = route
+    return trie[:used]
+
+
+@sl.program
+def tries(
+    orders: sl.Stream[sl.Array[sl.i32]], prefixes: sl.Array[Prefix], room: sl.i32
+) -> sl.Stream[Trie]:
+    return orders.map(insert_all, prefixes=prefixes, room=room)
+
+
+def build_trie(prefixes: Records, version: int) -> NDArray[np.int32]:
+    routes = np.flatnonzero(prefixes["version"] == version).astype(np.int32)
+    lengths = prefixes["length"][routes]
+    depths = -((ROOT_BITS - lengths[lengths > ROOT_BITS].astype(np.int32)) // NODE_BITS)
+    room = ROOT_SLOTS + NODE_SLOTS * int(depths.sum())
+    if room > _MOST_SLOTS:
+        raise sl.InputError(f"{len(routes):,} IPv{version} routes are too many for one trie")
+    order = routes[np.argsort(lengths, kind="stable")]
+    return _aligned(on_host(tries)([order], prefixes, room)[0])
+
+
+def _aligned(trie: NDArray[np.int32]) -> NDArray[np.int32]:
+    """A copy in which no node straddles two cache lines."""
+    block = np.empty(trie.nbytes + _CACHE_LINE, np.uint8)
+    copy = block[-block.ctypes.data % _CACHE_LINE :][: trie.nbytes].view(np.int32)
+    copy[:] = trie
+    return copy
+
+
+def build_entries(prefixes: Records, version: int) -> Records:
+    routes = np.flatnonzero(prefixes["version"] == version)
+    high, low, lengths = (prefixes[name][routes] for name in ("high", "low", "length"))
+    high_mask = _LEADING_ONES[np.minimum(lengths, 64)]
+    columns: list[Any] = [high >> 32, high_mask >> 32, routes]
+    if version == 6:
+        columns = [high, low, high_mask, _LEADING_ONES[np.maximum(lengths, 64) - 64], routes]
+    return np.asarray(np.rec.fromarrays(columns, _ENTRY4 if version == 4 else _ENTRY6))

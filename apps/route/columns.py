@@ -1,0 +1,126 @@
+"""Finds how a text file is laid out: its separator, its header and its first row of data."""
+
+import csv
+import re
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from typing import NamedTuple
+
+from streamlang.app import InputFile
+
+from .notation import Malformed, shown
+
+BLANKS = " "
+# For less text than this, loading a parsing kernel takes longer than it saves.
+WORTH_A_KERNEL = 1 << 15
+
+Block = tuple[int, bytes]
+
+_SEPARATORS = "\t,;|"
+_FIRST_SEPARATOR = re.compile(r"[^\s,;|]* *([\t,;|])")
+_COMMENT = re.compile(r"[ \t](#|; ).*")
+_NO_DATA = re.compile(r"[\s,;|\"]*$|[-=+|\s]{3,}$|\"?(#|!|//|sep=.$)")
+_ADDRESS_LIKE = re.compile(
+    r"\[?(\d+\.\d+\.\d+\.[\w.]*|\d+\.[\d.]+/\d+|[\da-f:]*::|([\da-f]+:){3})|default$", re.IGNORECASE
+)
+_INVISIBLE = str.maketrans({"\ufeff": None, "\u200b": None, "\xa0": " "})
+_MOST_TITLES = 20
+
+
+class Start(NamedTuple):
+    """The first row of data. `names` are the header's, in lower-case letters and digits."""
+
+    line: int
+    separator: str
+    fields: list[str]
+    names: list[str]
+
+    def columns_named(self, choices: Sequence[str]) -> list[int]:
+        return [self.names.index(name) for name in choices if name in self.names]
+
+    def address_columns(self) -> list[int]:
+        return [k for k, field in enumerate(self.fields) if _ADDRESS_LIKE.match(field)]
+
+
+def content(line: bytes, separator: str = BLANKS) -> str:
+    """The line without its comment, which is empty if it holds no data."""
+    try:
+        text = line.decode()
+    except UnicodeDecodeError:
+        text = line.decode("cp1252", "replace")
+    text = (text if text.isascii() else text.translate(_INVISIBLE)).strip(" ").rstrip()
+    bare = text.lstrip()
+    if _NO_DATA.match(bare) or (bare[0] == ";" and separator != ";"):
+        return ""
+    return text if '"' in text else _COMMENT.sub("", text, 1) if separator != ";" else text
+
+
+def separator_of(text: str) -> str:
+    match = _FIRST_SEPARATOR.match(text.lstrip())
+    return match[1] if match else BLANKS
+
+
+def split(text: str, separator: str, keep_gaps: bool = True) -> list[str]:
+    """Without `keep_gaps`, a run of tabs is taken for alignment and not for empty fields."""
+    if separator == BLANKS:
+        return [word.strip("\"'") for word in text.split()]
+    try:
+        quoted = '"' in text and csv.reader([text], delimiter=separator, skipinitialspace=True)
+        cells = next(quoted) if quoted else text.split(separator)
+    except csv.Error as error:
+        raise Malformed(f"this is not valid CSV: {error}") from None
+    fields = [cell.strip() for cell in cells]
+    return fields if keep_gaps or separator != "\t" else list(filter(None, fields))
+
+
+def find_start(
+    file: InputFile, blocks: Iterator[Block], known_names: Sequence[str], what: str
+) -> tuple[Start | None, Iterator[Block]]:
+    """The first row of data, if any, and the blocks from that row on."""
+    titles: list[tuple[int, str]] = []
+    for first, block in blocks:
+        offset = 0
+        for number, line in enumerate(block[:-1].split(b"\n"), first):
+            if text := content(line):
+                try:
+                    start = _as_data(number, text, titles, known_names)
+                except Malformed as problem:
+                    raise file.error(str(problem), number) from None
+                if start and (start.names or not titles):
+                    return start, chain([(number, block[offset:])], blocks)
+                titles.append((number, text))
+                if start or len(titles) > _MOST_TITLES:
+                    raise file.error(f"{shown(titles[0][1])} is not {what}", titles[0][0])
+            offset += len(line) + 1
+    for number, text in titles:
+        if not set(_names(text, separator_of(text))) & set(known_names):
+            raise file.error(f"{shown(text)} is not {what}", number)
+    return None, iter(())
+
+
+def _as_data(
+    number: int, text: str, titles: list[tuple[int, str]], known_names: Sequence[str]
+) -> Start | None:
+    for separator in (separator_of(text), *_SEPARATORS, BLANKS):
+        fields = split(text, separator, keep_gaps=bool(titles))
+        if any(_ADDRESS_LIKE.match(x) and " " not in x.replace(" / ", "/") for x in fields):
+            names = _header(titles[-1][1], separator, len(fields), known_names) if titles else []
+            is_header = set(names) & set(known_names) or len(titles) == 1
+            return Start(number, separator, fields, names if is_header else [])
+    return None
+
+
+def _header(text: str, separator: str, width: int, known_names: Sequence[str]) -> list[str]:
+    """A line with no known name must match the data, or a mistyped row would pass for a header."""
+    if width == 1 and (whole := _names(text, "\t"))[0] in known_names:
+        return whole
+    names = _names(text, separator)
+    if separator == BLANKS:
+        return names if len(names) >= width and set(names) & set(known_names) else []
+    is_like_data = len(names) == width > 1 and not re.search(r"\d[./:]\d", text)
+    return names if is_like_data or set(names) & set(known_names) else []
+
+
+def _names(text: str, separator: str) -> list[str]:
+    joined = re.sub(r"\b(next|ip|prefix|subnet) (hop|address|length|mask)\b", r"\1\2", text.lower())
+    return [re.sub(r"[\W_]", "", name) for name in split(joined, separator)] or [""]

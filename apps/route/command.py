@@ -1,0 +1,75 @@
+"""`streamlang run route`."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+import click
+import numpy as np
+from numpy.typing import NDArray
+
+from streamlang.app import App, InputFile, Job, Measurement, TableWriter
+
+from .address_files import read_addresses
+from .example import write_example
+from .program import PROGRAMS
+from .records import NO_ADDRESS
+from .router import Router
+from .table_files import read_routes
+
+_COLUMNS = ("address", "prefix", "next_hop")
+_METHOD = click.Option(
+    ["--method"],
+    type=click.Choice(list(PROGRAMS)),
+    default="trie",
+    show_default=True,
+    help="Walk a multi-bit trie, or compare every address with every route.",
+)
+
+
+def _run(job: Job) -> None:
+    table, addresses = map(InputFile, job.inputs)
+    router = Router(read_routes(table), job.options["method"], job.compile)
+    if not len(router.prefixes):
+        raise table.error("there are no routes in this file")
+    batches = _rows(job, router, addresses)
+    if job.format == "tsv":
+        first = next(batches, None)  # so that an early error is all that is written
+        job.output.write("\t".join(_COLUMNS).encode() + b"\n")
+        if first is not None:
+            job.output.write(first.data)
+        for rows in batches:
+            job.output.write(rows.data)
+        return
+    with TableWriter(job.output, job.format, _COLUMNS) as writer:
+        for rows in batches:
+            cells = rows.tobytes().decode().replace("\n", "\t").split("\t")[:-1]
+            writer.write(*(cells[k :: len(_COLUMNS)] for k in range(len(_COLUMNS))))
+
+
+def _rows(job: Job, router: Router, file: InputFile) -> Iterator[NDArray[np.uint8]]:
+    skipped = 0
+    for batch in read_addresses(file):
+        is_ip = batch["version"] != NO_ADDRESS
+        addresses = batch if is_ip.all() else batch[is_ip]
+        skipped += len(batch) - len(addresses)
+        if len(addresses):
+            yield router.rows(addresses)
+        job.progress(file.fraction_read)
+    if skipped:
+        click.echo(f"streamlang: {file.name}: frames with no IP address: {skipped:,}", err=True)
+
+
+def _bench(inputs: Sequence[str]) -> Iterable[Measurement]:
+    from .bench import bench
+
+    return bench(inputs)
+
+
+APP = App(
+    summary="Finds the longest matching prefix of each IPv4 or IPv6 address.",
+    inputs=["TABLE", "ADDRESSES"],
+    options=[_METHOD],
+    run=_run,
+    example=write_example,
+    programs=lambda options: list(PROGRAMS[options["method"]].values()),
+    bench=_bench,
+)

@@ -1,0 +1,84 @@
+"""The lookups: a walk down a multi-bit trie, and one step of a scan over the whole table.
+
+A trie is one array. Its root has a slot for each value of the first `ROOT_BITS` bits, and every
+other node a slot for each value of the next `NODE_BITS`, which makes it one cache line. A slot
+holds a route's number, `MISS`, or the complement of the place where a child starts.
+"""
+
+import streamlang as sl
+
+from .records import MISS
+
+ROOT_BITS, NODE_BITS = 20, 4
+ROOT_SLOTS, NODE_SLOTS = 1 << ROOT_BITS, 1 << NODE_BITS
+
+Trie = sl.Array[sl.i32]
+
+
+@sl.record
+class Wide:
+    """An IPv6 address."""
+
+    high: sl.u64
+    low: sl.u64
+
+
+@sl.kernel
+def walk4(address: sl.u32, trie: Trie) -> sl.i32:
+    slot = trie[sl.i32(address >> (32 - ROOT_BITS))]
+    rest = address << ROOT_BITS
+    while slot < MISS:
+        slot = trie[~slot + sl.i32(rest >> (32 - NODE_BITS))]
+        rest <<= NODE_BITS
+    return slot
+
+
+@sl.kernel
+def walk6(address: Wide, trie: Trie) -> sl.i32:
+    slot = trie[sl.i32(address.high >> (64 - ROOT_BITS))]
+    high = address.high << ROOT_BITS | address.low >> (64 - ROOT_BITS)
+    low = address.low << ROOT_BITS
+    while slot < MISS:
+        slot = trie[~slot + sl.i32(high >> (64 - NODE_BITS))]
+        high, low = high << NODE_BITS | low >> (64 - NODE_BITS), low << NODE_BITS
+    return slot
+
+
+@sl.record
+class Best:
+    length: sl.i32
+    route: sl.i32
+
+
+@sl.record
+class Entry4:
+    prefix: sl.u32
+    mask: sl.u32
+    route: sl.i32
+
+
+@sl.record
+class Entry6:
+    high: sl.u64
+    low: sl.u64
+    high_mask: sl.u64
+    low_mask: sl.u64
+    route: sl.i32
+
+
+@sl.kernel
+def longer4(best: Best, address: sl.u32, entry: Entry4) -> Best:
+    length = sl.i32(sl.popcount(entry.mask))
+    if address & entry.mask == entry.prefix and length > best.length:
+        return Best(length, entry.route)
+    return best
+
+
+@sl.kernel
+def longer6(best: Best, address: Wide, entry: Entry6) -> Best:
+    length = sl.i32(sl.popcount(entry.high_mask) + sl.popcount(entry.low_mask))
+    high = (address.high & entry.high_mask) ^ entry.high
+    low = (address.low & entry.low_mask) ^ entry.low
+    if high | low == 0 and length > best.length:
+        return Best(length, entry.route)
+    return best

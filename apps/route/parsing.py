@@ -1,0 +1,156 @@
+"""Kernels that read tidy lines of text. They leave any other line to `notation.py`.
+
+Each takes whole lines, and yields one record a line, whose version says whether it was read.
+"""
+
+from collections.abc import Iterator
+
+import streamlang as sl
+
+from .records import NO_ADDRESS, Address, Bytes, Route
+
+NEWLINE, TAB, SPACE, QUOTE, HASH, DOT, SLASH, ZERO, COLON, TILDE = b'\n\t "#./0:~'
+NOT_HEX = 16
+HEX = bytes(int(chr(x), 16) if x in b"0123456789abcdefABCDEF" else NOT_HEX for x in range(256))
+
+
+@sl.kernel
+def number(text: Bytes, start: sl.i32) -> tuple[sl.i32, sl.i32]:
+    """Up to three digits without a leading zero (else -1), and where they end."""
+    value, at = 0, start
+    while at < start + 3 and text[at] - ZERO < 10:
+        value, at = value * 10 + sl.i32(text[at] - ZERO), at + 1
+    is_plain = at == start + 1 or (at > start and text[start] != ZERO)
+    return value if is_plain else -1, at
+
+
+@sl.kernel
+def ipv4(text: Bytes, start: sl.i32) -> tuple[Address, sl.i32]:
+    bits, at = sl.u64(0), start - 1
+    for part in range(4):
+        value, at = number(text, at + 1)
+        if value < 0 or value > 255 or (part < 3 and text[at] != DOT):
+            return Address(0, 0, NO_ADDRESS), start
+        bits = bits << 8 | sl.u64(value)
+    return Address(bits << 32, 0, 4), at
+
+
+@sl.kernel
+def ipv6(text: Bytes, start: sl.i32) -> tuple[Address, sl.i32]:
+    """Groups before `::` go straight to their places. Those after it are shifted in from below."""
+    high = low = tail_high = tail_low = sl.u64(0)
+    groups, at = 0, start
+    has_gap = text[at] == COLON and text[at + 1] == COLON
+    may_end = has_gap
+    at += 2 if has_gap else 0
+    while groups < 8 and HEX[text[at]] != NOT_HEX:
+        group, first = sl.u64(0), at
+        while at < first + 4 and HEX[text[at]] != NOT_HEX:
+            group, at = group << 4 | HEX[text[at]], at + 1
+        if has_gap:
+            tail_high, tail_low = tail_high << 16 | tail_low >> 48, tail_low << 16 | group
+        elif groups < 4:
+            high |= group << sl.u64(48 - 16 * groups)
+        else:
+            low |= group << sl.u64(112 - 16 * groups)
+        groups, may_end = groups + 1, True
+        if text[at] != COLON:
+            break
+        if text[at + 1] == COLON and not has_gap:
+            has_gap, at = True, at + 2
+        else:
+            may_end, at = False, at + 1
+    if not may_end or has_gap == (groups == 8):
+        return Address(0, 0, NO_ADDRESS), start
+    return Address(high | tail_high, low | tail_low, 6), at
+
+
+@sl.kernel
+def address_in_column(
+    text: Bytes, start: sl.i32, separator: sl.u8, column: sl.i32
+) -> tuple[Address, sl.i32]:
+    at = start
+    for _ in range(column):
+        while text[at] != separator:
+            if text[at] == NEWLINE or text[at] == QUOTE or text[at] == HASH:
+                return Address(0, 0, NO_ADDRESS), start
+            at += 1
+        if at == start or text[start] <= SPACE or text[start] == SLASH or text[start] == ord(";"):
+            return Address(0, 0, NO_ADDRESS), start
+        at += 1
+    address, end = ipv4(text, at)
+    if address.version == NO_ADDRESS:
+        return ipv6(text, at)
+    return address, end
+
+
+@sl.kernel
+def next_line(text: Bytes, start: sl.i32) -> sl.i32:
+    at = start
+    while text[at] != NEWLINE:
+        at += 1
+    return at + 1
+
+
+@sl.kernel(lanes=1)
+def addresses_of(text: Bytes, separator: sl.u8, column: sl.i32) -> Iterator[Address]:
+    at = 0
+    while at < len(text):
+        address, at = address_in_column(text, at, separator, column)
+        is_whole = text[at] == NEWLINE or text[at] == separator
+        yield Address(address.high, address.low, address.version if is_whole else NO_ADDRESS)
+        at = next_line(text, at)
+
+
+@sl.kernel
+def end_of_word(text: Bytes, start: sl.i32, separator: sl.u8) -> sl.i32:
+    """Takes single spaces inside the word, too."""
+    at = start
+    while text[at] != separator or (separator == SPACE and at > start):
+        if text[at] == SPACE:
+            if at == start or text[at + 1] <= SPACE:
+                break
+        elif text[at] <= HASH or text[at] > TILDE or text[at] == ord(";"):
+            break
+        at += 1
+    return at
+
+
+@sl.kernel(lanes=1)
+def routes_of(text: Bytes, separator: sl.u8, column: sl.i32, length_mark: sl.u8) -> Iterator[Route]:
+    """A tidy route is an address, `length_mark`, a length and perhaps a next hop."""
+    at = 0
+    while at < len(text):
+        address, at = address_in_column(text, at, separator, column)
+        length = -1
+        if text[at] == length_mark:
+            length, at = number(text, at + 1)
+        is_tidy = 0 <= length <= (32 if address.version == 4 else 128)
+        hop = at
+        if text[at] == separator:
+            hop = at + 1
+            while separator == SPACE and text[hop] == SPACE:
+                hop += 1
+            at = end_of_word(text, hop, separator)
+            is_tidy = is_tidy and at > hop and text[hop] != ord(",") and text[hop] != ord("|")
+        if not is_tidy or not (text[at] == NEWLINE or text[at] == separator != SPACE):
+            yield Route(0, 0, NO_ADDRESS, 0, 0, 0)
+        else:
+            high = address.high & ~(~sl.u64(0) >> sl.u64(length))
+            low = address.low & ~(~sl.u64(0) >> sl.u64(max(length - 64, 0)))
+            yield Route(high, low, address.version, sl.u8(length), hop, at)
+        at = next_line(text, at)
+
+
+@sl.program
+def parse_addresses(
+    blocks: sl.Stream[Bytes], separator: sl.u8, column: sl.i32
+) -> sl.Stream[Address]:
+    return blocks.map(addresses_of, separator=separator, column=column)
+
+
+@sl.program
+def parse_routes(
+    blocks: sl.Stream[Bytes], separator: sl.u8, column: sl.i32, length_mark: sl.u8
+) -> sl.Stream[Route]:
+    return blocks.map(routes_of, separator=separator, column=column, length_mark=length_mark)

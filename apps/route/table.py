@@ -1,0 +1,78 @@
+"""The Python API."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+import streamlang as sl
+from streamlang.app import InputFile
+
+from .arrays import addresses_in
+from .notation import Malformed, ParsedRoute, parse_route
+from .records import MISS
+from .router import Compile, Router
+from .table_files import in_batches, read_routes
+
+
+class RouteTable:
+    """`routes` is a file's path, a mapping of prefix to next hop, or a list of pairs or prefixes.
+
+    `compile` is as `sl.compile`; pass a `functools.partial` of that to choose a backend or plan.
+    """
+
+    def __init__(
+        self,
+        routes: str | os.PathLike[str] | Mapping[Any, Any] | Iterable[Any],
+        method: str = "trie",
+        *,
+        compile: Compile = sl.compile,
+    ) -> None:
+        if isinstance(routes, str | os.PathLike):
+            batches = read_routes(InputFile(routes))
+        else:
+            batches = in_batches(_parsed(routes.items() if isinstance(routes, Mapping) else routes))
+        self._router = Router(batches, method, compile)
+
+    def __len__(self) -> int:
+        return len(self._router.prefixes)
+
+    def lookup(self, addresses: ArrayLike | Iterable[Any]) -> NDArray[np.int32]:
+        """The number of each address's route, or -1 for a miss."""
+        array = np.asarray(list(addresses) if isinstance(addresses, Iterator) else addresses)
+        if array.dtype == np.uint32 and array.ndim == 1:
+            return self._router.lookup_version(4, array)
+        if not array.ndim:
+            raise sl.InputError("addresses must be given as an array or a list")
+        try:
+            return self._router.lookup(addresses_in(array))
+        except Malformed as problem:
+            raise sl.InputError(f"addresses: {problem}") from None
+
+    def prefixes(self, routes: ArrayLike) -> NDArray[np.object_]:
+        """The prefix of each route that `lookup` gave, or None for a miss."""
+        return self._column(routes, 0)
+
+    def next_hops(self, routes: ArrayLike) -> NDArray[np.object_]:
+        """The next hop of each route, as text: `-` if it has none, and None for a miss."""
+        return self._column(routes, 1)
+
+    def _column(self, routes: ArrayLike, column: int) -> NDArray[np.object_]:
+        distinct, places = np.unique(routes, return_inverse=True)
+        are_whole = distinct.dtype.kind in "iu"
+        if len(distinct) and not (are_whole and MISS <= distinct[0] <= distinct[-1] < len(self)):
+            raise sl.InputError(f"route numbers are whole, from -1 to {len(self) - 1}")
+        texts = [None if k == MISS else self._router.label(k)[column] for k in distinct.tolist()]
+        return np.array(texts, object)[places]
+
+
+def _parsed(routes: Iterable[Any]) -> Iterator[ParsedRoute]:
+    for index, route in enumerate(routes):
+        is_pair = isinstance(route, tuple | list) and len(route) == 2
+        prefix, hop = route if is_pair else (route, None)
+        try:
+            yield parse_route(str(prefix).strip(), "" if hop is None else str(hop))
+        except Malformed as problem:
+            raise sl.InputError(f"routes: index {index}: {problem}") from None
