@@ -15,6 +15,7 @@ class Fault(Enum):
     NARROWING = "{} does not fit in {type}; cast it to wrap, or use a wider type"
     SIZE = f"scratch length {{}} is not between 0 and {MAX_LENGTH}"
     STEP = "the step of range() is zero"
+    UNPACKING = "an array of length {} cannot be unpacked into {} names"
     ASSERTION = "assertion failed"
 
     def describe(self, details: Sequence[object], type: str) -> str:

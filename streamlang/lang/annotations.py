@@ -56,11 +56,13 @@ class Matrix(Tensor[T]):
 
 
 _RANKS = {Array: 1, Matrix: 2, Tensor: None}
-_INSTEAD = {
+_INSTEAD: dict[Any, str] = {
     int: "give it a width, such as sl.i32 or sl.i64",
     float: "use sl.f32 or sl.f64",
     bytes: "use sl.Array[sl.u8]",
     str: "use sl.Array[sl.u8], and pass bytes",
+    list: "use sl.Array[T]",
+    **{scalar.dtype.type: f"use sl.{scalar}" for scalar in types.SCALARS if scalar is not BOOL},
 }
 
 
@@ -93,12 +95,12 @@ def type_of_annotation(annotation: Any) -> Type:
     if origin in _RANKS:
         return types.Array(stored_type(args[0]), _RANKS[origin])
     if origin is tuple and args and ... not in args:
-        return tuple_of(*map(type_of_annotation, args))
+        return tuple_of(*map(_inner_type, args))
     if isinstance(annotation, type) and annotation in _RANKS:
         name = annotation.__name__
         raise NotAType(f"sl.{name} needs an element type", f"write, say, sl.{name}[sl.i32]")
     name = annotation.__name__ if isinstance(annotation, type) else annotation
-    fix = _INSTEAD.get(annotation) if isinstance(annotation, type) else None
+    fix = _INSTEAD.get(annotation if isinstance(annotation, type) else origin)
     raise NotAType(
         f"{name} is not a streamlang type",
         fix or "use bool, a number type such as sl.i32, sl.Array[T], a tuple or a @sl.record class",
@@ -107,7 +109,11 @@ def type_of_annotation(annotation: Any) -> Type:
 
 def stored_type(annotation: Any) -> Type:
     """The type of an array's elements or of a record's field."""
+    return types.with_rank(_inner_type(annotation), DEFAULT_RANK)
+
+
+def _inner_type(annotation: Any) -> Type:
     type = type_of_annotation(annotation)
     if type == NOTHING:
         raise NotAType("None cannot be stored", "use a type such as sl.i32")
-    return types.with_rank(type, DEFAULT_RANK)
+    return type

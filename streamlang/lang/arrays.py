@@ -15,8 +15,9 @@ from ..ir.layout import (
 from ..ir.nodes import AssumeLength, Operand
 from ..ir.ops import Op
 from ..ir.types import I32, MAX_LENGTH, Struct, Type, holds_arrays
+from .captures import is_table
 from .coercion import coerce, meet, number, settle
-from .values import Context, Literal, Term, Typed, as_array, describe, scalar_type
+from .values import Context, Literal, Static, Term, Typed, as_array, describe, scalar_type
 
 
 class Slice(NamedTuple):
@@ -98,6 +99,16 @@ def locate(cx: Context, array: ArrayParts, subscripts: Subscripts) -> Element | 
 
 def read(cx: Context, place: Element | ArrayParts) -> Typed:
     return place.load(cx) if isinstance(place, Element) else Typed.array(place)
+
+
+def unpack(cx: Context, term: Term, count: int) -> list[Term] | None:
+    """The elements of an array that must have `count` of them, or None for any other term."""
+    is_captured = isinstance(term, Static) and is_table(term.value)
+    if (array := as_array(settle(cx, term) if is_captured else term)) is None:
+        return None
+    length = array.shape[0]
+    cx.check(cx.op(Op.EQ, length, count), Fault.UNPACKING, length, i32(count))
+    return [read(cx, locate(cx, array, [Literal(k)])) for k in range(count)]
 
 
 def _index(cx: Context, term: Term, length: Operand) -> Operand:

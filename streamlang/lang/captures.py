@@ -1,5 +1,6 @@
 """Turns the Python objects that a kernel mentions into constants of its IR."""
 
+import dataclasses
 from typing import Any
 
 import numpy as np
@@ -7,8 +8,8 @@ import numpy as np
 from ..ir.builder import i32
 from ..ir.layout import ArrayParts, dense_strides
 from ..ir.nodes import Const, Operand, Table
-from ..ir.types import BOOL, F64, I32, I64, Buffer, Struct, Type, scalar_of_dtype
-from .annotations import MAX_RANK
+from ..ir.types import BOOL, F64, I32, I64, Buffer, Struct, Type, dtype_of, scalar_of_dtype
+from .annotations import MAX_RANK, record_type
 from .values import Context, Literal, Static, Term, Typed
 
 # Captured tables become part of the compiled code, so large ones should be parameters.
@@ -48,14 +49,16 @@ def _to_numpy(cx: Context, value: Any, element: Type | None) -> np.ndarray[Any, 
         return value
     if isinstance(value, bytes | bytearray):
         return np.frombuffer(value, np.uint8)
+    if len(kinds := set(map(type, value))) == 1 and (record := record_type(*kinds)):
+        return np.array(list(map(dataclasses.astuple, value)), dtype_of(record))
     try:
         array = np.array(value)
     except (ValueError, OverflowError):
         cx.fail("the rows of this table differ in length", "pass it as a parameter, by keyword")
     if array.dtype.kind in "iu":
-        for type in (element, I32, I64):
-            dtype = getattr(type, "dtype", None)
-            if dtype is not None and type is not BOOL and (array.astype(dtype) == array).all():
+        for wanted in (element, I32, I64):
+            dtype = getattr(wanted, "dtype", None)
+            if dtype is not None and wanted is not BOOL and (array.astype(dtype) == array).all():
                 return array.astype(dtype)
     if array.dtype.kind == "f" and getattr(element, "is_float", False):
         return array.astype(getattr(element, "dtype", F64.dtype))

@@ -86,6 +86,8 @@ def truth(cx: Context, term: Term) -> Operand:
     value = settle(cx, term)
     if not isinstance(value.type, Scalar):
         cx.fail(f"{value.type} cannot be a condition", "compare something, as in len(a) > 0")
+    if value.type.is_integer:  # as a comparison, which range analysis can learn from
+        return cx.op(Op.NE, value.parts[0], 0)
     return cx.convert(value.parts[0], BOOL)
 
 

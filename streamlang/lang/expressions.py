@@ -1,6 +1,7 @@
 """Python expressions to IR."""
 
 import ast
+import operator
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -167,9 +168,13 @@ class Expressions:
             if not isinstance(first.value, int) or not 0 <= first.value < len(items):
                 cx.fail(f"a tuple of {len(items)} has no item {first.value}", "count from zero")
             return items[first.value]
-        if isinstance(owner, Static) and isinstance(first, Literal | Static):
-            if isinstance(owner.value, dict) and first.value in owner.value:
-                return capture(owner.value[first.value])
+        if isinstance(owner, Static) and isinstance(owner.value, dict):
+            if not isinstance(first, Literal | Static):
+                cx.fail("a dict's key must be a constant", "use an array as the table")
+            return operators.fold_constants(cx, owner.value.__getitem__, first.value)
+        if isinstance(owner, Static) and isinstance(owner.value, type):  # as in tuple[T, U]
+            arguments = tuple(getattr(subscript, "value", None) for subscript in subscripts)
+            return operators.fold_constants(cx, operator.getitem, owner.value, arguments)
         if items is not None and not (isinstance(owner, Static) and is_table(owner.value)):
             cx.fail("a tuple's index must be a constant", "use sl.scratch, or a captured table")
         if isinstance(owner, Static) and is_table(owner.value):

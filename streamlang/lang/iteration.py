@@ -37,9 +37,11 @@ def iterate(expressions: Expressions, node: ast.expr) -> Iteration:
     cx = expressions.cx
     with expressions.at(node):
         callee = expressions.evaluate(node.func) if isinstance(node, ast.Call) else None
-        function = callee.value if isinstance(callee, Static) else None
+        function = callee.value if isinstance(callee, Static) and callable(callee.value) else None
         if not isinstance(node, ast.Call) or function not in (range, enumerate, zip, reversed):
             return _elements(cx, expressions.evaluate(node))
+        if function is enumerate and [keyword.arg for keyword in node.keywords] == ["start"]:
+            node = ast.Call(node.func, [*node.args, node.keywords[0].value], [])
         most = {range: 3, enumerate: 2, reversed: 1}.get(function, len(node.args))
         if not 1 <= len(node.args) <= most or node.keywords:
             problem = f"{function.__name__}() takes 1 to {most} arguments here, all by position"

@@ -61,7 +61,10 @@ class Kernel:
             fix = "add one, such as `-> sl.i32`, `-> Iterator[sl.i32]` or `-> None`"
             raise self._error(tree, f"kernel '{self.name}' has no return annotation", fix)
         returns = self._evaluate(tree.returns)
-        if typing.get_origin(returns) in (Iterator, Iterable, Generator):
+        if (typing.get_origin(returns) or returns) in (Iterator, Iterable, Generator):
+            if not typing.get_args(returns):
+                fix = "write, say, Iterator[sl.i32]"
+                raise self._error(tree.returns, "Iterator needs a record type", fix)
             yields = self._type(tree.returns, typing.get_args(returns)[0])
             return Signature(params, NOTHING, yields)
         return Signature(params, self._type(tree.returns, returns), None)

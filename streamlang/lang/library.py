@@ -40,6 +40,8 @@ def call(cx: Context, target: Term, args: Sequence[Term], keywords: Keywords) ->
     if isinstance(function, Scalar) or function is bool:
         _require_count(cx, name, args, keywords, 1, 1)
         return Typed.scalar(cast(cx, args[0], function if isinstance(function, Scalar) else BOOL))
+    if function is float and isinstance(text := getattr(args and args[0], "value", None), str):
+        return fold_constants(cx, float, text)  # float("inf")
     if function.__hash__ is None or function not in _BUILT_INS:
         cx.fail(f"a kernel cannot call '{name}'", _instead_of(function))
     least, most, build = _BUILT_INS[function]

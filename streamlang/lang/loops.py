@@ -210,10 +210,12 @@ class _Reduction(NamedTuple):
 
 
 def _as_reduction(node: ast.AST) -> _Reduction | None:
-    """Reads `x += a`, `x -= a`, `x = x + a`, `x = min(x, a)` and `x = max(x, a)`."""
+    """Reads `x += a`, `x -= a`, their long forms, `x = min(x, a)` and `x = max(x, a)`."""
     match node:
         case ast.AugAssign(ast.Name(name), ast.Add() | ast.Sub() as sign, term):
             return _Reduction(name, Op.ADD, [term], isinstance(sign, ast.Sub))
+        case ast.Assign([ast.Name(name)], ast.BinOp(ast.Name(old), ast.Sub(), term)) if old == name:
+            return _Reduction(name, Op.ADD, [term], negated=True)
         case ast.Assign([ast.Name(name)], ast.BinOp(left, ast.Add(), right)):
             op, operands = Op.ADD, [left, right]
         case ast.Assign([ast.Name(name)], ast.Call(ast.Name("min" | "max" as word), operands, [])):

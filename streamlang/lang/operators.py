@@ -13,8 +13,8 @@ from ..ir.nodes import Const, Operand
 from ..ir.ops import Op
 from ..ir.types import BOOL, F64, Scalar, Struct
 from .captures import capture
-from .coercion import meet, number, settle, truth
-from .values import Context, Group, Literal, Static, Term, Typed, describe, scalar_type
+from .coercion import literals, meet, number, settle, truth
+from .values import Choice, Context, Group, Literal, Static, Term, Typed, describe, scalar_type
 
 _Fold = Callable[[Any, Any], Any]
 _BINARY: dict[type[ast.operator], tuple[Op, _Fold]] = {
@@ -39,6 +39,7 @@ _COMPARISONS: dict[type[ast.cmpop], tuple[Op, bool, _Fold]] = {
     ast.Gt: (Op.LT, True, operator.gt),
     ast.GtE: (Op.LE, True, operator.ge),
 }
+_DIVISIONS = (Op.DIV, Op.FLOORDIV, Op.MOD)
 _LOGIC = (Op.AND, Op.OR, Op.XOR)
 _INTEGER_ONLY = (*_LOGIC, Op.SHL, Op.SHR, Op.NOT, Op.ADD_SAT, Op.SUB_SAT, Op.POPCOUNT, Op.CLZ)
 MAX_EXPONENT = 4096
@@ -67,10 +68,15 @@ def binary(cx: Context, kind: ast.operator, left: Term, right: Term) -> Term:
     if type(kind) not in _BINARY:
         cx.fail("kernels have no @ operator", "write the product as loops")
     op, fold = _BINARY[type(kind)]
+    if isinstance(right, Literal | Choice) and (op not in _DIVISIONS or all(literals(right))):
+        if isinstance(left, Choice) and isinstance(right, Literal):
+            return _on_each(left, lambda arm: binary(cx, kind, arm, right))
+        if isinstance(left, Literal) and isinstance(right, Choice):
+            return _on_each(right, lambda arm: binary(cx, kind, left, arm))
     if isinstance(left, Literal) and isinstance(right, Literal):
         if op is Op.SHL and right.value > MAX_EXPONENT:
             cx.fail("this constant is too large", "shift by less")
-        if op not in (Op.DIV, Op.FLOORDIV, Op.MOD) or right.value != 0:
+        if op not in _DIVISIONS or right.value != 0:
             return fold_constants(cx, fold, left.value, right.value)
     if op in (Op.SHL, Op.SHR):
         right = _shift_count(cx, left, right)
@@ -81,9 +87,18 @@ def binary(cx: Context, kind: ast.operator, left: Term, right: Term) -> Term:
     return apply(cx, op, [left, right])
 
 
+def _on_each(choice: Choice, fold: Callable[[Term], Term]) -> Choice:
+    """Arithmetic on literals alone is exact and has no type yet, whichever of them is chosen."""
+    first, second = fold(choice.if_true), fold(choice.if_false)
+    assert isinstance(first, Literal | Choice) and isinstance(second, Literal | Choice)
+    return Choice(choice.condition, first, second)
+
+
 def fold_constants(cx: Context, function: Callable[..., Any], *values: Any) -> Term:
     try:
         return capture(function(*values))
+    except KeyError as error:
+        cx.fail(f"this dict has no key {error}", "correct the key")
     except (ArithmeticError, TypeError, ValueError) as error:
         cx.fail(f"this constant cannot be worked out: {error}", "correct the expression")
 
@@ -132,6 +147,8 @@ def unary(cx: Context, kind: ast.unaryop, term: Term) -> Term:
     if isinstance(kind, ast.UAdd):
         meet(cx, [term])
         return term
+    if isinstance(term, Choice):
+        return _on_each(term, lambda arm: unary(cx, kind, arm))
     op, fold = (Op.NEG, operator.neg) if isinstance(kind, ast.USub) else (Op.NOT, operator.invert)
     if isinstance(term, Literal):
         return fold_constants(cx, fold, term.value)
@@ -184,8 +201,10 @@ def _members(cx: Context, container: Term) -> Sequence[Term]:
     members = items_of(container)
     kinds = (bytes, range, set, frozenset, np.ndarray)
     if isinstance(container, Static) and isinstance(container.value, kinds):
-        if len(container.value) <= MAX_MEMBERS:
-            members = [capture(member) for member in sorted(container.value)]
+        found: Any = container.value
+        found = found.ravel() if isinstance(found, np.ndarray) else found
+        if len(found) <= MAX_MEMBERS:
+            members = [capture(member) for member in sorted(found, key=repr)]
     if members is None or len(members) > MAX_MEMBERS:
         problem = f"`in` needs a tuple or a constant of at most {MAX_MEMBERS} items"
         cx.fail(f"{problem}, not {describe(container)}", "search it with a loop")

@@ -31,7 +31,11 @@ def record(cls: type[T]) -> type[T]:
         problem = f"record {cls.__name__} has no fields"
         raise CompileError(problem, "annotate some, as in `x: sl.i32`", position_of_frame(frame))
     struct = Struct(cls.__name__, tuple(fields), tuple(fields.values()), cls)
-    made = dataclasses.dataclass(frozen=True)(cls)
+    try:
+        made = dataclasses.dataclass(frozen=True)(cls)
+    except (TypeError, ValueError) as error:
+        fix = "put the fields with defaults last, and make each default a number, bytes or a tuple"
+        raise CompileError(f"{cls.__name__}: {error}", fix, position_of_frame(frame)) from None
     made._streamlang_type = struct  # type: ignore[attr-defined]
     if "dtype" not in fields:
         made.dtype = dtype_of(struct)  # type: ignore[attr-defined]

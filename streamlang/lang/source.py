@@ -2,6 +2,7 @@
 
 import ast
 import builtins
+import contextlib
 import inspect
 import linecache
 import sys
@@ -54,12 +55,15 @@ class Source:
         mentioned = set(_names_in(self.tree))
         self._enclosing = {name: local[name] for name in mentioned if name in local}
         self._sees_enclosing = isinstance(function, str)
+        # As in Python, annotations and defaults mean what they did when the `def` was run.
+        self._globals_then = {x: self._globals[x] for x in mentioned if x in self._globals}
+        self._evaluated = {} if isinstance(function, str) else _evaluated(function, self.tree)
 
     def _parse(self) -> ast.FunctionDef:
         text = "".join(self._lines)
         start = Position("", self.file, self._first_line, 0, 0, "")
         # Under an `if`, indented source parses with its own columns.
-        nested = text.lstrip("\r\n")[:1] in " \t"
+        nested = bool(text.strip()) and text.lstrip("\r\n")[0] in " \t"
         try:
             body = ast.parse("if 1:\n" + text if nested else text).body
         except SyntaxError as error:
@@ -94,10 +98,29 @@ class Source:
 
     def evaluate(self, node: ast.expr) -> Any:
         """The Python value of an annotation or of a parameter's default."""
-        names = {name: self._enclosing.get(name, self.lookup(name)) for name in _names_in(node)}
+        if node in self._evaluated:
+            return self._evaluated[node]
+        then = {k: v for k, v in self._globals_then.items() if k not in self._cells}
+        then |= self._enclosing
+        names = {name: then.get(name, self.lookup(name)) for name in _names_in(node)}
         scope: Mapping[str, Any] = {k: v for k, v in names.items() if v is not MISSING}
         value = eval(compile(ast.Expression(node), self.file, "eval"), self._globals, scope)
         return eval(value, self._globals, self._enclosing) if isinstance(value, str) else value
+
+
+def _evaluated(function: FunctionType, tree: ast.FunctionDef) -> dict[ast.expr | None, Any]:
+    """The defaults and annotations that Python has worked out already."""
+    arguments, keywords = tree.args, function.__kwdefaults__ or {}
+    found: dict[ast.expr | None, Any] = {}
+    found.update(zip(arguments.defaults, function.__defaults__ or (), strict=False))
+    for arg, default in zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True):
+        found[default] = keywords.get(arg.arg)
+    nodes = {x.arg: x.annotation for x in ast.walk(arguments) if isinstance(x, ast.arg)}
+    with contextlib.suppress(NameError):  # from Python 3.14 on, they are evaluated only now
+        for name, value in function.__annotations__.items():
+            if not isinstance(value, str):
+                found[nodes.get(name, tree.returns)] = value
+    return found
 
 
 def _names_in(tree: ast.AST) -> Iterator[str]:

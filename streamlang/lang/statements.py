@@ -135,7 +135,7 @@ class Statements:
         if isinstance(target, ast.Name):
             self._assign_name(target.id, term)
         elif isinstance(target, ast.Tuple | ast.List):
-            items = operators.items_of(term)
+            items = operators.items_of(term) or arrays.unpack(self.cx, term, len(target.elts))
             if items is None or len(items) != len(target.elts):
                 problem = f"{describe(term)} cannot be unpacked into {len(target.elts)} names"
                 self.cx.fail(problem, "unpack a tuple, with one name for each item")

@@ -1,0 +1,181 @@
+"""Each mistake gets one sentence, a caret under its cause, and a fix."""
+
+import pytest
+from harness import define
+from mapping import kernel_of, program_of
+
+import streamlang as sl
+
+HEAD = """\
+@sl.record
+class P:
+    x: sl.i32
+TABLE, COSTS = np.arange(4), {"gap": 1}
+plain = lambda x: x
+def g(n: sl.i32) -> Iterator[sl.i32]:
+    yield n
+def k(a: sl.Array[sl.i32], n: sl.i32, u: sl.u32, b: sl.u8, f: sl.f32, p: P) -> sl.i32:
+"""
+PARALLEL = "t = 0\nfor i in sl.parallel(n):\n    "
+
+# The body of `k`, with the text that the carets must mark «thus»; the problem; part of the fix.
+MISTAKES = [
+    ("return «n + u»", "i32 and u32 cannot be mixed", "sl.i32(x)"),
+    ("return «b + 256»", "256 does not fit in u8", "wider type"),
+    ("return «u + -1»", "-1 does not fit in u32", "wider type"),
+    ("«x = 2**31»", "2147483648 does not fit in i32", "annotation"),
+    ("return «(n > 0) + 1»", "arithmetic on a bool needs a cast", "sl.i32(a == b)"),
+    ("«return f»", "the result is i32, but this is f32", "truncates"),
+    ("t = 0\n«t += f»", "variable 't' is i32, but this is f32", "declare the variable as sl.f32"),
+    ("t = 0\n«t: sl.i64 = 1»", "a variable keeps one type", "new name"),
+    ("return «f & 1»", "needs integers, not f32", "cast"),
+    ("return «n**n»", "an exponent must be a constant", "loop"),
+    ("return «a[-1]»", "negative indices are out of bounds", "len(a) - 1"),
+    ("return «a[f]»", "an index must be an integer, not f32", "//"),
+    ("return «a[0, 1]»", "too many indices", "at most 1"),
+    ("return «a[::2]»[0]", "a slice cannot have a step", "range"),
+    ("return «n[0]»", "i32 cannot be indexed", "array"),
+    ("return «a + 1»", "a number is needed here, not Array[i32]", "loop"),
+    ("return «COSTS[n]»", "a dict's key must be a constant", "array"),
+    ("return «COSTS['open']»", "this dict has no key 'open'", "key"),
+    ("for x in «TABLE()»:\n    pass", "a Python ndarray cannot be called", "kernel"),
+    ("x = «sl.scratch(np.uint8, n)»", "uint8 is not a streamlang type", "use sl.u8"),
+    ("return «a.size»", "Array[i32] has no 'size'", "len(a)"),
+    ("return «p.y»", "P has no field 'y'", "its fields are x"),
+    ("«p.x» = 1", "a record's fields cannot be changed", "new record"),
+    ("return «P()».x", "'P' needs a value for 'x'", "x=..."),
+    ("«a[0]» = 1\nreturn 0", "'a' is an input of the program, which is read-only", "sl.scratch"),
+    ("«TABLE[0]» = 1\nreturn 0", "a captured table is read-only", "sl.scratch"),
+    ("total = 0\nreturn «totl»", "name 'totl' is not defined", "did you mean 'total'?"),
+    ("if n:\n    y = 1\nreturn «y»", "'y' may not have a value here", "before the if"),
+    ("for i in range(n):\n    pass\nreturn «i»", "'i' may not have a value here", "loop"),
+    ("if «a»:\n    pass", "Array[i32] cannot be a condition", "len(a) > 0"),
+    ("return «k(a, n, u, b, f, p)»", "kernels cannot recurse: k calls k", "loop"),
+    ("return «plain(n)»", "a kernel cannot call '<lambda>'", "@sl.kernel"),
+    ("return «int(f)»", "a kernel cannot call 'int'", "sl.i32(x)"),
+    ("return «sum(a)»", "a kernel cannot call 'sum'", "loop"),
+    ("return «max(a)»", "max() needs two or more numbers", "loop"),
+    ("x = «np.zeros(3)»", "a kernel cannot call 'zeros'", "sl.scratch"),
+    ("x = «math.sin(f)»", "a kernel cannot call 'sin'", "math.sqrt"),
+    ("x = «sl.scratch(int, n)»", "int is not a streamlang type", "sl.i32"),
+    ("x = «sl.scratch(sl.Array[sl.u8], n)»", "scratch cannot hold arrays", "another axis"),
+    ("return «g(n)»", "'g' yields, so it has no value", "yield from"),
+    ("«yield n»", "its annotation says that it returns", "Iterator[i32]"),
+    ("x = «[1, 2]»", "kernels have no lists", "sl.scratch"),
+    ("x = «[i for i in a]»", "kernels have no comprehensions", "loop"),
+    ("x = 'é', «{}»", "kernels have no dictionaries", "array"),
+    ("return sl.i32(«b == 'A'»)", "a number cannot be compared with text", "ord"),
+    ("«raise ValueError»", "kernels have no raise statements", "assert"),
+    ("«x, y = n»", "i32 cannot be unpacked into 2 names", "tuple"),
+    ("return «(n, n)[n]»", "a tuple's index must be a constant", "sl.scratch"),
+    ("«while n:»\n    break\nelse:\n    pass", "a loop cannot have an else block", "flag"),
+    ("for x in «n»:\n    pass", "i32 cannot be looped over", "array"),
+    (PARALLEL + "«t = i»", "cannot assign 't', which was set outside it", "+=, min or max"),
+    (PARALLEL + "t += «t»", "'t' is being reduced", "after the loop"),
+    (PARALLEL + "t += i\n    «t = max(t, i)»", "reduced by both add and max", "for each"),
+    (PARALLEL + "«break»", "an sl.parallel loop cannot break", "range()"),
+    (PARALLEL + "while n:\n        «return 1»", "an sl.parallel loop cannot return", "range()"),
+    (PARALLEL + "«yield i»", "an sl.parallel loop cannot yield", "range()"),
+]
+
+
+def failure(action):
+    with pytest.raises(sl.CompileError) as caught:
+        action()
+    return caught.value
+
+
+def compiled(source):
+    return sl.compile(program_of(source), backend="interp")
+
+
+@pytest.mark.parametrize(("body", "problem", "fix"), MISTAKES)
+def test_wording_line_and_carets(body, problem, fix):
+    lines = body.splitlines()
+    number = next(k for k, line in enumerate(lines) if "«" in line)
+    marked = lines[number].strip()
+    source = HEAD + "".join(f"    {line}\n" for line in lines)
+    error = failure(lambda: compiled(source.replace("«", "").replace("»", "")))
+    first, code, carets, last = str(error).splitlines()
+    assert first.startswith(f"{error.file}:{11 + number}: ") and problem in first
+    assert code == "    " + marked.replace("«", "").replace("»", "")
+    start, end = marked.index("«"), marked.index("»") - 1
+    assert carets == "    " + " " * start + "^" * (end - start)
+    assert last.startswith("fix: ") and fix in last
+
+
+@pytest.mark.parametrize(
+    ("source", "problem"),
+    [
+        ("def k(x) -> sl.i32: return x", "parameter 'x' has no type"),
+        ("def k(x: sl.i32): return x", "has no return annotation"),
+        ("def k(x: float) -> sl.i32: return 0", "float is not a streamlang type"),
+        ("def k(x: sl.Array) -> sl.i32: return 0", "sl.Array needs an element type"),
+        ("def k(x: 'Missing') -> sl.i32: return 0", "name 'Missing' is not defined"),
+        ("def k(*x: sl.i32) -> sl.i32: return 0", "cannot take * or ** parameters"),
+        ("def k(x: sl.i32) -> Iterator: yield x", "Iterator needs a record type"),
+        ("def k(x: sl.i32) -> tuple[bool, None]: pass", "None cannot be stored"),
+        ("def k(x: list[sl.i32]) -> None: pass", "fix: use sl.Array[T]"),
+        ("def k(x: sl.i32) -> None: return x", "is annotated -> None"),
+        ("def k(x: sl.i32) -> sl.i32:\n    if x: return 1", "can reach its end without returning"),
+        ("@sl.kernel\nasync def k(x: sl.i32) -> None: pass", "one plain function"),
+        ("k = sl.kernel(lambda x: x)", "cannot be a lambda"),
+        ("k = sl.kernel(len)", "needs a plain function"),
+        ("k = sl.kernel('')", "one plain function"),
+        ("k = sl.kernel('def k(:')", "invalid syntax"),
+        ("k = sl.kernel(lanes=3)", "cannot have 3 lanes"),
+        ("k = sl.kernel(unroll=9)", "cannot be unrolled 9 times"),
+        ("@sl.record\nclass R:\n    x: int", "field 'x' of R: int is not a streamlang type"),
+        ("@sl.record\nclass R:\n    pass", "record R has no fields"),
+        ("@sl.record\nclass R:\n    x: sl.u8 = 0\n    y: sl.u8", "'y' follows"),
+    ],
+)
+def test_bad_definitions(source, problem):
+    assert problem in str(failure(lambda: kernel_of(source)(1)))
+
+
+def one_kernel(body):
+    return f"def k(x: sl.i32) -> sl.i32:\n{body}    return x\n"
+
+
+def chain_of_calls(depth):
+    names = ["k", *(f"k{n}" for n in range(depth))]
+    calls = zip(names, [*names[1:], "abs"], strict=True)
+    return "".join(f"def {a}(x: sl.i32) -> sl.i32:\n    return {b}(x) + 1\n" for a, b in calls)
+
+
+def early_returns(count):
+    return one_kernel("".join(f"    if x == {n}:\n        return {-n}\n" for n in range(count)))
+
+
+def branches(count):
+    rest = "".join(f"    elif x == {n}:\n        x = {-n}\n" for n in range(count))
+    return one_kernel("    if x < 0:\n        x = 0\n" + rest)
+
+
+def long_sum(count):
+    return one_kernel(f"    x = {' + '.join('x' * count)}\n")
+
+
+@pytest.mark.parametrize(
+    ("make", "fits", "gives", "too_many", "problem"),
+    [
+        (chain_of_calls, 31, 39, 32, "calls nest more than 32 deep"),
+        (early_returns, 58, -7, 61, "nest more than 60 deep"),
+        (branches, 58, -7, 61, "nest more than 60 deep"),
+        (long_sum, 100, 700, 101, "more than 100 levels deep"),
+    ],
+)
+def test_limits_of_size(make, fits, gives, too_many, problem):
+    assert sl.compile(program_of(make(fits)))([7]).tolist() == [gives]
+    assert problem in str(failure(lambda: compiled(make(too_many))))
+
+
+def test_a_large_captured_table_must_be_a_parameter():
+    source = "T = np.zeros(1 << 23, np.uint8)\n" + one_kernel("    x = T[x]\n")
+    assert "make it a parameter" in str(failure(lambda: compiled(source)))
+
+
+def test_functions_of_the_language_refuse_to_run_outside_a_kernel():
+    with pytest.raises(sl.Error, match="only inside a function decorated with"):
+        define("sl.scratch(sl.u8, 3)")

@@ -1,0 +1,98 @@
+import numpy as np
+import pytest
+from harness import interpreted, native, plain
+from mapping import kernel_of, program_of
+
+import streamlang as sl
+from streamlang.passes.target import Spread
+
+rng = np.random.default_rng(2)
+ROWS = [rng.normal(size=n).astype(np.float32) * 1000 for n in (0, 1, 31, 32, 33, 64, 200, 7, 1001)]
+
+
+def tree_sum(total, terms):
+    for start in range(0, len(terms), 32):
+        block = np.zeros(32, np.float32)
+        block[: len(terms) - start] = terms[start : start + 32]
+        while len(block) > 1:
+            block = block[: len(block) // 2] + block[len(block) // 2 :]
+        total += block[0]
+    return total
+
+
+@pytest.mark.parametrize(
+    ("spread", "lanes"),
+    [(Spread.RECORDS, None), (Spread.LOOPS, 4), (Spread.LOOPS, 64), (None, None)],
+)
+def test_reductions_use_one_tree_under_every_mapping(spread, lanes):
+    program = program_of("""
+        def k(a: sl.Array[sl.f32]) -> tuple[sl.f32, sl.f32, sl.i32, sl.Array[sl.f32]]:
+            total, least, negatives = sl.f32(0.1), sl.f32(math.inf), 0
+            doubled = sl.scratch(sl.f32, len(a))
+            for i in sl.parallel(len(a)):
+                doubled[i] = 2 * a[i]
+                total += a[i]
+                least = min(least, a[i])
+                if a[i] >= 0:
+                    continue
+                negatives += 1
+            return total, least, negatives, doubled
+    """)
+    expected = plain(
+        [(tree_sum(np.float32(0.1), a), a.min(initial=np.inf), (a < 0).sum(), 2 * a) for a in ROWS]
+    )
+    assert interpreted(program, [ROWS]) == expected
+    assert native(program, [ROWS], spread, lanes) == expected
+
+
+@pytest.mark.parametrize("spread", [Spread.RECORDS, Spread.LOOPS])
+def test_a_body_may_hold_loops_scratch_and_other_parallel_loops(spread):
+    program = program_of("""
+        def k(n: sl.i32) -> sl.i64:
+            total: sl.i64 = 0
+            for i in sl.parallel(n):
+                digits, rest = sl.scratch(sl.i32, 3), i
+                while True:
+                    digits[rest % 3] += 1
+                    rest //= 3
+                    if not rest:
+                        break
+                for j in sl.parallel(3):
+                    total = total - digits[j] * -j
+            return total
+    """)
+    counts = [-1, 0, 5, 100]
+    expected = [sum(sum(map(int, np.base_repr(i, 3))) for i in range(n)) for n in counts]
+    assert native(program, [counts], spread) == interpreted(program, [counts]) == expected
+
+
+@pytest.mark.parametrize(
+    ("body", "clash"),
+    [
+        ("a[0] = i", "index 0: iteration 0 writes the element that iteration 1 writes"),
+        ("a[i + 1] = a[i]", "index 1: iteration 0 writes the element that iteration 1 reads"),
+        ("a[i] = a[i + 1]", "index 1: iteration 0 reads the element that iteration 1 writes"),
+    ],
+)
+def test_the_interpreter_reports_clashes(body, clash):
+    k = kernel_of(f"""
+        def k(n: sl.i32) -> None:
+            a = sl.scratch(sl.i32, n + 1)
+            for i in sl.parallel(n):
+                {body}
+    """)
+    with pytest.raises(sl.KernelError, match=f":5: .*clash at {clash}"):
+        k(3)
+
+
+def test_the_fault_of_the_first_failing_iteration_is_the_one_named():
+    program = program_of("""
+        def k(a: sl.Array[sl.i32]) -> sl.i32:
+            total = 0
+            for i in sl.parallel(len(a)):
+                total += 9 // (a[i] - 1)
+                total += a[a[i]]
+            return total
+    """)
+    rows = [[0] * 100 + [500, 1]]
+    assert "index 500" in native(program, [rows], Spread.LOOPS) == interpreted(program, [rows])

@@ -1,0 +1,174 @@
+"""Where a kernel's source comes from, and when the names in it are read."""
+
+import os
+import pty
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from harness import define
+from mapping import kernel_of
+
+import streamlang as sl
+
+SCRIPT = """\
+import streamlang as sl
+@sl.kernel
+def twice(x: sl.i32) -> sl.i32:
+    return 100 // x * 2
+
+@sl.program
+def doubled(xs: sl.Stream[sl.i32]) -> sl.Stream[sl.i32]:
+    return xs.map(twice)
+
+print("got", sl.compile(doubled, backend="interp")([50, 25]))
+twice(0)
+"""
+
+
+def python(*args, **settings):
+    done = subprocess.run([sys.executable, *args], capture_output=True, text=True, **settings)
+    return done.stdout + done.stderr
+
+
+def at_the_prompt(text, home):
+    ours, theirs = pty.openpty()
+    environment = os.environ | {"HOME": str(home), "TERM": "xterm"}
+    ends = {"stdin": theirs, "stdout": theirs, "stderr": theirs}
+    with subprocess.Popen([sys.executable, "-q"], env=environment, **ends) as process:
+        os.close(theirs)
+        seen = b""
+        try:
+            while b">>>" not in seen:
+                seen += os.read(ours, 4096)
+            # Python 3.13's prompt indents by itself, unless the text comes as a paste.
+            pasted = b"\x1b[?2004h" in seen and sys.version_info >= (3, 13)
+            os.write(ours, (f"\x1b[200~{text}\x1b[201~\n\n" if pasted else text).encode())
+            while b"KernelError" not in seen or b"^" not in seen.rpartition(b"KernelError")[2]:
+                seen += os.read(ours, 4096)
+        finally:
+            process.kill()
+            os.close(ours)
+    return seen.decode()
+
+
+@pytest.mark.parametrize("place", ["file", "postponed annotations", "-c", "prompt", "IPython"])
+def test_a_kernel_runs_and_quotes_its_source_wherever_it_was_typed(place, tmp_path):
+    if place == "prompt":
+        pytest.importorskip("readline")
+        output = at_the_prompt(SCRIPT, tmp_path)
+    elif place == "IPython":
+        pytest.importorskip("IPython")
+        cell = f"import IPython; IPython.InteractiveShell.instance().run_cell({SCRIPT!r})"
+        output = python("-c", cell, env=os.environ | {"IPYTHONDIR": str(tmp_path)})
+    elif place == "-c":
+        output = python("-c", SCRIPT)
+    else:
+        future = "from __future__ import annotations; " * (place != "file")
+        (tmp_path / "script.py").write_text(future + SCRIPT)
+        output = python(tmp_path / "script.py")
+    assert "got [4 8]" in output
+    message = output.rpartition("kernel 'twice', record 0: integer division by zero")[2]
+    assert message.split()[:7] == ["return", "100", "//", "x", "*", "2", "^^^^^^^^"]
+
+
+def test_without_source_the_message_names_the_remedy_and_the_remedy_works():
+    with pytest.raises(
+        sl.CompileError, match=r"(?s)kept no source for 'twice'.*sl\.kernel\(\"\"\""
+    ):
+        exec(SCRIPT, {})
+    offset = 5  # noqa: F841 (the kernel's text uses it)
+    k = sl.kernel("""
+        def k(x: sl.i32) -> sl.i32:
+            return x + offset
+    """)
+    assert k(1) == 6
+
+
+@pytest.mark.parametrize("future", ["", "from __future__ import annotations"])
+def test_closures_see_the_types_records_and_kernels_of_their_factory(future):
+    made = define(f"""
+        {future}
+        def make(T, step):
+            @sl.record
+            class Pair:
+                old: T
+                new: T
+            @sl.kernel
+            def add(x: T) -> T:
+                return x + step
+            @sl.kernel
+            def k(x: T) -> Pair:
+                y: T = add(x)
+                return Pair(x, y)
+            @sl.program
+            def program(xs: sl.Stream[T]) -> sl.Stream[Pair]:
+                return xs.map(k)
+            return sl.compile(program, backend="interp")
+    """)
+    assert made.make(sl.u8, 10)([250]).tolist() == [(250, 4)]
+    assert made.make(sl.f32, 0.5)([250]).tolist() == [(250, 250.5)]
+
+
+@pytest.mark.parametrize("future", ["", "from __future__ import annotations"])
+def test_annotations_and_defaults_are_read_where_the_kernel_is_defined(future):
+    made = define(f"""
+        {future}
+        kernels = []
+        for T, n in ((sl.u8, 10), (sl.i32, 20)):
+            @sl.kernel
+            def k(x: T, n: T = n, *, m: T = 2 * n) -> T:
+                return x + n + m
+            kernels.append(k)
+    """)
+    assert [k(250) for k in made.kernels] == [24, 310]
+
+
+def test_a_function_can_be_made_a_kernel_far_from_its_def():
+    def make(T):
+        def k(x: T) -> T:
+            return x + 10
+
+        return k
+
+    assert sl.kernel(make(sl.u8))(250) == 4
+
+
+def test_captured_values_are_read_when_the_program_is_compiled():
+    table, scale = np.array([1, 2]), 1
+
+    @sl.kernel
+    def k(x: sl.i32) -> sl.i64:
+        return table[x] * scale
+
+    @sl.program
+    def program(xs: sl.Stream[sl.i32]) -> sl.Stream[sl.i64]:
+        return xs.map(k)
+
+    scale = 10
+    before = sl.compile(program)
+    table[1], scale = 3, 100
+    assert before([1]).tolist() == [20]
+    assert sl.compile(program)([1]).tolist() == [300]
+    assert k(1) == 300
+
+
+def test_a_captured_record_and_a_captured_table_of_records():
+    k = kernel_of("""
+        @sl.record
+        class Gain:
+            scale: sl.f32
+            taps: sl.Array[sl.i16]
+        @sl.record
+        class Point:
+            x: sl.i32
+            y: sl.i32
+        GAIN, ORIGIN = Gain(0.5, [1, 2, 3]), Point(1, 1)
+        POINTS, LISTED = np.array([(1, 2), (3, 4)], Point.dtype), [ORIGIN, Point(10, 0)]
+        def apply(gain: Gain, p: Point) -> sl.f32:
+            return gain.scale * gain.taps[p.x - 1] + p.y
+        def k(n: sl.i32) -> sl.f32:
+            return apply(GAIN, POINTS[n]) + ORIGIN.y * LISTED[n].x
+    """)
+    assert [k(0), k(1)] == [3.5, 15.5]
