@@ -2,6 +2,7 @@
 
 import builtins
 import math
+import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import chain
 from operator import attrgetter
@@ -14,6 +15,7 @@ from ..ir.types import BOOL, MAX_LENGTH, Array, Scalar, Struct, Type
 from .columns import Column, Fields, NDArray, Ragged
 
 _BYTES = (bytes, bytearray)
+_LARGEST_FLOAT = int(sys.float_info.max)
 
 
 class _Unfit(Exception):
@@ -36,7 +38,8 @@ def stream_column(values: Any, type: Type, name: str, first_record: int = 0) -> 
 def fixed_column(value: Any, type: Type, name: str) -> Column:
     """A column that holds the one value."""
     try:
-        return _column(value[None] if isinstance(value, np.ndarray) else [value], type)
+        _require_unmasked(value)
+        return _column(np.asarray(value)[None] if isinstance(value, np.ndarray) else [value], type)
     except _Unfit as unfit:
         raise InputError(f"argument '{name}' ({type}): {unfit.problem}") from None
 
@@ -60,9 +63,14 @@ def _wrong(value: Any, wanted: str, record: int | None = None) -> NoReturn:
     raise _Unfit(f"expected {wanted}, not {found}{hint}", record)
 
 
-def _listed(values: Any, record: int | None = None) -> NDArray | Ragged | Sequence[Any]:
-    if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
+def _require_unmasked(values: Any, record: int | None = None) -> None:
+    # Looking for the attribute first spares most runs the import of numpy.ma.
+    if hasattr(values, "_mask") and np.ma.is_masked(values):
         raise _Unfit("it has masked values; fill them first", record)
+
+
+def _listed(values: Any, record: int | None = None) -> NDArray | Ragged | Sequence[Any]:
+    _require_unmasked(values, record)
     if isinstance(values, _BYTES):
         return np.frombuffer(values, np.uint8)
     if isinstance(values, list | tuple | Ragged):
@@ -87,7 +95,7 @@ def _column(values: NDArray | Ragged | Sequence[Any], type: Type) -> Column:
 def _scalars(values: NDArray | Sequence[Any], type: Scalar) -> NDArray:
     array = values if isinstance(values, np.ndarray) else _numbers(values, type)
     if array.ndim != 1:
-        raise _Unfit(f"it has {array.ndim - 1} more axes than its type allows")
+        raise _Unfit(f"it has too many axes, by {array.ndim - 1}")
     if array.dtype != type.dtype and array.size:
         accepted = "b" if type is BOOL else "biuf" if type.is_float else "biu"
         if array.dtype.kind not in accepted:
@@ -113,7 +121,9 @@ def _numbers(values: Sequence[Any], type: Scalar) -> NDArray:
 
 
 def _refuse_range(values: Iterable[Any], type: Scalar) -> NoReturn:
-    record, value = next((k, x) for k, x in enumerate(values) if not type.low <= x <= type.high)
+    low, high = (-_LARGEST_FLOAT, _LARGEST_FLOAT) if type.is_float else (type.low, type.high)
+    whole = ((k, x) for k, x in enumerate(values) if not isinstance(x, float | np.floating))
+    record, value = next((k, x) for k, x in whole if not low <= int(x) <= high)
     raise _Unfit(f"{value} does not fit in {type}", record)
 
 
@@ -142,7 +152,9 @@ def _fields_of(value: Any, type: Struct, record: int) -> Sequence[Any]:
         return [value[name] for name in type.names]
     if isinstance(value, Mapping) and all(name in value for name in type.names):
         return [value[name] for name in type.names]
-    if all(hasattr(value, name) for name in type.names):
+    # A field may share its name with a method of tuples or arrays, such as `count` or `size`.
+    is_plain = builtins.type(value) in (tuple, list, np.ndarray, np.void)
+    if not is_plain and all(hasattr(value, name) for name in type.names):
         return [getattr(value, name) for name in type.names]
     items = value.tolist() if isinstance(value, np.ndarray | np.void) else value
     if isinstance(items, tuple | list) and len(items) == len(type.names):
@@ -158,9 +170,9 @@ def _arrays(values: NDArray | Ragged | Sequence[Any], type: Array) -> Ragged:
         elif elements.type != type.element:
             raise _Unfit(f"it holds {elements.type}")
         return Ragged._of(values._starts, values._shape, elements)
-    if isinstance(values, np.ndarray) and values.dtype.kind != "S":
+    if isinstance(values, np.ndarray) and values.dtype.kind not in "SU":
         if values.ndim <= type.axes and len(values):
-            raise _Unfit(f"it has {1 + type.axes - values.ndim} fewer axes than its type needs")
+            raise _Unfit(f"it has too few axes, by {1 + type.axes - values.ndim}")
         lengths = (*values.shape[1:], *[0] * type.axes)[: type.axes]
         shapes = np.broadcast_to(np.array(lengths, np.int64), (len(values), type.axes))
         size = len(values) * math.prod(lengths)

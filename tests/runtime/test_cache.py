@@ -1,0 +1,94 @@
+import os
+import subprocess
+import sys
+
+import pytest
+from harness import define
+from streamlang.backends.native import builds
+
+import streamlang as sl
+from streamlang.runtime import cache
+
+SOURCE = """
+import streamlang as sl
+from collections.abc import Iterator
+STEP, TABLE = 1, [5, 6]
+@sl.kernel
+def inner(x: sl.i32) -> sl.i32:
+    return x + STEP
+@sl.kernel
+def k(x: sl.i32) -> Iterator[sl.i32]:
+    a = b = c = 0
+    while x > 0:
+        a, b, c, x = b, c, inner(a) + TABLE[x % 2], x - 1
+    yield a + b + c
+@sl.program
+def program(xs: sl.Stream[sl.i32]) -> sl.Stream[sl.i32]:
+    return xs.map(k)
+"""
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("STREAMLANG_CACHE_DIR", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+def answer(source=SOURCE):
+    return sl.compile(define(source).program)([1] * 40)[0]
+
+
+def test_concurrent_writers_with_different_hash_seeds_agree_on_one_entry(folder, tmp_path):
+    script = tmp_path / "script.py"
+    script.write_text(
+        SOURCE + "exe = sl.compile(program); print(exe([1] * 40)[0], exe.emit('llvm'))"
+    )
+    processes = [
+        subprocess.Popen(
+            [sys.executable, script], env=os.environ | {"PYTHONHASHSEED": seed}, stdout=-1
+        )
+        for seed in "123"
+    ]
+    (output,) = {process.communicate()[0] for process in processes}
+    assert output.startswith(b"7 ") and len(list(folder.iterdir())) == 1
+
+
+def test_a_second_compile_is_read_from_the_cache(folder, monkeypatch):
+    answer()
+    monkeypatch.setattr(builds, "_compile", None)
+    assert answer() == 7
+
+
+def test_a_changed_constant_table_or_callee_is_a_miss(folder):
+    made = define(SOURCE)
+    names = made.k.source._globals
+    other = define(SOURCE.replace("x + STEP", "x - STEP")).inner
+    found = []
+    for change in ({}, {"STEP": 2}, {"TABLE": [5, 60]}, {"inner": other}):
+        names.update(change)
+        found.append(sl.compile(made.program)([1])[0])
+    assert found == [7, 8, 62, 59]
+
+
+@pytest.mark.parametrize("damage", [lambda x: b"", lambda x: x[:-9], lambda x: x[:99] + x[:98:-1]])
+def test_a_corrupt_entry_is_a_miss_and_is_replaced(folder, damage):
+    answer()
+    (entry,) = folder.iterdir()
+    whole = entry.read_bytes()
+    entry.write_bytes(damage(whole))
+    assert answer() == 7 and entry.read_bytes() == whole
+
+
+@pytest.mark.parametrize("obstruct", [lambda x: x.mkdir(mode=0o500), lambda x: x.touch()])
+def test_a_folder_that_cannot_be_written_only_costs_time(folder, obstruct):
+    obstruct(folder)
+    assert answer() == 7
+
+
+def test_pruning_keeps_the_newest_entries_and_other_files(folder):
+    for age, key in enumerate("abc"):
+        cache.keep(key, bytes(68))
+        os.utime(folder / f"{key}.code", (0, 1000 - age))
+    (folder / "notes.txt").write_bytes(bytes(999))
+    cache.prune(folder, 200)
+    assert sorted(path.name for path in folder.iterdir()) == ["a.code", "b.code", "notes.txt"]

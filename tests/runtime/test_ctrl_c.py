@@ -1,0 +1,71 @@
+"""A running kernel leaves the rest of the process alive."""
+
+import signal
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from mapping import program_of
+
+import streamlang as sl
+
+# The second thread can print only if the kernel has released the GIL.
+SCRIPT = """
+import signal, threading, streamlang as sl
+signal.signal(signal.SIGINT, signal.default_int_handler)
+@sl.kernel
+def k(n: sl.i32) -> sl.i32:
+    x = 1
+    {loop}
+    return x
+@sl.program
+def program(xs: sl.Stream[sl.i32]) -> sl.Stream[sl.i32]:
+    return xs.map(k)
+exe = sl.compile(program, backend="{backend}")
+exe([0] * {count})
+threading.Timer(0.2, print, ["running"]).start()
+try:
+    exe([2_000_000_000] * {count})
+except KeyboardInterrupt:
+    print("stopped", exe([0] * {count})[0])
+"""
+ENDLESS = "while n:\n        x = x * x + 1"
+NESTED = "for i in range(n):\n        for j in range(n):\n            x = x * x + j"
+PARALLEL = (
+    "for i in sl.parallel(n):\n        for j in sl.parallel(n):\n            x += i // (j + 1)"
+)
+
+
+@pytest.mark.parametrize(
+    ("backend", "loop", "count"),
+    [
+        ("interp", ENDLESS, 1),
+        ("native", ENDLESS, 40),
+        ("native", NESTED, 40),
+        ("native", PARALLEL, 1),
+    ],
+)
+def test_other_threads_run_and_ctrl_c_stops_the_kernel(backend, loop, count):
+    script = SCRIPT.format(backend=backend, loop=loop, count=count)
+    with subprocess.Popen([sys.executable, "-u", "-c", script], stdout=-1, text=True) as process:
+        try:
+            assert process.stdout.readline() == "running\n"
+            process.send_signal(signal.SIGINT)
+            sent = time.monotonic()
+            assert process.stdout.readline() == "stopped 1\n"
+            assert time.monotonic() - sent < 1
+        finally:
+            process.kill()
+
+
+def test_threads_can_share_a_compiled_program():
+    exe = sl.compile(
+        program_of("def k(n: sl.i32) -> sl.Array[sl.i32]:\n    return sl.scratch(sl.i32, n)")
+    )
+    batches = [np.arange(n) for n in range(0, 1600, 100)]
+    with ThreadPoolExecutor(4) as pool:
+        for batch, result in zip(batches, pool.map(exe, batches), strict=True):
+            assert np.array_equal(result.lengths, batch)
