@@ -1,0 +1,48 @@
+"""Every family of processors gets vector code, whichever this machine is."""
+
+import re
+
+import pytest
+from harness import define, interpreted, native, seeds, task_of
+from mapping import program_of
+from random_kernels import random_program
+from streamlang.backends.llvm import jit
+from streamlang.backends.llvm.cpu import FAMILIES
+from streamlang.backends.native.builds import listing
+
+from streamlang.passes.target import Spread, Variant
+
+SOURCE = """
+    TABLE = np.arange(16, dtype=np.int8)
+    def k(a: sl.Array[sl.u8]) -> sl.i8:
+        total = sl.i8(0)
+        for x in a:
+            total = sl.add_sat(total, TABLE[x & 15])
+        return total
+"""
+INSTRUCTIONS = {
+    "sse2": [r"\bpaddsb\s.*xmm"],
+    "sse4": [r"\bpaddsb\s.*xmm", r"\bpshufb"],
+    "avx2": [r"vpaddsb\s.*ymm", r"vpshufb\s.*ymm"],
+    "avx512": [r"vpaddsb\s.*zmm", r"vpshufb\s.*zmm"],
+    "neon": [r"sqadd\s.*\.16b", r"\btbl\s"],
+}
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_vector_instructions_are_emitted(family):
+    text = listing(task_of(program_of(SOURCE)), Variant(Spread.RECORDS), FAMILIES[family], "asm")
+    assert [pattern for pattern in INSTRUCTIONS[family] if not re.search(pattern, text)] == []
+
+
+@pytest.mark.parametrize("seed", seeds(15, first=900))
+def test_random_kernels_compile_and_where_they_can_run_are_right(seed, monkeypatch):
+    cpu, host = list(FAMILIES.values())[seed % len(FAMILIES)], jit.host()
+    spread = Spread.LOOPS if seed % 3 == 2 else Spread.RECORDS
+    source, arguments = random_program(seed)
+    program = define(source).program
+    if cpu.triple == host.triple and all(map(host.has, re.findall(r"\+([^,]+)", cpu.features))):
+        monkeypatch.setattr(jit, "host", lambda: cpu)
+        assert native(program, arguments, spread) == interpreted(program, arguments), source
+    else:
+        assert "run:" in listing(task_of(program), Variant(spread), cpu, "asm")

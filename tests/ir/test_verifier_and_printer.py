@@ -1,0 +1,74 @@
+import pytest
+from harness import task_of
+from mapping import program_of
+
+from streamlang.ir.builder import Builder, i32
+from streamlang.ir.nodes import TRUE, Check, Compute, Exit, Function, Value, Yield
+from streamlang.ir.ops import Op
+from streamlang.ir.printer import digest, format_function
+from streamlang.ir.types import F32, I32
+from streamlang.ir.verifier import InvalidIR, verify
+
+
+def leaks_from_a_region(b, x):
+    inner = []
+    b.branch(TRUE, lambda: inner.append(b.op(Op.NEG, x)))
+    return inner
+
+
+def defines_twice(b, x):
+    b.op(Op.NEG, x)
+    b.append(b.statements[-1])
+
+
+@pytest.mark.parametrize(
+    ("fill", "rule"),
+    [
+        (lambda b, x: [Value(I32, "stray")], "cannot see %stray"),
+        (leaks_from_a_region, "cannot see"),
+        (defines_twice, "again"),
+        (lambda b, x: b.add(Compute, [x, x], [F32], op=Op.ADD), r"where \[f32, f32\] belong"),
+        (lambda b, x: b.add(Compute, [x], [I32], op=Op.ADD), "add takes 2 operands"),
+        (lambda b, x: b.add(Check, [x]), r"where \[bool\] belong"),
+        (lambda b, x: b.add(Exit, [TRUE]), "is not directly in a loop"),
+        (lambda b, x: b.add(Yield, [x]), "is in a kernel that returns"),
+        (lambda b, x: b.branch(TRUE, lambda: [x]), r"has \[\] where \[i32\] belong"),
+        (lambda b, x: b.count(i32(0), x, [x], lambda i, y: []), r"has \[\] where \[i32\] belong"),
+    ],
+)
+def test_the_verifier_names_the_broken_rule(fill, rule):
+    b = Builder()
+    with pytest.raises(InvalidIR, match=rule):
+        verify(Function("f", b.block([Value(I32, "x")], lambda x: fill(b, x))))
+
+
+def test_the_printed_form():
+    b = Builder()
+    body = b.block(
+        [Value(I32, "n")],
+        lambda n: b.count(i32(0), n, [i32(1)], lambda i, x: [b.op(Op.MUL, x, i)], step=2),
+    )
+    assert [
+        x.split("#")[0].rstrip() for x in format_function(Function("f", body)).splitlines()
+    ] == [
+        "kernel f(%n.0: i32):",
+        "  %1: i32 = for 0:i32, %n.0, 1:i32 step=2",
+        "  do(%i.2: i32, %3: i32):",
+        "    %4: i32 = mul %3, %i.2",
+        "    give %4",
+        "  return %1",
+    ]
+
+
+def test_the_digest_tells_apart_all_that_changes_the_code():
+    source = "def k(x: sl.f64, n: sl.i32) -> sl.f64:\n    return x * ZERO + TABLE[n]"
+
+    def digest_with(zero=0.0, table=(1.0, 2.0), **options):
+        program = program_of(source)
+        kernel = program.function.__globals__["k"]
+        kernel.source._globals.update(ZERO=zero, TABLE=table)
+        vars(kernel).update(options)
+        return digest(task_of(program).function)
+
+    changes = [{}, {"zero": -0.0}, {"table": (1.0, 3.0)}, {"checked": False}, {"fastmath": True}]
+    assert len({digest_with(**change) for change in changes * 2}) == len(changes)

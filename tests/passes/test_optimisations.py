@@ -1,0 +1,137 @@
+"""The transformations that speed rests on do happen, as the lane IR and the notes show."""
+
+import pytest
+from harness import task_of
+from mapping import program_of
+from streamlang.backends.llvm.cpu import FAMILIES
+
+from streamlang.ir.faults import Fault
+from streamlang.ir.lane_nodes import Gather, Lookup, Scatter, Transpose, VectorLoad, VectorStore
+from streamlang.ir.nodes import Call, Check, Compute, If
+from streamlang.ir.ops import Op
+from streamlang.ir.walk import walk, walk_with_depth
+from streamlang.passes.notes import format_notes
+from streamlang.passes.pipeline import lower
+from streamlang.passes.target import Spread, Variant
+
+EDIT_DISTANCE = """
+    def k(read: sl.Array[sl.u8], ref: sl.Array[sl.u8]) -> sl.i32:
+        row = sl.scratch(sl.i32, len(ref) + 1)
+        for i in range(len(read)):
+            diagonal = row[0]
+            row[0] = i + 1
+            for j in range(len(ref)):
+                best = min(row[j] + 1, row[j + 1] + 1, diagonal + sl.i32(read[i] != ref[j]))
+                diagonal = row[j + 1]
+                row[j + 1] = best
+        return row[len(ref)]
+"""
+SUM = """
+    TABLE = np.arange({entries}, dtype=np.uint8)
+    def k(a: sl.Array[sl.u8], other: sl.Array[sl.u8]) -> sl.u8:
+        total = sl.u8(0)
+        for i in range(len(a)):
+            total += {term}
+        return total
+"""
+
+
+def lowered(source, family="avx2", spread=Spread.RECORDS, **options):
+    return lower(task_of(program_of(source, **options)), FAMILIES[family].target, Variant(spread))
+
+
+def summing(term, entries=16, **settings):
+    return lowered(SUM.format(term=term, entries=entries), **settings)
+
+
+def count(result, kind, innermost=False):
+    found = list(walk_with_depth(result.function.body.body))
+    floor = max(depth for _, depth in found) if innermost else 0
+    found = [x for x, depth in found if isinstance(x, kind) and depth >= floor]
+    return sum(getattr(x, "fault", None) is not Fault.SIZE for x in found)  # that is the driver's
+
+
+@pytest.mark.parametrize(
+    "term", ["a[i]", "a[len(a) - 1 - i] // 3", "a[i - 1] if i else 0", "a[i - 1] if i > 0 else 0"]
+)
+def test_checks_that_ranges_prove_are_removed(term):
+    assert count(summing(term), Check) == 0
+
+
+def test_a_check_on_the_counter_is_hoisted_out_of_its_loop():
+    result = summing("a[i] * other[i + 2]")
+    assert count(result, Check) > 0 == count(result, Check, innermost=True)
+
+
+def test_a_check_on_data_stays_and_is_noted_unless_it_is_waived():
+    notes = format_notes(summing("other[a[i]]"))
+    assert ":6: total += other[a[i]]\n    index check on other[a[i]]\n" in notes
+    assert count(summing("other[a[i]]", checked=False), Check) == 0
+
+
+def test_a_dynamic_program_is_interleaved_jammed_and_unchecked():
+    result = lowered(EDIT_DISTANCE)
+    assert "unrolled and jammed" in format_notes(result) and count(result, Transpose) == 1
+    assert count(result, Check | Gather | Scatter, innermost=True) == 0
+
+
+def test_stores_need_no_mask_where_a_finished_lane_never_reads_them():
+    assert "masked store" in format_notes(lowered(EDIT_DISTANCE))
+    unread = EDIT_DISTANCE.replace("return row[len(ref)]", "return diagonal")
+    unread = unread.replace("for i in", "diagonal = 0\n        for i in")
+    assert "masked store" not in format_notes(lowered(unread))
+
+
+def test_the_cell_that_was_just_stored_is_carried_in_a_register():
+    result = lowered(EDIT_DISTANCE, unroll=1)
+    assert "jammed" not in format_notes(result)
+    assert (
+        count(result, VectorLoad, innermost=True) == count(result, VectorStore, innermost=True) == 1
+    )
+
+
+@pytest.mark.parametrize(
+    ("family", "entries", "form"),
+    [("avx2", 32, Lookup), ("neon", 16, Lookup), ("avx2", 256, Gather), ("sse2", 16, Gather)],
+)
+def test_a_small_table_is_shuffled_where_the_machine_can(family, entries, form):
+    result = summing("TABLE[a[i]]", entries, family=family)
+    assert count(result, form, innermost=True) == count(result, Lookup | Gather, innermost=True) > 0
+
+
+def test_a_cheap_branch_is_flattened_and_a_costly_one_is_jumped_round():
+    assert count(summing("a[i] * 3 if a[i] > 9 else 1"), If, innermost=True) == 0
+    result = summing("sl.u8(math.log(a[i])) if a[i] == 9 else 1")
+    branches = [x for x in walk(result.function.body.body) if isinstance(x, If)]
+    guarded = [inner for branch in branches for inner in walk([branch])]
+    assert any(isinstance(x, Compute) and x.op is Op.DIV for x in guarded)
+
+
+@pytest.mark.parametrize(
+    ("type", "family", "lanes"),
+    [("i8", "avx2", 32), ("i8", "neon", 16), ("i8", "avx512", 64), ("f64", "avx2", 8)],
+)
+def test_the_lane_count_follows_the_working_type(type, family, lanes):
+    source = f"def k(x: sl.{type}) -> sl.{type}:\n    return x * x + 1"
+    assert lowered(source, family).lanes == lanes
+    assert lowered(source, family, lanes=2).lanes == 2
+
+
+@pytest.mark.parametrize(("inline", "calls"), [(None, 0), (False, 1)])
+def test_inlining_is_a_choice(inline, calls):
+    source = f"""
+        @sl.kernel(inline={inline})
+        def square(x: sl.i32) -> sl.i32:
+            return x * x
+        def k(x: sl.i32) -> sl.i32:
+            return square(x) + 1
+    """
+    assert min(count(lowered(source), Call), 1) == calls
+
+
+def test_a_parallel_loop_reads_one_record_with_vector_loads():
+    result = lowered(
+        SUM.format(term="a[i]", entries=1).replace("in range", "in sl.parallel"),
+        spread=Spread.LOOPS,
+    )
+    assert count(result, VectorLoad) > 0 == count(result, Gather | Transpose)
