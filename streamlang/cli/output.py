@@ -15,7 +15,10 @@ from ..errors import InputError
 def open_output(name: str, inputs: Sequence[str] = ()) -> Iterator[BinaryIO]:
     """`-` is standard output. Any old file stays as it was unless the block ends well."""
     if name == "-":
-        yield sys.stdout.buffer
+        try:
+            yield sys.stdout.buffer
+        except BrokenPipeError:
+            raise BrokenPipeError from None  # given its errno, click would exit with status 1
         return
     if os.path.exists(name) and not os.path.isfile(name):  # a device or a pipe cannot be replaced
         with open(name, "wb") as device:

@@ -6,6 +6,7 @@ import io
 import os
 import re
 from collections.abc import Iterator, Sequence
+from decimal import Decimal
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +18,9 @@ from ..runtime.files import InputFile
 
 _TEXT = Array(U8, 1)
 _LOOKS_LIKE_FILE = re.compile(r".*\.(npy|npz|csv|tsv|txt|gz)", re.IGNORECASE)
+_COMMENT = re.compile(r"\s*(sep=|#(?!N/A|[A-Z/0]+[!?]))")  # #DIV/0! is a cell that went wrong
+_NUMBERS = re.compile(rb'[\d\s,;"]*|\s*(sep=.|# .*)')
+_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}\.000")  # 9.000 is nine thousand in much of the world
 _BOOLS = {"true": True, "false": False, "1": True, "0": False}
 
 
@@ -26,12 +30,20 @@ def read_argument(text: str, name: str, declared: Declared) -> Any:
         return _literal(text, name, type)
     file = InputFile(text)
     if not file.head().startswith(b"\x93NUMPY"):
-        return _from_rows(file, list(_rows(file)), type)
+        lines = [line for _, line in file.lines()]
+        if type == Array(_TEXT, 1) and not all(map(_NUMBERS.fullmatch, lines)):
+            return [_unquoted(text) for line in lines if (text := line.strip())]
+        return _from_rows(file, list(_rows(file, lines)), type)
     data = b"".join(file.blocks())
     try:
         return np.load(io.BytesIO(data), allow_pickle=False)
     except Exception as error:  # NumPy lets several kinds through from its header parser
         raise file.error(f"this .npy file cannot be read: {error}") from None
+
+
+def _unquoted(text: bytes) -> bytes:
+    is_quoted = len(text) > 1 and text[:1] == text[-1:] == b'"'
+    return text[1:-1].replace(b'""', b'"') if is_quoted else text
 
 
 def _literal(text: str, name: str, type: Type) -> Any:
@@ -40,7 +52,7 @@ def _literal(text: str, name: str, type: Type) -> Any:
     except (ValueError, SyntaxError, RecursionError, MemoryError):
         if type == _TEXT:
             return text.encode()
-        raise InputError(f"argument '{name}': '{text}' is neither a file nor a {type}") from None
+        raise InputError(f"argument '{name}': '{text}' is neither a file nor {type}") from None
     if isinstance(type, Array) and isinstance(value, int | float):
         return text.encode() if type == _TEXT else [value]
     return _encoded(value)
@@ -53,16 +65,20 @@ def _encoded(value: Any) -> Any:
 
 
 def _scalar(text: str, type: Scalar) -> Any:
-    text = text.strip()
+    text = text.strip().replace("\N{MINUS SIGN}", "-")
     if type is BOOL and text.lower() in _BOOLS:
         return _BOOLS[text.lower()]
     if type.is_float:
         return float(text)
-    # Spreadsheets write whole numbers as 3.0.
-    value = int(text, 16) if "x" in text.lower() else int(re.sub(r"\.0*$", "", text))
-    if type is BOOL or not type.low <= value <= type.high:
+    # Spreadsheets write whole numbers as 3.0, and NumPy as 3.0e+00.
+    try:
+        value = int(text, 16) if "x" in text.lower() else Decimal(text)
+        is_whole = type.low <= value <= type.high and value == int(value)
+    except ArithmeticError:
+        is_whole = False
+    if type is BOOL or not is_whole or _THOUSANDS.fullmatch(text):
         raise ValueError(text)
-    return value
+    return int(value)
 
 
 class _Row(NamedTuple):
@@ -70,16 +86,18 @@ class _Row(NamedTuple):
     cells: list[str]
 
 
-def _rows(file: InputFile) -> Iterator[_Row]:
-    lines = [line.decode(errors="replace") for _, line in file.lines()]
-    kept = ["" if line.lstrip().startswith(("#", "sep=")) else line for line in lines]
+def _rows(file: InputFile, lines: Sequence[bytes]) -> Iterator[_Row]:
+    decoded = (line.decode(errors="replace") for line in lines)
+    kept = ["" if _COMMENT.match(line) else line for line in decoded]
     first = next((line for line in kept if line.strip()), "")
     delimiter = next((mark for mark in "\t;," if mark in first), ",")
     reader = csv.reader(kept, delimiter=delimiter, skipinitialspace=True)
     try:
         for cells in reader:
             cells = [cell.strip() for cell in cells]
-            while cells and not cells[-1]:
+            while (
+                cells and not cells[-1] and kept[reader.line_num - 1] != '""'
+            ):  # a lone empty cell
                 cells.pop()
             if cells:
                 yield _Row(reader.line_num, cells)
@@ -88,14 +106,16 @@ def _rows(file: InputFile) -> Iterator[_Row]:
 
 
 def _is_number(cell: str) -> bool:
-    return bool(re.match(r"[-+]?(\.?\d|(inf|infinity|nan|true|false)$)", cell, re.IGNORECASE))
+    return bool(
+        re.match(
+            r"#[A-Z]|[-+\N{MINUS SIGN}]?(\.?\d|(inf|infinity|nan|true|false)$)", cell, re.IGNORECASE
+        )
+    )
 
 
 def _from_rows(file: InputFile, rows: list[_Row], type: Type) -> Any:
     """A row is a record. A first row without numbers is a header."""
     element = type.element if isinstance(type, Array) else type
-    if element == _TEXT and not all(_is_number(cell) for row in rows for cell in row.cells):
-        return [",".join(row.cells).encode() for row in rows]
     header = rows.pop(0) if rows and not any(map(_is_number, rows[0].cells)) else None
     if isinstance(type, Array) and type.rank != 1:
         element = Array(element, 1)
