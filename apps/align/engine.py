@@ -42,11 +42,11 @@ class Engine:
     ) -> None:
         if mode not in MODES:
             raise sl.InputError(f"the mode must be one of {', '.join(MODES)}, not '{mode}'")
-        if not (0 <= gap_open <= MAX_GAP_COST and 0 <= gap_extend <= MAX_GAP_COST):
-            raise sl.InputError(f"gap costs must be between 0 and {MAX_GAP_COST}")
+        if not all(cost in range(MAX_GAP_COST + 1) for cost in (gap_open, gap_extend)):
+            raise sl.InputError(f"gap costs must be whole numbers from 0 to {MAX_GAP_COST}")
         self.mode, self.codes, self.compiled = mode, matrix.codes, cache(compile)
         scores: Any = matrix.scores
-        self.scoring = Scoring(scores, int(scores.max()), gap_open, gap_extend)
+        self.scoring = Scoring(scores, int(scores.max()), int(gap_open), int(gap_extend))
         self.mirrored = replace(self.scoring, matrix=scores.T.copy())
 
     def encode(self, letters: bytes, lengths: NDArray[np.integer]) -> sl.Ragged:

@@ -25,6 +25,17 @@ class Matrix:
     letters: str
     scores: NDArray[np.int8]
 
+    def __post_init__(self) -> None:
+        letters, scores = self.letters.upper(), np.asarray(self.scores)
+        if _ANY not in letters or not letters.isascii() or len(set(letters)) != len(letters):
+            raise sl.InputError("a matrix's letters must include *, be ASCII, and not repeat")
+        if scores.shape != (len(letters), len(letters)):
+            raise sl.InputError("a matrix needs a row and a column for each letter")
+        if not all(map(_fits, set(scores.ravel().tolist()))):
+            raise sl.InputError("a matrix's scores must be whole numbers from -128 to 127")
+        object.__setattr__(self, "letters", letters)
+        object.__setattr__(self, "scores", scores.astype(np.int8))
+
     @classmethod
     def load(cls, name: str | os.PathLike[str]) -> "Matrix":
         """A bundled matrix, such as BLOSUM62, PAM250 or DNAFULL, or a file in NCBI's format."""
@@ -50,7 +61,7 @@ class Matrix:
         if not (letters.isascii() and letters.isalpha()):
             raise sl.InputError("an alphabet must be made of the letters A to Z")
         if not (_fits(match) and _fits(mismatch)):
-            raise sl.InputError("match and mismatch scores must be between -128 and 127")
+            raise sl.InputError("match and mismatch must be whole numbers from -128 to 127")
         scores = np.where(np.eye(len(letters)), match, mismatch)
         return cls(letters + _ANY, np.pad(scores, (0, 1)).astype(np.int8))
 
@@ -64,7 +75,7 @@ class Matrix:
 
 
 def _fits(score: int) -> bool:
-    return -128 <= score <= 127
+    return score in range(-128, 128)
 
 
 @cache

@@ -1,0 +1,119 @@
+import gzip
+import io
+import json
+import tracemalloc
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pytest
+from command_line import streamlang
+from streamlang.apps.align import Matrix, search
+from streamlang.apps.align.engine import Engine
+from streamlang.apps.formats.sequences import sequence_batches
+
+import streamlang as sl
+from streamlang.app import InputFile
+from streamlang.report.tables import TableWriter
+
+DNA = "--match 2 --mismatch -3 --gap-open 5 --gap-extend 2"
+MATRIX = "# a comment\n  A C G T\nA 2 -3 -3 -3\nC -3 2 -3 -3\nG -3 -3 2 -3\nT -3 -3 -3 2\n"
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("q.fa").write_text(">a first\nACGTACGT\n>b\nTTTT\n")
+    Path("t.fa").write_text(">x\nGGACGT\nACGT\n>y\n\n>z\nuuuu\n")
+
+
+def align(arguments, **settings):
+    return streamlang(f"run align {arguments}", **settings)
+
+
+def test_every_pair_comes_a_target_at_a_time():
+    assert align(f"q.fa t.fa {DNA}").out == (
+        "query\ttarget\tscore\na\tx\t16\nb\tx\t2\na\ty\t0\nb\ty\t0\na\tz\t2\nb\tz\t8\n"
+    )
+
+
+def test_a_matrix_file_and_gzipped_fastq_on_standard_input_give_the_same():
+    Path("m.txt").write_text(MATRIX)
+    reads = gzip.compress(b"@x\nGGACGTACGT\n+\n@@@@@>>>>>\n@y\n\n+\n\n@z\nTTTT\n+z\n++++\n")
+    found = align("q.fa - --matrix m.txt --gap-open 5 --gap-extend 2", stdin=reads)
+    assert found.rows == align(f"q.fa t.fa {DNA}").rows
+
+
+def test_coordinates_and_cigars():
+    assert align(f"q.fa t.fa {DNA} --top 1 --coordinates").rows == [
+        ["a", "x", "16", "1", "8", "3", "10"],
+        ["b", "z", "8", "1", "4", "1", "4"],
+    ]
+    first, _, third, *_ = json.loads(
+        align(f"q.fa t.fa {DNA} --mode global --cigar --format json").out
+    )
+    assert (first["score"], first["cigar"], third["cigar"]) == (9, "2D8=", "8I")
+
+
+@pytest.mark.parametrize("top", [3, 1000])
+def test_top_keeps_the_best_and_earliest_across_batches(top, monkeypatch):
+    everything = align("").rows
+    monkeypatch.setattr(search, "_PAIRS_AT_ONCE", 10)
+    assert align("").rows == everything
+    ranked = sorted(everything, key=lambda row: -int(row[2]))
+    expected = [[row for row in ranked if row[0] == query][:top] for query in ("query1", "query2")]
+    assert align(f"--top {top}").rows == expected[0] + expected[1]
+
+
+def test_dna_under_a_protein_matrix_gets_a_warning():
+    assert "looks like DNA" in align("q.fa t.fa").err
+    assert "DNA" not in align("").err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "text", "problem"),
+    [
+        ("q.fa", "", "takes QUERIES TARGETS"),
+        ("- -", "", "only one input can be standard input"),
+        ("q.fa missing.fa", "", "missing.fa: No such file"),
+        ("q.fa bad", ">a\nAC!\n", "bad:2: '!' cannot be part of a sequence"),
+        ("q.fa t.fa --match 1", "", "both --match and --mismatch"),
+        ("q.fa t.fa --gap-open -1", "", "gap costs must be"),
+        ("q.fa t.fa --top 0", "", "--top"),
+        ("q.fa t.fa --matrix bad", "", "bad: there is no matrix"),
+        ("q.fa t.fa --matrix bad", MATRIX[:-3], "bad:6: this row has 3 scores for 4 letters"),
+        ("q.fa t.fa --matrix bad", MATRIX[:-13], "bad: there is no row for 'T'"),
+        ("q.fa t.fa --matrix bad", MATRIX.replace("2", "2.5"), "bad:3: '2.5' is not a whole"),
+    ],
+)
+def test_bad_input(arguments, text, problem):
+    Path("bad").write_text(text)
+    assert problem in align(arguments).complaint
+
+
+@pytest.mark.parametrize("top", [None, 5])
+def test_memory_does_not_grow_with_the_targets(top, monkeypatch):
+    monkeypatch.setattr(search, "sequence_batches", partial(sequence_batches, residues=1 << 20))
+    engine = Engine("local", Matrix.load("BLOSUM62"), 11, 1, sl.compile)
+
+    def peak(megabytes):
+        Path("big.fa").write_bytes((b">t\n" + b"ACDEFGHIKL" * 100 + b"\n") * 1000 * megabytes)
+        found = search.Search(engine, engine.encode(b"WW", np.array([2])), InputFile("big.fa"), id)
+        tracemalloc.start()
+        try:
+            rows = sum(len(x.scores) for x in (found.best_pairs(top) if top else found.all_pairs()))
+            assert rows == (top or 1000 * megabytes)
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    assert peak(6) > 0.7 * peak(24)
+
+
+@pytest.mark.parametrize(
+    ("format", "text"), [("tsv", "id\tn\n=a\\tb\t-1\n"), ("csv", "id,n\n'=a\tb,-1\n")]
+)
+def test_an_id_cannot_break_a_row_or_become_a_formula(format, text):
+    with TableWriter(output := io.BytesIO(), format, ["id", "n"]) as table:
+        table.write(["=a\tb"], np.array([-1]))
+    assert output.getvalue().decode() == text

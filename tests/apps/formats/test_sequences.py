@@ -1,0 +1,95 @@
+import bz2
+import gzip
+import lzma
+
+import numpy as np
+import pytest
+from streamlang.apps.formats import sequences
+
+import streamlang as sl
+from streamlang.app import InputFile
+from streamlang.runtime import files
+
+FASTA = b">one first\nACGT\nac\n>two\n>three\nW*\n"
+RECORDS = [("one", b"ACGTac"), ("two", b""), ("three", b"W*")]
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(data, **settings):
+        (tmp_path / "in").write_bytes(data)
+        batches = sequences.sequence_batches(InputFile(tmp_path / "in"), **settings)
+        return [x for ids, texts in batches for x in zip(ids, map(bytes, texts), strict=True)]
+
+    return read
+
+
+@pytest.fixture(params=["python", "kernel"])
+def either_reader(request, monkeypatch):
+    monkeypatch.setattr(sequences, "_WORTH_SCANNING", 1 if request.param == "kernel" else 1 << 60)
+
+
+@pytest.mark.usefixtures("either_reader")
+@pytest.mark.parametrize(
+    "data",
+    [
+        FASTA,
+        FASTA.rstrip(),
+        FASTA.replace(b"\n", b"\r\n"),
+        FASTA.replace(b"\n", b"\r"),
+        FASTA.replace(b"\n", b" \n\n"),
+        FASTA.replace(b">", b"> "),
+        FASTA.replace(b">", b"\xef\xbb\xbf>"),
+        FASTA.replace(b" ", "\N{NO-BREAK SPACE}".encode()),
+        FASTA.replace(b"ACGT", b"  1 AC GT\n; a comment"),
+        FASTA.decode().encode("utf-16"),
+        b"\n# a title\n" + FASTA + b"\x1a",
+        gzip.compress(FASTA[:13]) + gzip.compress(FASTA[13:]),
+        bz2.compress(FASTA),
+        lzma.compress(FASTA),
+        b"@one first\nACGT\nac\n+\n@III\n+I\n@two\n\n+\n\n@three\nW*\n+three\n>>\n\n",
+    ],
+    ids=range(15),
+)
+def test_files_as_people_save_them(read, data):
+    assert read(data) == RECORDS
+
+
+@pytest.mark.usefixtures("either_reader")
+@pytest.mark.parametrize(
+    ("data", "problem"),
+    [
+        (b"", ": there are no sequences"),
+        (b"\n\nACGT\n", ":3: expected a FASTA header"),
+        (FASTA + b"AC>four\n", ":7: '>' cannot be part of a sequence; a header must start"),
+        (FASTA + "é\n".encode(), ":7: 'é' cannot be part of a sequence"),
+        (b"@a\nAC\n+\nII\n@b\nAC\n", ":5: this record has no '\\+' line"),
+        (b"@a\nAC\n+\nI\n", ":1: this record's qualities do not match"),
+        (b"@a\nAC\n+\nII\nAC\n", ":5: expected a FASTQ header"),
+        (b"PK\3\4", ": this is a zip file"),
+        (gzip.compress(FASTA)[:-8] + bytes(8), ": the compressed data is damaged"),
+    ],
+    ids=range(9),
+)
+def test_bad_files(read, data, problem):
+    with pytest.raises(sl.InputError, match="in" + problem):
+        read(data)
+
+
+@pytest.mark.usefixtures("either_reader")
+@pytest.mark.parametrize(("block", "batch"), [(7, 1), (64, 300), (1000, 1 << 20)])
+def test_blocks_and_batches_may_end_anywhere(read, block, batch, monkeypatch):
+    monkeypatch.setattr(files, "_BLOCK", block)
+    rng = np.random.default_rng(block)
+    texts = [bytes(rng.choice(list(b"ACGT"), n).tolist()) for n in rng.integers(4, size=60) ** 5]
+    names = [f"s{k}" if k % 7 else "" for k in range(len(texts))]
+    data = b"".join(
+        b"\r\n".join([b">" + name.encode(), *(x[k : k + 20] for k in range(0, len(x), 20)), b""])
+        for name, x in zip(names, texts, strict=True)
+    )
+    lower = bytes(range(256)).lower()
+    ids = [name or f"sequence{k}" for k, name in enumerate(names, 1)]
+    expected = list(zip(ids, map(bytes.lower, texts), strict=True))
+    assert read(data, codes=lower, residues=batch) == expected
+    with pytest.raises(sl.InputError, match=f"in:{len(data.splitlines()) + 1}: "):
+        read(data + b"?")
