@@ -1,0 +1,51 @@
+"""Runs the examples in the README and the manual, each page in a folder of its own.
+
+The `python` blocks of a page share their names. One marked `python title="x.py"` is also saved as
+that file. In a `console` block each `streamlang` command must succeed, and print any lines that
+follow it (`...` stands for any text). Examples that cannot be run belong in `sh` or `text` blocks.
+"""
+
+import doctest
+import linecache
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+from command_line import streamlang
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+BLOCK = re.compile(r'^```(\w*)(?: title="(.+?)")?\n(.*?)^```$', re.MULTILINE | re.DOTALL)
+COMMAND = re.compile(r"^(?:\$ )?streamlang (.*)\n((?:(?!\$ |streamlang ).*\n)*)", re.MULTILINE)
+
+
+def run_python(code, name, names):
+    linecache.cache[name] = (len(code), None, code.splitlines(keepends=True), name)
+    exec(compile(code, name, "exec"), names)
+
+
+def run_commands(text):
+    for arguments, shown in COMMAND.findall(text.replace("\\\n", " ")):
+        finished = streamlang(shlex.join(shlex.split(arguments, comments=True)))
+        assert finished.status == 0, f"streamlang {arguments}\n{finished.err}"
+        if shown.strip():
+            flags = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
+            assert doctest.OutputChecker().check_output(shown, finished.out, flags), finished.out
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_examples(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    text, names = page.read_text(), {"__name__": "__main__"}
+    for block in BLOCK.finditer(text):
+        kind, title, body = block.groups()
+        if title:
+            Path(title).write_text(body)
+        if kind == "python":
+            above = "\n" * text.count(
+                "\n", 0, block.start(3)
+            )  # so that errors give the page's line
+            run_python(above + body, f"<{page.name} at {block.start()}>", names)
+        elif kind == "console":
+            run_commands(body)
