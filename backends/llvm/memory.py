@@ -1,5 +1,7 @@
 """Vector loads and stores. An idle lane's access goes to a harmless place instead of a branch."""
 
+from collections.abc import Iterator
+
 from streamlang.ir.ops import Op
 from streamlang.ir.types import BOOL
 
@@ -13,26 +15,24 @@ def spare_bytes(b: Body) -> Reg:
     return Reg("ptr", 0, "@spare")
 
 
-def _addresses(b: Body, element: str, base: Reg, offsets: Reg, signed: bool) -> list[Reg]:
+def _addresses(b: Body, element: str, base: Reg, offsets: Reg, signed: bool) -> Iterator[Reg]:
     # Through memory, offsets are cheaper to take apart, and LLVM cannot hoist them lane by lane
     # out of a loop, which would take more registers than there are.
     spill = b.stack(offsets.type)
     b.do(f"store volatile {offsets}, {spill}")
-    addresses = []
     for lane in range(offsets.lanes):
         place = b.offset(offsets.element, spill, i64(lane))
         offset = b.new(offsets.element, 0, f"load volatile {offsets.element}, {place}")
         own = b.extract(base, lane) if base.lanes else base
-        addresses.append(b.offset(element, own, b.resize(offset, 64, signed)))
-    return addresses
+        yield b.offset(element, own, b.resize(offset, 64, signed))
 
 
 def _redirected(
     b: Body, element: str, base: Reg, offsets: Reg, signed: bool, mask: Reg, spare: Reg
-) -> list[Reg]:
+) -> Iterator[Reg]:
     wanted = b.offset(element, base, b.resize(offsets, 64, signed))
     addresses = b.select(mask, wanted, b.splat(spare, mask.lanes))
-    return [b.extract(addresses, lane) for lane in range(mask.lanes)]
+    return (b.extract(addresses, lane) for lane in range(mask.lanes))
 
 
 def gather(
@@ -46,7 +46,9 @@ def gather(
         addresses = _addresses(b, element, base, offsets, signed)
     result = Reg(element, offsets.lanes, "poison")
     for lane, address in enumerate(addresses):
-        result = b.insert(result, b.load(element, 0, address, tag), lane)
+        # Volatile keeps each load next to its offset. Else all the offsets come first, and spill.
+        value = b.new(element, 0, f"load volatile {element}, {address}, align 1{tag}")
+        result = b.insert(result, value, lane)
     return result
 
 
