@@ -16,6 +16,8 @@ class Task:
     function: Function
     records: tuple[Type, ...]
     fixed: tuple[Type, ...]
+    # It is given one long record at a time, so lanes of records would be no use.
+    serial: bool = False
 
     @property
     def output(self) -> Type:

@@ -12,7 +12,8 @@ from ..ir.graph import Graph, Parameter
 from ..ir.types import Type, open_ranks, with_rank
 from .annotations import DEFAULT_RANK, NotAType, type_of_annotation
 from .source import position_of_function
-from .streams import Stream, Symbol
+from .streams import Stream
+from .wiring import Symbol
 
 
 class Declared(NamedTuple):

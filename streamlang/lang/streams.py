@@ -1,75 +1,21 @@
 """Symbolic streams, and the operators that build a graph from them."""
 
-import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, Generic, NoReturn, TypeVar, overload
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, Generic, TypeVar, overload
 
 import numpy as np
 
-from ..errors import CompileError, Position, suggestion
-from ..ir import graph
+from ..ir import compose, graph, types
 from ..ir.graph import Node
+from ..ir.nodes import Compute, Function
 from ..ir.task import Task
-from ..ir.types import BOOL, NOTHING, Struct, Type, open_ranks, tuple_of, with_rank
-from .annotations import DEFAULT_RANK
-from .kernel import Kernel
-from .source import MISSING, position_of_frame
-from .translate import adapt
+from ..ir.types import BOOL, MAX_LENGTH, Scalar, Type, holds_arrays, scalar_of, tuple_of
+from ..ir.walk import functions_of, walk
+from .annotations import Array, NotAType, stored_type
+from .wiring import Symbol, Wiring, caller, fixed_node, refuse
 
 T = TypeVar("T")
 U = TypeVar("U")
-
-
-def caller() -> Position:
-    """Where the user's program called the operator that is running."""
-    frame = sys._getframe(1)
-    while frame.f_back and frame.f_globals.get("__package__") == __package__:
-        frame = frame.f_back
-    return position_of_frame(frame)
-
-
-def refuse(problem: str, fix: str) -> NoReturn:
-    raise CompileError(problem, fix, caller())
-
-
-class Symbol:
-    """Stands for data that will be there only when the program runs."""
-
-    def __init__(self, node: Node) -> None:
-        self._node = node
-
-    def _has_no_value(self, *_: object) -> NoReturn:
-        kind = "a stream" if isinstance(self, Stream) else "a parameter of a program"
-        refuse(f"{kind} has no value while the graph is built", "do this work in a kernel")
-
-
-for _name in [
-    "bool",
-    "len",
-    "iter",
-    "getitem",
-    "int",
-    "float",
-    "index",
-    "neg",
-    "lt",
-    "le",
-    "gt",
-    "ge",
-    "add",
-    "radd",
-    "sub",
-    "rsub",
-    "mul",
-    "rmul",
-    "truediv",
-    "rtruediv",
-    "floordiv",
-    "mod",
-    "and",
-    "or",
-]:
-    setattr(Symbol, f"__{_name}__", Symbol._has_no_value)
 
 
 class Stream(Symbol, Generic[T]):
@@ -81,21 +27,109 @@ class Stream(Symbol, Generic[T]):
     def map(self, kernel: Callable[..., U], /, **fixed: Any) -> "Stream[U]": ...
     def map(self, kernel: Callable[..., Any], /, *extra: Any, **fixed: Any) -> "Stream[Any]":
         """What `kernel` returns, or all that it yields, for each record."""
-        return Stream(_map(self._node, kernel, extra, fixed))
+        return Stream(_map(self._node, Wiring.of(kernel, extra, fixed)))
 
     def filter(self, kernel: Callable[..., bool], /, *extra: Any, **fixed: Any) -> "Stream[T]":
         """The records for which `kernel` returns true."""
-        keep = _map(self._node, kernel, extra, fixed)
+        source = self._node
+        keep = _map(source, Wiring.of(kernel, extra, fixed))
         if keep.task.function.returns is not BOOL:
             refuse("a filter's kernel must return bool", "compare its result, or use map")
-        return Stream(graph.Filter(self._node.type, caller(), (self._node, keep)))
+        if holds_arrays(source.type):  # picking these out copies no elements, as yielding would
+            return Stream(graph.Filter(source.type, caller(), (source, keep)))
+        return Stream(keep.but(type=source.type, task=compose.filter_task(keep.task)))
+
+    def window(self, size: int, step: int = 1) -> "Stream[Array[T]]":
+        """Each whole window of `size` records, as an array. Windows start `step` records apart."""
+        size, step = _count(size, "a window's size"), _count(step, "a window's step")
+        type, name = types.Array(self._node.type, 1), f"window({size}, {step})"
+        return Stream(graph.Window(type, caller(), (self._node,), name=name, size=size, step=step))
+
+    def scan(
+        self, kernel: Callable[..., U], /, init: Any, *, associative: bool = False, **fixed: Any
+    ) -> "Stream[U]":
+        """Each new `state = kernel(state, record)`."""
+        return Stream(_scan(self._node, Wiring.of(kernel, (), fixed), init, associative))
+
+    def reduce(
+        self, kernel: Callable[..., U], /, init: Any, *, associative: bool = False, **fixed: Any
+    ) -> U:
+        """The last state of a scan: a fixed value, to return or to give to other kernels."""
+        scan = _scan(self._node, Wiring.of(kernel, (), fixed), init, associative)
+        result: Any = Symbol(scan.but(is_stream=False))
+        return result  # type: ignore[no-any-return]
+
+    def fold(self, kernel: Callable[..., U], /, table: Any, init: Any, **fixed: Any) -> "Stream[U]":
+        """For each record, `state = kernel(state, record, entry)` over the whole table."""
+        wiring = Wiring.of(kernel, (), fixed)
+        entries, type = _table(table, (wiring.positional() or [BOOL])[-1])
+        step, first = wiring.stateful(self._node.type, init, [compose.entry_type(type)])
+        nodes = (entries, first, *wiring.nodes)
+        fold = graph.Fold(step.returns, caller(), (self._node,), nodes, name=step.name, step=step)
+        return Stream(fold)
+
+    def split(self, *weights: int) -> "tuple[Stream[T], ...]":
+        """Deals the records out in turn, `weights[k]` at a time to the k-th stream."""
+        weights, source = _weights(weights, len(weights)), self._node
+        branch = graph.Branch(source.type, caller(), (source,), weights=weights)
+        names = (f"split {k + 1} of {len(weights)}" for k in range(len(weights)))
+        return tuple(Stream(branch.but(number=k, name=name)) for k, name in enumerate(names))
+
+    def gather(self, table: Any) -> "Stream[Any]":
+        """`table[index]` for each index. The table is an array, or a stream to hold in memory."""
+        entries, type = _table(table, None)
+        task = compose.gather_task(_indices(self).type, type, caller())
+        node = graph.Map(task.output, caller(), (self._node,), (entries,), name="gather", task=task)
+        return Stream(node)
+
+    def scatter(self, indices: "Stream[int]", into: Any) -> Array[T]:
+        """A copy of the array `into`, with each record stored at its index. The last one wins."""
+        source = self._node
+        table, type = _table(into, source.type, types.Array(source.type, 1))
+        if type != types.Array(source.type, 1) or holds_arrays(source.type):
+            problem = f"records of {source.type} cannot be scattered into {type}"
+            refuse(problem, "use an array of the same numbers, or of records of numbers")
+        result: Any = Symbol(graph.Scatter(type, caller(), (source, _indices(indices)), (table,)))
+        return result  # type: ignore[no-any-return]
+
+    def top(self, count: int, key: Callable[..., Any] | None = None, **fixed: Any) -> "Stream[T]":
+        """The `count` records with the largest keys, largest first. Ties keep their order."""
+        source, count = self._node, _count(count, "the count")
+        if key is None and fixed:
+            refuse(f"top() has no key to give '{next(iter(fixed))}' to", "pass key=a_kernel")
+        keys = source if key is None else _map(source, Wiring.of(key, (), fixed))
+        yields = key is not None and isinstance(keys, graph.Map) and keys.task.function.yields
+        if not isinstance(keys.type, Scalar) or yields:
+            refuse("top() needs one number for each record", "give a key kernel that returns one")
+        name = f"top({count})"
+        return Stream(graph.Top(source.type, caller(), (source, keys), name=name, count=count))
 
 
-def node_of(stream: object) -> Node:
-    if not isinstance(stream, Stream):
-        found = "a fixed parameter" if isinstance(stream, Symbol) else type(stream).__name__
-        refuse(f"a stream is needed here, not {found}", "annotate the parameter as sl.Stream[T]")
-    return stream._node
+class Feedback(Stream[T]):
+    """A stream that is used before its source exists."""
+
+    def close(self, source: Stream[T]) -> None:
+        """Says which stream comes round, after the initial records."""
+        node, fed = self._node, node_of(source)
+        assert isinstance(node, graph.Feedback)
+        if node.source is not None:
+            refuse("this feedback stream is closed already", "close it once")
+        if fed.type != node.type:
+            problem = f"this feedback stream holds {node.type}, but is closed with {fed.type}"
+            refuse(problem, "give the two the same type")
+        node.source = fed
+
+
+def feedback(record: type[T], initial: Sequence[Any] | np.ndarray[Any, Any]) -> Feedback[T]:
+    """The `initial` records, whose number is the delay, then those of the stream that closes it."""
+    try:
+        type = stored_type(record)
+    except NotAType as error:
+        refuse(*error.args)
+    if not isinstance(initial, Sequence | np.ndarray):
+        refuse("the initial records must be a list or an array", "for a delay of 1, write [0]")
+    waiting = fixed_node("initial", initial, types.Array(type, 1))
+    return Feedback(graph.Feedback(type, caller(), (), (waiting,), delay=len(initial)))
 
 
 def zip_streams(first: Stream[Any], second: Stream[Any], /, *more: Stream[Any]) -> Stream[Any]:
@@ -110,64 +144,89 @@ def cross(xs: Stream[T], ys: Stream[U], /) -> Stream[tuple[T, U]]:
     return Stream(graph.Cross(tuple_of(nodes[0].type, nodes[1].type), caller(), nodes))
 
 
-def as_kernel(candidate: object, extra: Sequence[object] = ()) -> Kernel:
-    if not isinstance(candidate, Kernel):
-        name = getattr(candidate, "__name__", repr(candidate))
-        refuse(f"'{name}' is not a kernel", "define it with def, under @sl.kernel")
-    if extra:
-        problem = f"only records reach '{candidate.name}' by position"
-        refuse(problem, "pass fixed values by keyword, and pair streams with sl.zip")
-    return candidate
+def join(*streams: Stream[T], weights: Sequence[int] | None = None) -> Stream[T]:
+    """Takes from the streams in turn, `weights[k]` records at a time from the k-th."""
+    nodes = tuple(map(node_of, streams))
+    turns = _weights([1] * len(nodes) if weights is None else weights, len(nodes))
+    for node in nodes:
+        if node.type != nodes[0].type:
+            refuse(f"{nodes[0].type} and {node.type} cannot be joined", "map them to one type")
+    return Stream(graph.Join(nodes[0].type, caller(), nodes, weights=turns))
 
 
-def fixed_nodes(kernel: Kernel, fixed: Mapping[str, Any]) -> dict[str, Node]:
-    types = {param.name: param.type for param in kernel.signature.params}
-    nodes = {}
-    for name, value in fixed.items():
-        if name not in types:
-            fix = f"{suggestion(name, types)}its parameters are {', '.join(types)}"
-            refuse(f"'{kernel.name}' has no parameter '{name}'", fix)
-        if isinstance(value, Stream):
-            problem = f"'{name}' is a stream, but what goes by keyword is the same for every record"
-            refuse(problem, "pair the streams with sl.zip or sl.cross")
-        nodes[name] = (
-            value._node if isinstance(value, Symbol) else constant(name, value, types[name])
-        )
-    return nodes
+def node_of(stream: object) -> Node:
+    if not isinstance(stream, Stream):
+        found = "a fixed value" if isinstance(stream, Symbol) else type(stream).__name__
+        refuse(f"a stream is needed here, not {found}", "annotate the parameter as sl.Stream[T]")
+    return stream._node
 
 
-def constant(name: str, value: Any, type: Type) -> Node:
-    if open_ranks(type):
-        type = with_rank(type, value.ndim if isinstance(value, np.ndarray) else DEFAULT_RANK)
-    return graph.Constant(type, caller(), name=name, value=value)
+def _count(value: object, what: str) -> int:
+    if isinstance(value, Symbol):
+        refuse(f"{what} must be known when the graph is built", "use a Python constant")
+    if not isinstance(value, int | np.integer) or not 1 <= value <= MAX_LENGTH:
+        refuse(f"{what} cannot be {value!r}", f"use a whole number from 1 to {MAX_LENGTH:,}")
+    return int(value)
 
 
-def streamed_types(
-    kernel: Kernel, record: Type, fixed: Mapping[str, Node], before: Sequence[Type] = ()
-) -> list[Type]:
-    """The types that go by position. A tuple is spread over parameters if that is what fits."""
-    free = [x for x in kernel.signature.params if x.name not in fixed and not x.keyword_only]
-    required = sum(param.default is MISSING for param in free)
-    spread = list(record.fields) if isinstance(record, Struct) and not record.name else [record]
-    takes_whole = len(free) > len(before) and isinstance(free[len(before)].type, Struct)
-    for option in ([record], spread) if takes_whole or len(spread) == 1 else (spread,):
-        if required <= len(before) + len(option) <= len(free):
-            return [*before, *option]
-    given = len(before) + len(spread)
-    names = ", ".join(param.name for param in free) or "none"
-    fix = "pass the others by keyword" if required > given else "give it a parameter for each"
-    refuse(f"'{kernel.name}' gets {given} by position, but has {len(free)} to fill: {names}", fix)
+def _weights(weights: Sequence[int], streams: int) -> tuple[int, ...]:
+    if not streams or not isinstance(weights, Sequence) or len(weights) != streams:
+        refuse("there must be one weight for each stream", "write, say, xs.split(1, 1)")
+    return tuple(_count(weight, "a weight") for weight in weights)
 
 
-def _map(
-    source: Node, candidate: object, extra: Sequence[object], fixed: Mapping[str, Any]
-) -> graph.Map:
-    kernel = as_kernel(candidate, extra)
-    nodes = fixed_nodes(kernel, fixed)
-    types = {name: node.type for name, node in nodes.items()}
-    function = adapt(kernel, streamed_types(kernel, source.type, nodes), types, caller())
+def _indices(stream: object) -> Node:
+    node = node_of(stream)
+    if not (isinstance(node.type, Scalar) and node.type.is_integer):
+        refuse(f"indices must be integers, not {node.type}", "map them to sl.i32")
+    return node
+
+
+def _table(
+    value: Any, entry: Type | None, type: types.Array | None = None
+) -> tuple[Node, types.Array]:
+    """A fixed array. A constant takes the type `entry` for its entries, if that is known."""
+    if isinstance(value, Stream):
+        type = types.Array(value._node.type, 1)
+        return graph.Collect(type, caller(), (value._node,)), type
+    if not isinstance(value, Symbol) and entry is None:
+        array = np.frombuffer(value, np.uint8) if isinstance(value, bytes) else np.asarray(value)
+        if (element := types.scalar_of_dtype(array.dtype)) is None or not array.ndim:
+            refuse("this table is not an array of numbers", "make it a parameter of the program")
+        type = types.Array(element, array.ndim)
+    node = fixed_node("table", value, type or types.Array(entry or BOOL, 1))
+    if not isinstance(node.type, types.Array):
+        refuse(f"a table is needed here, not {node.type}", "annotate it as sl.Array[T]")
+    return node, node.type
+
+
+def _map(source: Node, wiring: Wiring) -> graph.Map:
+    function = wiring.function(source.type)
     inputs = source.inputs if isinstance(source, graph.Cross) else (source,)
-    task = Task(function, tuple(node.type for node in inputs), tuple(types.values()))
-    if task.output == NOTHING:
-        refuse(f"'{kernel.name}' gives no records", "make it return or yield a value")
-    return graph.Map(task.output, caller(), inputs, tuple(nodes.values()), task=task)
+    task = Task(function, tuple(x.type for x in inputs), tuple(x.type for x in wiring.nodes))
+    return graph.Map(task.output, caller(), inputs, wiring.nodes, name=function.name, task=task)
+
+
+def _scan(source: Node, wiring: Wiring, init: Any, associative: bool) -> graph.Scan:
+    step, first = wiring.stateful(source.type, init)
+    if associative and step.returns != source.type:
+        problem = (
+            f"an associative kernel takes and gives one type, not {source.type} and {first.type}"
+        )
+        refuse(problem, "map the records to the state's type first, or drop associative=True")
+    exact = wiring.kernel.fastmath or not _computes_floats(step)
+    return graph.Scan(
+        step.returns,
+        caller(),
+        (source,),
+        (first, *wiring.nodes),
+        name=step.name,
+        step=step,
+        associative=associative and exact,
+    )
+
+
+def _computes_floats(step: Function) -> bool:
+    """Regrouping floats changes their rounding, and the order in which NaNs meet."""
+    statements = (x for function in functions_of(step) for x in walk(function.body.body))
+    return any(isinstance(x, Compute) and scalar_of(x.result.type).is_float for x in statements)

@@ -1,0 +1,152 @@
+"""Builds the tasks behind the stream operators out of calls to the user's kernels.
+
+So a backend has only to run a function on each record, or on each pair.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from ..errors import Position
+from .builder import Builder, Operands, i32, types_of
+from .faults import Fault
+from .layout import ArrayParts, allocate, assume_lengths, load_value, parts_of, split_parts
+from .nodes import Call, Check, Function, Hints, Operand, Value, Yield
+from .ops import Op
+from .task import Task
+from .types import NOTHING, Array, Type, tuple_of
+
+# Is given the builder and the parts of each parameter, and gives the parts of the result.
+Fill = Callable[..., Operands | None]
+
+
+def make_task(
+    name: str,
+    position: Position,
+    records: Sequence[Type],
+    fixed: Sequence[Type],
+    output: Type,
+    fill: Fill,
+    *,
+    yields: bool = False,
+    lanes: int | None = None,
+) -> Task:
+    b, types = Builder(position), (*records, *fixed)
+
+    def body(*params: Operand) -> Operands | None:
+        assume_lengths(b, tuple_of(*types), params)
+        return fill(b, *(own for _, own in split_parts(types, params)))
+
+    block = b.block([Value(part) for part in parts_of(tuple_of(*types))], body)
+    returns, yielded = (NOTHING, output) if yields else (output, None)
+    function = Function(name, block, types, returns, yielded, Hints(lanes=lanes), position)
+    return Task(function, tuple(records), tuple(fixed))
+
+
+def call(b: Builder, function: Function, *args: Operands) -> Operands:
+    parts = [part for arg in args for part in arg]
+    return b.add(Call, parts, types_of(function.body.results), callee=function)
+
+
+def entry_type(table: Array) -> Type:
+    return table.element if table.axes == 1 else Array(table.element, table.axes - 1)
+
+
+def _entry(b: Builder, table: ArrayParts, index: Operand) -> Operands:
+    if len(table.shape) > 1:
+        return table.row(b, index).parts
+    return load_value(b, table.element, table.buffers, index, table.shape[0])
+
+
+def filter_task(test: Task) -> Task:
+    """Yields the records, or pairs, that pass `test`."""
+    function, count = test.function, len(test.records)
+
+    def fill(b: Builder, *args: Operands) -> None:
+        record = [part for arg in args[:count] for part in arg]
+        b.branch(call(b, function, *args)[0], lambda: b.add(Yield, record))
+
+    output = test.records[0] if count == 1 else tuple_of(*test.records)
+    names = function.name, function.position
+    lanes = function.hints.lanes
+    return make_task(*names, test.records, test.fixed, output, fill, yields=True, lanes=lanes)
+
+
+def gather_task(index: Type, table: Array, position: Position) -> Task:
+    def fill(b: Builder, indices: Operands, parts: Operands) -> Operands:
+        (at,), array = indices, ArrayParts.of(table, parts)
+        b.add(Check, [b.op(Op.WITHIN, at, array.shape[0]), at, array.shape[0]], fault=Fault.INDEX)
+        return _entry(b, array, at)
+
+    position = position._replace(kernel="gather")
+    return make_task("gather", position, [index], [table], entry_type(table), fill)
+
+
+def fold_task(
+    step: Function, record: Type, table: Array, rest: Sequence[Type], first: bool
+) -> Task:
+    """The first part of a fold has a fixed state to start from; a later one gets it per record."""
+    state = step.returns
+
+    def fill(b: Builder, streamed: Operands, parts: Operands, *fixed: Operands) -> Operands:
+        own, entries = len(parts_of(record)), ArrayParts.of(table, parts)
+        start, others = (fixed[0], fixed[1:]) if first else (streamed[own:], fixed)
+
+        def visit(i: Operand, *now: Operand) -> Operands:
+            return call(b, step, now, streamed[:own], _entry(b, entries, i), *others)
+
+        return b.count(i32(0), entries.shape[0], start, visit)
+
+    records = [record if first else tuple_of(record, state)]
+    fixed = [table, state, *rest] if first else [table, *rest]
+    return make_task(step.name, step.position, records, fixed, state, fill, lanes=step.hints.lanes)
+
+
+def scan_task(step: Function, record: Type, rest: Sequence[Type], emits_all: bool) -> Task:
+    """Takes a whole batch as one array, and a state. Yields each state, or returns the last."""
+    block = Array(record, 1)
+
+    def fill(b: Builder, parts: Operands, start: Operands, *fixed: Operands) -> Operands:
+        records = ArrayParts.of(block, parts)
+
+        def visit(i: Operand, *now: Operand) -> Operands:
+            state = call(b, step, now, _entry(b, records, i), *fixed)
+            if emits_all:
+                b.add(Yield, state)
+            return state
+
+        last = b.count(i32(0), records.shape[0], start, visit)
+        return () if emits_all else last
+
+    names, state = (step.name, step.position), step.returns
+    task = make_task(*names, [block], [state, *rest], state, fill, yields=emits_all)
+    return replace(task, serial=True)
+
+
+def recurrence_task(body: Task, record: Type, fed: Type) -> Task:
+    """Runs `body(record, fed)` along a batch. The last item of its result is fed back.
+
+    The first fixed value holds the records that are on their way round.
+    """
+    block, history, function = Array(record, 1), Array(fed, 1), body.function
+
+    def fill(b: Builder, parts: Operands, waiting: Operands, *fixed: Operands) -> None:
+        records, delayed = ArrayParts.of(block, parts), ArrayParts.of(history, waiting)
+        ring, (delay,) = allocate(b, fed, delayed.shape), delayed.shape
+
+        def put(at: Operand, value: Operands) -> None:
+            for buffer, part in zip(ring.buffers, value, strict=True):
+                b.store(buffer, at, part, delay)
+
+        def visit(i: Operand, at: Operand) -> Operands:
+            result = call(b, function, _entry(b, records, i), _entry(b, ring, at), *fixed)
+            put(at, result[-len(ring.buffers) :])
+            b.add(Yield, result)
+            following = b.op(Op.ADD, at, 1)
+            return [b.op(Op.SELECT, b.op(Op.EQ, following, delay), i32(0), following)]
+
+        b.count(i32(0), delay, (), lambda i: put(i, _entry(b, delayed, i)))
+        b.count(i32(0), records.shape[0], [i32(0)], visit)
+
+    names = function.name, function.position
+    task = make_task(*names, [block], [history, *body.fixed], body.output, fill, yields=True)
+    return replace(task, serial=True)

@@ -1,0 +1,123 @@
+"""Connects a kernel's parameters to the streams and fixed values that an operator gives it."""
+
+import sys
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, NoReturn
+
+import numpy as np
+
+from ..errors import CompileError, Position, suggestion
+from ..ir import graph
+from ..ir.graph import Node
+from ..ir.nodes import Function
+from ..ir.types import NOTHING, Struct, Type, open_ranks, with_rank
+from .annotations import DEFAULT_RANK
+from .kernel import Kernel
+from .source import MISSING, position_of_frame
+from .translate import adapt
+
+
+def caller() -> Position:
+    """Where the user's program called the operator that is running."""
+    frame = sys._getframe(1)
+    while frame.f_back and frame.f_globals.get("__package__") == __package__:
+        frame = frame.f_back
+    return position_of_frame(frame)
+
+
+def refuse(problem: str, fix: str) -> NoReturn:
+    raise CompileError(problem, fix, caller())
+
+
+class Symbol:
+    """Stands for a fixed value that will be there only when the program runs."""
+
+    def __init__(self, node: Node) -> None:
+        self._node = node
+
+    def _has_no_value(self, *_: object) -> NoReturn:
+        kind = "a stream" if self._node.is_stream else f"'{self._node!r}'"
+        refuse(f"{kind} has no value while the graph is built", "do this work in a kernel")
+
+    __bool__ = __len__ = __iter__ = __getitem__ = __int__ = __float__ = __index__ = _has_no_value
+    __lt__ = __le__ = __gt__ = __ge__ = __neg__ = __and__ = __or__ = __mod__ = _has_no_value
+    __add__ = __sub__ = __mul__ = __truediv__ = __floordiv__ = _has_no_value
+    __radd__ = __rsub__ = __rmul__ = __rtruediv__ = _has_no_value
+
+
+def fixed_node(name: str, value: Any, type: Type) -> Node:
+    """A symbol's node, or a constant of `type`."""
+    if isinstance(value, Symbol):
+        if value._node.is_stream:
+            problem = f"'{name}' is a stream, but it must be the same for every record"
+            refuse(problem, "pair the streams with sl.zip or sl.cross")
+        return value._node
+    if open_ranks(type):
+        type = with_rank(type, value.ndim if isinstance(value, np.ndarray) else DEFAULT_RANK)
+    return graph.Constant(type, caller(), name=name, value=value)
+
+
+class Wiring(NamedTuple):
+    """A kernel, with what it is given by keyword."""
+
+    kernel: Kernel
+    fixed: Mapping[str, Node]
+
+    @classmethod
+    def of(cls, kernel: object, extra: Sequence[object], fixed: Mapping[str, Any]) -> "Wiring":
+        if not isinstance(kernel, Kernel):
+            name = getattr(kernel, "__name__", repr(kernel))
+            refuse(f"'{name}' is not a kernel", "define it with def, under @sl.kernel")
+        if extra:
+            problem = f"only records reach '{kernel.name}' by position"
+            refuse(problem, "pass fixed values by keyword, and pair streams with sl.zip")
+        types = {param.name: param.type for param in kernel.signature.params}
+        for name in fixed.keys() - types.keys():
+            fix = f"{suggestion(name, types)}its parameters are {', '.join(types)}"
+            refuse(f"'{kernel.name}' has no parameter '{name}'", fix)
+        return cls(kernel, {name: fixed_node(name, x, types[name]) for name, x in fixed.items()})
+
+    @property
+    def nodes(self) -> tuple[Node, ...]:
+        return tuple(self.fixed.values())
+
+    def positional(self) -> list[Type]:
+        """The types of the parameters that are left for the operator to fill."""
+        params = self.kernel.signature.params
+        return [x.type for x in params if x.name not in self.fixed and not x.keyword_only]
+
+    def function(
+        self, record: Type, before: Sequence[Type] = (), after: Sequence[Type] = ()
+    ) -> Function:
+        """The kernel, given `record` between other values. A tuple is spread if that fits."""
+        name, params = self.kernel.name, self.kernel.signature.params
+        free = [x for x in params if x.name not in self.fixed and not x.keyword_only]
+        required = sum(param.default is MISSING for param in free)
+        spread = list(record.fields) if isinstance(record, Struct) and not record.name else [record]
+        wanted = free[len(before)].type if len(free) > len(before) else None
+        takes_tuple = isinstance(wanted, Struct) and not wanted.name
+        for option in ([record], spread) if takes_tuple else (spread,):
+            given = [*before, *option, *after]
+            if required <= len(given) <= len(free):
+                types = {key: node.type for key, node in self.fixed.items()}
+                function = adapt(self.kernel, given, types, caller())
+                if (function.yields or function.returns) == NOTHING:
+                    refuse(f"'{name}' gives no records", "make it return or yield a value")
+                return function
+        names = ", ".join(param.name for param in free) or "none"
+        fix = "pass the others by keyword" if required > len(given) else "add a parameter for each"
+        refuse(f"'{name}' gets {len(given)} by position, but has {len(free)} to fill: {names}", fix)
+
+    def stateful(
+        self, record: Type, init: Any, after: Sequence[Type] = ()
+    ) -> tuple[Function, Node]:
+        """The kernel as `state = kernel(state, record, ...)`, and the first state."""
+        name, signature = self.kernel.name, self.kernel.signature
+        if signature.yields or signature.returns == NOTHING:
+            refuse(f"'{name}' must return the new state", "make it return a value")
+        first = fixed_node("init", init, signature.returns)
+        function = self.function(record, [first.type], after)
+        if function.returns != first.type:
+            problem = f"'{name}' returns {function.returns}, but the first state is {first.type}"
+            refuse(problem, "give the two the same type")
+        return function, first
