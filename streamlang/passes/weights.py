@@ -1,26 +1,86 @@
-"""A static guess at where a kernel's time goes: each enclosing loop multiplies it."""
+"""A static count of a kernel's work, for choosing lanes, mappings and plans."""
 
-from ..ir.nodes import Block, Call, Function, Loop, Parallel
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
-TRIPS = 16
+from ..ir.arithmetic import meaning
+from ..ir.nodes import (
+    Block,
+    Call,
+    Compute,
+    For,
+    Function,
+    Loop,
+    Operand,
+    Parallel,
+    Statement,
+    constant_of,
+)
+from ..ir.types import scalar_of
+
+TRIPS = 16  # for a loop whose count depends on data
 
 
-def parallel_share(root: Function) -> float:
-    """The part of a function's work that is inside `sl.parallel` loops."""
-    known: dict[Function, tuple[int, int]] = {}
+class Work(NamedTuple):
+    operations: float = 0
+    parallel: float = 0  # the operations that are inside `sl.parallel` loops
+    is_guess: bool = False
 
-    def weigh(block: Block) -> tuple[int, int]:
-        total = parallel = 0
+    def plus(self, other: "Work", times: float = 1) -> "Work":
+        return Work(
+            self.operations + times * other.operations,
+            self.parallel + times * other.parallel,
+            self.is_guess or other.is_guess,
+        )
+
+    @property
+    def parallel_share(self) -> float:
+        return self.parallel / max(self.operations, 1)
+
+
+def count_work(function: Function, args: Sequence[Any] = ()) -> Work:
+    """`args` has a typical value, such as an array's length, or None, for each parameter."""
+    return _Counter({}).call(function, tuple(args))
+
+
+class _Counter:
+    def __init__(self, calls: dict[tuple[Function, tuple[Any, ...]], Work]) -> None:
+        self.calls = calls
+        self.typical: dict[Operand, Any] = {}
+
+    def call(self, function: Function, args: tuple[Any, ...]) -> Work:
+        if (function, args) not in self.calls:
+            callee = _Counter(self.calls)
+            callee.typical.update(zip(function.body.params, args, strict=False))
+            self.calls[function, args] = callee.block(function.body)
+        return self.calls[function, args]
+
+    def block(self, block: Block) -> Work:
+        work = Work(len(block.body))
         for statement in block.body:
-            inner = [weigh(region) for region in statement.regions]
-            if isinstance(statement, Call):
-                if statement.callee not in known:
-                    known[statement.callee] = weigh(statement.callee.body)
-                inner = [known[statement.callee]]
-            trips = TRIPS if isinstance(statement, Loop | Parallel) else 1
-            total += 1 + trips * sum(work for work, _ in inner)
-            parallel += trips * sum(pair[not isinstance(statement, Parallel)] for pair in inner)
-        return total, parallel
+            args = tuple(self.typical.get(arg, constant_of(arg)) for arg in statement.args)
+            if isinstance(statement, Compute) and None not in args:
+                types = scalar_of(statement.args[-1].type), scalar_of(statement.result.type)
+                self.typical[statement.result] = meaning(statement.op, *types)(*args)
+            elif isinstance(statement, Call):
+                work = work.plus(self.call(statement.callee, args))
+            elif isinstance(statement, Loop | Parallel):
+                work = work.plus(self.loop(statement, args))
+            else:
+                for region in statement.regions:
+                    work = work.plus(self.block(region))
+        return work
 
-    total, parallel = weigh(root.body)
-    return parallel / max(total, 1)
+    def loop(self, loop: Statement, args: tuple[Any, ...]) -> Work:
+        body = loop.regions[0]
+        bounds = (*args[:2], loop.step) if isinstance(loop, For) else (None,)
+        bounds = (0, args[0], 1) if isinstance(loop, Parallel) else bounds
+        counters = None if None in bounds else range(*bounds)
+        if counters:
+            self.typical[body.params[0]] = counters[len(counters) // 2]
+        once = self.block(body)
+        if isinstance(loop, Parallel):
+            once = once._replace(parallel=once.operations)
+        return Work(is_guess=counters is None).plus(
+            once, TRIPS if counters is None else len(counters)
+        )

@@ -1,0 +1,125 @@
+"""How many records will reach each node, and how long each kernel takes on one.
+
+The backend estimates a kernel from its IR and the sizes of the arguments. What a run has measured
+replaces that, and gives the rates that depend on data.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Protocol
+
+from ..ir import graph
+from ..ir.graph import Graph, Node
+from ..ir.layout import columns_of
+from ..ir.task import Task
+from ..ir.types import Array, Struct, Type
+from ..passes.weights import Work, count_work
+from .rates import static_ratio
+from .tasks import task_of
+
+NOMINAL_RECORDS = 1 << 20
+_NOMINAL_LENGTH = 100
+# A kernel whose loops depend on data is taken to be worth sharing out until it has been timed.
+_GUESSED_SECONDS, _FEW_RECORDS = 0.005, 64
+
+
+class Machine(Protocol):
+    """What a planner asks of a backend."""
+
+    cores: int  # how many nodes can really work at once
+    seconds_per_batch: float
+    seconds_per_thread: float
+    seconds_per_byte: float
+
+    def seconds(self, task: Task, work: Work) -> float:
+        """The time for one record that takes `work`."""
+
+
+class Sample(NamedTuple):
+    """What is known of one argument: its record count, and a typical value of each of its parts."""
+
+    records: int
+    parts: Sequence[Any]
+
+
+@dataclass
+class Measured:
+    seconds: dict[Node, float] = field(default_factory=dict)  # for a record
+    records: dict[Node, float] = field(default_factory=dict)  # out, for a record in
+
+
+class Cost(NamedTuple):
+    records: float  # that it consumes; pairs, for a cross
+    seconds: float  # for all of them
+    parallel_share: float
+
+
+class Costs:
+    def __init__(
+        self,
+        program: Graph,
+        machine: Machine,
+        samples: Mapping[Node, Sample],
+        measured: Measured,
+    ) -> None:
+        self.machine, self.measured = machine, measured
+        self.is_nominal = not any(param in samples for param in program.params)
+        self.produced: dict[Node, float] = {}
+        self.kernels: dict[Node, Cost] = {}
+        self._parts: dict[Node, Sequence[Any]] = {}
+        for node in program.nodes:
+            sample = samples.get(node)
+            self._parts[node] = sample.parts if sample else self._typical_parts(node)
+            self.produced[node] = sample.records if sample else self._produced(node, program)
+            if isinstance(node, graph.KernelNode):
+                self.kernels[node] = self._cost(node)
+
+    def consumed(self, node: Node) -> float:
+        counts = [self.produced[source] for source in node.inputs]
+        if isinstance(node, graph.Map | graph.Cross) and len(counts) == 2:
+            return counts[0] * counts[1]
+        return sum(counts) if isinstance(node, graph.Join) else min(counts, default=0)
+
+    def _produced(self, node: Node, program: Graph) -> float:
+        if not node.is_stream:
+            return 1
+        if isinstance(node, graph.Parameter):
+            return NOMINAL_RECORDS
+        if isinstance(node, graph.Feedback):
+            return max(self.produced[param] for param in program.params)
+        if isinstance(node, graph.Top):
+            return min(node.count, self.consumed(node))
+        ratio = 1 if isinstance(node, graph.Join) else static_ratio(node)
+        return self.consumed(node) * float(ratio or self.measured.records.get(node, 1))
+
+    def _typical_parts(self, node: Node) -> Sequence[Any]:
+        inherited = [part for source in node.inputs for part in self._parts[source]]
+        if isinstance(node, graph.Zip | graph.Cross):
+            return inherited
+        if node.inputs and node.type == node.inputs[0].type:
+            return self._parts[node.inputs[0]]
+        length = node.size if isinstance(node, graph.Window) else _NOMINAL_LENGTH
+        return list(_with_length(node.type, length))
+
+    def _cost(self, node: Node) -> Cost:
+        records, task = self.consumed(node), task_of(node)
+        parts = [part for source in node.sources for part in self._parts[source]]
+        if task.serial:  # its one record is a batch, here of one
+            fixed = [part for source in node.fixed for part in self._parts[source]]
+            parts = [*_with_length(task.records[0], 1), *fixed]
+        work = count_work(task.function, parts)
+        seconds = records * self.measured.seconds.get(node, self.machine.seconds(task, work))
+        if work.is_guess and node not in self.measured.seconds and records >= _FEW_RECORDS:
+            seconds = max(seconds, _GUESSED_SECONDS)
+        return Cost(records, seconds, work.parallel_share)
+
+
+def _with_length(type: Type, length: int) -> Iterator[int | None]:
+    if isinstance(type, Struct):
+        for inner in type.fields:
+            yield from _with_length(inner, length)
+    elif isinstance(type, Array):
+        yield from [None] * len(columns_of(type.element))
+        yield from [length] * type.axes + [None] * (type.axes - 1)
+    else:
+        yield None

@@ -1,0 +1,98 @@
+"""Prepares feedback loops for planning.
+
+A loop of maps and zips becomes one kernel that runs along a whole batch, so a delay of one record
+costs no more than a scan. Any other loop is run as it stands, a delay's worth at a time.
+"""
+
+from collections.abc import Callable
+
+from ..ir import compose, graph
+from ..ir.graph import Graph, Node
+from ..ir.types import holds_arrays, tuple_of
+from .fusion import fused_task, is_crossed, is_one_to_one, outside, zipped
+
+
+def prepare_feedback(program: Graph) -> Graph:
+    if not any(isinstance(node, graph.Feedback) for node in program.nodes):
+        return program
+    program = _separate_delays(program)
+    while simple := next(filter(None, (_simple(program, x) for x in program.loops)), None):
+        program = _as_recurrence(program, simple)
+    return program
+
+
+def _replaced(program: Graph, substitute: Callable[[Node | None, Node], Node]) -> Graph:
+    """A copy in which each reader (None for the caller) reads `substitute(reader, source)`."""
+    copies: dict[Node, Node] = {}
+
+    def copy(node: Node) -> Node:
+        if node not in copies:
+            copies[node] = node if isinstance(node, graph.Parameter) else node.but()
+            pending.append(node)
+        return copies[node]
+
+    pending: list[Node] = []
+    outputs = tuple(copy(substitute(None, node)) for node in program.outputs)
+    while pending:
+        node = pending.pop()
+        made = copies[node]
+        made.inputs = tuple(copy(substitute(node, source)) for source in node.inputs)
+        made.fixed = tuple(copy(substitute(node, source)) for source in node.fixed)
+        if isinstance(made, graph.Feedback) and made.source:
+            made.source = copy(substitute(node, made.source))
+    return Graph(program.name, program.params, outputs, program.gives_tuple)
+
+
+def _separate_delays(program: Graph) -> Graph:
+    """Outside its own loop, a feedback stream is a delay line: as long as its source."""
+    delays = {
+        node: graph.Delay(node.type, node.position, (node.source,), node.fixed)
+        for node in program.nodes
+        if isinstance(node, graph.Feedback) and node.source
+    }
+
+    def substitute(reader: Node | None, source: Node) -> Node:
+        is_outside = source in delays and reader not in program.loops.get(source, ())
+        return delays[source] if is_outside else source  # type: ignore[index]
+
+    return _replaced(program, substitute)
+
+
+def _simple(program: Graph, back: Node) -> list[Node] | None:
+    """The nodes of the loop of `back`, in order, if one kernel can stand for them."""
+    if not isinstance(back, graph.Feedback) or holds_arrays(back.type):
+        return None
+    members = [node for node in program.nodes if node in program.loops[back] and node is not back]
+    if not all(is_one_to_one(node) and not is_crossed(node) for node in members):
+        return None
+    # Until it meets a stream from outside, a node runs ahead by the delay.
+    ahead: set[Node] = {back}
+    for node in members:
+        if ahead.issuperset(node.inputs):
+            ahead.add(node)
+    return [back, *members] if ahead.isdisjoint(_seen_outside(program, members)) else None
+
+
+def _seen_outside(program: Graph, members: list[Node]) -> list[Node]:
+    loop = program.loops[members[0]]
+    return [x for x in members if x in program.outputs or not loop.issuperset(program.consumers[x])]
+
+
+def _as_recurrence(program: Graph, loop: list[Node]) -> Graph:
+    back, *members = loop
+    assert isinstance(back, graph.Feedback) and back.source
+    streams = outside(loop, lambda node: node.inputs)
+    records, seen = zipped(streams, members), _seen_outside(program, members)
+    body = fused_task(
+        members, [tuple_of(records.type, back.type)], [*streams, back], [*seen, back.source]
+    )
+    recurrence = graph.Recurrence(
+        body.output,
+        back.position,
+        (records,),
+        (*back.fixed, *outside(members, lambda node: node.fixed)),
+        name=body.function.name,
+        task=compose.recurrence_task(body, records.type, back.type),
+    )
+    items = {x: graph.Item(x.type, x.position, (recurrence,), number=k) for k, x in enumerate(seen)}
+    return _replaced(program, lambda _, source: items.get(source, source))

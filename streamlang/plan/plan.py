@@ -1,0 +1,128 @@
+"""A plan: the transformed graph, what runs where, and why."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from ..ir import graph
+from ..ir.graph import Graph, Node
+from .rates import solve_rates
+from .strategies import Dealing, Place
+
+# A batch should take at least this long, to hide the cost of starting it.
+_SHORTEST_BATCH = 0.002
+
+
+class Stage(NamedTuple):
+    place: Place
+    parts: Mapping[Node, float]  # the kernels that it stands for, and its share of each
+    records: float
+    seconds: float
+    parallel_share: float
+    batches_per_copy: int  # how finely its records are cut, given enough of them
+    smallest_batch: int
+    largest_batch: int
+
+    def batches(self, scale: float = 1) -> int:
+        """How many batches to make of `scale` times the planned records."""
+        copies, records = len(self.place.nodes), self.records * scale
+        most = min(self.seconds * scale / _SHORTEST_BATCH, records / self.smallest_batch) // copies
+        wanted = copies * int(max(1, min(self.batches_per_copy, most)))
+        return max(wanted, copies * math.ceil(records / self.largest_batch / copies))
+
+    def batch(self, scale: float = 1) -> int:
+        if len(self.place.nodes) == self.batches_per_copy == 1:
+            return self.largest_batch
+        return max(1, math.ceil(self.records * scale / self.batches(scale)))
+
+
+@dataclass(frozen=True, repr=False)
+class Plan:
+    """What runs where. It prints as text, and shows in a notebook as a picture."""
+
+    _graph: Graph
+    _stages: Mapping[Node, Stage]
+    nodes: int
+    strategy: str  # never "auto": that gives the strategy that it chose
+    predicted_seconds: float
+    _notes: tuple[str, ...] = ()
+
+    @property
+    def _used(self) -> list[int]:
+        return sorted({node for stage in self._stages.values() for node in stage.place.nodes})
+
+    def __str__(self) -> str:
+        where = f"{_nodes(len(self._used) or 1)} of {self.nodes}"
+        predicted = duration(self.predicted_seconds)
+        lines = [f"{self._graph.name}: {self.strategy} on {where}, predicted {predicted}"]
+        for node, stage in self._stages.items():
+            nodes, dealing = stage.place
+            where = f"node {nodes[0]}" if len(nodes) == 1 else f"nodes {nodes[0]}-{nodes[-1]}"
+            facts = [f"{stage.records:,.0f} records", f"{duration(stage.seconds)} of work"]
+            if len(nodes) > 1:
+                facts.append(f"batches of {stage.batch():,} {dealing.value}")
+                if isinstance(node, graph.Scan):
+                    facts.append("as a parallel prefix")
+            lines.append(f"  {where}: {node!r} ({', '.join(facts)})")
+        return "\n".join([*lines, *self._notes])
+
+    __repr__ = __str__
+
+    def _repr_svg_(self) -> str:
+        from ..report.graph_picture import to_svg
+
+        return to_svg(self.describe())
+
+    def describe(self) -> dict[str, Any]:
+        """The plan in a form that JSON can hold, as reports have it."""
+        program = self._graph
+        rates, loops = solve_rates(program), program.loops
+        shown = [node for node in program.nodes if not isinstance(node, graph.Constant)]
+        number = {node: k for k, node in enumerate(shown)}
+        stages = [self._describe(number[node], repr(node), node) for node in shown]
+        links = [(source, number[node], node) for node in shown for source in node.sources]
+        for k, output in enumerate(program.outputs, 1):
+            label = f"output {k}" if program.gives_tuple else "output"
+            links.append((output, len(stages), output))
+            stages.append(self._describe(len(stages), label, None))
+        edges = [
+            {
+                "source": number[source],
+                "target": target,
+                "type": str(source.type),
+                "rate": str(rates[source].multiple) if source.is_stream else "",
+                "feedback": isinstance(reader, graph.Feedback) and source in loops,
+                "fixed": not source.is_stream,
+            }
+            for source, target, reader in links
+            if source in number
+        ]
+        header = {"program": program.name, "text": str(self), "nodes": self.nodes}
+        return header | {"stages": stages, "edges": edges}
+
+    def _describe(self, number: int, label: str, node: Node | None) -> dict[str, Any]:
+        stage = self._stages.get(node) if node else None
+        kind = "kernel" if stage else "input" if isinstance(node, graph.Parameter) else "routing"
+        return {
+            "id": number,
+            "label": label,
+            "kind": kind if node else "output",
+            "nodes": list(stage.place.nodes) if stage else [],
+            "predicted_seconds": stage.seconds if stage else 0.0,
+        }
+
+
+def shares_loops(stage: Stage) -> bool:
+    return stage.place.dealing is Dealing.MULTIGRAIN and stage.parallel_share > 0
+
+
+def _nodes(count: int) -> str:
+    return f"{count} node{'s' * (count != 1)}"
+
+
+def duration(seconds: float) -> str:
+    for unit, size in (("s", 1), ("ms", 1e-3)):
+        if seconds >= size:
+            return f"{seconds / size:.3g} {unit}" if seconds < 999 else f"{seconds:,.0f} s"
+    return f"{seconds * 1e6:.3g} us"

@@ -1,0 +1,174 @@
+"""Applies a strategy to a graph, predicts the result, and lets `auto` choose."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from fractions import Fraction
+
+from ..ir import graph
+from ..ir.graph import Graph, Node
+from ..ir.layout import columns_of
+from ..ir.types import MAX_LENGTH, holds_arrays
+from .costs import NOMINAL_RECORDS, Costs
+from .fusion import fuse
+from .plan import Plan, Stage, duration, shares_loops
+from .strategies import BY_NAME, Assignment, Dealing, Place, Workload, can_be_copied
+from .tasks import cut_fold
+
+# A later strategy must be predicted to beat an earlier one by this much.
+_MARGIN = 0.97
+_LARGEST_BATCH = 1 << 18
+# Scratch that a state is made of is freed only at the end of a batch.
+_LARGEST_BATCH_OF_ARRAY_STATES = 1 << 10
+
+
+def make_plan(
+    program: Graph, costs: Costs, nodes: int, strategy: str, pins: Mapping[str, int]
+) -> Plan:
+    work = Workload(program, costs)
+
+    def attempt(name: str) -> Plan:
+        assignment = BY_NAME[name](work, nodes)
+        if name != "single" and nodes > 1:
+            for node in assignment:
+                if node.name in pins:
+                    assignment[node] = [(Fraction(1), Place((pins[node.name],)))]
+        return apply(program, costs, assignment, nodes, name)
+
+    notes = []
+    if strategy != "auto":
+        plan = attempt(strategy)
+    elif nodes == 1:
+        plan = attempt("single")
+        notes.append("auto chose single, as there is one node.")
+    else:
+        plans = [attempt(name) for name in BY_NAME if name != "single" or not pins]
+        plan = plans[0]
+        for rival in plans:
+            plan = rival if rival.predicted_seconds < _MARGIN * plan.predicted_seconds else plan
+        listed = ", ".join(f"{x.strategy} {duration(x.predicted_seconds)}" for x in plans)
+        notes.append(
+            f"auto chose {plan.strategy}, as none is predicted to be clearly faster: {listed}."
+        )
+    return replace(plan, _notes=(*notes, *_explain(plan, costs, pins)))
+
+
+def apply(
+    program: Graph,
+    costs: Costs,
+    assignment: Assignment,
+    nodes: int,
+    strategy: str,
+    fusing: bool = True,
+) -> Plan:
+    """Cuts folds, fuses what runs together, and sizes the batches."""
+    pieces: dict[Node, tuple[Node, Fraction, Place]] = {}
+
+    def change(node: Node, new: Callable[[Node], Node]) -> Node | None:
+        if node not in assignment:
+            return None
+        shares = [share for share, _ in assignment[node]]
+        made = (
+            cut_fold(node, shares, new)
+            if isinstance(node, graph.Fold)
+            else [graph.rewired(node, new)]
+        )
+        for piece, (share, place) in zip(made, assignment[node], strict=True):
+            pieces[piece] = node, share, place
+        return made[-1]
+
+    cut = program.rebuilt(change)
+    fused, origins = fuse(cut, {x: place if fusing else x for x, (_, _, place) in pieces.items()})
+    used = {node for _, _, place in pieces.values() for node in place.nodes}
+    stages = {}
+    for node in filter(origins.__contains__, fused.nodes):
+        parts: dict[Node, float] = {}
+        for kernel, share, _ in map(pieces.__getitem__, origins[node]):
+            parts[kernel] = parts.get(kernel, 0) + float(share)
+        place = pieces[origins[node][0]][2]
+        stages[node] = _stage(fused, node, parts, place, costs, alone=len(used) == 1)
+    return Plan(fused, stages, nodes, strategy, _predict(fused, stages, costs, len(used)))
+
+
+def _stage(
+    program: Graph, node: Node, parts: dict[Node, float], place: Place, costs: Costs, alone: bool
+) -> Stage:
+    own = [(costs.kernels[kernel], share) for kernel, share in parts.items()]
+    seconds = sum(cost.seconds * share for cost, share in own)
+    parallel = sum(cost.seconds * share * cost.parallel_share for cost, share in own)
+    # Ragged records are sorted within a batch, so fewer and larger batches fill the lanes better.
+    ragged = any(holds_arrays(source.type) for source in node.inputs)
+    if len(place.nodes) == 1:
+        batches = 1 if alone else 64
+    elif place.dealing is Dealing.IN_TURN:
+        batches = 1 if ragged else 16
+    else:
+        batches = 8 if ragged else 32
+    largest = _LARGEST_BATCH
+    if not isinstance(node, graph.Map) and holds_arrays(node.type):
+        largest = _LARGEST_BATCH_OF_ARRAY_STATES
+    elif alone and not program.consumers[node] and isinstance(node, graph.Map):
+        largest = MAX_LENGTH  # its output is kept anyway, and one piece needs no joining
+    share = parallel / seconds if seconds else 0
+    smallest = 1 if share > 0.5 else 2048 if ragged and len(place.nodes) > 1 else 256
+    return Stage(place, parts, own[0][0].records, seconds, share, batches, smallest, largest)
+
+
+def _predict(program: Graph, stages: Mapping[Node, Stage], costs: Costs, used: int) -> float:
+    machine = costs.machine
+    loads = dict.fromkeys((node for stage in stages.values() for node in stage.place.nodes), 0.0)
+    total = longest = joining = 0.0
+    fill = []
+    # Work that is taken on demand goes last, and flows to wherever there is least.
+    for node, stage in sorted(stages.items(), key=lambda x: len(x[1].place.nodes)):
+        nodes, dealing = stage.place
+        batches = min(stage.batches(), max(stage.records, 1))
+        seconds = stage.seconds + batches * machine.seconds_per_batch
+        if isinstance(node, graph.Scan) and node.is_stream and len(nodes) > 1:
+            seconds += stage.seconds / 2  # a parallel prefix finds each batch's total first
+        busy = min(len(nodes), batches)
+        serial = 1 - stage.parallel_share if shares_loops(stage) else 1
+        longest = max(longest, seconds * (serial / busy + (1 - serial) / len(nodes)))
+        total += seconds
+        if dealing is Dealing.IN_TURN:
+            loads |= {k: loads[k] + seconds / len(nodes) for k in nodes}
+        else:
+            level = _level([loads[k] for k in nodes], seconds)
+            loads |= {k: max(loads[k], level) for k in nodes}
+        if len(nodes) == 1 and used > 1:
+            fill.append(seconds / batches)
+        if batches > 1 and node in program.outputs and node.is_stream:
+            size = sum(column.scalar.size for column in columns_of(node.type))
+            joining += stage.records * size * machine.seconds_per_byte
+    working = (
+        max(longest, total / machine.cores, *loads.values()) + sum(fill) - max(fill, default=0)
+    )
+    return working + joining + (used * machine.seconds_per_thread if used > 1 else 0)
+
+
+def _level(loads: list[float], work: float) -> float:
+    """The height to which `work`, poured over `loads`, fills the lowest of them."""
+    loads = sorted(loads)
+    return min((sum(loads[:count]) + work) / count for count in range(1, len(loads) + 1))
+
+
+def _explain(plan: Plan, costs: Costs, pins: Mapping[str, int]) -> list[str]:
+    notes = []
+    if plan.strategy != "single" and plan.nodes > 1:
+        stateful = [repr(node) for node in costs.kernels if not can_be_copied(node)]
+        if len(plan._used) < plan.nodes:
+            reason = "no cut into more stages has a smaller bottleneck"
+            if plan.strategy not in ("pipelined", "hybrid") or not costs.kernels:
+                reason = "there is no kernel that may be copied"
+            notes.append(f"It runs on fewer nodes than it was given, because {reason}.")
+        if stateful and plan.strategy != "pipelined":
+            notes.append(f"These keep state, so each stays on one node: {', '.join(stateful)}.")
+        notes += [f"'{name}' is pinned to node {node}." for name, node in pins.items()]
+    if plan.nodes > costs.machine.cores and len(plan._used) > 1:
+        notes.append(f"Only {costs.machine.cores} of the nodes can work at once here.")
+    if costs.is_nominal:
+        notes.append(f"Costs are estimated for streams of {NOMINAL_RECORDS:,} records.")
+    else:
+        notes.append(
+            f"Costs are {'measured' if costs.measured.seconds else 'estimated'} for the last input."
+        )
+    return notes

@@ -1,0 +1,135 @@
+"""The strategies. Each only says where every kernel goes; `planner.py` transforms the graph."""
+
+from collections.abc import Callable, Sequence
+from enum import Enum
+from fractions import Fraction
+from typing import NamedTuple, TypeAlias
+
+from ..ir import graph
+from ..ir.graph import Graph, Node
+from .costs import Costs
+from .cuts import Unit, bottleneck_cut, replicated_cut
+
+
+class Dealing(Enum):
+    """How the copies of a stage come by their batches."""
+
+    IN_TURN = "dealt in turn"
+    ON_DEMAND = "taken from a queue"
+    BY_RATE = "dealt by the nodes' measured rates"
+    MULTIGRAIN = "taken from a queue, or sharing sl.parallel loops when records are few"
+
+
+class Place(NamedTuple):
+    nodes: tuple[int, ...]
+    dealing: Dealing = Dealing.IN_TURN
+
+
+# For each kernel, its shares and their places. Only a fold has more than one.
+Assignment: TypeAlias = dict[Node, list[tuple[Fraction, Place]]]
+
+
+class Workload:
+    """The kernels of a graph as units. A feedback loop is one unit: it cannot be spread."""
+
+    def __init__(self, program: Graph, costs: Costs) -> None:
+        self.members: list[list[Node]] = []
+        self.units: list[Unit] = []
+        self.costs = costs
+        upstream: dict[Node, int] = {}
+        for group in _in_order(program):
+            needs = 0
+            for source in (source for node in group for source in node.sources):
+                needs |= upstream.get(source, 0)
+            if kernels := [node for node in group if node in costs.kernels]:
+                seconds = max(sum(costs.kernels[node].seconds for node in kernels), 1e-12)
+                free = group[0] not in program.loops
+                divisible = free and isinstance(group[0], graph.Fold)
+                self.units.append(Unit(seconds, needs, divisible, free and can_be_copied(group[0])))
+                self.members.append(kernels)
+                needs |= 1 << len(self.units) - 1
+            upstream |= dict.fromkeys(group, needs)
+
+    def whole(self, places: Sequence[Place]) -> Assignment:
+        pairs = zip(self.members, places, strict=True)
+        return {node: [(Fraction(1), place)] for kernels, place in pairs for node in kernels}
+
+
+def can_be_copied(node: Node) -> bool:
+    """The copies of an associative scan form a parallel prefix."""
+    return (
+        node.associative if isinstance(node, graph.Scan) else not isinstance(node, graph.Recurrence)
+    )
+
+
+def _in_order(program: Graph) -> list[list[Node]]:
+    if not program.loops:
+        return [[node] for node in program.nodes]
+    import networkx
+
+    number = {node: k for k, node in enumerate(program.nodes)}
+    parts = networkx.condensation(program.to_networkx())
+    groups = {k: sorted(parts.nodes[k]["members"], key=number.__getitem__) for k in parts}
+    order = networkx.lexicographical_topological_sort(parts, lambda k: number[groups[k][0]])
+    return [groups[k] for k in order]
+
+
+def single(work: Workload, nodes: int) -> Assignment:
+    return work.whole([Place((0,))] * len(work.units))
+
+
+def _copied(dealing: Dealing) -> Callable[[Workload, int], Assignment]:
+    """Stateless kernels go on every node. Each of the others goes where there is least of those."""
+
+    def assign(work: Workload, nodes: int) -> Assignment:
+        loads = [0.0] * nodes
+        places = [Place(tuple(range(nodes)), dealing)] * len(work.units)
+        for k, unit in sorted(enumerate(work.units), key=lambda pair: -pair[1].seconds):
+            if not unit.stateless:
+                node = loads.index(min(loads))
+                places[k] = Place((node,))
+                loads[node] += unit.seconds
+        return work.whole(places)
+
+    return assign
+
+
+def pipelined(work: Workload, nodes: int) -> Assignment:
+    assignment: Assignment = {node: [] for kernels in work.members for node in kernels}
+    for unit, stage, share in bottleneck_cut(work.units, nodes) if work.units else ():
+        for node in work.members[unit]:
+            assignment[node].append((Fraction(share).limit_denominator(10_000), Place((stage,))))
+    for node, pieces in assignment.items():
+        *first, (_, last) = [piece for piece in pieces if piece[0]]
+        assignment[node] = [*first, (1 - sum((share for share, _ in first), Fraction()), last)]
+    return assignment
+
+
+def hybrid(work: Workload, nodes: int) -> Assignment:
+    places, used = [], 0
+    for units, copies in replicated_cut(work.units, nodes) if work.units else ():
+        places += [Place(tuple(range(used, used + copies)), Dealing.ON_DEMAND)] * len(units)
+        used += copies
+    return work.whole(places)
+
+
+# Of two that are predicted to do equally well, `auto` takes the earlier.
+BY_NAME = {
+    "single": single,
+    "dynamic": _copied(Dealing.ON_DEMAND),
+    "parallel": _copied(Dealing.IN_TURN),
+    "pipelined": pipelined,
+    "hybrid": hybrid,
+    "multigrain": _copied(Dealing.MULTIGRAIN),
+    "balanced": _copied(Dealing.BY_RATE),
+}
+STRATEGIES = (
+    "single",
+    "parallel",
+    "pipelined",
+    "dynamic",
+    "hybrid",
+    "multigrain",
+    "balanced",
+    "auto",
+)

@@ -1,0 +1,51 @@
+"""The task that a backend runs for each kind of kernel node."""
+
+from collections.abc import Callable, Sequence
+from fractions import Fraction
+from itertools import accumulate
+
+from ..ir import compose, graph
+from ..ir.graph import Node
+from ..ir.task import Task
+from ..ir.types import Array, tuple_of
+
+
+def task_of(node: Node, total_only: bool = False) -> Task:
+    """`total_only` asks for the last state of a scan rather than all of them."""
+    if isinstance(node, graph.Scan):
+        rest = [source.type for source in node.fixed[1:]]
+        emits_all = node.is_stream and not total_only
+        return compose.scan_task(node.step, node.inputs[0].type, rest, emits_all)
+    if isinstance(node, graph.Fold):
+        return _fold_task(node, first=True)
+    assert isinstance(node, graph.Map | graph.Recurrence)
+    return node.task
+
+
+def _fold_task(fold: graph.Fold, first: bool) -> Task:
+    table, _, *rest = (source.type for source in fold.fixed)
+    assert isinstance(table, Array)
+    return compose.fold_task(fold.step, fold.inputs[0].type, table, rest, first)
+
+
+def cut_fold(
+    fold: graph.Fold, shares: Sequence[Fraction], new: Callable[[Node], Node]
+) -> list[graph.Map]:
+    """A chain of maps, each over its share of the table, that pass (record, state) along."""
+    records, (table, first, *rest) = new(fold.inputs[0]), map(new, fold.fixed)
+    stages: list[graph.Map] = []
+    for share, high in zip(shares, accumulate(shares), strict=True):
+        part, name, source = table, fold.name, records
+        if share != 1:
+            part = graph.TablePart(
+                table.type, fold.position, (), (table,), low=high - share, high=high
+            )
+            name = f"{fold.name}[{float(high - share):.0%}:{float(high):.0%}]"
+        if stages:
+            source = graph.Zip(
+                tuple_of(records.type, fold.type), fold.position, (records, stages[-1])
+            )
+        fixed = (part, *rest) if stages else (part, first, *rest)
+        task = _fold_task(fold, first=not stages)
+        stages.append(graph.Map(fold.type, fold.position, (source,), fixed, name=name, task=task))
+    return stages
