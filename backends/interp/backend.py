@@ -11,6 +11,7 @@ from streamlang.errors import KernelError
 from streamlang.ir.layout import columns_of, split_columns, split_parts
 from streamlang.ir.task import Task
 from streamlang.ir.types import Array, Scalar, Struct, Type
+from streamlang.passes.weights import Work
 from streamlang.runtime.backend import Cancellation, Cancelled, Options
 from streamlang.runtime.columns import Column, from_leaves, leaves
 
@@ -19,15 +20,26 @@ from .machine import Address, Memory, Routine, Run
 
 class Interpreter:
     description = "the scalar reference interpreter, which defines the language"
+    default_nodes = cores = 1  # it holds the GIL
+    seconds_per_batch = seconds_per_thread = 1e-4
+    seconds_per_byte = 3e-10
+
+    def seconds(self, task: Task, work: Work) -> float:
+        return 1e-5 + 6e-7 * work.operations
 
     def load(self, task: Task, options: Options) -> "InterpretedTask":
         return InterpretedTask(task, options)
 
 
 class InterpretedTask:
+    compile_seconds = 0.0
+
     def __init__(self, task: Task, options: Options) -> None:
         self.task = task
         self.routine = Routine(task.function, options.checked)
+
+    def team(self) -> None:
+        return None
 
     def listing(self, kind: str) -> str | None:
         return None

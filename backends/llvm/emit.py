@@ -9,6 +9,7 @@ from streamlang.ir.walk import contains, functions_of
 from streamlang.passes.pipeline import Lowered
 from streamlang.passes.target import Spread
 
+from . import sharing
 from .abi import ALIGNMENT, ENTRY, Site, Slot, Status
 from .cpu import Cpu
 from .text import Module, Reg, constant, i64, shape_of, type_text
@@ -30,6 +31,8 @@ def emit(lowered: Lowered, cpu: Cpu) -> tuple[str, list[Site]]:
             writer.entry_point()
         else:
             writer.callee()
+    if lowered.variant.shared:
+        sharing.define_team_functions(module)
     return str(module), sites
 
 
@@ -218,8 +221,11 @@ class _FunctionWriter(Values):
             self.load("i64", 0, self.scratch_top),
             *map(self.held, call.args),
         ]
-        listed = ", ".join(map(str, [*args, *variables]))
-        status = self.new("i32", 0, f"call i32 @{self.names[call.callee]}({listed})")
+        if call.shared:
+            status = sharing.shared_call(self, self.names[call.callee], args)
+        else:
+            listed = ", ".join(map(str, [*args, *variables]))
+            status = self.new("i32", 0, f"call i32 @{self.names[call.callee]}({listed})")
         self._stop_if(self.compare("ne", status, Status.DONE), status, {})
         self._fetch(variables, call.results)
 

@@ -3,27 +3,27 @@
 import os
 import threading
 import weakref
+from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
 import llvmlite
 import llvmlite.binding as llvm
 
-from .abi import ENTRY
 from .cpu import Cpu
 
 VERSION = f"llvmlite {llvmlite.__version__}, LLVM {llvm.llvm_version_info}"
 
-_lock = threading.RLock()
+lock = threading.RLock()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(
-        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
+        before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release
     )
 
 
 @cache
 def host() -> Cpu:
-    with _lock:
+    with lock:
         features = llvm.get_host_cpu_features().flatten()
         return Cpu(llvm.get_process_triple(), llvm.get_host_cpu_name(), features)
 
@@ -37,7 +37,7 @@ def _machine(cpu: Cpu) -> Any:
 
 
 def _compile(text: str, cpu: Cpu, emit: str) -> Any:
-    with _lock:
+    with lock:
         machine = _machine(cpu)
         # A context of its own frees the module's types and constants with it.
         with llvm.create_context() as context, llvm.parse_assembly(text, context) as module:
@@ -82,15 +82,17 @@ class Library:
 
     _loaded = 0
 
-    def __init__(self, code: bytes) -> None:
-        with _lock:
+    def __init__(self, code: bytes, names: Sequence[str]) -> None:
+        with lock:
             Library._loaded += 1
             builder = llvm.JITLibraryBuilder().add_object_img(code).add_current_process()
-            tracker = builder.export_symbol(ENTRY).link(_engine(), f"kernel{Library._loaded}")
-            self.entry: int = tracker[ENTRY]
+            for name in names:
+                builder.export_symbol(name)
+            tracker = builder.link(_engine(), f"kernel{Library._loaded}")
+            self.addresses: list[int] = [tracker[name] for name in names]
         weakref.finalize(self, _unload, tracker).atexit = False
 
 
 def _unload(tracker: Any) -> None:
-    with _lock:
+    with lock:
         tracker.close()

@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import time
 from collections.abc import Sequence
 
 import numpy as np
@@ -10,13 +11,15 @@ from streamlang.errors import KernelError
 from streamlang.ir.task import Task
 from streamlang.ir.types import holds_arrays
 from streamlang.passes.target import Spread, Variant
-from streamlang.passes.weights import parallel_share
+from streamlang.passes.weights import Work, count_work
 from streamlang.runtime.backend import Cancellation, Options
 from streamlang.runtime.columns import Column, NDArray, concatenate, sizes_of
+from streamlang.runtime.limits import available_cores
 
 from ..llvm import jit
 from .builds import Build, listing
 from .launch import Launcher, Unsuitable
+from .team import NativeTeam
 
 # Ragged records are sorted by size, and yields put back in order, within windows of this many.
 _WINDOW = 1 << 16
@@ -27,6 +30,18 @@ _LONG_RECORD = 64
 
 class Native:
     description = "SIMD code for this machine, through LLVM"
+    # Rough figures for an AVX2 machine. A program's own first run replaces those of `seconds`.
+    seconds_per_batch = 8e-5
+    seconds_per_thread = 2e-4
+    seconds_per_byte = 4e-10
+
+    def __init__(self) -> None:
+        self.default_nodes = self.cores = available_cores()
+
+    def seconds(self, task: Task, work: Work) -> float:
+        if task.serial:
+            return 1e-9 + 1.5e-10 * work.operations
+        return (2e-8 if holds_arrays(task.records[0]) else 1e-9) + 2.5e-11 * work.operations
 
     def load(self, task: Task, options: Options) -> "NativeTask":
         return NativeTask(task, options)
@@ -35,24 +50,34 @@ class Native:
 class NativeTask:
     def __init__(self, task: Task, options: Options, spread: Spread | None = None) -> None:
         """`spread` fixes the mapping, which is otherwise chosen for each batch."""
-        self.task, self.options, self.spread = task, options, spread
-        self.parallel_share = parallel_share(task.function)
+        self.task, self.options = task, options
+        self.spread = Spread.LOOPS if task.serial else spread
+        self.compile_seconds = 0.0
+        self.parallel_share = count_work(task.function).parallel_share
         self.launch = Launcher(task)
         self.builds: dict[Variant, Build] = {}
-        self._build(spread or Spread.RECORDS)
+        self._build(self.spread or Spread.RECORDS)
 
-    def _variant(self, spread: Spread, side: int = -1) -> Variant:
-        return Variant(spread, side, self.options.lanes, self.options.checked)
+    def _variant(self, spread: Spread, side: int = -1, shared: bool = False) -> Variant:
+        return Variant(spread, side, self.options.lanes, self.options.checked, shared)
 
-    def _build(self, spread: Spread, side: int = -1) -> Build:
-        variant = self._variant(spread, side)
+    def _build(self, spread: Spread, side: int = -1, shared: bool = False) -> Build:
+        variant = self._variant(spread, side, shared)
         if variant not in self.builds:
-            self.builds[variant] = Build(self.task, variant)
+            started = time.thread_time()
+            with jit.lock:  # so that nodes that need one build at once compile it once
+                self.builds[variant] = self.builds.get(variant) or Build(self.task, variant)
+            self.compile_seconds += time.thread_time() - started
         return self.builds[variant]
+
+    def team(self) -> NativeTeam:
+        return NativeTeam(lambda: self._build(Spread.LOOPS, shared=True), self.launch, self)
 
     def listing(self, kind: str) -> str | None:
         titles = {Spread.RECORDS: "a record in each lane"}
-        if self.parallel_share:
+        if self.task.serial:
+            titles = {Spread.LOOPS: "one record after another"}
+        elif self.parallel_share:
             titles[Spread.LOOPS] = "sl.parallel loops over the lanes"
         comment = ";" if kind == "llvm" else "#"
         sections = []

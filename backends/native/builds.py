@@ -14,7 +14,7 @@ from streamlang.passes.target import Variant
 from streamlang.runtime import cache as disk
 
 from ..llvm import jit
-from ..llvm.abi import Site
+from ..llvm.abi import ENTRY, HELP, Site
 from ..llvm.cpu import Cpu
 
 if TYPE_CHECKING:
@@ -37,8 +37,8 @@ class Build:
         self.lanes: int = facts["lanes"]
         self.slowdown: float = facts["slowdown"]
         self.sites = [Site(*site) for site in facts["sites"]]
-        self._library = jit.Library(code)
-        self.entry = _Entry(self._library.entry)
+        self._library = jit.Library(code, [ENTRY, HELP] if variant.shared else [ENTRY])
+        self.entry, self.help = (_Entry(self._library.addresses[k]) for k in (0, -1))
 
 
 def cache_key(task: Task, variant: Variant, cpu: Cpu) -> str:

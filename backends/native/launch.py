@@ -3,6 +3,7 @@
 import ctypes
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -50,6 +51,7 @@ class Launcher:
         order: NDArray | None,
         fixed: Sequence[Column],
         cancellation: Cancellation,
+        team: int = 0,
     ) -> Column:
         inputs: list[int | NDArray] = []
         for batch in batches:
@@ -57,14 +59,15 @@ class Launcher:
         inputs += [] if order is None else [order]
         inputs += [np.ascontiguousarray(leaf) for column in fixed for leaf in leaves(column)]
         records = math.prod(map(len, batches))
-        places, scratch = list(self.places), _aligned(self.scratch_bytes)
+        places, scratch = list(self.places), aligned(self.scratch_bytes)
         if not self.task.function.yields:
             places[0] = records
         while True:
             outputs = [
                 np.empty(places[k], x) for k, x in zip(self.cursors, self.dtypes, strict=True)
             ]
-            status, context = _call(build, [*inputs, *outputs], scratch, places, cancellation)
+            context = new_context(scratch, places, team)
+            status, context = _call(build, [*inputs, *outputs], context, cancellation)
             taken = context[Slot.CURSORS :: 2]
             if status == Status.DONE:
                 return self._collect(outputs, taken, records)
@@ -89,7 +92,7 @@ class Launcher:
         try:
             if wanted > limit:
                 raise MemoryError
-            scratch = _aligned(size)
+            scratch = aligned(size)
         except MemoryError:
             if spread is not Spread.NOTHING:
                 raise Unsuitable from None
@@ -117,7 +120,7 @@ def _address(array: NDArray) -> int:
     return address
 
 
-def _aligned(size: int) -> NDArray:
+def aligned(size: int) -> NDArray:
     block = np.empty(size + 2 * ALIGNMENT, np.uint8)
     return block[-_address(block) % ALIGNMENT :][:size]
 
@@ -132,18 +135,19 @@ def _with_slack(array: NDArray) -> NDArray:
     return padded
 
 
-def _call(
-    build: Build,
-    arguments: Sequence[int | NDArray],
-    scratch: NDArray,
-    places: list[int],
-    cancellation: Cancellation,
-) -> tuple[int, list[int]]:
-    words = [x if isinstance(x, int) else _address(x) for x in arguments]
+def new_context(scratch: NDArray, places: Sequence[int] = (), team: int = 0) -> Any:
     context = (ctypes.c_int64 * (Slot.CURSORS + 2 * len(places)))()
     context[Slot.SCRATCH_START] = _address(scratch)
     context[Slot.SCRATCH_END] = _address(scratch) + len(scratch)
+    context[Slot.TEAM] = team
     context[Slot.CURSORS + 1 :: 2] = [*places]
+    return context
+
+
+def _call(
+    build: Build, arguments: Sequence[int | NDArray], context: Any, cancellation: Cancellation
+) -> tuple[int, list[int]]:
+    words = [x if isinstance(x, int) else _address(x) for x in arguments]
     packed = (ctypes.c_int64 * len(words))(*words)
     return build.entry(packed, context, ctypes.byref(cancellation.flag)), list(context)
 

@@ -173,9 +173,14 @@ class AssumeLength(Statement):
 
 
 class Call(Statement):
-    """(*parts) -> parts. What the callee yields, the caller yields."""
+    """(*parts) -> parts. What the callee yields, the caller yields.
+
+    A `shared` call's first two arguments are 0 and a count. It may be made as several calls, at
+    once and on any nodes, for ranges that together cover that count.
+    """
 
     callee: Function
+    shared: bool = False
 
 
 class Yield(Statement):

@@ -165,7 +165,7 @@ class _Lanes(LaneValues):
         args = self._as_kinds_of(call.args, call.args)
         if self.kinds.varies(*call.args):
             callee = self.lower_callee(call.callee, tuple(self.kinds[arg] for arg in call.args))
-            self.add_like(call, [self.mask, *args], callee=callee)
+            self.add_like(call, [self.mask, *args], callee=callee, shared=False)
         else:
             self.add_like(call, args, callee=self.lower_callee(call.callee, None))
 

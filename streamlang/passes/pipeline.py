@@ -18,6 +18,7 @@ from .parallel_loops import lower_parallel_loops
 from .precheck import precheck
 from .predicate import predicate
 from .segments import segment_loops
+from .sharing import share_loops
 from .simplify import simplify
 from .target import Spread, Target, Variant
 from .uniformity import Kind, Uniformity
@@ -84,7 +85,8 @@ def lower(task: Task, target: Target, variant: Variant) -> Lowered:
         return callees[function, params]
 
     callees: dict[tuple[Function, tuple[Kind, ...] | None], Function] = {}
-    root = optimise(inline(build_driver(task, variant)), None)
+    root = inline(build_driver(task, variant))
+    root = optimise(share_loops(root) if variant.shared else root, None)
     kinds = Uniformity(root)
     lanes = variant.lanes or root.hints.lanes or choose_lanes(root, kinds, target)
     lowered = to_lanes(root, None)

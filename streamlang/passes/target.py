@@ -31,3 +31,5 @@ class Variant:
     lanes: int | None = None
     # Whether to keep every check or none, rather than what each kernel asks for.
     checked: bool | None = None
+    # Whether parallel loops are cut into pieces that other nodes may take.
+    shared: bool = False
