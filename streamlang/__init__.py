@@ -11,13 +11,15 @@ if TYPE_CHECKING:
     from .compiler import compile
     from .decorators import kernel, program
     from .errors import CompileError, Error, InputError, KernelError
+    from .executable import Executable, Result
     from .lang.annotations import Array, Matrix, Tensor
     from .lang.intrinsics import add_sat, clz, fma, parallel, popcount, scratch, sub_sat
     from .lang.record import record
-    from .lang.streams import Stream, cross
+    from .lang.streams import Feedback, Stream, cross, feedback, join
     from .lang.streams import zip_streams as zip
+    from .plan.plan import Plan
+    from .report.comparison import Comparison, compare
     from .runtime.columns import Ragged
-    from .runtime.executable import Executable, Result
 
     i8: TypeAlias = int
     i16: TypeAlias = int
@@ -31,10 +33,11 @@ if TYPE_CHECKING:
     f64: TypeAlias = float
 
 __all__ = [
-    "Array", "CompileError", "Error", "Executable", "InputError", "KernelError", "Matrix",
-    "Ragged", "Result", "Stream", "Tensor", "add_sat", "clz", "compile", "cross", "f32", "f64",
-    "fma", "i8", "i16", "i32", "i64", "kernel", "parallel", "popcount", "program", "record",
-    "scratch", "sub_sat", "u8", "u16", "u32", "u64", "zip",
+    "Array", "Comparison", "CompileError", "Error", "Executable", "Feedback", "InputError",
+    "KernelError", "Matrix", "Plan", "Ragged", "Result", "Stream", "Tensor", "add_sat", "clz",
+    "compare", "compile", "cross", "f32", "f64", "feedback", "fma", "i8", "i16", "i32", "i64",
+    "join", "kernel", "parallel", "popcount", "program", "record", "scratch", "sub_sat", "u8",
+    "u16", "u32", "u64", "zip",
 ]  # fmt: skip
 
 # Each name is imported when it is first used, so that importing the package costs nothing.
@@ -46,9 +49,11 @@ _HOMES = {
     "lang.annotations": "Array Matrix Tensor",
     "lang.intrinsics": "add_sat clz fma parallel popcount scratch sub_sat",
     "lang.record": "record",
-    "lang.streams": "Stream cross zip",
+    "lang.streams": "Feedback Stream cross feedback join zip",
+    "plan.plan": "Plan",
+    "report.comparison": "Comparison compare",
     "runtime.columns": "Ragged",
-    "runtime.executable": "Executable Result",
+    "executable": "Executable Result",
 }
 
 if not TYPE_CHECKING:

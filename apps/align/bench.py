@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -67,7 +68,7 @@ def _against(name: str, best: dict[str, float], cells: float, target: float) -> 
 
 
 def _in_memory(query: bytes, targets: list[bytes], cells: int) -> Measurement:
-    aligner, peers = Aligner(), _peers(query, targets)
+    aligner, peers = Aligner(compile=partial(sl.compile, nodes=1)), _peers(query, targets)
     if not np.array_equal(aligner.scores([query], targets)[0], peers["parasail"]()):
         raise sl.Error("the scores differ from parasail's")
     best = race({"ours": lambda: aligner.scores([query], targets), **peers}, rounds=15)
@@ -87,7 +88,9 @@ def _whole_command(
         for name, text in zip(ids, targets, strict=True)
     )
     (folder / "many.fa").write_bytes(b"".join(records) * copies)
-    ours = time_command("run", "align", folder / "one.fa", folder / "many.fa", "-o", folder / "out")
+    ours = time_command(
+        "run", "align", folder / "one.fa", folder / "many.fa", "-o", folder / "out", "--nodes", 1
+    )
     best = race({"ours": ours, **_peers(query, targets * copies)}, rounds=3)
     name = f"align: whole command, {cells * copies / 1e9:.0f} billion cells"
     return _against(name, best, cells * copies, 1.5)

@@ -114,7 +114,7 @@ def _scanner(codes: bytes) -> Callable[[bytes], Any]:
     from .fasta_scan import NOT_A_RESIDUE, scan_blocks
 
     table = bytes(codes[byte] if byte in _RESIDUES else NOT_A_RESIDUE for byte in range(256))
-    executable = sl.compile(scan_blocks)
+    executable = sl.compile(scan_blocks, nodes=1)
     return lambda block: executable([block], table)[0]
 
 

@@ -118,7 +118,7 @@ def under_numba(case: Case, output: Any) -> Callable[[], Any]:
 def bench() -> Iterator[Measurement]:
     rows = []
     for case in cases():
-        ours = partial(sl.compile(case.program), *case.streams, *case.fixed)
+        ours = partial(sl.compile(case.program, nodes=1), *case.streams, *case.fixed)
         expected = ours()
         output = np.zeros_like(expected)
         theirs = under_numba(case, output)

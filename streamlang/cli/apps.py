@@ -1,12 +1,14 @@
 """Commands whose first word is an app, which brings options of its own."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import click
 
 if TYPE_CHECKING:
     from ..app import App
+    from ..executable import Executable
 
 
 def find_app(name: str) -> "App":
@@ -39,4 +41,38 @@ class ForEachApp(click.Group):
 
 
 def plan_options() -> list[click.Option]:
-    return [click.Option(["--backend"], default="native", show_default=True, help="See `list`.")]
+    """The options that `compile_as` takes."""
+    from ..plan.strategies import STRATEGIES
+
+    return [
+        click.Option(["--backend"], default="native", show_default=True, help="See `list`."),
+        click.Option(["--nodes"], type=int, help="How many nodes.  [default: the cores available]"),
+        click.Option(
+            ["--strategy"], type=click.Choice(STRATEGIES), default="auto", show_default=True
+        ),
+        pin_option(),
+    ]
+
+
+def pin_option() -> click.Option:
+    def parse(
+        _context: click.Context, _option: click.Parameter, texts: list[str]
+    ) -> dict[str, int]:
+        pairs = [text.rpartition("=") for text in texts]
+        if not all(name and node.isdecimal() for name, _, node in pairs):
+            raise click.BadParameter("write it as KERNEL=NODE, as in --pin smooth=1")
+        return {name: int(node) for name, _, node in pairs}
+
+    summary = "Put a kernel on one node. May be repeated."
+    return click.Option(
+        ["--pin"], multiple=True, callback=parse, metavar="KERNEL=NODE", help=summary
+    )
+
+
+def compile_as(options: dict[str, Any]) -> Callable[[Any], "Executable"]:
+    """Takes the plan's options out of `options`, and gives `sl.compile` with those."""
+    from ..compiler import compile
+
+    return partial(
+        compile, **{key: options.pop(key) for key in ("backend", "nodes", "strategy", "pin")}
+    )

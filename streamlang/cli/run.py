@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ..errors import InputError
-from .apps import ForEachApp, plan_options
+from .apps import ForEachApp, compile_as, plan_options
 from .output import open_output
 from .progress import ProgressBar
 
@@ -68,23 +68,23 @@ def _run(
     app: "App",
     *,
     inputs: Sequence[str],
-    backend: str,
     format: str,
     output: str,
     report: str | None,
     **options: Any,
 ) -> None:
     from ..app import Job
-    from ..compiler import compile
+    from ..runtime.reports import merge_reports
 
+    compile = compile_as(options)
     reports: list[dict[str, Any]] = []
 
     def compile_and_record(program: Any) -> Callable[..., Any]:
-        executable = compile(program, backend)
+        executable = compile(program)
 
         def call(*args: Any, **keywords: Any) -> Any:
             result = executable.run(*args, **keywords)
-            reports.append(result.report)
+            reports[:] = [merge_reports([*reports, result.report])] if report else []
             return result.outputs
 
         return call
@@ -103,6 +103,6 @@ def _run(
             progress=bar.update,
         )
         app.run(job)
-        if report_file:
-            total = {"backend": backend, "seconds": sum(each["seconds"] for each in reports)}
-            report_file.write(json.dumps(total, indent=2).encode() + b"\n")
+        if report_file and reports:
+            report_file.write(json.dumps(reports[0], indent=2).encode() + b"\n")
+            click.echo(reports[0]["bottleneck"], err=True)

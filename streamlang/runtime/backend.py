@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from ..ir.task import Task
+from ..plan.costs import Machine
 from .columns import Column
 from .plugins import load_plugin
 
@@ -31,20 +32,39 @@ class Options:
     lanes: int | None = None
 
 
+class Team(Protocol):
+    """One call of a task, with its `sl.parallel` loops shared among the threads that help."""
+
+    wants_help: bool
+
+    def __call__(
+        self, batches: Sequence[Column], fixed: Sequence[Column], cancellation: Cancellation
+    ) -> Column: ...
+
+    def help(self, cancellation: Cancellation) -> None:
+        """Works on the call's loops until the call is over."""
+
+
 class Runner(Protocol):
     """A task, ready to run. It may be called from several threads at once."""
+
+    compile_seconds: float  # the processor time that its calls have spent compiling
 
     def __call__(
         self, batches: Sequence[Column], fixed: Sequence[Column], cancellation: Cancellation
     ) -> Column:
         """The outputs, in order. A `KernelError` numbers its record within the batch."""
 
+    def team(self) -> Team | None:
+        """None if this backend cannot share loops among nodes."""
+
     def listing(self, kind: str) -> str | None:
         """The task as `--emit` shows it, or None if this backend has no such form."""
 
 
-class Backend(Protocol):
+class Backend(Machine, Protocol):
     description: str
+    default_nodes: int
 
     def load(self, task: Task, options: Options) -> Runner: ...
 

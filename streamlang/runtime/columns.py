@@ -10,6 +10,7 @@ from typing import Any, TypeAlias, overload
 import numpy as np
 
 from ..errors import InputError
+from ..ir.layout import columns_of
 from ..ir.types import MAX_LENGTH, Scalar, Struct, Type, dtype_of
 
 NDArray: TypeAlias = np.ndarray[Any, np.dtype[Any]]
@@ -140,6 +141,47 @@ def from_leaves(type: Type, arrays: Iterator[NDArray], count: int = 0) -> Column
     return Ragged._of(starts, shape, from_leaves(type.element, arrays))
 
 
+def empty(type: Type) -> Column:
+    return from_leaves(type, (np.empty(0, column.scalar.dtype) for column in columns_of(type)))
+
+
+def as_array(column: Column) -> Ragged:
+    """A column of one array, whose elements are the records of `column`."""
+    if len(column) > MAX_LENGTH:
+        raise InputError(f"a stream that is used as a table may have {MAX_LENGTH:,} records")
+    return Ragged._of(np.zeros(1, np.int64), [np.array([len(column)], np.int32)], column)
+
+
+def elements(array: Column) -> Column:
+    """The reverse of `as_array`."""
+    assert isinstance(array, Ragged)
+    start = array._starts.item()
+    return array._values[start : start + array._sizes().item()]
+
+
+def compact(column: Column) -> Column:
+    """A copy that keeps no other records' memory alive."""
+    if isinstance(column, Fields):
+        return Fields(column.type, list(map(compact, column.columns)))
+    if not isinstance(column, Ragged):
+        return column.copy()
+    sizes = column._sizes()
+    starts = np.cumsum(sizes, dtype=np.int64) - sizes
+    shifts = column._starts - starts
+    if len(column) and (shifts == shifts[0]).all():
+        values = column._values[shifts[0] : shifts[0] + starts[-1] + sizes[-1]]
+    else:
+        values = column._values[np.repeat(shifts, sizes) + np.arange(sizes.sum())]
+    return Ragged._of(starts, [axis.copy() for axis in column._shape], compact(values))
+
+
+def bytes_of(column: Column) -> int:
+    """About how much memory a column's records take."""
+    if isinstance(column, Fields):
+        return sum(map(bytes_of, column.columns))
+    return sum(x.nbytes for x in leaves(_trimmed(column) if isinstance(column, Ragged) else column))
+
+
 def sizes_of(column: Column) -> NDArray | None:
     """How many elements each record's arrays have, or None if the records hold no arrays."""
     if isinstance(column, Fields):
@@ -175,4 +217,8 @@ def _trimmed(ragged: Ragged) -> Ragged:
     """The same arrays, without the values that lie before the first or after the last."""
     low = int(ragged._starts.min(initial=len(ragged._values)))
     high = int((ragged._starts + ragged._sizes()).max(initial=low))
+    if high - low > 4 * int(ragged._sizes().sum()):  # mostly gaps
+        packed = compact(ragged)
+        assert isinstance(packed, Ragged)
+        return packed
     return Ragged._of(ragged._starts - low, ragged._shape, ragged._values[low:high])

@@ -1,4 +1,4 @@
-"""Refuses at once an allocation that the system would grant and then not survive."""
+"""What this machine has: memory and cores."""
 
 import os
 
@@ -8,5 +8,18 @@ def physical_memory() -> int:
 
 
 def require_memory(size: int) -> None:
+    """Refuses at once an allocation that the system would grant and then not survive."""
     if size > physical_memory():
         raise MemoryError(f"{size:,} bytes are more than this machine has")
+
+
+def available_cores() -> int:
+    """The cores that this process may use, within its affinity and its container's quota."""
+    has_affinity = hasattr(os, "sched_getaffinity")
+    cores = len(os.sched_getaffinity(0)) if has_affinity else os.cpu_count() or 1
+    try:
+        with open("/sys/fs/cgroup/cpu.max") as file:
+            quota, period = map(int, file.read().split())
+    except (OSError, ValueError):
+        return cores
+    return max(1, min(cores, -(-quota // period)))

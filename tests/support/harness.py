@@ -58,7 +58,7 @@ def outcome(run, *args):
 
 def task_of(program):
     """The task of a program that has one map."""
-    (node,) = [node for node in program.trace({}).nodes() if isinstance(node, Map)]
+    (node,) = [node for node in program.trace({}).nodes if isinstance(node, Map)]
     return node.task
 
 

@@ -1,0 +1,198 @@
+"""A compiled program, and the result of running it."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cached_property
+from itertools import islice, product
+from typing import TYPE_CHECKING, Any
+
+from .errors import CompileError, InputError
+from .ir.graph import Graph, Node, Parameter
+from .ir.printer import format_function
+from .lang.annotations import DEFAULT_RANK, MAX_RANK
+from .lang.program import Program
+from .plan.plan import Plan
+from .plan.tasks import task_of
+from .runtime.arguments import fixed_column, rank_of, stream_column
+from .runtime.backend import Backend
+from .runtime.columns import Column, compact, for_user
+from .runtime.limits import physical_memory
+from .runtime.reports import Report, make_report
+from .runtime.session import Session, Settings
+
+if TYPE_CHECKING:
+    import networkx
+
+STREAM_QUEUE_LIMIT = 256 << 20
+_RANK_GUESSES = (DEFAULT_RANK, 4, 2, 1, *range(5, MAX_RANK + 1))
+_END = object()
+
+
+class Result:
+    """`outputs` is what calling the program gives, and `report` says how the run went."""
+
+    def __init__(self, outputs: Any, report: Callable[[], Report]) -> None:
+        self.outputs = outputs
+        self._report = report
+
+    @cached_property
+    def report(self) -> Report:
+        return self._report()
+
+
+class Executable:
+    """`sl.compile` makes these. One may be called from several threads at once."""
+
+    def __init__(
+        self,
+        program: Program,
+        backend_name: str,
+        backend: Backend,
+        settings: Settings,
+        queue_limit: int | None,
+    ) -> None:
+        self._program, self._settings, self._queue_limit = program, settings, queue_limit
+        self._backend_name, self._backend = backend_name, backend
+        ranks, traced = self._trace_with_likely_ranks()
+        self._default = Session(traced, backend, settings)
+        self._sessions = {ranks: self._default}
+        self._latest = self._default.nominal
+
+    def __repr__(self) -> str:
+        return f"<executable {self._program.name} for {self._backend_name}>"
+
+    @property
+    def plan(self) -> Plan:
+        """The plan of the latest run or, before any, the plan for a long input."""
+        return self._latest.plan
+
+    @property
+    def graph(self) -> "networkx.MultiDiGraph[Any]":
+        """The program's graph as it was written, before any plan."""
+        return self._default.traced.to_networkx()
+
+    def emit(self, kind: str) -> str:
+        """The program as text: `graph` (DOT), `plan`, `ir`, `notes`, `llvm` or `asm`."""
+        if kind == "plan":
+            return f"{self.plan}\n"
+        if kind == "graph":
+            from .report.graph_picture import to_dot
+
+            return to_dot(self.plan.describe())
+        sections = {}
+        for node, (runner, *_) in self._latest.runners.items():
+            text = runner.listing(kind)
+            if kind == "ir":
+                text = f"{format_function(task_of(node).function)}\n{text or ''}"
+            if text is None:
+                raise InputError(f"the {self._backend_name} backend cannot emit '{kind}'")
+            sections[runner] = text
+        return "\n".join(sections.values())
+
+    def __call__(self, /, *args: Any, **keywords: Any) -> Any:
+        return self.run(*args, **keywords).outputs
+
+    def run(self, /, *args: Any, **keywords: Any) -> Result:
+        given = self._bind(args, keywords)
+        session = self._session_for(given)
+        columns: dict[Node, Column] = {x: _column(x, given[x.name]) for x in session.graph.params}
+        loaded = self._latest = session.plan_for(columns)
+        # All the input is in memory already, so a queue that holds all of it is no surprise.
+        scheduler = session.start(loaded, columns, self._queue_limit or physical_memory() // 2)
+        sources = scheduler.network.sources
+        for source in sources:
+            source.emit(columns[source.node])
+            source.finish()
+        session.drain(loaded, scheduler, sum(len(columns[source.node]) for source in sources))
+        outputs = _outputs(session.graph, scheduler.network.take_outputs())
+        seconds = time.perf_counter() - scheduler.origin
+        names = self._backend_name, self._settings.strategy
+        busy, spans = scheduler.busy, scheduler.spans
+        return Result(outputs, lambda: make_report(loaded.plan, *names, seconds, busy, spans))
+
+    def stream(self, /, *args: Any, **keywords: Any) -> Iterator[Any]:
+        """Takes an iterable of chunks for each stream, and yields chunks of output.
+
+        With several outputs each chunk is a tuple. A fixed result is None until the input ends.
+        """
+        given = self._bind(args, keywords)
+        feeds = {}
+        for name, declared in self._program.params.items():
+            if declared.is_stream:
+                if not isinstance(given[name], Iterable):
+                    raise InputError(f"argument '{name}' must be an iterable of chunks")
+                feeds[name] = iter(given[name])
+        return self._chunks(given, feeds)
+
+    def _chunks(self, given: dict[str, Any], feeds: Mapping[str, Iterator[Any]]) -> Iterator[Any]:
+        first = {name: next(feed, _END) for name, feed in feeds.items()}
+        given |= {name: [] if chunk is _END else chunk for name, chunk in first.items()}
+        session = self._session_for(given)
+        columns: dict[Node, Column] = {x: _column(x, given[x.name]) for x in session.graph.params}
+        loaded = self._latest = session.plan_for(columns)
+        scheduler = session.start(loaded, columns, self._queue_limit or STREAM_QUEUE_LIMIT)
+        network, pending = scheduler.network, dict(first)
+        del given, first
+        while True:
+            records = 0
+            for source in network.sources:
+                if (chunk := pending.get(source.node.name)) is _END:
+                    source.finish()
+                elif source.node.name in pending:
+                    column = stream_column(chunk, source.node.type, source.node.name, source.passed)
+                    # A caller may fill the same buffer again while some of it is still queued.
+                    source.emit(compact(column))
+                    source.passed, records = source.passed + len(column), records + len(column)
+            session.drain(loaded, scheduler, records)
+            live = [source for source in network.sources if not source.finished]
+            outputs = network.take_outputs()
+            pairs = list(zip(session.graph.outputs, outputs, strict=True))
+            if any(x is not None and (len(x) if node.is_stream else not live) for node, x in pairs):
+                held_back = [x if node.is_stream or not live else None for node, x in pairs]
+                yield _outputs(session.graph, held_back)
+            if not live:
+                return
+            name = min(live, key=lambda x: (network.backlog(x), x.passed)).node.name
+            pending = {name: next(feeds[name], _END)}
+
+    def _bind(self, args: tuple[Any, ...], keywords: dict[str, Any]) -> dict[str, Any]:
+        try:
+            bound = self._program.signature.bind(*args, **keywords)
+        except TypeError as error:
+            raise InputError(f"program '{self._program.name}': {error}") from None
+        bound.apply_defaults()
+        return bound.arguments
+
+    def _trace(self, ranks: tuple[int, ...]) -> Graph:
+        return self._program.trace(dict(zip(self._program.tensors, ranks, strict=True)))
+
+    def _trace_with_likely_ranks(self) -> tuple[tuple[int, ...], Graph]:
+        """A `Tensor` takes its argument's rank. Until there is one, any that compiles will do."""
+        errors = []
+        for ranks in islice(product(_RANK_GUESSES, repeat=len(self._program.tensors)), 512):
+            try:
+                return ranks, self._trace(ranks)
+            except CompileError as error:
+                errors.append(error)
+        raise errors[0]
+
+    def _session_for(self, given: Mapping[str, Any]) -> Session:
+        params = self._program.params
+        ranks = tuple(rank_of(given[x]) - params[x].is_stream for x in self._program.tensors)
+        if not all(1 <= rank <= MAX_RANK for rank in ranks):
+            return self._default
+        if ranks not in self._sessions:
+            self._sessions[ranks] = Session(self._trace(ranks), self._backend, self._settings)
+        return self._sessions[ranks]
+
+
+def _column(param: Parameter, value: Any) -> Column:
+    return (stream_column if param.is_stream else fixed_column)(value, param.type, param.name)
+
+
+def _outputs(program: Graph, columns: Iterable[Column | None]) -> Any:
+    values = [
+        None if column is None else for_user(column) if node.is_stream else for_user(column)[0]
+        for node, column in zip(program.outputs, columns, strict=True)
+    ]
+    return tuple(values) if program.gives_tuple else values[0]

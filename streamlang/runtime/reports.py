@@ -1,0 +1,81 @@
+"""The report of a run: a dictionary that JSON can hold. docs/plans.md describes it."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias
+
+from ..plan.plan import Plan
+from .scheduler import MAX_SPANS, Span
+
+Report: TypeAlias = dict[str, Any]
+
+VERSION = 1
+
+
+def make_report(
+    plan: Plan,
+    backend: str,
+    strategy: str,
+    seconds: float,
+    busy: Mapping[int, float],
+    spans: Sequence[Span],
+) -> Report:
+    described = plan.describe()
+    return _with_bottleneck(
+        {
+            "version": VERSION,
+            "program": described["program"],
+            "backend": backend,
+            "nodes": plan.nodes,
+            "strategy": strategy,
+            "chosen": plan.strategy,
+            "simulated": False,
+            "seconds": seconds,
+            "predicted_seconds": plan.predicted_seconds,
+            "per_node": [{"node": k, "busy_seconds": busy.get(k, 0.0)} for k in range(plan.nodes)],
+            "plan": described,
+            "timeline": [span._asdict() for span in spans],
+        }
+    )
+
+
+def merge_reports(reports: Sequence[Report]) -> Report:
+    """One report for calls that ran one after another. Its plan is that of the longest."""
+    merged = dict(max(reports, key=lambda report: report["seconds"]))
+    merged.update(seconds=0.0, timeline=[])
+    for report in reports:
+        shift = merged["seconds"]
+        for span in report["timeline"][: MAX_SPANS - len(merged["timeline"])]:
+            merged["timeline"].append(
+                span | {"start": span["start"] + shift, "end": span["end"] + shift}
+            )
+        merged["seconds"] += report["seconds"]
+    merged["predicted_seconds"] = sum(report["predicted_seconds"] for report in reports)
+    merged["per_node"] = [
+        {"node": k, "busy_seconds": sum(x["per_node"][k]["busy_seconds"] for x in reports)}
+        for k in range(merged["nodes"])
+    ]
+    return _with_bottleneck(merged)
+
+
+def _with_bottleneck(report: Report) -> Report:
+    shares = [node["busy_seconds"] / (report["seconds"] or 1) for node in report["per_node"]]
+    busiest, idlest = shares.index(max(shares)), shares.index(min(shares))
+    stages: Counter[str] = Counter()
+    for span in report["timeline"]:
+        if span["node"] == busiest:
+            stages[span["stage"]] += span["end"] - span["start"]
+    if shares[busiest] < 0.5:
+        sentence = (
+            "Starting up and routing records take most of the time: "
+            f"no node runs kernels for more than {shares[busiest]:.0%} of it."
+        )
+    else:
+        work = f", mostly in '{stages.most_common(1)[0][0]}'" if stages else ""
+        sentence = f"Node {busiest} is busy {shares[busiest]:.0%} of the time{work}"
+        if shares[idlest] < 0.8 * shares[busiest]:
+            sentence += f", while node {idlest} is busy only {shares[idlest]:.0%}"
+        elif len(shares) > 1:
+            sentence += ", and the others keep up with it"
+        sentence += "."
+    return report | {"bottleneck": sentence}

@@ -1,0 +1,226 @@
+"""Runs a network on threads, one for each node, until it can do no more with the input it has.
+
+Batches are large, so one lock can guard every queue. That makes a deadlock plain to see: no batch
+is running and none can start. Threads exist only within one `drain`, which is safe across a fork.
+"""
+
+import contextlib
+import math
+import threading
+import time
+from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple
+
+from ..errors import Error
+from .actor import Actor, Fault
+from .backend import Cancellation, Cancelled, Runner, Team
+from .channel import Channel
+from .columns import Column
+from .dealer import Dealer, Firing
+from .interrupt import interruptibly
+from .network import Network
+
+MAX_SPANS = 10_000
+
+
+class Span(NamedTuple):
+    node: int
+    stage: str
+    start: float
+    end: float
+    records: int
+
+
+class Scheduler:
+    def __init__(self, network: Network, nodes: Sequence[int], queue_limit: int) -> None:
+        self.network, self.nodes, self.queue_limit = network, nodes or [0], queue_limit
+        self.dealers = [Dealer(actor) for actor in network.kernels]
+        self.busy = dict.fromkeys(self.nodes, 0.0)
+        self.spans: list[Span] = []
+        self.origin = time.perf_counter()
+        self._changed = threading.Condition()
+        self._running: set[Firing] = set()
+        self._idle = False
+        self._needed: set[Actor] | None = None  # once there is a fault: who must still go on
+        self._first: tuple[float, int, BaseException] | None = None
+
+    def drain(self) -> None:
+        self._idle = False
+        self._settle()
+        if len(self.nodes) > 1 and not self._idle:
+            self._run_threads()
+        else:
+            self._serve(self.nodes[0])
+        if self._first:
+            raise self._first[2]
+        if all(source.finished for source in self.network.sources):
+            self._require_finished()
+
+    def _run_threads(self) -> None:
+        threads = [
+            threading.Thread(
+                target=self._serve, args=[node], name=f"streamlang-{node}", daemon=True
+            )
+            for node in self.nodes
+        ]
+        try:
+            for thread in threads:
+                thread.start()
+            for thread in threads:
+                # A signal that the system hands to another thread does not end a wait.
+                while thread.is_alive():
+                    thread.join(0.1)
+        except BaseException as interruption:
+            self._abort(interruption)
+            for thread in threads:
+                if thread.is_alive():
+                    thread.join()
+            raise
+
+    def _serve(self, node: int) -> None:
+        try:
+            while work := self._wait_for_work(node):
+                if work.node == node:
+                    self._fire(work)
+                elif work.batch.team:
+                    started = time.perf_counter()
+                    work.batch.team.help(work.cancellation)
+                    with self._changed:
+                        self._note(node, work, started)
+        except BaseException as error:
+            self._abort(error)
+
+    def _wait_for_work(self, node: int) -> Firing | None:
+        with self._changed:
+            while not self._idle:
+                cut = self._batches_cut()
+                for dealer in reversed(self.dealers):  # later stages first, to keep queues short
+                    if firing := dealer.firing_for(node):
+                        firing.started = True
+                        self._running.add(firing)
+                        self._settle()
+                        return firing
+                for firing in self._running:
+                    team = firing.batch.team
+                    if team and team.wants_help and node in firing.dealer.nodes:
+                        return firing
+                if cut == self._batches_cut():
+                    self._changed.wait()
+                else:  # it has cut batches for others, and so made room in a queue
+                    self._settle()
+        return None
+
+    def _batches_cut(self) -> int:
+        return sum(dealer.count for dealer in self.dealers)
+
+    def _fire(self, firing: Firing) -> None:
+        started, processor = time.perf_counter(), time.thread_time()
+        try:
+            with contextlib.suppress(Cancelled):
+                firing.output = firing.batch.work(partial(self._call, firing.cancellation))
+        except Fault as fault:
+            firing.output, firing.fault = fault.output, fault
+        with self._changed:
+            firing.dealer.processor_seconds += time.thread_time() - processor
+            self._running.discard(firing)
+            seconds = self._note(firing.node, firing, started)
+            if found := firing.dealer.complete(firing, seconds):
+                self._fail(firing.dealer.actor, found)
+            self._settle()
+
+    def _call(
+        self,
+        cancellation: Cancellation,
+        run: Runner | Team,
+        batches: Sequence[Column],
+        fixed: Sequence[Column],
+    ) -> Column:
+        if len(self.nodes) > 1:
+            return run(batches, fixed, cancellation)
+        return interruptibly(partial(run, batches, fixed))
+
+    def _note(self, node: int, firing: Firing, started: float) -> float:
+        ended = time.perf_counter()
+        self.busy[node] += ended - started
+        if len(self.spans) < MAX_SPANS:
+            times = started - self.origin, ended - self.origin
+            self.spans.append(
+                Span(node, repr(firing.dealer.actor.node), *times, firing.batch.records)
+            )
+        return ended - started
+
+    def _settle(self) -> None:
+        """Routes all that can be routed, and wakes the nodes."""
+        while not self._idle:
+            self._stop_the_needless()
+            if any([self._step(actor) for actor in self.network.actors]):  # noqa: C419 (step all)
+                continue
+            if self._running or any(dealer.has_work() for dealer in self.dealers):
+                break
+            self._idle = self._first is not None or not self._grow_a_queue()
+        with self._changed:
+            self._changed.notify_all()
+
+    def _step(self, actor: Actor) -> bool:
+        if not actor.can_run() or (self._needed is not None and actor not in self._needed):
+            return False
+        try:
+            return actor.has_room() and actor.step()
+        except Fault as fault:
+            self._fail(actor, fault)
+            return True
+
+    def _grow_a_queue(self) -> bool:
+        """All are blocked. If a full queue could be the cause, the smallest is let grow."""
+        full = [channel for channel in self.network.channels if channel.is_full()]
+        if not full:
+            return False
+        smallest = min(full, key=lambda channel: channel.capacity)
+        largest = max(full, key=Channel.size_in_bytes)
+        if largest.size_in_bytes() > self.queue_limit:
+            raise Error(
+                f"the queue on edge {largest.name} has grown past {self.queue_limit:,} bytes, "
+                "because its reader is waiting for another stream; make the branches' rates "
+                "match, or raise queue_limit"
+            )
+        smallest.capacity += max(1, smallest.capacity // 4)
+        return True
+
+    def _fail(self, actor: Actor, fault: Fault) -> None:
+        """Of several faults, the one with the lowest record number is reported, on any plan."""
+        actor.failed = True
+        found = fault.record, self.network.actors.index(actor), fault.error
+        if self._first is None or found[:2] < self._first[:2]:
+            self._first = found
+
+    def _stop_the_needless(self) -> None:
+        if self._first:
+            self._needed = self.network.could_fault_before(*self._first[:2])
+            for channel, reader in self.network.channels.items():
+                if reader not in self._needed:
+                    channel.abandon()
+            for dealer in self.dealers:
+                if dealer.actor not in self._needed:
+                    dealer.stop()
+
+    def _abort(self, error: BaseException) -> None:
+        with self._changed:
+            if self._first is None or self._first[0] >= 0:
+                self._first = -math.inf, 0, error
+            self._idle = True
+            for dealer in self.dealers:
+                dealer.stop()
+            self._changed.notify_all()
+
+    def _require_finished(self) -> None:
+        stuck = [actor for actor in self.network.actors if not actor.finished]
+        starved = [
+            x for actor in stuck for x in actor.inputs if x in actor.looped and actor.wants(x)
+        ]
+        meeting = [x for x in starved if len(self.network.channels[x].inputs) > 1]
+        if stuck:
+            raise Error(
+                f"a feedback loop is waiting for ever on edge {(meeting or starved)[0].name}: "
+                "fewer records come round it than it takes; give it more initial records"
+            )

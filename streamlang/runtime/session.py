@@ -1,0 +1,198 @@
+"""One graph on one backend: makes its plans, loads their code, and learns from their runs."""
+
+import contextlib
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..errors import CompileError, Error, InputError, suggestion
+from ..ir import graph
+from ..ir.graph import Graph, Node
+from ..ir.layout import columns_of
+from ..ir.printer import digest
+from ..ir.task import Task
+from ..ir.types import Array, Struct, Type
+from ..plan.costs import Costs, Measured, Sample
+from ..plan.feedback import prepare_feedback
+from ..plan.plan import Plan
+from ..plan.planner import apply, make_plan
+from ..plan.rates import solve_rates
+from ..plan.strategies import Workload, single
+from ..plan.tasks import task_of
+from .arguments import fixed_column
+from .backend import Backend, Options, Runner
+from .columns import Column, Fields, Ragged
+from .network import Network
+from .scheduler import Scheduler
+
+_MOST_PLANS = 32
+# To time each kernel before cutting a pipeline, this part of the input is run once more.
+_SAMPLED_PART, _SMALLEST_SAMPLE, _LARGEST_SAMPLE = 32, 32, 1 << 14
+
+
+@dataclass(frozen=True)
+class Settings:
+    nodes: int
+    strategy: str
+    pins: Mapping[str, int]
+    options: Options
+
+
+@dataclass
+class Loaded:
+    """A plan for inputs of about one size."""
+
+    plan: Plan
+    runners: dict[Node, list[Runner]]
+    costs: Costs
+    runs: int = 0
+
+    @property
+    def compile_seconds(self) -> dict[Node, float]:
+        return {node: sum(x.compile_seconds for x in own) for node, own in self.runners.items()}
+
+
+class Session:
+    def __init__(self, traced: Graph, backend: Backend, settings: Settings) -> None:
+        solve_rates(traced)
+        self.traced, self.backend, self.settings = traced, backend, settings
+        self.graph = prepare_feedback(traced)
+        self._check_pins()
+        self._runners: dict[object, Runner] = {}
+        self._plans: dict[object, Loaded] = {}
+        self._constants: dict[Node, Column] = {
+            node: _constant(node) for node in self.graph.nodes if isinstance(node, graph.Constant)
+        }
+        self.nominal = self._load({}, Measured())
+
+    def _check_pins(self) -> None:
+        names = dict.fromkeys(x.name for x in self.graph.nodes if isinstance(x, graph.KernelNode))
+        for name in self.settings.pins.keys() - names.keys():
+            known = f"{suggestion(name, names)}its kernels are {', '.join(names)}"
+            raise InputError(f"program '{self.graph.name}' has no kernel '{name}' to pin: {known}")
+
+    def _runner(self, task: Task) -> Runner:
+        key = digest(task.function), task.records, task.fixed, task.serial
+        if key not in self._runners:
+            self._runners[key] = self.backend.load(task, self.settings.options)
+        return self._runners[key]
+
+    def _with_code(self, plan: Plan, costs: Costs) -> Loaded:
+        runners = {}
+        for node, stage in plan._stages.items():
+            runners[node] = [self._runner(task_of(node))]
+            if isinstance(node, graph.Scan) and len(stage.place.nodes) > 1:
+                runners[node].append(self._runner(task_of(node, total_only=True)))
+        return Loaded(plan, runners, costs)
+
+    def _costs(self, columns: Mapping[Node, Column], measured: Measured) -> Costs:
+        given = {**self._constants, **columns}
+        samples = {node: _sample(node, column) for node, column in given.items()}
+        return Costs(self.graph, self.backend, samples, measured)
+
+    def _load(self, columns: Mapping[Node, Column], measured: Measured) -> Loaded:
+        costs, settings = self._costs(columns, measured), self.settings
+        plan = make_plan(self.graph, costs, settings.nodes, settings.strategy, settings.pins)
+        return self._with_code(plan, costs)
+
+    def plan_for(self, columns: Mapping[Node, Column]) -> Loaded:
+        """Inputs of like size share a plan. It is made again once, with what its first run took."""
+        samples = (_sample(node, column) for node, column in columns.items())
+        key = tuple(
+            int(x or 0).bit_length() for records, parts in samples for x in (records, *parts)
+        )
+        loaded = self._plans.get(key)
+        if loaded is None:
+            if len(self._plans) >= _MOST_PLANS:
+                self._plans.clear()
+            loaded = self._plans[key] = self._load(columns, self._profile(columns))
+        elif loaded.runs == 1:
+            loaded = self._plans[key] = self._load(columns, loaded.costs.measured)
+            loaded.runs = 2
+        return loaded
+
+    def start(self, loaded: Loaded, columns: Mapping[Node, Column], queue_limit: int) -> Scheduler:
+        def fixed_value(node: Node) -> Column:
+            return self._constants[node] if node in self._constants else columns[node]
+
+        network = Network(loaded.plan, loaded.runners, fixed_value)
+        return Scheduler(network, loaded.plan._used, queue_limit)
+
+    def drain(self, loaded: Loaded, scheduler: Scheduler, records: int) -> None:
+        """Runs on the `records` that the sources have just been given, and times the kernels."""
+        network = scheduler.network
+        planned = sum(loaded.costs.produced[source.node] for source in network.sources)
+        later = network.downstream(network.kernels)
+        for actor in network.kernels:
+            actor.expect(records / max(planned, 1) if actor in later else None)
+        compiling = loaded.compile_seconds if not loaded.runs else {}
+        scheduler.drain()
+        if not loaded.runs:
+            self._learn(loaded, scheduler, compiling)
+            loaded.runs = 1
+
+    def _learn(self, loaded: Loaded, scheduler: Scheduler, compiled: Mapping[Node, float]) -> None:
+        kernels, measured = loaded.costs.kernels, loaded.costs.measured
+        found: dict[Node, float] = {}
+        for dealer in scheduler.dealers:
+            node, stage, records = dealer.actor.node, dealer.actor.stage, dealer.actor.passed
+            if not records:
+                continue
+            spent = dealer.processor_seconds - (loaded.compile_seconds[node] - compiled[node])
+            spent = max(spent - dealer.count * self.backend.seconds_per_batch, spent / 10, 1e-9)
+            if isinstance(node, graph.Scan) and node.is_stream and len(stage.place.nodes) > 1:
+                spent /= 1.5
+            for kernel, share in stage.parts.items():
+                part = kernels[kernel].seconds * share / stage.seconds if stage.seconds else 1
+                found[kernel] = found.get(kernel, 0) + part * spent / records
+            measured.records[list(stage.parts)[-1]] = dealer.produced / records
+        measured.seconds |= found
+
+    def _profile(self, columns: Mapping[Node, Column]) -> Measured:
+        """Times each kernel alone on the start of the input, where a cut depends on that."""
+        measured, streams = Measured(), [node for node in columns if node.is_stream]
+        size = min(
+            max((len(columns[x]) for x in streams), default=0) // _SAMPLED_PART, _LARGEST_SAMPLE
+        )
+        cuts = self.settings.strategy in ("pipelined", "hybrid") and self.settings.nodes > 1
+        if not cuts or size < _SMALLEST_SAMPLE or len(self.nominal.costs.kernels) < 2:
+            return measured
+        costs = self._costs(columns, measured)
+        together = single(Workload(self.graph, costs), 1)
+        loaded = self._with_code(
+            apply(self.graph, costs, together, 1, "single", fusing=False), costs
+        )
+        scheduler = self.start(loaded, columns, queue_limit=1 << 62)
+        # Streams are left open, so nothing runs here that the real run would not run too.
+        for source in scheduler.network.sources:
+            source.emit(columns[source.node][:size])
+        with contextlib.suppress(Error):  # the real run will report it
+            self.drain(loaded, scheduler, size * len(streams))
+        return measured
+
+
+def _constant(node: graph.Constant) -> Column:
+    try:
+        return fixed_column(node.value, node.type, node.name)
+    except InputError as error:
+        raise CompileError(str(error), "pass a value of that type", node.position) from None
+
+
+def _sample(node: Node, column: Column) -> Sample:
+    return Sample(len(column), list(_typical(node.type, column, node.is_stream)))
+
+
+def _typical(type: Type, column: Column, is_stream: bool) -> Iterator[Any]:
+    """For each part of a value, a typical number where one is known."""
+    if isinstance(type, Struct) and isinstance(column, Fields):
+        for field, own in zip(type.fields, column.columns, strict=True):
+            yield from _typical(field, own, is_stream)
+    elif isinstance(type, Array) and isinstance(column, Ragged):
+        yield from [None] * len(columns_of(type.element))
+        some: Sequence[np.ndarray[Any, Any]] = [x[:: len(x) // 256 + 1] for x in column._shape]
+        yield from (int(lengths.sum()) // max(len(lengths), 1) for lengths in some)
+        yield from [None] * (type.axes - 1)
+    elif isinstance(column, np.ndarray):
+        yield None if is_stream or column.dtype.kind == "f" else column.item()

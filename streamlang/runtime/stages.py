@@ -1,0 +1,250 @@
+"""The actors that run kernels. Each cuts its input into batches of work for the nodes."""
+
+import math
+from collections.abc import Callable, Sequence
+from threading import Event
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from ..errors import KernelError
+from ..ir import graph
+from ..ir.graph import Node
+from ..plan.plan import Stage, shares_loops
+from .actor import Actor, Fault
+from .backend import Cancelled, Runner, Team
+from .channel import Channel
+from .columns import Column, Fields, as_array, compact, concatenate, elements, sizes_of
+from .routing import HeldSide
+
+# Runs a runner, or a team, on batches and fixed values in a way that can be cancelled.
+Call: TypeAlias = Callable[[Runner | Team, Sequence[Column], Sequence[Column]], Column]
+
+# What a record costs besides its elements, in elements.
+_RECORD_WEIGHT = 8
+
+
+class Batch(NamedTuple):
+    """`work` runs outside the scheduler's lock. It gives the output, or raises a `Fault`."""
+
+    records: int
+    work: Callable[[Call], Column | None]
+    team: Team | None = None
+
+
+class KernelActor(Actor):
+    can_fault = True
+    # Whether a batch may be cut before its node is free to start it.
+    can_queue = True
+
+    def __init__(self, node: Node, stage: Stage, runners: Sequence[Runner]) -> None:
+        super().__init__(node)
+        self.stage, self.runners = stage, runners
+        self.taken = self.unfinished = 0
+        self.expect(None)
+
+    def expect(self, scale: float | None) -> None:
+        """More input is coming: `scale` times what was planned for, or else all of it at once."""
+        self._scale, self._batch, self._mean_weight = scale, 0, 0.0
+
+    def has_batch(self) -> bool:
+        return self.inputs[0].records > 0
+
+    def cut(self) -> Batch:
+        raise NotImplementedError
+
+    def step(self) -> bool:
+        done = self.inputs[0].closed and not self.has_batch() and not self.unfinished
+        return done and self.finish(self.result())
+
+    def result(self) -> Column | None:
+        return None
+
+    def _batch_size(self, waiting: int) -> int:
+        if not self._batch:
+            self._batch = self.stage.batch(self._scale or waiting / max(self.stage.records, 1))
+        return self._batch
+
+    def _count(self, batch: float) -> tuple[int, float]:
+        """How many records weigh as much as `batch` average ones; and the first, in batches."""
+        channel = self.inputs[0]
+        is_shared = len(self.stage.place.nodes) > 1
+        sizes = sizes_of(channel.chunks[0][: 64 * math.ceil(batch)]) if is_shared else None
+        if sizes is None:
+            return min(math.ceil(batch), channel.handy()), 1 / batch
+        ends = np.cumsum(sizes + _RECORD_WEIGHT, dtype=float)
+        self._mean_weight = self._mean_weight or ends[-1] / len(ends)
+        ends /= batch * self._mean_weight
+        count = int(np.searchsorted(ends, 1)) + 1
+        overshoots = 1 < count <= len(ends) and ends[count - 1] > 1.5
+        return min(count - overshoots, len(ends)), ends[0]
+
+
+class MapActor(KernelActor):
+    def cut(self) -> Batch:
+        channel, (runner,) = self.inputs[0], self.runners
+        count, _ = self._count(self._batch_size(channel.records))
+        team = None
+        if shares_loops(self.stage):
+            share = channel.records // len(self.stage.place.nodes)
+            count, team = min(count, share or count), None if share else runner.team()
+        return self._batch_of([channel.take(count)], team)
+
+    def _batch_of(self, columns: list[Column], team: Team | None = None) -> Batch:
+        start, fixed, (runner,) = self.taken, self.fixed_values(), self.runners
+        records = math.prod(map(len, columns))
+        self.taken += records
+
+        def work(call: Call) -> Column:
+            try:
+                return call(team or runner, columns, fixed)
+            except KernelError as error:
+                before = [call(runner, part, fixed) for part in _first(error.record, columns)]
+                moved = error._moved(start)
+                raise Fault(moved.record, moved, concatenate(before)) from None
+
+        return Batch(records, work, team)
+
+
+def _first(count: int, columns: list[Column]) -> list[list[Column]]:
+    """Batches that make up the first `count` records, or pairs."""
+    if len(columns) == 1:
+        return [[columns[0][:count]]]
+    (xs, ys), (rows, rest) = columns, divmod(count, len(columns[1]))
+    return [[xs[:rows], ys], [xs[rows : rows + 1], ys[:rest]]]
+
+
+class CrossActor(MapActor):
+    """A batch is some records of the first stream with all of the second, or one with a part."""
+
+    def __init__(self, node: Node, stage: Stage, runners: Sequence[Runner]) -> None:
+        super().__init__(node, stage, runners)
+        self.held = HeldSide()
+        self.parts: list[list[Column]] = []
+
+    def wants(self, channel: Channel) -> bool:
+        return self.can_run() and channel is self.inputs[self.held.whole is None]
+
+    def has_batch(self) -> bool:
+        return self.held.whole is not None and (bool(self.parts) or super().has_batch())
+
+    def step(self) -> bool:
+        if self.held.whole is None:
+            return self.held.absorb(self.inputs[1], self.node.inputs[1])
+        return super().step()
+
+    def cut(self) -> Batch:
+        channel, ys, copies = self.inputs[0], self.held.whole, len(self.stage.place.nodes)
+        assert ys is not None
+        if not self.parts:
+            width = max(len(ys), 1)
+            count, weight = self._count(self._batch_size(channel.records * width) / width)
+            xs, pieces = channel.take(count), 1
+            if weight > 1.5:
+                most = max(1, min(weight, width / self.stage.smallest_batch) / copies)
+                pieces = copies * round(most)
+            step = math.ceil(width / pieces)
+            self.parts = [[xs, ys[start : start + step]] for start in range(0, width, step)]
+        columns = self.parts.pop(0)
+        is_alone = len(columns[0]) * len(ys) + channel.records == 1 and shares_loops(self.stage)
+        return self._batch_of(columns, self.runners[0].team() if is_alone else None)
+
+
+class _State:
+    """The state after one batch, for the next to wait on. None if that batch failed."""
+
+    def __init__(self, value: Column | None = None) -> None:
+        self.value, self.known = value, Event()
+        if value is not None:
+            self.known.set()
+
+    def set(self, value: Column | None) -> None:
+        if not self.known.is_set():
+            self.value = value
+            self.known.set()
+
+    def get(self) -> Column:
+        self.known.wait()
+        if self.value is None:
+            raise Cancelled
+        return self.value
+
+
+class ScanActor(KernelActor):
+    """Runs a scan, a reduction or a recurrence, handing the state from batch to batch.
+
+    Copies on several nodes form a parallel prefix. Each first finds its batch's total, with no
+    state; passes the state on at once by combining that; and only then scans its own batch.
+    """
+
+    can_queue = False  # a batch waits only for one that has started, so waits cannot form a cycle
+    _state: _State | None = None
+
+    def result(self) -> Column | None:
+        if self.node.is_stream:
+            return None
+        return self._state.get() if self._state else self.fixed_values()[0]
+
+    def cut(self) -> Batch:
+        channel, start = self.inputs[0], self.taken
+        records = channel.take(self._count(self._batch_size(channel.records))[0])
+        before, after = self._state or _State(self.fixed_values()[0]), _State()
+        self._state, self.taken = after, start + len(records)
+
+        def work(call: Call) -> Column | None:
+            try:
+                if len(self.stage.place.nodes) > 1:
+                    if self._pass_on(call, records, before, after) and not self.node.is_stream:
+                        return None
+                output, state = self._advance(call, records, before.get(), start)
+                after.set(state)
+                return output
+            finally:
+                after.set(None)
+
+        return Batch(len(records), work)
+
+    def _pass_on(self, call: Call, records: Column, before: _State, after: _State) -> bool:
+        rest, totalling = self.fixed_values()[1:], self.runners[-1]
+        try:
+            total = call(totalling, [as_array(records[1:])], [records[:1], *rest])
+            after.set(call(totalling, [as_array(total)], [before.get(), *rest]))
+        except KernelError:  # only the plain order says whether a fault is real, and where
+            return False
+        return True
+
+    def _advance(
+        self, call: Call, records: Column, state: Column, start: int
+    ) -> tuple[Column | None, Column]:
+        """The output and the new state. Halving a batch that faults finds the record."""
+        try:
+            output = call(self.runners[0], [as_array(records)], [state, *self.fixed_values()[1:]])
+        except KernelError as error:
+            if len(records) == 1:
+                raise Fault(start, error._moved(start)) from None
+        else:
+            return output if self.node.is_stream else None, self._state_after(output, state)
+        half = len(records) // 2
+        first, state = self._advance(call, records[:half], state, start)
+        try:
+            self._advance(call, records[half:], state, start + half)
+        except Fault as fault:
+            pieces = [piece for piece in (first, fault.output) if piece is not None]
+            raise Fault(
+                fault.record, fault.error, concatenate(pieces) if pieces else None
+            ) from None
+        raise AssertionError("a fault did not happen again")
+
+    def _state_after(self, output: Column, state: Column) -> Column:
+        if isinstance(self.node, graph.Scan):
+            return compact(output[-1:])
+        assert isinstance(output, Fields)
+        waiting = elements(state)
+        return as_array(
+            concatenate([waiting, output.columns[-1][-len(waiting) :]])[-len(waiting) :]
+        )
+
+
+def kernel_actor(node: Node, stage: Stage, runners: Sequence[Runner]) -> KernelActor:
+    kind = CrossActor if len(node.inputs) == 2 else MapActor
+    return (kind if isinstance(node, graph.Map) else ScanActor)(node, stage, runners)
