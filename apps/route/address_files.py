@@ -14,8 +14,8 @@ from .records import ADDRESS, NO_ADDRESS, Records, on_host
 
 _NAMES = (
     *("destination", "destinationip", "destinationaddress", "dst", "dstip", "dstaddr", "ipdst"),
-    *("dest", "destip", "daddr", "target", "address", "addresses", "ipaddress", "ipaddresses"),
-    *("ip", "ips", "addr", "ipaddr", "ipv4", "ipv6", "host", "clientip", "sourceip", "srcip"),
+    *("dest", "destip", "daddr", "address", "addresses", "ipaddress", "ipaddresses", "ip", "ips"),
+    *("addr", "ipaddr", "ipv4", "ipv6", "target", "host", "clientip", "sourceip", "srcip"),
 )
 
 
@@ -53,7 +53,7 @@ def _read_block(file: InputFile, first: int, block: bytes, start: Start, column:
             except Malformed as problem:
                 raise file.error(str(problem), first + k) from None
     addresses[list(parsed)] = np.array(list(parsed.values()), ADDRESS)
-    return addresses[addresses["version"] != NO_ADDRESS]
+    return addresses.compress(addresses["version"] != NO_ADDRESS)
 
 
 def _address(text: str, start: Start, column: int) -> ParsedAddress:

@@ -19,7 +19,7 @@ _ENTRY6 = np.dtype(
 _LEADING_ONES = np.array([2**64 - (2**64 >> count) for count in range(65)], np.uint64)
 
 
-@sl.kernel(lanes=1)
+@sl.kernel
 def insert_all(order: sl.Array[sl.i32], prefixes: sl.Array[Prefix], room: sl.i32) -> Trie:
     """Shortest first, so that a prefix may overwrite all its slots and never meets a child."""
     trie, used = sl.scratch(sl.i32, room), ROOT_SLOTS

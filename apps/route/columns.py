@@ -18,12 +18,13 @@ Block = tuple[int, bytes]
 
 _SEPARATORS = "\t,;|"
 _FIRST_SEPARATOR = re.compile(r"[^\s,;|]* *([\t,;|])")
-_COMMENT = re.compile(r"[ \t](#|; ).*")
+_COMMENT = re.compile(r"( #|\s[#;] ).*")
 _NO_DATA = re.compile(r"[\s,;|\"]*$|[-=+|\s]{3,}$|\"?(#|!|//|sep=.$)")
 _ADDRESS_LIKE = re.compile(
     r"\[?(\d+\.\d+\.\d+\.[\w.]*|\d+\.[\d.]+/\d+|[\da-f:]*::|([\da-f]+:){3})|default$", re.IGNORECASE
 )
 _INVISIBLE = str.maketrans({"\ufeff": None, "\u200b": None, "\xa0": " "})
+_TWO_WORD_NAME = re.compile("next hop|ip address|prefix length|subnet mask|network destination")
 _MOST_TITLES = 20
 
 
@@ -63,7 +64,7 @@ def separator_of(text: str) -> str:
 def split(text: str, separator: str, keep_gaps: bool = True) -> list[str]:
     """Without `keep_gaps`, a run of tabs is taken for alignment and not for empty fields."""
     if separator == BLANKS:
-        return [word.strip("\"'") for word in text.split()]
+        return [word.strip('"') for word in text.split()]
     try:
         quoted = '"' in text and csv.reader([text], delimiter=separator, skipinitialspace=True)
         cells = next(quoted) if quoted else text.split(separator)
@@ -104,23 +105,24 @@ def _as_data(
     for separator in (separator_of(text), *_SEPARATORS, BLANKS):
         fields = split(text, separator, keep_gaps=bool(titles))
         if any(_ADDRESS_LIKE.match(x) and " " not in x.replace(" / ", "/") for x in fields):
-            names = _header(titles[-1][1], separator, len(fields), known_names) if titles else []
+            names = _header(titles[-1][1], separator, fields, known_names) if titles else []
             is_header = set(names) & set(known_names) or len(titles) == 1
             return Start(number, separator, fields, names if is_header else [])
     return None
 
 
-def _header(text: str, separator: str, width: int, known_names: Sequence[str]) -> list[str]:
+def _header(text: str, separator: str, row: list[str], known_names: Sequence[str]) -> list[str]:
     """A line with no known name must match the data, or a mistyped row would pass for a header."""
-    if width == 1 and (whole := _names(text, "\t"))[0] in known_names:
+    if len(row) == 1 and (whole := _names(text, "\t"))[0] in known_names:
         return whole
     names = _names(text, separator)
-    if separator == BLANKS:
-        return names if len(names) >= width and set(names) & set(known_names) else []
-    is_like_data = len(names) == width > 1 and not re.search(r"\d[./:]\d", text)
+    fits = separator != BLANKS and 1 < len(list(filter(None, row))) <= len(names) <= len(row)
+    is_like_data = fits and not re.search(r"\d[./:]\d", text)
+    if separator == BLANKS and len(names) > len(row) + 1:  # a sentence
+        return []
     return names if is_like_data or set(names) & set(known_names) else []
 
 
 def _names(text: str, separator: str) -> list[str]:
-    joined = re.sub(r"\b(next|ip|prefix|subnet) (hop|address|length|mask)\b", r"\1\2", text.lower())
+    joined = _TWO_WORD_NAME.sub(lambda name: name[0].replace(" ", ""), text.lower())
     return [re.sub(r"[\W_]", "", name) for name in split(joined, separator)] or [""]

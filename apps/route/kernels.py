@@ -23,7 +23,8 @@ class Wide:
     low: sl.u64
 
 
-@sl.kernel
+# A group waits for memory once, however many lanes it has.
+@sl.kernel(lanes=32)
 def walk4(address: sl.u32, trie: Trie) -> sl.i32:
     slot = trie[sl.i32(address >> (32 - ROOT_BITS))]
     rest = address << ROOT_BITS

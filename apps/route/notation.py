@@ -99,12 +99,12 @@ def route_to(address: ParsedAddress, length: int, hop: str) -> ParsedRoute:
     return ParsedRoute(high, low & ~(_LOW >> (length - 64)), version, length, hop)
 
 
-def parse_route(prefix: str, hop: str, length: str = "") -> ParsedRoute:
+def parse_route(prefix: str, hop: str, length: str | None = None) -> ParsedRoute:
     """`length` is for a prefix that has none of its own. With neither, it is a host route."""
     if prefix.lower() == "default":
         prefix = "::/0" if hop.count(":") > 1 else "0.0.0.0/0"
     text, slash, own_length = prefix.partition("/")
     address = _plain_address(text.strip())
-    if not slash and not length:
-        return route_to(address, _BITS[address.version], hop)
-    return route_to(address, _length(own_length.strip() if slash else length, address), hop)
+    length = own_length.strip() if slash else length
+    bits = _BITS[address.version] if length is None else _length(length, address)
+    return route_to(address, bits, hop)

@@ -34,7 +34,7 @@ def ip_header(frame: Frame, data: Bytes) -> sl.i32:
     if frame.ethertype_at == NO_ETHERTYPE or at > frame.end:
         return at
     kind = big_endian(data, frame.start + frame.ethertype_at, 2)
-    while (kind == VLAN or kind == QINQ or kind == OLD_QINQ) and at + 4 <= frame.end:
+    while kind in (VLAN, QINQ, OLD_QINQ) and at + 4 <= frame.end:
         kind, at = big_endian(data, at + 2, 2), at + 4
     if kind == MPLS:
         while at + 4 <= frame.end and data[at + 2] & 1 == 0:  # the last label sets this bit
@@ -42,8 +42,8 @@ def ip_header(frame: Frame, data: Bytes) -> sl.i32:
         return at + 4
     if kind == PPPOE and at + 8 <= frame.end:
         protocol = big_endian(data, at + 6, 2)
-        return at + 8 if protocol == PPP_IPV4 or protocol == PPP_IPV6 else frame.end
-    return at if kind == IPV4 or kind == IPV6 else frame.end
+        return at + 8 if protocol in (PPP_IPV4, PPP_IPV6) else frame.end
+    return at if kind in (IPV4, IPV6) else frame.end
 
 
 @sl.kernel(lanes=1)

@@ -17,11 +17,18 @@ HEX = bytes(int(chr(x), 16) if x in b"0123456789abcdefABCDEF" else NOT_HEX for x
 @sl.kernel
 def number(text: Bytes, start: sl.i32) -> tuple[sl.i32, sl.i32]:
     """Up to three digits without a leading zero (else -1), and where they end."""
-    value, at = 0, start
-    while at < start + 3 and text[at] - ZERO < 10:
-        value, at = value * 10 + sl.i32(text[at] - ZERO), at + 1
-    is_plain = at == start + 1 or (at > start and text[start] != ZERO)
-    return value if is_plain else -1, at
+    last = len(text) - 1
+    first = sl.i32(text[start] - ZERO)
+    second = sl.i32(text[min(start + 1, last)] - ZERO)
+    third = sl.i32(text[min(start + 2, last)] - ZERO)
+    # Arithmetic in place of branches, since the count of digits cannot be predicted.
+    one = sl.i32(first < 10)
+    two = one & sl.i32(second < 10)
+    three = two & sl.i32(third < 10)
+    value = first + two * (9 * first + second)
+    value += three * (9 * value + third)
+    is_plain = one & ~(two & sl.i32(first == 0))
+    return value | (is_plain - 1), start + one + two + three
 
 
 @sl.kernel
@@ -92,7 +99,7 @@ def next_line(text: Bytes, start: sl.i32) -> sl.i32:
     return at + 1
 
 
-@sl.kernel(lanes=1)
+@sl.kernel
 def addresses_of(text: Bytes, separator: sl.u8, column: sl.i32) -> Iterator[Address]:
     at = 0
     while at < len(text):
@@ -116,7 +123,7 @@ def end_of_word(text: Bytes, start: sl.i32, separator: sl.u8) -> sl.i32:
     return at
 
 
-@sl.kernel(lanes=1)
+@sl.kernel
 def routes_of(text: Bytes, separator: sl.u8, column: sl.i32, length_mark: sl.u8) -> Iterator[Route]:
     """A tidy route is an address, `length_mark`, a length and perhaps a next hop."""
     at = 0

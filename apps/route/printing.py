@@ -11,6 +11,8 @@ DECIMALS = b"".join(b"%-3d%c" % (byte, len(str(byte))) for byte in range(256))
 MISS_LABEL = b"-\t-\n"
 # The most that an address takes, with a length and the marks round a next hop.
 ROOM4, ROOM6 = 24, 48
+# Most labels fit in one chunk, which is copied whole. So a chunk of padding follows the last.
+CHUNK, ROWS_AHEAD = 32, 256
 
 
 @sl.record
@@ -69,7 +71,7 @@ def put_address(out: Bytes, start: sl.i32, address: Address) -> sl.i32:
     at = start
     gap_start, gap_end = longest_zeros(address)
     for place in range(8):
-        if place == gap_start or (0 < place and not gap_start < place < gap_end):
+        if place == gap_start or (place > 0 and not gap_start < place < gap_end):
             out[at] = COLON
             at += 1
         if place == 6 and address.high == 0 and address.low >> 32 == 0xFFFF:
@@ -91,7 +93,13 @@ def put_text(out: Bytes, at: sl.i32, text: Bytes) -> sl.i32:
     return at + len(text)
 
 
-@sl.kernel(lanes=1)
+@sl.kernel
+def put_chunk(out: Bytes, text: Bytes) -> None:
+    for k in sl.parallel(CHUNK):
+        out[k] = text[k]
+
+
+@sl.kernel
 def labels_of(routes: sl.Array[Route], hops: Bytes) -> Labels:
     size = 0
     for route in routes:
@@ -110,20 +118,30 @@ def labels_of(routes: sl.Array[Route], hops: Bytes) -> Labels:
     return Labels(out[:at], bounds)
 
 
-@sl.kernel(lanes=1)
-def rows_of(answers: Answers, labels: Labels) -> Bytes:
+@sl.kernel
+def rows_of(answers: Answers, labels: Bytes, bounds: sl.Array[sl.i32]) -> Bytes:
     """Label 0 is that of a miss, and route `k` has label `k + 1`."""
-    count, size = len(answers.routes), 0
+    count, size = len(answers.routes), CHUNK
     starts, ends = sl.scratch(sl.i32, count), sl.scratch(sl.i32, count)
     for k in range(count):
         label = answers.routes[k] + 1
-        starts[k], ends[k] = labels.bounds[label], labels.bounds[label + 1]
+        starts[k], ends[k] = bounds[label], bounds[label + 1]
         size += (ROOM4 if answers.addresses[k].version == 4 else ROOM6) + ends[k] - starts[k]
     out, at = sl.scratch(sl.u8, size), 0
-    for k in range(count):
-        at = put_address(out, at, answers.addresses[k])
-        out[at] = TAB
-        at = put_text(out, at + 1, labels.text[starts[k] : ends[k]])
+    for first in range(0, count, ROWS_AHEAD):
+        # Copying the labels in a loop of their own lets their cache misses overlap.
+        near = sl.scratch(sl.u8, ROWS_AHEAD, CHUNK)
+        rows = min(ROWS_AHEAD, count - first)
+        for k in range(rows):
+            put_chunk(near[k], labels[starts[first + k] :])
+        for k in range(rows):
+            start, end = starts[first + k], ends[first + k]
+            at = put_address(out, at, answers.addresses[first + k])
+            out[at] = TAB
+            put_chunk(out[at + 1 :], near[k])
+            if end - start > CHUNK:
+                put_text(out, at + 1, labels[start:end])
+            at += 1 + end - start
     return out[:at]
 
 
@@ -133,5 +151,7 @@ def print_labels(batches: sl.Stream[sl.Array[Route]], hops: Bytes) -> sl.Stream[
 
 
 @sl.program
-def print_rows(batches: sl.Stream[Answers], labels: Labels) -> sl.Stream[Bytes]:
-    return batches.map(rows_of, labels=labels)
+def print_rows(
+    batches: sl.Stream[Answers], labels: Bytes, bounds: sl.Array[sl.i32]
+) -> sl.Stream[Bytes]:
+    return batches.map(rows_of, labels=labels, bounds=bounds)

@@ -53,4 +53,4 @@ ROUTE = np.dtype([*PREFIX.descr, ("hop_start", "i4"), ("hop_end", "i4")])
 @cache
 def on_host(program: Callable[..., Any]) -> Callable[..., Any]:
     """Reading, building and printing run natively, whichever backend does the lookups."""
-    return sl.compile(program)
+    return sl.compile(program, nodes=1)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 import streamlang as sl
 
 from .building import build_entries, build_trie
-from .printing import MISS_LABEL, print_labels, print_rows
+from .printing import CHUNK, MISS_LABEL, print_labels, print_rows
 from .program import PROGRAMS
 from .records import MISS, PREFIX, Records, on_host
 from .table_text import Batch
@@ -39,6 +39,7 @@ class Router:
         self.prefixes: Records = np.empty(sum(map(len, parts)), PREFIX)
         for name in PREFIX.names or () if parts else ():
             self.prefixes[name] = np.concatenate([part[name] for part in parts])
+        texts.append(np.zeros(CHUNK, np.uint8))
         self._labels = np.concatenate(texts), np.concatenate(bounds).astype(np.int32)
 
     def lookup_version(self, version: int, addresses: NDArray[Any]) -> Numbers:
@@ -64,7 +65,7 @@ class Router:
     def rows(self, addresses: Records) -> NDArray[np.uint8]:
         """A line of TSV for each address."""
         answers = addresses, self.lookup(addresses)
-        text: NDArray[np.uint8] = on_host(print_rows)([answers], self._labels)[0]
+        text: NDArray[np.uint8] = on_host(print_rows)([answers], *self._labels)[0]
         return text
 
     def label(self, route: int) -> list[str]:

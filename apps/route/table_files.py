@@ -21,7 +21,8 @@ _IP_ROUTE = re.compile(
     % "|".join(KINDS).encode()
 )
 _ROUTER_SCREEN = re.compile(
-    rb"(?im)^ *(BGP table version|(status )?codes:|gateway of last resort|[*sdhr] ?[>=mb]?i? *\d+\.)"
+    rb"(?im)^ *(BGP table version|(status )?codes:|gateway of last resort"
+    rb"|[*sdhr] ?[>=mb]?i? *\d+\.)"
     rb"|ubest/mbest|is directly connected|is (variably )?subnetted| \[\d+/\d+\]| \*\[\w+/\d+\]"
 )
 

@@ -13,7 +13,7 @@ from .records import NO_ADDRESS, ROUTE, Records, on_host
 
 _PREFIX_NAMES = (
     *("prefix", "cidr", "ipprefix", "network", "subnet", "destination", "dest", "dst", "route"),
-    *("net", "netblock", "address", "ipaddress", "ip"),
+    *("net", "netblock", "networkdestination", "address", "ipaddress", "ip"),
 )
 _LENGTH_NAMES = (
     *("length", "len", "prefixlength", "prefixlen", "masklen", "bits"),
@@ -36,7 +36,7 @@ class _Layout(NamedTuple):
     """Without a header, `length` and `hop` are None: each line shows what follows its prefix."""
 
     separator: str
-    has_header: bool
+    named_columns: int
     prefix: int
     length: int | None
     hop: int | None
@@ -81,7 +81,7 @@ def _layout(file: InputFile, start: Start) -> _Layout:
         hop = next((k for k in others if k > prefix), others[-1] if others else None)
     elif hop is None and prefix == len(fields) - 1 > 0:
         hop = prefix - 1
-    return _Layout(start.separator, bool(start.names), prefix, length, hop)
+    return _Layout(start.separator, len(start.names), prefix, length, hop)
 
 
 def _length_mark(layout: _Layout, start: Start) -> str | None:
@@ -91,7 +91,7 @@ def _length_mark(layout: _Layout, start: Start) -> str | None:
         layout.hop in (None, layout.prefix + 1 + is_apart)
     )
     # Blanks may pad columns, and under a header they end the next hop. The kernel knows neither.
-    by_blanks = layout.separator == BLANKS and (layout.prefix or layout.has_header)
+    by_blanks = layout.separator == BLANKS and (layout.prefix or layout.named_columns)
     if not in_order or by_blanks or (layout.separator == "\t" and layout.prefix):
         return None
     return layout.separator if is_apart else "/"
@@ -122,10 +122,13 @@ def _read_block(
 
 
 def _route(text: str, layout: _Layout) -> ParsedRoute:
-    separator = layout.separator if layout.has_header or layout.prefix else separator_of(text)
-    fields = split(text, separator, keep_gaps=layout.has_header)
-    prefix, length = _field(fields, layout.prefix), _field(fields, layout.length)
-    if layout.has_header or layout.hop is not None:
+    separator = layout.separator if layout.named_columns or layout.prefix else separator_of(text)
+    fields = split(text, separator, keep_gaps=layout.named_columns > 0)
+    prefix = _field(fields, layout.prefix)
+    length = None if layout.length is None else _field(fields, layout.length)
+    if separator == BLANKS and layout.hop == layout.named_columns - 1:
+        return parse_route(prefix, " ".join(fields[layout.hop :]), length)
+    if layout.named_columns or layout.hop is not None:
         return parse_route(prefix, _field(fields, layout.hop), length)
     rest = fields[layout.prefix + 1 :]
     if rest and "/" not in prefix and prefix.lower() != "default":

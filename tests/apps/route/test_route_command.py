@@ -1,0 +1,64 @@
+import csv
+import io
+import ipaddress
+import json
+import struct
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+TABLE = "10.0.0.0/8,core\n2001:DB8::/32\n"
+HEADER = "address\tprefix\tnext_hop\n"
+ROWS = [["10.1.1.1", "10.0.0.0/8", "core"], ["2001:db8::1", "2001:db8::/32", "-"], ["::", "-", "-"]]
+ADDRESSES = "".join(row[0] + "\n" for row in ROWS)
+
+
+@pytest.fixture
+def route(tmp_path):
+    def run(table, addresses, *options):
+        (tmp_path / "table").write_text(table)
+        command = [sys.executable, "-m", "streamlang", "run", "route", "table", "-", *options]
+        given = addresses.encode() if isinstance(addresses, str) else addresses
+        done = subprocess.run(command, input=given, capture_output=True, cwd=tmp_path)
+        return done.returncode, done.stdout.decode(), done.stderr.decode()
+
+    return run
+
+
+def test_formats(route):
+    tsv = route(TABLE, ADDRESSES, "--method", "scan")[1]
+    assert tsv == HEADER + "".join("\t".join(row) + "\n" for row in ROWS)
+    objects = json.loads(route(TABLE, ADDRESSES, "--format", "json")[1])
+    assert objects == [dict(zip(HEADER.split(), row, strict=True)) for row in ROWS]
+    rows = csv.reader(io.StringIO(route(TABLE, ADDRESSES, "--format", "csv")[1]))
+    assert list(rows) == [HEADER.split(), *ROWS]
+
+
+def test_many_batches_keep_their_order(route):
+    numbers = np.random.default_rng(4).integers(9 << 24, 12 << 24, 170_000).tolist()
+    addresses = [str(ipaddress.IPv4Address(number)) for number in numbers]
+    rows = (x + ("\t10.0.0.0/8\tcore\n" if x[:3] == "10." else "\t-\t-\n") for x in addresses)
+    is_right = route(TABLE, "\n".join(addresses))[1] == HEADER + "".join(rows)
+    assert is_right
+
+
+def test_frames_that_are_not_ip_are_counted_and_left_out(route):
+    capture = struct.pack("<IHH8xII8xII", 0xA1B2C3D4, 2, 4, 65535, 1, 14, 14) + bytes(14)
+    status, output, errors = route(TABLE, capture)
+    assert (status, output) == (0, HEADER)
+    assert "frames with no IP address: 1" in errors
+
+
+@pytest.mark.parametrize(
+    ("table", "addresses", "message"),
+    [
+        (TABLE, "1.1.1.1\n1.1.1\n", "standard input:2: '1.1.1' is not an IP address"),
+        ("# nothing\n", ADDRESSES, "table: there are no routes"),
+    ],
+)
+def test_bad_input_gives_one_message(route, table, addresses, message):
+    status, output, errors = route(table, addresses)
+    assert (status, output, errors.count("\n")) == (2, "", 1)
+    assert message in errors
