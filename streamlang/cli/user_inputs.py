@@ -32,7 +32,7 @@ def read_argument(text: str, name: str, declared: Declared) -> Any:
     if not file.head().startswith(b"\x93NUMPY"):
         lines = [line for _, line in file.lines()]
         if type == Array(_TEXT, 1) and not all(map(_NUMBERS.fullmatch, lines)):
-            return [_unquoted(text) for line in lines if (text := line.strip())]
+            return [_unquoted(line.strip()) for line in lines if line.strip()]
         return _from_rows(file, list(_rows(file, lines)), type)
     data = b"".join(file.blocks())
     try:

@@ -55,6 +55,10 @@ def _to_numpy(cx: Context, value: Any, element: Type | None) -> np.ndarray[Any, 
         array = np.array(value)
     except (ValueError, OverflowError):
         cx.fail("the rows of this table differ in length", "pass it as a parameter, by keyword")
+    if array.dtype.kind == "f" and array.size and array.min() >= 0:
+        # NumPy makes floats of integers that lie on both sides of 2**63.
+        if all(isinstance(x, int) for x in np.array(value, object).flat):
+            array = np.array(value, np.uint64)
     if array.dtype.kind in "iu":
         for wanted in (element, I32, I64):
             dtype = getattr(wanted, "dtype", None)

@@ -51,7 +51,9 @@ def rank_of(value: Any) -> int:
     if isinstance(value, Ragged):
         return 1 + len(value._shape)
     if isinstance(value, list | np.ndarray | bytes):
-        return 1 + (rank_of(value[0]) if len(value) else 0)
+        # An empty list may stand for an array of any number of axes.
+        telling = (item for item in value if not isinstance(item, list) or item)
+        return 1 + rank_of(next(telling, [] if len(value) else 0))
     return 0
 
 

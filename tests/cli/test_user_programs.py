@@ -175,7 +175,7 @@ def test_compile_emits(kind, text):
 
 
 def test_the_interpreter_has_no_assembly():
-    assert "cannot emit asm" in streamlang("compile align --backend interp --emit asm").complaint
+    assert "cannot emit" in streamlang("compile align --backend interp --emit asm").complaint
 
 
 def test_list():

@@ -34,7 +34,7 @@ def python(*args, **settings):
 
 def at_the_prompt(text, home):
     ours, theirs = pty.openpty()
-    environment = os.environ | {"HOME": str(home), "TERM": "xterm"}
+    environment = os.environ | {"HOME": str(home), "TERM": "xterm", "NO_COLOR": "1"}
     ends = {"stdin": theirs, "stdout": theirs, "stderr": theirs}
     with subprocess.Popen([sys.executable, "-q"], env=environment, **ends) as process:
         os.close(theirs)
@@ -123,6 +123,11 @@ def test_annotations_and_defaults_are_read_where_the_kernel_is_defined(future):
             kernels.append(k)
     """)
     assert [k(250) for k in made.kernels] == [24, 310]
+
+
+def test_a_list_of_integers_stays_exact_in_all_64_bits():
+    k = kernel_of("T = [2**64 - 1, 5]\ndef k(i: sl.i32) -> sl.u64:\n    return T[i] ^ 1")
+    assert [k(0), k(1)] == [2**64 - 2, 4]
 
 
 def test_a_function_can_be_made_a_kernel_far_from_its_def():

@@ -71,6 +71,7 @@ ACCEPTED = [
     ("sl.Matrix[sl.i32]", [np.asfortranarray(GRID), [[1], [2]], []], [ROWS, [[1], [2]], []]),
     ("sl.Tensor[sl.i32]", GRID.reshape(1, 2, 2, 3, 2), GRID.reshape(1, 2, 2, 3, 2).tolist()),
     ("sl.Tensor[sl.i32]", [[1, 2], [3]], [[1, 2], [3]]),
+    ("sl.Tensor[sl.i32]", [[], [[1]]], [[], [[1]]]),
     ("sl.Array[sl.Array[sl.u8]]", [[b"a", b""], []], [[[97], []], []]),
     ("sl.Array[Hit]", [[(1, 2)], [], [(3, 4), (5, 6)]], [[[1, 2]], [], [[3, 4], [5, 6]]]),
     ("Hit", [(1, 2), [1, 2], {"count": 2, "index": 1}, SWAPPED(2, 1)], [[1, 2]] * 4),
