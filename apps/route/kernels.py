@@ -23,14 +23,20 @@ class Wide:
     low: sl.u64
 
 
-# A group waits for memory once, however many lanes it has.
-@sl.kernel(lanes=32)
+@sl.kernel(checked=False)
+def descend(slot: sl.i32, bits: sl.u32, trie: Trie) -> sl.i32:
+    """A lane that has its answer reads the start of the root, which is cheaper than a mask."""
+    child = trie[max(~slot + sl.i32(bits & (NODE_SLOTS - 1)), 0)]
+    return child if slot < MISS else slot
+
+
+# A group waits for memory once, however many lanes it has. A trie only points into itself.
+@sl.kernel(lanes=32, checked=False)
 def walk4(address: sl.u32, trie: Trie) -> sl.i32:
     slot = trie[sl.i32(address >> (32 - ROOT_BITS))]
-    rest = address << ROOT_BITS
-    while slot < MISS:
-        slot = trie[~slot + sl.i32(rest >> (32 - NODE_BITS))]
-        rest <<= NODE_BITS
+    slot = descend(slot, address >> 2 * NODE_BITS, trie)
+    if slot < MISS:  # prefixes longer than /24 are rare
+        slot = descend(descend(slot, address >> NODE_BITS, trie), address, trie)
     return slot
 
 
