@@ -41,14 +41,14 @@ class Scheduler:
         self.origin = time.perf_counter()
         self._changed = threading.Condition()
         self._running: set[Firing] = set()
-        self._idle = False
+        self._idle = threading.Event()
         self._needed: set[Actor] | None = None  # once there is a fault: who must still go on
         self._first: tuple[float, int, BaseException] | None = None
 
     def drain(self) -> None:
-        self._idle = False
+        self._idle.clear()
         self._settle()
-        if len(self.nodes) > 1 and not self._idle:
+        if len(self.nodes) > 1 and not self._idle.is_set():
             self._run_threads()
         else:
             self._serve(self.nodes[0])
@@ -67,16 +67,15 @@ class Scheduler:
         try:
             for thread in threads:
                 thread.start()
-            for thread in threads:
-                # A signal that the system hands to another thread does not end a wait.
-                while thread.is_alive():
-                    thread.join(0.1)
+            # A signal that the system hands to another thread does not end a wait.
+            while not self._idle.wait(0.1):
+                pass
         except BaseException as interruption:
             self._abort(interruption)
-            for thread in threads:
-                if thread.is_alive():
-                    thread.join()
             raise
+        finally:
+            for thread in filter(threading.Thread.is_alive, threads):
+                thread.join()
 
     def _serve(self, node: int) -> None:
         try:
@@ -93,7 +92,7 @@ class Scheduler:
 
     def _wait_for_work(self, node: int) -> Firing | None:
         with self._changed:
-            while not self._idle:
+            while not self._idle.is_set():
                 cut = self._batches_cut()
                 for dealer in reversed(self.dealers):  # later stages first, to keep queues short
                     if firing := dealer.firing_for(node):
@@ -152,13 +151,14 @@ class Scheduler:
 
     def _settle(self) -> None:
         """Routes all that can be routed, and wakes the nodes."""
-        while not self._idle:
+        while not self._idle.is_set():
             self._stop_the_needless()
             if any([self._step(actor) for actor in self.network.actors]):  # noqa: C419 (step all)
                 continue
             if self._running or any(dealer.has_work() for dealer in self.dealers):
                 break
-            self._idle = self._first is not None or not self._grow_a_queue()
+            if self._first or not self._grow_a_queue():
+                self._idle.set()
         with self._changed:
             self._changed.notify_all()
 
@@ -208,7 +208,7 @@ class Scheduler:
         with self._changed:
             if self._first is None or self._first[0] >= 0:
                 self._first = -math.inf, 0, error
-            self._idle = True
+            self._idle.set()
             for dealer in self.dealers:
                 dealer.stop()
             self._changed.notify_all()

@@ -3,10 +3,12 @@
 To try more seeds: STREAMLANG_SEEDS=1000:2000 pytest tests/backends/native/test_random_kernels.py
 """
 
+import numpy as np
 import pytest
-from harness import define, interpreted, native, seeds
+from harness import define, interpreted, native, outcome, seeds
 from random_kernels import random_program
 
+import streamlang as sl
 from streamlang.passes.target import Spread
 
 LANE_COUNTS = [None, 1, 2, 4, 8, 16, 32, 64]
@@ -19,3 +21,12 @@ def test_both_mappings_give_the_interpreters_output_or_fault(seed):
     expected = interpreted(program, arguments)
     assert native(program, arguments, Spread.RECORDS, LANE_COUNTS[seed % 8]) == expected, source
     assert native(program, arguments, Spread.LOOPS, LANE_COUNTS[seed % 5]) == expected, source
+
+
+@pytest.mark.parametrize("seed", seeds(16, first=200))
+def test_sharing_parallel_loops_among_nodes_changes_nothing(seed):
+    source, (arrays, *rest) = random_program(seed)
+    program = define(source).program
+    arguments = [np.tile(max(arrays, key=len), 2)], rest[0][:1], *rest[1:]
+    shared = sl.compile(program, nodes=3, strategy="multigrain")
+    assert outcome(shared, *arguments) == interpreted(program, arguments), source

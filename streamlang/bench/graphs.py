@@ -1,0 +1,118 @@
+"""Plans against each other: scaling on two nodes, fusion, and how well `auto` chooses."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import streamlang as sl
+
+from ..plan.strategies import BY_NAME
+from . import kernels
+from .timing import Measurement, race
+
+Words = sl.Stream[sl.u32]
+Floats = sl.Stream[sl.f32]
+
+
+@sl.kernel
+def scramble(x: sl.u32, rounds: sl.i32) -> sl.u32:
+    for _ in range(rounds):
+        x = (x ^ x >> 15) * 0x2C1B3C6D
+    return x
+
+
+@sl.kernel
+def absorb(state: sl.u32, x: sl.u32) -> sl.u32:
+    return scramble(state + x, 4)
+
+
+@sl.kernel
+def closer(best: sl.u32, x: sl.u32, entry: sl.u32) -> sl.u32:
+    return min(best, x ^ entry)
+
+
+@sl.kernel
+def affine(x: sl.f32, scale: sl.f32, shift: sl.f32) -> sl.f32:
+    return x * scale + shift
+
+
+@sl.kernel
+def five_affines(x: sl.f32, scale: sl.f32, shift: sl.f32) -> sl.f32:
+    x = (x * scale + shift) * scale + shift
+    return ((x * scale + shift) * scale + shift) * scale + shift
+
+
+@sl.program
+def two_stages(xs: Words) -> Words:
+    return xs.map(scramble, rounds=500).map(scramble, rounds=500)
+
+
+@sl.program
+def table_scan(xs: Words, table: sl.Array[sl.u32]) -> Words:
+    return xs.fold(closer, table, 2**32 - 1)
+
+
+@sl.program
+def around_a_scan(xs: Words) -> Words:
+    return xs.map(scramble, rounds=30).scan(absorb, 0).map(scramble, rounds=10)
+
+
+@sl.program
+def five_maps(xs: Floats) -> Floats:
+    for _ in range(5):
+        xs = xs.map(affine, scale=0.5, shift=1.0)
+    return xs
+
+
+@sl.program
+def one_map(xs: Floats) -> Floats:
+    return xs.map(five_affines, scale=0.5, shift=1.0)
+
+
+class Case(NamedTuple):
+    program: Any
+    args: Sequence[Any]
+    scales_under: Sequence[str] = ()
+
+
+def _cases() -> Iterator[Case]:
+    words = np.random.default_rng(3).integers(0, 2**32, 1 << 23, np.uint32)
+    yield Case(two_stages, [words[: 1 << 21]], ["parallel", "pipelined"])
+    yield Case(table_scan, [words[: 1 << 19], words[-10_000:]], ["parallel", "pipelined"])
+    edit_distance, _, _, escape_time, *_ = kernels.cases(scale=12)
+    for case in (edit_distance, escape_time):
+        yield Case(case.program, [*case.streams, *case.fixed], ["parallel"])
+    yield Case(around_a_scan, [words])
+    yield Case(five_maps, [words.astype(np.float32)])
+
+
+def _warmed(program: Any, args: Sequence[Any], nodes: int, strategy: str) -> Any:
+    run = partial(sl.compile(program, nodes=nodes, strategy=strategy), *args)
+    run(), run()  # the second has the plan that the first one's timings lead to
+    return run
+
+
+def bench() -> Iterator[Measurement]:
+    def row(name: str, best: dict[str, float], ours: str, peer: str, target: float) -> Measurement:
+        return Measurement(
+            name=f"graphs: {name}",
+            seconds=best[ours],
+            peer=peer,
+            peer_seconds=best[peer],
+            target=target,
+        )
+
+    for program, args, scales_under in _cases():
+        plans = {name: _warmed(program, args, 2, name) for name in [*BY_NAME, "auto"]}
+        best = race(plans, rounds=5)
+        for name in scales_under:
+            yield row(f"{program.name}, {name} on 2 nodes", best, name, "single", 1.8)
+        yield row(
+            f"{program.name}, auto", best, "auto", min(BY_NAME, key=best.__getitem__), 1 / 1.1
+        )
+    samples = [np.ones(1 << 23, np.float32)]
+    chains = {"chain": five_maps, "one kernel": one_map}
+    best = race({name: _warmed(each, samples, 1, "single") for name, each in chains.items()}, 25)
+    yield row("five cheap maps", best, "chain", "one kernel", 1 / 1.2)
