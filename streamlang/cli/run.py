@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -45,9 +46,17 @@ run = ForEachApp(
 
 class _TakesNegativeNumbers(click.Command):
     def parse_args(self, context: click.Context, args: list[str]) -> list[str]:
-        # A leading space keeps click from reading -3 as an option, and numbers ignore it.
-        spaced = [f" {x}" if x[:1] == "-" and x[1:2] in tuple("0123456789.") else x for x in args]
-        return super().parse_args(context, spaced)
+        # No real argument holds a NUL. One in front keeps click from reading -3 as an option.
+        takes_value = {
+            name for x in self.params if not getattr(x, "is_flag", True) for name in x.opts
+        }
+        marked = [
+            f"\0{arg}" if re.match(r"-[\d.]", arg) and before not in takes_value else arg
+            for before, arg in zip(["", *args], args, strict=False)
+        ]
+        rest = super().parse_args(context, marked)
+        context.params["inputs"] = [text.lstrip("\0") for text in context.params["inputs"]]
+        return rest
 
 
 @contextlib.contextmanager
