@@ -8,7 +8,9 @@ from numpy.typing import NDArray
 import streamlang as sl
 
 from .kernels import NODE_BITS, NODE_SLOTS, ROOT_BITS, ROOT_SLOTS, Trie
-from .records import MISS, Prefix, Records, on_host
+from .records import MISS, Bytes, Prefixes, Records, on_host
+
+Halves = sl.Array[sl.u64]
 
 _MOST_SLOTS = 2**31 - 1
 _CACHE_LINE = 64
@@ -20,17 +22,18 @@ _LEADING_ONES = np.array([2**64 - (2**64 >> count) for count in range(65)], np.u
 
 
 @sl.kernel
-def insert_all(order: sl.Array[sl.i32], prefixes: sl.Array[Prefix], room: sl.i32) -> Trie:
+def insert_all(
+    order: sl.Array[sl.i32], highs: Halves, lows: Halves, lengths: Bytes, room: sl.i32
+) -> Trie:
     """Shortest first, so that a prefix may overwrite all its slots and never meets a child."""
     trie, used = sl.scratch(sl.i32, room), ROOT_SLOTS
     for k in range(ROOT_SLOTS):
         trie[k] = MISS
     for route in order:
-        prefix = prefixes[route]
-        place, depth = sl.i32(prefix.high >> (64 - ROOT_BITS)), ROOT_BITS
-        high = prefix.high << ROOT_BITS | prefix.low >> (64 - ROOT_BITS)
-        low = prefix.low << ROOT_BITS
-        while depth < prefix.length:
+        high, low, length = highs[route], lows[route], lengths[route]
+        place, depth = sl.i32(high >> (64 - ROOT_BITS)), ROOT_BITS
+        high, low = high << ROOT_BITS | low >> (64 - ROOT_BITS), low << ROOT_BITS
+        while depth < length:
             slot = trie[place]
             if slot >= MISS:
                 for k in range(NODE_SLOTS):
@@ -39,29 +42,29 @@ def insert_all(order: sl.Array[sl.i32], prefixes: sl.Array[Prefix], room: sl.i32
                 trie[place] = slot
             place, depth = ~slot + sl.i32(high >> (64 - NODE_BITS)), depth + NODE_BITS
             high, low = high << NODE_BITS | low >> (64 - NODE_BITS), low << NODE_BITS
-        is_repeat = trie[place] != MISS and prefixes[trie[place]].length == prefix.length
+        is_repeat = trie[place] != MISS and lengths[trie[place]] == length
         if not is_repeat:
-            for k in range(1 << (depth - prefix.length)):
+            for k in range(1 << (depth - length)):
                 trie[place + k] = route
     return trie[:used]
 
 
 @sl.program
 def tries(
-    orders: sl.Stream[sl.Array[sl.i32]], prefixes: sl.Array[Prefix], room: sl.i32
+    orders: sl.Stream[sl.Array[sl.i32]], highs: Halves, lows: Halves, lengths: Bytes, room: sl.i32
 ) -> sl.Stream[Trie]:
-    return orders.map(insert_all, prefixes=prefixes, room=room)
+    return orders.map(insert_all, highs=highs, lows=lows, lengths=lengths, room=room)
 
 
-def build_trie(prefixes: Records, version: int) -> NDArray[np.int32]:
-    routes = np.flatnonzero(prefixes["version"] == version).astype(np.int32)
-    lengths = prefixes["length"][routes]
+def build_trie(prefixes: Prefixes, version: int) -> NDArray[np.int32]:
+    routes = np.flatnonzero(prefixes.version == version).astype(np.int32)
+    lengths = prefixes.length[routes]
     depths = -((ROOT_BITS - lengths[lengths > ROOT_BITS].astype(np.int32)) // NODE_BITS)
     room = ROOT_SLOTS + NODE_SLOTS * int(depths.sum())
     if room > _MOST_SLOTS:
         raise sl.InputError(f"{len(routes):,} IPv{version} routes are too many for one trie")
     order = routes[np.argsort(lengths, kind="stable")]
-    return _aligned(on_host(tries)([order], prefixes, room)[0])
+    return _aligned(on_host(tries)([order], prefixes.high, prefixes.low, prefixes.length, room)[0])
 
 
 def _aligned(trie: NDArray[np.int32]) -> NDArray[np.int32]:
@@ -72,9 +75,9 @@ def _aligned(trie: NDArray[np.int32]) -> NDArray[np.int32]:
     return copy
 
 
-def build_entries(prefixes: Records, version: int) -> Records:
-    routes = np.flatnonzero(prefixes["version"] == version)
-    high, low, lengths = (prefixes[name][routes] for name in ("high", "low", "length"))
+def build_entries(prefixes: Prefixes, version: int) -> Records:
+    routes = np.flatnonzero(prefixes.version == version)
+    high, low, lengths = prefixes.high[routes], prefixes.low[routes], prefixes.length[routes]
     high_mask = _LEADING_ONES[np.minimum(lengths, 64)]
     columns: list[Any] = [high >> 32, high_mask >> 32, routes]
     if version == 6:

@@ -1,6 +1,7 @@
 """Finds how a text file is laid out: its separator, its header and its first row of data."""
 
 import csv
+import io
 import re
 from collections.abc import Iterator, Sequence
 from itertools import chain
@@ -81,7 +82,7 @@ def find_start(
     titles: list[tuple[int, str]] = []
     for first, block in blocks:
         offset = 0
-        for number, line in enumerate(block[:-1].split(b"\n"), first):
+        for number, line in enumerate(io.BytesIO(block), first):
             if text := content(line):
                 try:
                     start = _as_data(number, text, titles, known_names)
@@ -92,7 +93,7 @@ def find_start(
                 titles.append((number, text))
                 if start or len(titles) > _MOST_TITLES:
                     raise file.error(f"{shown(titles[0][1])} is not {what}", titles[0][0])
-            offset += len(line) + 1
+            offset += len(line)
     for number, text in titles:
         if not set(_names(text, separator_of(text))) & set(known_names):
             raise file.error(f"{shown(text)} is not {what}", number)

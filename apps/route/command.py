@@ -28,7 +28,7 @@ _METHOD = click.Option(
 def _run(job: Job) -> None:
     table, addresses = map(InputFile, job.inputs)
     router = Router(read_routes(table), job.options["method"], job.compile)
-    if not len(router.prefixes):
+    if not len(router):
         raise table.error("there are no routes in this file")
     batches = _rows(job, router, addresses)
     if job.format == "tsv":
@@ -49,7 +49,7 @@ def _rows(job: Job, router: Router, file: InputFile) -> Iterator[NDArray[np.uint
     skipped = 0
     for batch in read_addresses(file):
         is_ip = batch["version"] != NO_ADDRESS
-        addresses = batch if is_ip.all() else batch[is_ip]
+        addresses = batch if is_ip.all() else batch.compress(is_ip)
         skipped += len(batch) - len(addresses)
         if len(addresses):
             yield router.rows(addresses)

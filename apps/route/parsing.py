@@ -145,7 +145,7 @@ def routes_of(text: Bytes, separator: sl.u8, column: sl.i32, length_mark: sl.u8)
         else:
             high = address.high & ~(~sl.u64(0) >> sl.u64(length))
             low = address.low & ~(~sl.u64(0) >> sl.u64(max(length - 64, 0)))
-            yield Route(high, low, address.version, sl.u8(length), hop, at)
+            yield Route(high, low, sl.i32(address.version), length, hop, at)
         at = next_line(text, at)
 
 

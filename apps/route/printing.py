@@ -23,12 +23,6 @@ class Labels:
     bounds: sl.Array[sl.i32]
 
 
-@sl.record
-class Answers:
-    addresses: sl.Array[Address]
-    routes: sl.Array[sl.i32]
-
-
 @sl.kernel
 def put_decimal(out: Bytes, at: sl.i32, byte: sl.u8) -> sl.i32:
     """Writes three places whatever the number, which spares a branch."""
@@ -109,7 +103,7 @@ def labels_of(routes: sl.Array[Route], hops: Bytes) -> Labels:
         route = routes[k]
         at = put_address(out, at, Address(route.high, route.low, route.version))
         out[at] = SLASH
-        at = put_decimal(out, at + 1, route.length)
+        at = put_decimal(out, at + 1, sl.u8(route.length))
         out[at], out[at + 1] = TAB, DASH  # a next hop, if there is one, covers the dash
         at = max(put_text(out, at + 1, hops[route.hop_start : route.hop_end]), at + 2)
         out[at] = NEWLINE
@@ -119,14 +113,16 @@ def labels_of(routes: sl.Array[Route], hops: Bytes) -> Labels:
 
 
 @sl.kernel
-def rows_of(answers: Answers, labels: Bytes, bounds: sl.Array[sl.i32]) -> Bytes:
+def rows_of(
+    addresses: sl.Array[Address], routes: sl.Array[sl.i32], labels: Bytes, bounds: sl.Array[sl.i32]
+) -> Bytes:
     """Label 0 is that of a miss, and route `k` has label `k + 1`."""
-    count, size = len(answers.routes), CHUNK
+    count, size = len(routes), CHUNK
     starts, ends = sl.scratch(sl.i32, count), sl.scratch(sl.i32, count)
     for k in range(count):
-        label = answers.routes[k] + 1
+        label = routes[k] + 1
         starts[k], ends[k] = bounds[label], bounds[label + 1]
-        size += (ROOM4 if answers.addresses[k].version == 4 else ROOM6) + ends[k] - starts[k]
+        size += (ROOM4 if addresses[k].version == 4 else ROOM6) + ends[k] - starts[k]
     out, at = sl.scratch(sl.u8, size), 0
     for first in range(0, count, ROWS_AHEAD):
         # Copying the labels in a loop of their own lets their cache misses overlap.
@@ -136,7 +132,7 @@ def rows_of(answers: Answers, labels: Bytes, bounds: sl.Array[sl.i32]) -> Bytes:
             put_chunk(near[k], labels[starts[first + k] :])
         for k in range(rows):
             start, end = starts[first + k], ends[first + k]
-            at = put_address(out, at, answers.addresses[first + k])
+            at = put_address(out, at, addresses[first + k])
             out[at] = TAB
             put_chunk(out[at + 1 :], near[k])
             if end - start > CHUNK:
@@ -152,6 +148,9 @@ def print_labels(batches: sl.Stream[sl.Array[Route]], hops: Bytes) -> sl.Stream[
 
 @sl.program
 def print_rows(
-    batches: sl.Stream[Answers], labels: Bytes, bounds: sl.Array[sl.i32]
+    batches: sl.Stream[sl.Array[Address]],
+    routes: sl.Array[sl.i32],
+    labels: Bytes,
+    bounds: sl.Array[sl.i32],
 ) -> sl.Stream[Bytes]:
-    return batches.map(rows_of, labels=labels, bounds=bounds)
+    return batches.map(rows_of, routes=routes, labels=labels, bounds=bounds)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import cache
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,15 +22,7 @@ class Address:
 
     high: sl.u64
     low: sl.u64
-    version: sl.u8
-
-
-@sl.record
-class Prefix:
-    high: sl.u64
-    low: sl.u64
-    version: sl.u8
-    length: sl.u8
+    version: sl.i64
 
 
 @sl.record
@@ -39,15 +31,25 @@ class Route:
 
     high: sl.u64
     low: sl.u64
-    version: sl.u8
-    length: sl.u8
+    version: sl.i32
+    length: sl.i32
     hop_start: sl.i32
     hop_end: sl.i32
 
 
-ADDRESS = np.dtype([("high", "u8"), ("low", "u8"), ("version", "u1")])
-PREFIX = np.dtype([*ADDRESS.descr, ("length", "u1")])
-ROUTE = np.dtype([*PREFIX.descr, ("hop_start", "i4"), ("hop_end", "i4")])
+class Prefixes(NamedTuple):
+    """A table's prefixes, by route number."""
+
+    high: NDArray[np.uint64]
+    low: NDArray[np.uint64]
+    version: NDArray[np.uint8]
+    length: NDArray[np.uint8]
+
+
+# The small fields are wide enough to keep all aligned, or NumPy would copy them slowly.
+_BITS = [("high", "u8"), ("low", "u8")]
+ADDRESS = np.dtype([*_BITS, ("version", "i8")])
+ROUTE = np.dtype([*_BITS, *((x, "i4") for x in ("version", "length", "hop_start", "hop_end"))])
 
 
 @cache

@@ -11,7 +11,7 @@ import streamlang as sl
 from .building import build_entries, build_trie
 from .printing import CHUNK, MISS_LABEL, print_labels, print_rows
 from .program import PROGRAMS
-from .records import MISS, PREFIX, Records, on_host
+from .records import MISS, ROUTE, Prefixes, Records, on_host
 from .table_text import Batch
 
 Compile = Callable[[Any], Callable[..., Any]]
@@ -26,28 +26,32 @@ class Router:
             raise sl.InputError(f"the method must be {' or '.join(PROGRAMS)}, not {method!r}")
         self._method, self._compile = method, compile
         self._ready: dict[int, tuple[Callable[..., Any], NDArray[Any]]] = {}
-        parts, texts = [], [np.frombuffer(MISS_LABEL, np.uint8)]
+        parts, texts = [np.empty(0, ROUTE)], [np.frombuffer(MISS_LABEL, np.uint8)]
         bounds = [np.array([0, len(MISS_LABEL)], np.int64)]
         for routes, hops in batches:
             if len(routes):
-                text, ends = on_host(print_labels)([routes], hops)[0]
+                text, ends = on_host(print_labels)(routes[None], hops)[0]
                 parts.append(routes)
                 texts.append(text)
                 bounds.append(ends[1:] + bounds[-1][-1])
         if bounds[-1][-1] >= 2**31:
             raise sl.InputError("the table is too large: its routes take over 2 GB as text")
-        self.prefixes: Records = np.empty(sum(map(len, parts)), PREFIX)
-        for name in PREFIX.names or () if parts else ():
-            self.prefixes[name] = np.concatenate([part[name] for part in parts])
+        high, low, version, length = (
+            np.concatenate([part[name] for part in parts]) for name in Prefixes._fields
+        )
+        self._prefixes = Prefixes(high, low, version.astype(np.uint8), length.astype(np.uint8))
         texts.append(np.zeros(CHUNK, np.uint8))
         self._labels = np.concatenate(texts), np.concatenate(bounds).astype(np.int32)
+
+    def __len__(self) -> int:
+        return len(self._prefixes.length)
 
     def lookup_version(self, version: int, addresses: NDArray[Any]) -> Numbers:
         """IPv4 addresses are `uint32`. IPv6 addresses are records with a `high` and a `low`."""
         if version not in self._ready:
             build = build_trie if self._method == "trie" else build_entries
             program = PROGRAMS[self._method][version]
-            self._ready[version] = self._compile(program), build(self.prefixes, version)
+            self._ready[version] = self._compile(program), build(self._prefixes, version)
         executable, table = self._ready[version]
         found = executable(addresses, table)
         routes: Numbers = found if self._method == "trie" else np.array(found["route"])
@@ -55,17 +59,18 @@ class Router:
 
     def lookup(self, addresses: Records) -> Numbers:
         routes = np.full(len(addresses), MISS, np.int32)
-        if (is_ipv4 := addresses["version"] == 4).any():
-            narrow = (addresses["high"][is_ipv4] >> 32).astype(np.uint32)
-            routes[is_ipv4] = self.lookup_version(4, narrow)
-        if (is_ipv6 := addresses["version"] == 6).any():
-            routes[is_ipv6] = self.lookup_version(6, addresses.compress(is_ipv6))
+        is_ipv4 = addresses["version"] == 4
+        if is_ipv4.any():
+            narrow = (addresses["high"] >> 32).astype(np.uint32)
+            routes[is_ipv4] = self.lookup_version(4, narrow[is_ipv4])
+        if not is_ipv4.all():
+            routes[~is_ipv4] = self.lookup_version(6, addresses.compress(~is_ipv4))
         return routes
 
     def rows(self, addresses: Records) -> NDArray[np.uint8]:
         """A line of TSV for each address."""
-        answers = addresses, self.lookup(addresses)
-        text: NDArray[np.uint8] = on_host(print_rows)([answers], *self._labels)[0]
+        routes = self.lookup(addresses)
+        text: NDArray[np.uint8] = on_host(print_rows)(addresses[None], routes, *self._labels)[0]
         return text
 
     def label(self, route: int) -> list[str]:

@@ -37,7 +37,7 @@ class RouteTable:
         self._router = Router(batches, method, compile)
 
     def __len__(self) -> int:
-        return len(self._router.prefixes)
+        return len(self._router)
 
     def lookup(self, addresses: ArrayLike | Iterable[Any]) -> NDArray[np.int32]:
         """The number of each address's route, or -1 for a miss."""
