@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Iterator, Sequence
-from itertools import chain
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 from streamlang.app import InputFile
@@ -92,12 +92,26 @@ def find_start(
                     return start, chain([(number, block[offset:])], blocks)
                 titles.append((number, text))
                 if start or len(titles) > _MOST_TITLES:
-                    raise file.error(f"{shown(titles[0][1])} is not {what}", titles[0][0])
+                    raise _stray_line(file, titles, known_names, what)
             offset += len(line)
-    for number, text in titles:
-        if not set(_names(text, separator_of(text))) & set(known_names):
-            raise file.error(f"{shown(text)} is not {what}", number)
+    if titles and not _has_known_name(titles[-1][1], known_names):
+        raise _stray_line(file, titles, known_names, what)
     return None, iter(())
+
+
+def _has_known_name(text: str, known_names: Sequence[str]) -> bool:
+    separator = separator_of(text)
+    names = _names(text, separator)
+    return (separator != BLANKS or names[0] in known_names) and bool(set(names) & set(known_names))
+
+
+def _stray_line(
+    file: InputFile, lines: list[tuple[int, str]], known_names: Sequence[str], what: str
+) -> Exception:
+    """Blames the line after the header, if there is one, and else the first."""
+    after_header = (b for a, b in pairwise(lines) if _has_known_name(a[1], known_names))
+    number, text = next(after_header, lines[0])
+    return file.error(f"{shown(text)} is not {what}", number)
 
 
 def _as_data(
@@ -119,7 +133,7 @@ def _header(text: str, separator: str, row: list[str], known_names: Sequence[str
     names = _names(text, separator)
     fits = separator != BLANKS and 1 < len(list(filter(None, row))) <= len(names) <= len(row)
     is_like_data = fits and not re.search(r"\d[./:]\d", text)
-    if separator == BLANKS and len(names) > len(row) + 1:  # a sentence
+    if separator == BLANKS and names[0] not in known_names and len(names) != len(row):  # prose
         return []
     return names if is_like_data or set(names) & set(known_names) else []
 

@@ -23,7 +23,8 @@ _IP_ROUTE = re.compile(
 _ROUTER_SCREEN = re.compile(
     rb"(?im)^ *(BGP table version|(status )?codes:|gateway of last resort"
     rb"|[*sdhr] ?[>=mb]?i? *\d+\.)"
-    rb"|ubest/mbest|is directly connected|is (variably )?subnetted| \[\d+/\d+\]| \*\[\w+/\d+\]"
+    rb"|ubest/mbest|is (directly connected|a summary|(variably )?subnetted)"
+    rb"| \[\d+/\d+\]| \*\[\w+/\d+\]"
 )
 
 
@@ -33,8 +34,8 @@ def read_routes(file: InputFile) -> Iterator[Batch]:
     if is_mrt(file.head()):
         return in_batches(read_mrt(file))
     blocks = file.text()
-    opening = list(islice(blocks, 1))
-    sample = _COMMENTS.sub(b"", opening[0][1][:_SAMPLE_BYTES]) if opening else b""
+    opening = list(islice(blocks, 2))  # a last line without its end comes in a block of its own
+    sample = _COMMENTS.sub(b"", b"".join(block for _, block in opening)[:_SAMPLE_BYTES])
     blocks = chain(opening, blocks)
     if _BGPDUMP.search(sample):
         return in_batches(read_bgpdump(file, blocks))

@@ -23,6 +23,7 @@ _HOP_NAMES = (
     *("nexthop", "nexthopip", "nexthopaddress", "gateway", "gw", "via", "hop", "nh"),
     *("value", "origin", "asn", "as", "interface"),
 )
+_COMMANDS = ("ip route", "ipv6 route", "route")  # as in a router's configuration
 
 
 class Batch(NamedTuple):
@@ -67,6 +68,10 @@ def _layout(file: InputFile, start: Start) -> _Layout:
     with_length = [column for column in candidates if "/" in fields[column]]
     prefix = (named or with_length or candidates)[0]
     is_bare = "/" not in fields[prefix]
+    if start.separator == BLANKS and prefix and not start.names:
+        before = " ".join(fields[:prefix]).lower()
+        if before not in _COMMANDS and (is_bare or len(fields) > 2):
+            raise file.error(f"expected a prefix first, not {shown(before)}", start.line)
     length = next((k for k in start.columns_named(_LENGTH_NAMES) if k != prefix), None)
     hop = next(iter(start.columns_named(_HOP_NAMES)), None)
     after = _field(fields, prefix + 1)

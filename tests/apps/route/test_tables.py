@@ -146,6 +146,8 @@ def test_ip_route(tmp_path):
         ("1.0.0.0/8\n\n1.0.0.0/33\n", ":3: .*at most 32 bits"),
         ("1.0.0.256/8 a\n1.0.0.0/8 b\n", ":1: .*0 to 255"),
         ("1.0.0/8,a\n1.0.0.0/8,b\n", ":1: '1.0.0' is not an IP address"),
+        ("prefix,hop\nnone,a\n1.0.0.0/8,b\n", ":2: 'none,a' is not a route"),
+        ("no route here\n1.0.0.0/8 a\n", ":1: 'no route here' is not a route"),
         ("nonsense\n1.0.0.0/8\n", ":1: 'nonsense' is not a route"),
         ("1.0.0.0/8\n010.0.0.0/8\n", ":2: .*leading zero"),
         ("1.0.0.0/8\n1.0.0.0/\n", ":2: '' is not a prefix length"),
@@ -161,7 +163,8 @@ def test_ip_route(tmp_path):
         ("C    10.0.1.0/24 is directly connected, Serial0\n", ":1: .*`show` command"),
         ("S    10.0.1.0 [1/0] via 10.0.0.1\n", ":1: .*`show` command"),
         (" *> 10.1.1.1/32      0.0.0.0    0   32768 i\n", ":1: .*`show` command"),
-        ("0.0.0.0/0, ubest/mbest: 1/0\n", ":1: .*`show` command"),
+        ("\n0.0.0.0/0, ubest/mbest: 1/0", ":2: .*`show` command"),
+        ("O E2    192.168.10.168\n", ":1: expected a prefix first"),
     ],
 )
 def test_bad_lines_are_named(read, text, message):
