@@ -9,6 +9,7 @@ import click
 from .. import __version__
 from ..errors import Error
 from .bench import bench
+from .compare import compare
 from .compile import compile_command
 from .run import run
 
@@ -16,7 +17,8 @@ _BAD_INPUT, _INTERRUPTED, _CLOSED_PIPE = 2, 130, 141
 
 
 @click.group(
-    commands=[run, compile_command, bench], context_settings={"help_option_names": ["-h", "--help"]}
+    commands=[run, compile_command, compare, bench],
+    context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="streamlang")
 def cli() -> None:

@@ -53,11 +53,11 @@ def to_dot(plan: Described) -> str:
 
 
 def to_svg(plan: Described) -> str:
-    return _draw(plan).svg()
+    return draw_plan(plan).svg()
 
 
 def to_png(plan: Described) -> bytes:
-    return _draw(plan).png()
+    return draw_plan(plan).png()
 
 
 def _quoted(*lines: str) -> str:
@@ -105,7 +105,7 @@ def _size(stage: Described) -> Point:
     return max(widest + 22, 54), height
 
 
-def _draw(plan: Described) -> Drawing:
+def draw_plan(plan: Described) -> Drawing:
     sizes = {stage["id"]: _size(stage) for stage in plan["stages"]}
     links = [
         Link(x["source"], x["target"], text_width(_edge_label(x), 10) + 5, x["feedback"])

@@ -1,0 +1,96 @@
+"""What every rendering of a comparison says about its rows."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+from ..runtime.limits import available_cores
+from .style import counted, duration
+
+Row: TypeAlias = Mapping[str, Any]
+
+COLUMNS = ("strategy", "nodes", "time", "predicted", "speedup", "efficiency")
+_LONGEST_LINEAR_AXIS = 8  # nodes
+_TOO_SHORT_TO_SHARE = 0.005  # seconds; starting threads takes a good part of this
+
+
+class Group(NamedTuple):
+    """One backend's rows, its baseline first. Only these share a table or an axis."""
+
+    backend: str
+    rows: list[Row]
+
+    @property
+    def clock(self) -> str:
+        return "simulated" if self.rows[0]["simulated"] else "measured"
+
+    @property
+    def heading(self) -> str:
+        runs: int = self.rows[0]["timed_runs"]
+        return f"{self.backend}: {self.clock} time" + f", best of {runs} runs" * (runs > 1)
+
+    @property
+    def fastest(self) -> Row:
+        # Where `auto` fell back on `single`, any gain over the baseline is noise.
+        rivals = [self.rows[0], *(row for row in self.rows if row["chosen"] != "single")]
+        return min(rivals, key=lambda row: row["seconds"])
+
+    @property
+    def node_counts(self) -> list[int]:
+        return sorted({row["nodes"] for row in self.rows})
+
+    @property
+    def is_logarithmic(self) -> bool:
+        return self.node_counts[-1] > _LONGEST_LINEAR_AXIS
+
+    def verdict(self) -> str:
+        best, cores = self.fastest, available_cores()
+        if len(self.rows) == 1:
+            return "Only the baseline was run."
+        gain = (
+            f"{best['speedup']:.2f}x the baseline" if best is not self.rows[0] else "the baseline"
+        )
+        verdict = f"Fastest: {row_name(best)}, {gain}."
+        if self.clock == "measured" and self.rows[0]["seconds"] < _TOO_SHORT_TO_SHARE:
+            verdict += " This input is too small to say much about several nodes."
+        if self.backend in ("native", "interp") and self.node_counts[-1] > cores:
+            verdict += f" With {counted(cores, 'core')} available, further nodes only take turns."
+        return verdict
+
+    def curves(self) -> dict[str, list[tuple[int, float]]]:
+        """Each strategy's speedup by node count. On one node, every strategy is the baseline."""
+        curves: dict[str, list[tuple[int, float]]] = {}
+        for row in self.rows[1:]:
+            curves.setdefault(row["strategy"], [(1, 1.0)]).append((row["nodes"], row["speedup"]))
+        return curves or {"single": [(1, 1.0)]}
+
+
+def by_backend(rows: Sequence[Row]) -> list[Group]:
+    backends = dict.fromkeys(row["backend"] for row in rows)
+    return [Group(name, [row for row in rows if row["backend"] == name]) for name in backends]
+
+
+def strategy_name(row: Row) -> str:
+    asked, chosen = row["strategy"], row["chosen"]
+    return str(asked) if asked == chosen else f"{asked} ({chosen})"
+
+
+def row_name(row: Row) -> str:
+    return f"{strategy_name(row)} on {counted(row['nodes'], 'node')}"
+
+
+def busy_shares(row: Row) -> list[float]:
+    seconds = row["seconds"]
+    return [min(1.0, x["busy_seconds"] / seconds) if seconds else 0.0 for x in row["per_node"]]
+
+
+def busy_range(row: Row) -> str:
+    shares = busy_shares(row)
+    low, high = f"{min(shares):.0%}", f"{max(shares):.0%}"
+    return high if low == high else f"{low[:-1]}-{high}"
+
+
+def cells(row: Row) -> list[str]:
+    """One for each of `COLUMNS`."""
+    times = duration(row["seconds"]), duration(row["predicted_seconds"])
+    gains = f"{row['speedup']:.2f}x", f"{row['efficiency']:.0%}"
+    return [strategy_name(row), str(row["nodes"]), *times, *gains]

@@ -1,0 +1,151 @@
+"""Runs one job under many configurations, and times each fairly."""
+
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from numbers import Integral
+from typing import Any, NamedTuple, TypeAlias
+
+from ..errors import Error, InputError, suggestion
+from ..plan.strategies import STRATEGIES
+from ..runtime.backend import find_backend
+from ..runtime.limits import available_cores
+from ..runtime.reports import Report
+from .style import counted
+
+# Runs the job once, and gives its outputs and its report.
+Trial: TypeAlias = Callable[[], tuple[Any, Report]]
+# Says how the second outputs differ from the first, or gives None.
+Difference: TypeAlias = Callable[[Any, Any], str | None]
+Progress: TypeAlias = Callable[[float], None]
+
+_USUAL_STRATEGIES = ("parallel", "pipelined", "dynamic", "hybrid", "auto")
+_MOST_ROUNDS = 9
+_SECONDS_FOR_EACH = 2.0  # to spend on repeating one configuration
+_TOO_LONG_TO_REPEAT = 30.0  # seconds
+
+
+class Configuration(NamedTuple):
+    """Named as the arguments of `sl.compile`."""
+
+    backend: str
+    nodes: int
+    strategy: str
+    pin: Mapping[str, int] | None = None
+
+    def __str__(self) -> str:
+        return f"{self.strategy} on {counted(self.nodes, f'{self.backend} node')}"
+
+
+def configurations(
+    backends: Iterable[str] | str,
+    nodes: Iterable[int] | int | None,
+    strategies: Iterable[str] | str | None,
+    pin: Mapping[str, int] | None,
+) -> list[list[Configuration]]:
+    """For each backend, its baseline and then the rest. One node leaves nothing to choose."""
+    backend_names = _distinct(backends, "backends", str, "names")
+    counts = _distinct(_usual_nodes() if nodes is None else nodes, "nodes", Integral, "numbers")
+    asked = _USUAL_STRATEGIES if strategies is None else strategies
+    strategy_names = _distinct(asked, "strategies", str, "names")
+    for backend in backend_names:
+        find_backend(backend)
+    if min(counts) < 1:
+        raise InputError(f"a node count must be at least 1, not {min(counts)}")
+    for name in strategy_names:
+        if name not in STRATEGIES:
+            known = f"{suggestion(name, STRATEGIES)}the strategies are {', '.join(STRATEGIES)}"
+            raise InputError(f"there is no strategy '{name}': {known}")
+    plans = [
+        (int(count), name)
+        for count in sorted(counts)
+        for name in strategy_names
+        if count > 1 and name != "single"
+    ]
+    return [
+        [Configuration(backend, 1, "single"), *(Configuration(backend, *x, pin) for x in plans)]
+        for backend in backend_names
+    ]
+
+
+def _usual_nodes() -> list[int]:
+    cores = max(2, available_cores())
+    return [*(2**power for power in range(cores.bit_length())), cores]
+
+
+def _distinct(given: Any, name: str, kind: type, kind_name: str) -> list[Any]:
+    listed = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    if not listed or not all(isinstance(x, kind) and not isinstance(x, bool) for x in listed):
+        whole = "whole " * (kind is Integral)
+        raise InputError(f"{name} must be one or more {whole}{kind_name}, not {listed!r}")
+    return list(dict.fromkeys(listed))
+
+
+class _Referee:
+    """Holds every run, repeats included, to the outputs of the first."""
+
+    def __init__(self, difference: Difference) -> None:
+        self._difference = difference
+        self._first: tuple[Configuration, Any] | None = None
+
+    def check(self, configuration: Configuration, outputs: Any) -> None:
+        if self._first is None:
+            self._first = configuration, outputs
+        elif problem := self._difference(self._first[1], outputs):
+            other = "its own first run" if configuration == self._first[0] else self._first[0]
+            raise Error(f"{configuration} disagrees with {other}: {problem}")
+
+
+def sweep(
+    groups: Sequence[Sequence[Configuration]],
+    prepare: Callable[[Configuration], Trial],
+    difference: Difference,
+    progress: Progress = lambda fraction: None,
+) -> list[Report]:
+    """The report of each configuration's best run, with its speedup over its group's first."""
+    # All are prepared before any is timed, so that one which cannot compile is found at once.
+    prepared = [[(each, prepare(each)) for each in group] for group in groups]
+    referee, rows = _Referee(difference), []
+    for number, trials in enumerate(prepared):
+
+        def advance(fraction: float, done: int = number) -> None:
+            progress((done + fraction) / len(groups))
+
+        reports = _best_reports(trials, referee, advance)
+        for report in reports:
+            speedup = reports[0]["seconds"] / report["seconds"] if report["seconds"] else 1.0
+            rows.append(report | {"speedup": speedup, "efficiency": speedup / report["nodes"]})
+    return rows
+
+
+def _best_reports(
+    trials: Sequence[tuple[Configuration, Trial]], referee: _Referee, progress: Progress
+) -> list[Report]:
+    def take_turns(start: float, share: float) -> tuple[list[Report], float]:
+        """Runs each once, so that a slow spell hits all alike. Also gives the longest wait."""
+        reports, longest = [], 0.0
+        for configuration, trial in trials:
+            started = time.perf_counter()
+            outputs, report = trial()
+            referee.check(configuration, outputs)
+            longest = max(longest, time.perf_counter() - started)
+            reports.append(report)
+            progress(start + share * len(reports) / len(trials))
+        return reports, longest
+
+    is_interpreted = trials[0][0].backend == "interp"
+    best, longest = take_turns(0, 1 if is_interpreted else 0.3)
+    is_simulated = best[0]["simulated"]
+    if is_interpreted or (is_simulated and longest > _SECONDS_FOR_EACH):
+        return [report | {"timed_runs": 1} for report in best]
+    # The first run compiled, and the plan settles during the second.
+    best, longest = take_turns(0.3, 0.2)
+    rounds = 1 if is_simulated else min(_MOST_ROUNDS, int(_SECONDS_FOR_EACH / longest))
+    if longest < _TOO_LONG_TO_REPEAT:  # the second run may have compiled for its new plan
+        rounds = max(rounds, 1)
+    second_counts = rounds < 2 and not is_simulated  # it took too long to throw away
+    for number in range(rounds):
+        reports, _ = take_turns(0.5 + number / rounds / 2, 0.5 / rounds)
+        if number or second_counts:
+            reports = [min(x, key=lambda y: y["seconds"]) for x in zip(best, reports, strict=True)]
+        best = reports
+    return [report | {"timed_runs": rounds + second_counts} for report in best]

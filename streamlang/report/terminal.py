@@ -1,0 +1,67 @@
+"""A comparison as plain text."""
+
+import io
+import shutil
+from collections.abc import Sequence
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from .style import printable
+from .summary import COLUMNS, Group, Row, busy_range, busy_shares, by_backend, cells, row_name
+
+_BARS = "▁▂▃▄▅▆▇█"
+_MOST_PERCENTAGES, _BARS_IN_A_LINE = 4, 16
+
+
+def to_text(name: str, rows: Sequence[Row]) -> str:
+    text = io.StringIO()
+    width = max(80, shutil.get_terminal_size((100, 24)).columns)
+    console = Console(file=text, width=width, color_system=None, force_jupyter=False)
+    for group in by_backend(rows):
+        console.print(_text(f"{name} on {group.heading}"), "", _table(group), "", sep="\n")
+        console.print(_text(group.verdict()), "", "Bottlenecks:", _bottlenecks(group), "", sep="\n")
+    if len(rows) > 1:
+        console.print("All outputs agree.")
+    return "\n".join(line.rstrip() for line in text.getvalue().splitlines()).rstrip()
+
+
+def encodable(text: str, encoding: str) -> str:
+    """`text`, with plain stand-ins if `encoding` lacks the table's own characters."""
+    if _BARS.encode(encoding, "ignore").decode(encoding) != _BARS:
+        text = text.translate(str.maketrans(f"µ─{_BARS}", "u-_.:-=+*#"))
+    return text.encode(encoding, "replace").decode(encoding)
+
+
+def _text(words: str) -> Text:
+    return Text(printable(words), overflow="fold")
+
+
+def _table(group: Group) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for title in COLUMNS:
+        table.add_column(title, justify="left" if title == "strategy" else "right", no_wrap=True)
+    table.add_column("busy", overflow="fold")
+    for row in group.rows:
+        table.add_row(*map(_text, cells(row)), _busy(row))
+    return table
+
+
+def _busy(row: Row) -> str:
+    shares = busy_shares(row)
+    if len(shares) <= _MOST_PERCENTAGES:
+        return " ".join(f"{share:.0%}".rjust(3) for share in shares)
+    bars = "".join(_BARS[round(share * (len(_BARS) - 1))] for share in shares)
+    starts = range(0, len(bars), _BARS_IN_A_LINE)
+    return "\n".join(bars[k : k + _BARS_IN_A_LINE] for k in starts) + f" {busy_range(row)}"
+
+
+def _bottlenecks(group: Group) -> Table:
+    listing = Table(box=None, show_header=False)
+    listing.add_column(no_wrap=True)
+    listing.add_column(overflow="fold")
+    for row in group.rows:
+        listing.add_row(_text(row_name(row)), _text(row["bottleneck"]))
+    return listing
