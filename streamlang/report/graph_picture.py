@@ -81,7 +81,7 @@ def _paint(stage: Described) -> tuple[str, str]:
 
 
 def _label_lines(stage: Described, most: int | None = _LABEL_LINES) -> list[str]:
-    label = printable(stage["label"])
+    label = printable(stage["label"]).replace("+", " + ")  # fused kernels wrap between names
     return textwrap.wrap(label, _LABEL_COLUMNS, max_lines=most, placeholder=" …") or [""]
 
 

@@ -37,6 +37,11 @@ def test_the_svg_colours_each_stage_by_its_nodes_and_has_a_legend(loop):
     assert "Unused: node 3." in svg and "Dashed: feedback." in svg
 
 
+def test_a_fused_stage_wraps_between_names(make_plan):
+    plan = make_plan([("low_pass+demodulate+equalise", [0])], [])
+    assert {"low_pass + demodulate +", "equalise"} <= set(texts(to_svg(plan)))
+
+
 def test_the_dot_has_every_stage_and_edge(loop):
     dot = to_dot(loop)
     assert re.findall(r"s(\d) -> s(\d)", dot) == [
