@@ -115,7 +115,9 @@ def _against_dpdk(table: RouteTable, addresses: NDArray[np.uint32], folder: Path
         rates.extend(map(float, found))
 
     peers = {"dpdk": dpdk} if program else {}
-    ours = race({"ours": lambda: table.lookup(addresses), **peers}, rounds=5)["ours"]
+    lookup = functools.partial(table.lookup, addresses)
+    # The peer's process empties the caches, so ours gets an untimed pass first.
+    ours = race({"warm-up": lookup, "ours": lookup, **peers}, rounds=5)["ours"]
     if program:
         return _against("DPDK", ours, _LOOKUPS / 1e6 / max(rates), 1.3)
     note = f"DPDK not timed: {_DPDK_VARIABLE} names no program"
