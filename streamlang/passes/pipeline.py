@@ -20,6 +20,7 @@ from .predicate import predicate
 from .segments import segment_loops
 from .sharing import share_loops
 from .simplify import simplify
+from .tabulate import tabulate
 from .target import Spread, Target, Variant
 from .uniformity import Kind, Uniformity
 from .width import choose_lanes, working_size
@@ -53,9 +54,10 @@ def scalar_passes(
         forward_memory,
         simplify,
         eliminate_checks,
-        skip_zeroing,
         *[hoist, simplify] * 2,
         precheck,
+        lambda f: tabulate(f, Uniformity(f, params)),
+        skip_zeroing,
         lambda f: predicate(f, Uniformity(f, params)),
         simplify,
         carry_stores,

@@ -1,13 +1,15 @@
 """The transformations that speed rests on do happen, as the lane IR and the notes show."""
 
+import numpy as np
 import pytest
-from harness import task_of
+from harness import everywhere, task_of
 from mapping import program_of
 from streamlang.backends.llvm.cpu import FAMILIES
 
+import streamlang as sl
 from streamlang.ir.faults import Fault
 from streamlang.ir.lane_nodes import Gather, Lookup, Scatter, Transpose, VectorLoad, VectorStore
-from streamlang.ir.nodes import Call, Check, Compute, If
+from streamlang.ir.nodes import Call, Check, Compute, For, If
 from streamlang.ir.ops import Op
 from streamlang.ir.walk import walk, walk_with_depth
 from streamlang.passes.notes import format_notes
@@ -135,3 +137,24 @@ def test_a_parallel_loop_reads_one_record_with_vector_loads():
         spread=Spread.LOOPS,
     )
     assert count(result, VectorLoad) > 0 == count(result, Gather | Transpose)
+
+
+@pytest.mark.parametrize("subscript", ["letter, query[j]", "query[j], letter"])
+def test_a_repeated_gather_is_tabulated_where_the_loop_is_long(subscript):
+    program = program_of(f"""
+        def k(target: sl.Array[sl.u8], query: sl.Array[sl.u8], m: sl.Matrix[sl.i32]) -> sl.i32:
+            total = 0
+            for letter in target:
+                for j in range(len(query)):
+                    total = total * 3 + m[{subscript}]
+            return total
+    """)
+    result = lower(task_of(program), FAMILIES["avx2"].target, Variant(Spread.RECORDS))
+    loops = [x for x in walk(result.function.body.body) if isinstance(x, For)]
+    bodies = [{type(inner) for inner in loop.body.body} for loop in loops]
+    assert any(VectorLoad in body and not body & {Gather, Lookup, For} for body in bodies)
+    targets, matrix = [[0, 4, 2] * k for k in range(20)], np.arange(25).reshape(5, 5)
+    for query in ([], [3, 1], [3, 1, 0] * 9):
+        everywhere(program, targets, query, matrix)
+    with pytest.raises(sl.KernelError, match="record 20: index 200 is out of bounds"):
+        everywhere(program, [*targets, [200]], [3, 1, 0] * 9, matrix)

@@ -303,6 +303,10 @@ class KernelWriter:
             with self.block(f"for {j} in range({bounds}):"):
                 near = [f"{row}[{j} + {self.pick([0, 1, 1, 1, 2])}]" for _ in range(2)]
                 cost = f"sl.{type}({outer}[{i}]) - sl.{type}({inner}[{j}])"
+                if "grid" in self.matrices and self.chance(0.5):
+                    pair = self.rng.sample([f"{outer}[{i}]", f"{inner}[{j}]"], 2)
+                    at = (f"sl.u8({x}) % grid.shape[{axis}]" for axis, x in enumerate(pair))
+                    cost = f"sl.{type}(grid[{', '.join(at)}])"
                 self.line(f"{last} = min({near[0]} + 1, {last} + ({cost}))")
                 for word in ["if", "else"][: self.rng.randrange(3)] or ["always"]:
                     test = {"if": f"if {last} < {near[1]}:", "else": "else:", "always": "if True:"}
