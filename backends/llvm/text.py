@@ -127,7 +127,8 @@ class Body:
         return self.new("i1", a.lanes, f"{kind} {predicate} {a}, {other.text}")
 
     def select(self, condition: Reg, a: Reg, b: Reg) -> Reg:
-        return self.new(a.element, a.lanes, f"select {condition}, {a}, {b}")
+        # Otherwise LLVM turns scalar selects in loops back into branches.
+        return self.new(a.element, a.lanes, f"select {condition}, {a}, {b}, !unpredictable !{{}}")
 
     def cast(self, opcode: str, a: Reg, element: str, lanes: int | None = None) -> Reg:
         lanes = a.lanes if lanes is None else lanes

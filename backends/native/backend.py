@@ -139,16 +139,19 @@ class NativeTask:
         build = self._build(Spread.RECORDS)
         order, busy, mean_size = _sort(batches[-1], build.lanes)
         speedup = busy / build.slowdown
-        if len(batches) == 2 and len(batches[0]) > 1 and speedup < build.lanes / 2:
+        wasteful = speedup < build.lanes / 5  # by idle lanes, or by gathers
+        if len(batches) == 2 and len(batches[0]) > 1 and wasteful:
             other = self._build(Spread.RECORDS, side=0)
             other_order, other_busy, _ = _sort(batches[0], other.lanes)
             if other_busy / other.slowdown > speedup:
                 build, order, speedup = other, other_order, other_busy / other.slowdown
         if self.spread is None and len(batches[-1]):
             loops_fill_lanes = self.parallel_share > 0.5
-            if loops_fill_lanes and (mean_size >= _LONG_RECORD or speedup < build.lanes / 2):
+            if loops_fill_lanes and (
+                mean_size >= _LONG_RECORD or wasteful or busy < build.lanes / 2
+            ):
                 return self._build(Spread.LOOPS), None
-            if speedup < 0.5:
+            if speedup < 0.7:
                 return self._build(Spread.LOOPS), None
         return build, order
 

@@ -71,7 +71,7 @@ def _compile(task: Task, variant: Variant) -> bytes:
     lowered, text, sites = lower_to_llvm(task, variant, jit.host())
     facts = {
         "lanes": lowered.lanes,
-        "slowdown": slowdown(lowered.function, lowered.lanes),
+        "slowdown": slowdown(lowered, jit.host().target),
         "sites": sites,
     }
     return json.dumps(facts).encode() + b"\n" + jit.object_code(text, jit.host())

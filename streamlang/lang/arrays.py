@@ -125,21 +125,21 @@ def _index(cx: Context, term: Term, length: Operand) -> Operand:
 
 def _slice(cx: Context, array: ArrayParts, axis: int, bounds: Slice) -> ArrayParts:
     length = array.shape[axis]
-    start = _slice_bound(cx, bounds.start, i32(0), length)
-    stop = _slice_bound(cx, bounds.stop, length, length)
+    start = _slice_bound(cx, bounds.start, i32(0))
+    stop = cx.op(Op.MIN, _slice_bound(cx, bounds.stop, length), length)
     shape = list(array.shape)
     shape[axis] = cx.op(Op.MAX, cx.op(Op.SUB, stop, start), 0)
     cx.add(AssumeLength, [shape[axis]])
-    # An empty slice may start at the end of the array: nothing is ever read through it.
+    # Nothing is read through a slice that starts past the end. Unclamped, a start stays uniform.
     buffers = advance(cx, array.element, array.buffers, start, *array.strides[axis : axis + 1])
     return array._replace(buffers=buffers, shape=shape)
 
 
-def _slice_bound(cx: Context, term: Term | None, default: Operand, length: Operand) -> Operand:
+def _slice_bound(cx: Context, term: Term | None, default: Operand) -> Operand:
     if term is None:
         return default
     if isinstance(term, Literal) and term.value < 0:
         cx.fail("a slice bound cannot be negative", f"count from the start: len(a) - {-term.value}")
     bound = integer(cx, term, "a slice bound")
     cx.check(cx.op(Op.LE, i32(0), bound), Fault.SLICE, bound)
-    return cx.op(Op.MIN, cx.op(Op.MAX, bound, 0), length)
+    return cx.op(Op.MAX, bound, 0)

@@ -3,11 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from ..ir.lane_nodes import Gather, Lookup, Scatter, Transpose, VectorLoad, VectorStore
-from ..ir.nodes import Call, Check, Compute, For, Function, Loop, Statement, constant_of
+from ..ir.lane_nodes import Gather, Lookup, Scatter, Transpose, VectorStore
+from ..ir.nodes import Call, Check, For, Loop, Statement, constant_of
 from ..ir.types import Vector
 from ..ir.walk import functions_of, walk_with_depth
 from .pipeline import Lowered
+from .target import Target
 from .weights import TRIPS
 
 
@@ -50,16 +51,15 @@ def _notes(statement: Statement) -> Iterator[str]:
             yield "masked loop: it runs until its last lane is done"
 
 
-def slowdown(function: Function, lanes: int) -> float:
+def slowdown(lowered: Lowered, target: Target) -> float:
     """Roughly how many scalar steps one step of all the lanes costs, where most time goes."""
+    registers = max(1, lowered.lanes * lowered.working_size // target.vector_bytes)
     steps = cost = 0
-    for inner in functions_of(function):
-        for statement, depth in walk_with_depth(inner.body.body):
-            on_lanes = any(
-                isinstance(x.type, Vector) for x in (*statement.args, *statement.results)
-            )
-            if on_lanes and isinstance(statement, Compute | VectorLoad | VectorStore | Lookup):
-                steps, cost = steps + TRIPS**depth, cost + TRIPS**depth
-            elif isinstance(statement, Gather | Scatter):
-                steps, cost = steps + TRIPS**depth, cost + TRIPS**depth * 2 * lanes
+    for function in functions_of(lowered.function):
+        for statement, depth in walk_with_depth(function.body.body):
+            operands = (*statement.args, *statement.results)
+            if not statement.regions and any(isinstance(x.type, Vector) for x in operands):
+                lane_by_lane = isinstance(statement, Gather | Scatter)
+                steps += TRIPS**depth
+                cost += TRIPS**depth * (3 * lowered.lanes if lane_by_lane else registers)
     return cost / steps if steps else 1.0

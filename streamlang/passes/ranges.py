@@ -35,6 +35,7 @@ from .linear import ZERO, Linear
 # Bounds on the search, which keep compile time linear in the size of a kernel.
 _DEPTH = 5
 _STEPS = 150
+_STEPS_PER_FUNCTION = 40_000
 _EXPANSION = 6
 
 
@@ -46,6 +47,7 @@ class Facts:
         self._log: list[Operand] = []
         self._steps_left = 0
         self._proving = 0
+        self._budget = _STEPS_PER_FUNCTION
 
     @contextmanager
     def inside(self, statement: Statement, region: Block) -> Iterator[None]:
@@ -77,25 +79,25 @@ class Facts:
             self._add(length)
             self._add(Linear.of(MAX_LENGTH).minus(length))
 
-    def assume(self, condition: Operand, truth: bool) -> None:
-        source = self.definition.get(condition)
+    def assume(self, condition: Operand, truth: bool, depth: int = _EXPANSION) -> None:
+        source = self.definition.get(condition) if depth else None
         self._truths.append((condition, truth))
         if isinstance(source, If):  # a short-circuit `and` or `or`
             outcomes = [arm.results[source.results.index(condition)] for arm in source.regions]
             for arm in (0, 1):
                 if constant_of(outcomes[1 - arm]) == (not truth):
-                    self.assume(source.args[0], arm == 0)
-                    self.assume(outcomes[arm], truth)
+                    self.assume(source.args[0], arm == 0, depth - 1)
+                    self.assume(outcomes[arm], truth, depth - 1)
         elif isinstance(source, Compute):
-            self._assume_computed(source, truth)
+            self._assume_computed(source, truth, depth)
 
-    def _assume_computed(self, source: Compute, truth: bool) -> None:
+    def _assume_computed(self, source: Compute, truth: bool, depth: int) -> None:
         op, args = source.op, source.args
         if op is Op.NOT:
-            self.assume(args[0], not truth)
+            self.assume(args[0], not truth, depth)
         elif op is (Op.AND if truth else Op.OR):
             for arg in args:
-                self.assume(arg, truth)
+                self.assume(arg, truth, depth - 1)
         elif _compares_integers(source):
             a, b = map(self.exact, args)
             if op in (Op.EQ, Op.NE):
@@ -118,18 +120,19 @@ class Facts:
                 self._about[value].append(fact)
                 self._log.append(value)
 
-    def holds(self, condition: Operand, truth: bool = True) -> bool:
+    def holds(self, condition: Operand, truth: bool = True, depth: int = _EXPANSION) -> bool:
         """Whether `condition` is sure to equal `truth`."""
         source = self.definition.get(condition)
         if constant_of(condition) == truth or (condition, truth) in self._truths:
             return True
-        if not isinstance(source, Compute):
+        if not isinstance(source, Compute) or not depth:
             return False
         op, args = source.op, source.args
         if op is Op.NOT:
-            return self.holds(args[0], not truth)
+            return self.holds(args[0], not truth, depth)
         if op in (Op.AND, Op.OR):
-            return (all if (op is Op.AND) == truth else any)(self.holds(x, truth) for x in args)
+            each = (self.holds(arg, truth, depth - 1) for arg in args)
+            return all(each) if (op is Op.AND) == truth else any(each)
         if not _compares_integers(source):
             return False
         if op is Op.WITHIN:
@@ -194,7 +197,7 @@ class Facts:
     def proves(self, form: Linear) -> bool:
         """Whether `form` is sure not to be negative."""
         if not self._proving:
-            self._steps_left = _STEPS
+            self._steps_left = min(_STEPS, self._budget)
         self._proving += 1
         depths = (0,) if self._proving > 3 else (1, 2, _DEPTH)
         proved = any(self._search(form, depth) for depth in depths)
@@ -206,7 +209,7 @@ class Facts:
             return True
         for value, coefficient in form.terms.items() if depth else ():
             for cases in self._limits(value, 1 if coefficient > 0 else -1):
-                self._steps_left -= 1
+                self._steps_left, self._budget = self._steps_left - 1, self._budget - 1
                 if self._steps_left < 0:
                     return False
                 rests = (
