@@ -16,7 +16,7 @@ class Scanned:
     lengths: sl.Array[sl.i32]
 
 
-@sl.kernel
+@sl.kernel(lanes=1)
 def scan(text: Bytes, codes: Bytes) -> Scanned:
     """`text` is whole lines. Tidy ones are a header, or residues alone. Names end in newlines."""
     names, residues = sl.scratch(sl.u8, len(text)), sl.scratch(sl.u8, len(text))

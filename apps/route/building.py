@@ -21,7 +21,7 @@ _ENTRY6 = np.dtype(
 _LEADING_ONES = np.array([2**64 - (2**64 >> count) for count in range(65)], np.uint64)
 
 
-@sl.kernel
+@sl.kernel(lanes=1)
 def insert_all(
     order: sl.Array[sl.i32], highs: Halves, lows: Halves, lengths: Bytes, room: sl.i32
 ) -> Trie:

@@ -99,7 +99,7 @@ def next_line(text: Bytes, start: sl.i32) -> sl.i32:
     return at + 1
 
 
-@sl.kernel
+@sl.kernel(lanes=1)
 def addresses_of(text: Bytes, separator: sl.u8, column: sl.i32) -> Iterator[Address]:
     at = 0
     while at < len(text):
@@ -123,7 +123,7 @@ def end_of_word(text: Bytes, start: sl.i32, separator: sl.u8) -> sl.i32:
     return at
 
 
-@sl.kernel
+@sl.kernel(lanes=1)
 def routes_of(text: Bytes, separator: sl.u8, column: sl.i32, length_mark: sl.u8) -> Iterator[Route]:
     """A tidy route is an address, `length_mark`, a length and perhaps a next hop."""
     at = 0

@@ -93,7 +93,7 @@ def put_chunk(out: Bytes, text: Bytes) -> None:
         out[k] = text[k]
 
 
-@sl.kernel
+@sl.kernel(lanes=1)
 def labels_of(routes: sl.Array[Route], hops: Bytes) -> Labels:
     size = 0
     for route in routes:
@@ -112,7 +112,7 @@ def labels_of(routes: sl.Array[Route], hops: Bytes) -> Labels:
     return Labels(out[:at], bounds)
 
 
-@sl.kernel
+@sl.kernel(lanes=1)
 def rows_of(
     addresses: sl.Array[Address], routes: sl.Array[sl.i32], labels: Bytes, bounds: sl.Array[sl.i32]
 ) -> Bytes:

@@ -51,7 +51,8 @@ class NativeTask:
     def __init__(self, task: Task, options: Options, spread: Spread | None = None) -> None:
         """`spread` fixes the mapping, which is otherwise chosen for each batch."""
         self.task, self.options = task, options
-        self.spread = Spread.LOOPS if task.serial else spread
+        self.serial = task.serial or task.function.hints.lanes == 1
+        self.spread = spread or (Spread.LOOPS if self.serial else None)
         self.compile_seconds = 0.0
         self.parallel_share = count_work(task.function).parallel_share
         self.launch = Launcher(task)
@@ -75,7 +76,7 @@ class NativeTask:
 
     def listing(self, kind: str) -> str | None:
         titles = {Spread.RECORDS: "a record in each lane"}
-        if self.task.serial:
+        if self.serial:
             titles = {Spread.LOOPS: "one record after another"}
         elif self.parallel_share:
             titles[Spread.LOOPS] = "sl.parallel loops over the lanes"

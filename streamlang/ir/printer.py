@@ -3,9 +3,12 @@
 import hashlib
 from collections.abc import Iterable
 from enum import Enum
+from weakref import WeakKeyDictionary
 
-from .nodes import Block, Compute, Const, Function, Hints, Operand, Statement, Value
+from .nodes import Block, Call, Compute, Const, Function, Hints, Operand, Statement, Value
 from .walk import functions_of, walk
+
+_digests: WeakKeyDictionary[Function, str] = WeakKeyDictionary()
 
 
 def format_function(root: Function) -> str:
@@ -23,12 +26,16 @@ def function_names(root: Function) -> dict[Function, str]:
     return names
 
 
-def digest(root: Function) -> str:
+def digest(function: Function) -> str:
     """A hash of all that a backend is given, with the positions that its errors will quote."""
-    text = [format_function(root), repr((root.params, root.returns, root.yields))]
-    for function in functions_of(root):
-        text += [repr(statement.position) for statement in walk(function.body.body)]
-    return hashlib.sha256("\n".join(text).encode(errors="backslashreplace")).hexdigest()
+    if function not in _digests:
+        statements = list(walk(function.body.body))
+        callees = {x.callee: digest(x.callee) for x in statements if isinstance(x, Call)}
+        text = _Printer(callees | {function: function.name}).function(function)
+        where = [tuple(statement.position) for statement in statements]
+        whole = repr((text, function.params, function.returns, function.yields, where))
+        _digests[function] = hashlib.sha256(whole.encode()).hexdigest()
+    return _digests[function]
 
 
 class _Printer:

@@ -90,7 +90,8 @@ def lower(task: Task, target: Target, variant: Variant) -> Lowered:
     root = inline(build_driver(task, variant))
     root = optimise(share_loops(root) if variant.shared else root, None)
     kinds = Uniformity(root)
-    lanes = variant.lanes or root.hints.lanes or choose_lanes(root, kinds, target)
+    hint = root.hints.lanes if variant.spread is Spread.RECORDS else None
+    lanes = variant.lanes or hint or choose_lanes(root, kinds, target)
     lowered = to_lanes(root, None)
     verify(lowered)
     return Lowered(lowered, variant, lanes, working_size(root, kinds))
