@@ -1,6 +1,6 @@
 """`sl.compile`."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from numbers import Integral
 from typing import Any
 
@@ -47,6 +47,22 @@ def compile(
     return Executable(
         program, backend, found, Settings(count, strategy, pins, Options(checked)), limit
     )
+
+
+def compiler_for(
+    programs: Sequence[Program], pin: Mapping[str, int] | None, **settings: Any
+) -> Callable[[Any], Executable]:
+    """`compile` for the programs of one app. A pin need name a kernel of only one of them."""
+
+    def kernels(program: Program) -> set[str]:
+        return {node.name for node in program.trace({}).nodes}
+
+    def compile_one(program: Any) -> Executable:
+        others = set().union(*map(kernels, programs)) - kernels(program) if pin else set()
+        own = {name: node for name, node in (pin or {}).items() if name not in others}
+        return compile(program, pin=own, **settings)
+
+    return compile_one
 
 
 def _whole(value: object, what: str, least: int, most: int) -> int:

@@ -1,7 +1,7 @@
 """Commands whose first word is an app, which brings options of its own."""
 
+import re
 from collections.abc import Callable
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -40,6 +40,23 @@ class ForEachApp(click.Group):
         return self.command_for(name, find_app(name))
 
 
+class AppCommand(click.Command):
+    """A command whose inputs may be negative numbers."""
+
+    def parse_args(self, context: click.Context, args: list[str]) -> list[str]:
+        # No real argument holds a NUL. One in front keeps click from reading -3 as an option.
+        takes_value = {
+            name for x in self.params if not getattr(x, "is_flag", True) for name in x.opts
+        }
+        marked = [
+            f"\0{arg}" if re.match(r"-[\d.]", arg) and before not in takes_value else arg
+            for before, arg in zip(["", *args], args, strict=False)
+        ]
+        rest = super().parse_args(context, marked)
+        context.params["inputs"] = [text.lstrip("\0") for text in context.params["inputs"]]
+        return rest
+
+
 def plan_options() -> list[click.Option]:
     """The options that `compile_as` takes."""
     from ..plan.strategies import STRATEGIES
@@ -69,10 +86,9 @@ def pin_option() -> click.Option:
     )
 
 
-def compile_as(options: dict[str, Any]) -> Callable[[Any], "Executable"]:
+def compile_as(app: "App", options: dict[str, Any]) -> Callable[[Any], "Executable"]:
     """Takes the plan's options out of `options`, and gives `sl.compile` with those."""
-    from ..compiler import compile
+    from ..compiler import compiler_for
 
-    return partial(
-        compile, **{key: options.pop(key) for key in ("backend", "nodes", "strategy", "pin")}
-    )
+    settings = {key: options.pop(key) for key in ("backend", "nodes", "strategy", "pin")}
+    return compiler_for(app.programs(options) if settings["pin"] else (), **settings)

@@ -26,7 +26,7 @@ _FORMAT_VERSION = 1
 @click.argument("inputs", nargs=-1)
 @click.option("--json", "json_file", metavar="FILE", help="Also write the figures here.")
 def bench(app: str | None, inputs: Sequence[str], json_file: str | None) -> None:
-    """Times an app, `kernels`, `graphs` or `startup` against its peers. With no name, times them all.
+    """Times an app, `kernels`, `graphs` or `startup` against its peers; by default, all.
 
     Example: streamlang bench align queries.fa targets.fa.gz
     """
@@ -66,6 +66,6 @@ def _describe(row: "Measurement") -> str:
     if row.ratio:
         words.append(f"{row.ratio:6.2f}x {row.peer}")
     if row.target:
-        goal = f"{row.target:.2g}x" if row.ratio else f"{row.target * 1000:g} ms"
+        goal = f"{round(row.target, 2):g}x" if row.ratio else f"{row.target * 1000:g} ms"
         words.append(f"target {goal}: {'met' if row.met else 'MISSED'}")
     return "  ".join([*words, row.note]).rstrip()

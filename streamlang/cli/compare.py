@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ..errors import InputError
-from .apps import ForEachApp, pin_option
+from .apps import AppCommand, ForEachApp, pin_option
 from .output import open_output
 from .progress import ProgressBar
-from .run import _TakesNegativeNumbers, inputs_or_example
+from .run import inputs_or_example
 
 if TYPE_CHECKING:
     from ..app import App
@@ -62,7 +62,7 @@ def _command_for(name: str, app: "App") -> click.Command:
             for kind, help in _FILES.items()
         ),
     ]
-    return _TakesNegativeNumbers(name, params=params, callback=callback, help=app.summary)
+    return AppCommand(name, params=params, callback=callback, help=app.summary)
 
 
 compare = ForEachApp(

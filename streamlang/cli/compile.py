@@ -22,7 +22,7 @@ def _picture(plan: dict[str, Any], name: str) -> bytes:
 
 def _command_for(name: str, app: "App") -> click.Command:
     def callback(*, emit: str, output: str, **options: Any) -> None:
-        executables = list(map(compile_as(options), app.programs(options)))
+        executables = list(map(compile_as(app, options), app.programs(options)))
         with open_output(output) as file:
             if emit == "graph" and output.lower().endswith((".svg", ".png")):
                 file.write(_picture(executables[0].plan.describe(), output.lower()))

@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import re
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -11,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ..errors import InputError
-from .apps import ForEachApp, compile_as, plan_options
+from .apps import AppCommand, ForEachApp, compile_as, plan_options
 from .output import open_output
 from .progress import ProgressBar
 
@@ -31,7 +30,7 @@ def _command_for(name: str, app: "App") -> click.Command:
         click.Option(["-o", "--output"], default="-", metavar="FILE", help="Write results here."),
         click.Option(["--report"], metavar="FILE", help="Write the timing report here, as JSON."),
     ]
-    return _TakesNegativeNumbers(name, params=params, callback=callback, help=app.summary)
+    return AppCommand(name, params=params, callback=callback, help=app.summary)
 
 
 run = ForEachApp(
@@ -42,21 +41,6 @@ run = ForEachApp(
     Example: streamlang run align queries.fa targets.fa.gz --top 5
     """,
 )
-
-
-class _TakesNegativeNumbers(click.Command):
-    def parse_args(self, context: click.Context, args: list[str]) -> list[str]:
-        # No real argument holds a NUL. One in front keeps click from reading -3 as an option.
-        takes_value = {
-            name for x in self.params if not getattr(x, "is_flag", True) for name in x.opts
-        }
-        marked = [
-            f"\0{arg}" if re.match(r"-[\d.]", arg) and before not in takes_value else arg
-            for before, arg in zip(["", *args], args, strict=False)
-        ]
-        rest = super().parse_args(context, marked)
-        context.params["inputs"] = [text.lstrip("\0") for text in context.params["inputs"]]
-        return rest
 
 
 @contextlib.contextmanager
@@ -85,7 +69,7 @@ def _run(
     from ..app import Job
     from ..runtime.reports import merge_reports
 
-    compile = compile_as(options)
+    compile = compile_as(app, options)
     reports: list[dict[str, Any]] = []
 
     def compile_and_record(program: Any) -> Callable[..., Any]:

@@ -16,7 +16,7 @@ from typing import Any, TextIO, cast
 import click
 
 from ..app import App, Job
-from ..compiler import compile
+from ..compiler import compiler_for
 from ..errors import InputError
 from ..runtime.reports import Report, merge_reports
 from .sweep import Configuration, Progress, Trial, sweep
@@ -39,10 +39,12 @@ def _trial(
     app: App, inputs: Sequence[str], options: Mapping[str, Any], configuration: Configuration
 ) -> Trial:
     reports: list[Report] = []
+    programs = app.programs(options)
+    compile = compiler_for(programs, **configuration._asdict())
 
     @cache
     def compile_and_record(program: Any) -> Callable[..., Any]:
-        executable = compile(program, **configuration._asdict())
+        executable = compile(program)
 
         def call(*args: Any, **keywords: Any) -> Any:
             result = executable.run(*args, **keywords)
@@ -51,15 +53,8 @@ def _trial(
 
         return call
 
-    # Finds a bad choice before any timing. A pin need suit only the programs that the inputs use.
-    programs, refusals = app.programs(options), []
-    for program in programs:
-        try:
-            compile_and_record(program)
-        except InputError as refusal:
-            refusals.append(refusal)
-    if refusals and len(refusals) == len(programs):
-        raise refusals[0]
+    for program in programs:  # finds a bad choice before any timing
+        compile_and_record(program)
 
     def trial() -> tuple[bytes, Report]:
         reports.clear()

@@ -74,7 +74,8 @@ def _with_bottleneck(report: Report) -> Report:
         work = f", mostly in '{stages.most_common(1)[0][0]}'" if stages else ""
         sentence = f"Node {busiest} is busy {shares[busiest]:.0%} of the time{work}"
         if shares[idlest] < 0.8 * shares[busiest]:
-            sentence += f", while node {idlest} is busy only {shares[idlest]:.0%}"
+            share = f"is busy only {shares[idlest]:.0%}" if shares[idlest] else "has no work"
+            sentence += f", while node {idlest} {share}"
         elif len(shares) > 1:
             sentence += ", and the others keep up with it"
         sentence += "."

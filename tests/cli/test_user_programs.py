@@ -208,3 +208,10 @@ def test_the_progress_bar_appears_on_a_terminal_when_a_run_is_long(patience, is_
             seen += os.read(ours, 4096)
     os.close(ours)
     assert (b"50%" in seen) == is_shown
+
+
+def test_a_pin_need_suit_only_one_of_an_apps_programs(tmp_path):
+    report = tmp_path / "report.json"
+    assert streamlang(f"run route --method scan --nodes 2 --pin longer4=1 --report {report}").rows
+    assert json.loads(report.read_text())["per_node"][1]["busy_seconds"] > 0
+    assert "no kernel 'nope' to pin" in streamlang("run route --nodes 2 --pin nope=1").complaint
