@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
 from itertools import islice, product
+from numbers import Number
 from typing import TYPE_CHECKING, Any
 
 from .errors import CompileError, InputError
@@ -126,6 +127,10 @@ class Executable:
 
     def _chunks(self, given: dict[str, Any], feeds: Mapping[str, Iterator[Any]]) -> Iterator[Any]:
         first = {name: next(feed, _END) for name, feed in feeds.items()}
+        for name, chunk in first.items():
+            if isinstance(chunk, Number):
+                fix = "give a list of arrays, or call the executable on the whole stream"
+                raise InputError(f"argument '{name}' holds records, not chunks of them: {fix}")
         given |= {name: [] if chunk is _END else chunk for name, chunk in first.items()}
         session = self._session_for(given)
         columns: dict[Node, Column] = {x: _column(x, given[x.name]) for x in session.graph.params}
@@ -136,7 +141,7 @@ class Executable:
         while True:
             records = 0
             for source in network.sources:
-                if (chunk := pending.get(source.node.name)) is _END:
+                if (chunk := pending.get(source.node.name)) is _END or not source.outputs:
                     source.finish()
                 elif source.node.name in pending:
                     column = stream_column(chunk, source.node.type, source.node.name, source.passed)
@@ -144,12 +149,10 @@ class Executable:
                     source.emit(compact(column))
                     source.passed, records = source.passed + len(column), records + len(column)
             session.drain(loaded, scheduler, records)
-            live = [source for source in network.sources if not source.finished]
-            outputs = network.take_outputs()
-            pairs = list(zip(session.graph.outputs, outputs, strict=True))
-            if any(x is not None and (len(x) if node.is_stream else not live) for node, x in pairs):
-                held_back = [x if node.is_stream or not live else None for node, x in pairs]
-                yield _outputs(session.graph, held_back)
+            live = network.open_sources()
+            outputs = network.take_outputs(is_last=not live)
+            if any(x is not None and len(x) for x in outputs):
+                yield _outputs(session.graph, outputs)
             if not live:
                 return
             name = min(live, key=lambda x: (network.backlog(x), x.passed)).node.name

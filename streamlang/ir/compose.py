@@ -122,31 +122,45 @@ def scan_task(step: Function, record: Type, rest: Sequence[Type], emits_all: boo
     return replace(task, serial=True)
 
 
-def recurrence_task(body: Task, record: Type, fed: Type) -> Task:
-    """Runs `body(record, fed)` along a batch. The last item of its result is fed back.
+def recurrence_task(body: Task, record: Type, fed: Sequence[Type]) -> Task:
+    """Runs `body(record, *fed)` along a batch. The last items of its result are fed back.
 
-    The first fixed value holds the records that are on their way round.
+    The first fixed values hold the records that are on their way round.
     """
-    block, history, function = Array(record, 1), Array(fed, 1), body.function
+    block, histories, function = Array(record, 1), [Array(x, 1) for x in fed], body.function
 
-    def fill(b: Builder, parts: Operands, waiting: Operands, *fixed: Operands) -> None:
-        records, delayed = ArrayParts.of(block, parts), ArrayParts.of(history, waiting)
-        ring, (delay,) = allocate(b, fed, delayed.shape), delayed.shape
+    def fill(b: Builder, parts: Operands, *fixed: Operands) -> None:
+        records = ArrayParts.of(block, parts)
+        rings = [_copy(b, ArrayParts.of(*pair)) for pair in zip(histories, fixed, strict=False)]
 
-        def put(at: Operand, value: Operands) -> None:
-            for buffer, part in zip(ring.buffers, value, strict=True):
-                b.store(buffer, at, part, delay)
-
-        def visit(i: Operand, at: Operand) -> Operands:
-            result = call(b, function, _entry(b, records, i), _entry(b, ring, at), *fixed)
-            put(at, result[-len(ring.buffers) :])
+        def visit(i: Operand, *places: Operand) -> Operands:
+            slots = list(zip(rings, places, strict=True))
+            delayed = [_entry(b, ring, at) for ring, at in slots]
+            result = call(b, function, _entry(b, records, i), *delayed, *fixed[len(fed) :])
+            going_round = split_parts(fed, result[-len(parts_of(tuple_of(*fed))) :])
+            for (ring, at), (_, value) in zip(slots, going_round, strict=True):
+                _put(b, ring, at, value)
             b.add(Yield, result)
-            following = b.op(Op.ADD, at, 1)
-            return [b.op(Op.SELECT, b.op(Op.EQ, following, delay), i32(0), following)]
+            return [_next_round(b, at, ring.shape[0]) for ring, at in slots]
 
-        b.count(i32(0), delay, (), lambda i: put(i, _entry(b, delayed, i)))
-        b.count(i32(0), records.shape[0], [i32(0)], visit)
+        b.count(i32(0), records.shape[0], [i32(0)] * len(fed), visit)
 
     names = function.name, function.position
-    task = make_task(*names, [block], [history, *body.fixed], body.output, fill, yields=True)
+    task = make_task(*names, [block], [*histories, *body.fixed], body.output, fill, yields=True)
     return replace(task, serial=True)
+
+
+def _put(b: Builder, array: ArrayParts, at: Operand, value: Operands) -> None:
+    for buffer, part in zip(array.buffers, value, strict=True):
+        b.store(buffer, at, part, array.shape[0])
+
+
+def _copy(b: Builder, array: ArrayParts) -> ArrayParts:
+    copy = allocate(b, array.element, array.shape)
+    b.count(i32(0), array.shape[0], (), lambda i: _put(b, copy, i, _entry(b, array, i)))
+    return copy
+
+
+def _next_round(b: Builder, at: Operand, length: Operand) -> Operand:
+    following = b.op(Op.ADD, at, 1)
+    return b.op(Op.SELECT, b.op(Op.EQ, following, length), i32(0), following)

@@ -92,12 +92,13 @@ class Scan(KernelNode):
 
 
 class Recurrence(KernelNode):
-    """A whole feedback loop as one kernel. `fixed` starts with the records of the delay.
+    """A whole feedback loop as one kernel. `fixed` starts with the records of each delay.
 
-    It gives tuples whose last item is what goes round again.
+    It gives tuples whose last items are what goes round again, one for each feedback stream.
     """
 
     task: Task
+    feedbacks: int
 
 
 class Filter(Node):

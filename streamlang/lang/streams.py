@@ -39,9 +39,9 @@ class Stream(Symbol, Generic[T]):
             return Stream(graph.Filter(source.type, caller(), (source, keep)))
         return Stream(keep.but(type=source.type, task=compose.filter_task(keep.task)))
 
-    def window(self, size: int, step: int = 1) -> "Stream[Array[T]]":
-        """Each whole window of `size` records, as an array. Windows start `step` records apart."""
-        size, step = _count(size, "a window's size"), _count(step, "a window's step")
+    def window(self, n: int, step: int = 1) -> "Stream[Array[T]]":
+        """Each whole window of `n` records, as an array. Windows start `step` records apart."""
+        size, step = _count(n, "a window's size"), _count(step, "a window's step")
         type, name = types.Array(self._node.type, 1), f"window({size}, {step})"
         return Stream(graph.Window(type, caller(), (self._node,), name=name, size=size, step=step))
 

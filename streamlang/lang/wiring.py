@@ -1,7 +1,9 @@
 """Connects a kernel's parameters to the streams and fixed values that an operator gives it."""
 
+import contextlib
 import sys
 from collections.abc import Mapping, Sequence
+from copy import deepcopy
 from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
@@ -42,7 +44,16 @@ class Symbol:
     __bool__ = __len__ = __iter__ = __getitem__ = __int__ = __float__ = __index__ = _has_no_value
     __lt__ = __le__ = __gt__ = __ge__ = __neg__ = __and__ = __or__ = __mod__ = _has_no_value
     __add__ = __sub__ = __mul__ = __truediv__ = __floordiv__ = _has_no_value
-    __radd__ = __rsub__ = __rmul__ = __rtruediv__ = _has_no_value
+    __radd__ = __rsub__ = __rmul__ = __rtruediv__ = __rfloordiv__ = __rmod__ = _has_no_value
+    __pow__ = __rpow__ = __lshift__ = __rlshift__ = __rshift__ = __rrshift__ = _has_no_value
+    __xor__ = __rxor__ = __rand__ = __ror__ = __abs__ = __invert__ = _has_no_value
+    __hash__ = object.__hash__
+
+    def __eq__(self, other: object) -> bool:
+        """Python's default would make `if mode == 1` silently false."""
+        if other is not None and not (isinstance(other, Symbol) and other._node.is_stream):
+            self._has_no_value()
+        return self is other
 
 
 def fixed_node(name: str, value: Any, type: Type) -> Node:
@@ -54,6 +65,9 @@ def fixed_node(name: str, value: Any, type: Type) -> Node:
         return value._node
     if open_ranks(type):
         type = with_rank(type, value.ndim if isinstance(value, np.ndarray) else DEFAULT_RANK)
+    # The caller may go on to change it, as a loop that refills one buffer does.
+    with contextlib.suppress(TypeError):
+        value = deepcopy(value)
     return graph.Constant(type, caller(), name=name, value=value)
 
 

@@ -20,7 +20,7 @@ from .tasks import task_of
 NOMINAL_RECORDS = 1 << 20
 _NOMINAL_LENGTH = 100
 # A kernel whose loops depend on data is taken to be worth sharing out until it has been timed.
-_GUESSED_SECONDS, _FEW_RECORDS = 0.005, 64
+_GUESSED_SECONDS, _FEW_RECORDS = 0.005, 8
 
 
 class Machine(Protocol):

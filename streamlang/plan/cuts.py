@@ -1,6 +1,7 @@
 """Cuts a graph of work into pipeline stages with the smallest bottleneck."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Sequence
 from itertools import accumulate
 from typing import NamedTuple
@@ -85,17 +86,37 @@ def _pack(units: Sequence[Unit], steps: Sequence[tuple[int, int]], limit: float)
 
 def replicated_cut(units: Sequence[Unit], nodes: int) -> list[tuple[range, int]]:
     """Runs of consecutive units, and how many nodes each gets. Only stateless runs get several."""
+    total = sum(unit.seconds for unit in units)
+    low = max([total / nodes, *(unit.seconds for unit in units if not unit.stateless)])
+    high, limit, best = total, low, [(range(len(units)), 1)]
+    for _ in range(_BISECTIONS):
+        found = _replicate(units, limit * (1 + 1e-9))
+        if sum(copies for _, copies in found) <= nodes:
+            high, best = limit, found
+        else:
+            low = limit
+        if high <= low * (1 + 1e-6):
+            break
+        limit = (low + high) / 2
+    return best
+
+
+def _replicate(units: Sequence[Unit], limit: float) -> list[tuple[range, int]]:
+    """The fewest nodes, and then the fewest runs, that keep each node's load within `limit`."""
     ends = [0, *accumulate(unit.seconds for unit in units)]
-    # By (units placed, nodes used): the bottleneck, the number of stages, and the stages.
-    best: dict[tuple[int, int], tuple[float, int, list[tuple[range, int]]]] = {(0, 0): (0, 0, [])}
-    for stop in range(1, len(units) + 1):
-        for (start, used), (worst, count, runs) in list(best.items()):
-            free = nodes - used
-            if not all(unit.stateless for unit in units[start:stop]):
-                free = min(free, 1)
-            for copies in range(1, free + 1):
-                load = float(f"{(ends[stop] - ends[start]) / copies:.9g}")  # so that ties are ties
-                found = max(worst, load), count + 1, [*runs, (range(start, stop), copies)]
-                if (stop, used + copies) not in best or found[:2] < best[stop, used + copies][:2]:
-                    best[stop, used + copies] = found
-    return min((x for (done, _), x in best.items() if done == len(units)), key=lambda x: x[:2])[2]
+    # For each number of units placed: the nodes, the runs, and the last run's start and nodes.
+    best, stateless_from = [(0, 0, 0, 0)], 0
+    for stop, unit in enumerate(units, 1):
+        stateless_from = stateless_from if unit.stateless else stop
+        fits_from = bisect_left(ends, ends[stop] - limit)
+        options = []
+        for start in range(min(fits_from, stateless_from, stop - 1), stop):
+            copies = 1 if start >= fits_from else math.ceil((ends[stop] - ends[start]) / limit)
+            options.append((best[start][0] + copies, best[start][1] + 1, start, copies))
+        best.append(min(options))
+    runs, stop = [], len(units)
+    while stop:
+        *_, start, copies = best[stop]
+        runs.append((range(start, stop), copies))
+        stop = start
+    return runs[::-1]

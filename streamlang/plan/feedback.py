@@ -4,7 +4,7 @@ A loop of maps and zips becomes one kernel that runs along a whole batch, so a d
 costs no more than a scan. Any other loop is run as it stands, a delay's worth at a time.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from ..ir import compose, graph
 from ..ir.graph import Graph, Node
@@ -16,8 +16,8 @@ def prepare_feedback(program: Graph) -> Graph:
     if not any(isinstance(node, graph.Feedback) for node in program.nodes):
         return program
     program = _separate_delays(program)
-    while simple := next(filter(None, (_simple(program, x) for x in program.loops)), None):
-        program = _as_recurrence(program, simple)
+    while simple := next(filter(lambda loop: _is_simple(program, *loop), _loops(program)), None):
+        program = _as_recurrence(program, *simple)
     return program
 
 
@@ -58,19 +58,26 @@ def _separate_delays(program: Graph) -> Graph:
     return _replaced(program, substitute)
 
 
-def _simple(program: Graph, back: Node) -> list[Node] | None:
-    """The nodes of the loop of `back`, in order, if one kernel can stand for them."""
-    if not isinstance(back, graph.Feedback) or holds_arrays(back.type):
-        return None
-    members = [node for node in program.nodes if node in program.loops[back] and node is not back]
+def _loops(program: Graph) -> Iterator[tuple[list[graph.Feedback], list[Node]]]:
+    """For each loop, its feedback streams, and its other nodes in order."""
+    for loop in dict.fromkeys(filter(None, map(program.loops.get, program.nodes))):
+        nodes = [node for node in program.nodes if node in loop]
+        backs = [node for node in nodes if isinstance(node, graph.Feedback)]
+        yield backs, [node for node in nodes if node not in backs]
+
+
+def _is_simple(program: Graph, backs: list[graph.Feedback], members: list[Node]) -> bool:
+    """Whether one kernel can stand for the loop."""
+    if any(holds_arrays(back.type) or not back.delay for back in backs):
+        return False
     if not all(is_one_to_one(node) and not is_crossed(node) for node in members):
-        return None
+        return False
     # Until it meets a stream from outside, a node runs ahead by the delay.
-    ahead: set[Node] = {back}
+    ahead: set[Node] = set(backs)
     for node in members:
         if ahead.issuperset(node.inputs):
             ahead.add(node)
-    return [back, *members] if ahead.isdisjoint(_seen_outside(program, members)) else None
+    return ahead.isdisjoint(_seen_outside(program, members))
 
 
 def _seen_outside(program: Graph, members: list[Node]) -> list[Node]:
@@ -78,21 +85,19 @@ def _seen_outside(program: Graph, members: list[Node]) -> list[Node]:
     return [x for x in members if x in program.outputs or not loop.issuperset(program.consumers[x])]
 
 
-def _as_recurrence(program: Graph, loop: list[Node]) -> Graph:
-    back, *members = loop
-    assert isinstance(back, graph.Feedback) and back.source
-    streams = outside(loop, lambda node: node.inputs)
+def _as_recurrence(program: Graph, backs: list[graph.Feedback], members: list[Node]) -> Graph:
+    streams = outside([*backs, *members], lambda node: node.inputs)
     records, seen = zipped(streams, members), _seen_outside(program, members)
-    body = fused_task(
-        members, [tuple_of(records.type, back.type)], [*streams, back], [*seen, back.source]
-    )
+    types, fed = [back.type for back in backs], [back.source for back in backs if back.source]
+    body = fused_task(members, [tuple_of(records.type, *types)], [*streams, *backs], [*seen, *fed])
     recurrence = graph.Recurrence(
         body.output,
-        back.position,
+        backs[0].position,
         (records,),
-        (*back.fixed, *outside(members, lambda node: node.fixed)),
+        (*(back.fixed[0] for back in backs), *outside(members, lambda node: node.fixed)),
         name=body.function.name,
-        task=compose.recurrence_task(body, records.type, back.type),
+        task=compose.recurrence_task(body, records.type, types),
+        feedbacks=len(backs),
     )
     items = {x: graph.Item(x.type, x.position, (recurrence,), number=k) for k, x in enumerate(seen)}
     return _replaced(program, lambda _, source: items.get(source, source))

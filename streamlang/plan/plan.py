@@ -12,6 +12,8 @@ from .strategies import Dealing, Place
 
 # A batch should take at least this long, to hide the cost of starting it.
 _SHORTEST_BATCH = 0.002
+# A multiple of this many records leaves no lane idle.
+FULL_LANES = 32
 
 
 class Stage(NamedTuple):
@@ -24,17 +26,21 @@ class Stage(NamedTuple):
     smallest_batch: int
     largest_batch: int
 
-    def batches(self, scale: float = 1) -> int:
-        """How many batches to make of `scale` times the planned records."""
-        copies, records = len(self.place.nodes), self.records * scale
-        most = min(self.seconds * scale / _SHORTEST_BATCH, records / self.smallest_batch) // copies
+    def batches(self, records: float) -> int:
+        """How many batches to make of `records`, which may be far from the number planned for."""
+        copies = len(self.place.nodes)
+        seconds = self.seconds * records / self.records if self.records else math.inf
+        most = min(seconds / _SHORTEST_BATCH, records / self.smallest_batch) // copies
         wanted = copies * int(max(1, min(self.batches_per_copy, most)))
         return max(wanted, copies * math.ceil(records / self.largest_batch / copies))
 
-    def batch(self, scale: float = 1) -> int:
-        if len(self.place.nodes) == self.batches_per_copy == 1:
+    def batch(self, records: float) -> int:
+        copies, batches = len(self.place.nodes), self.batches(records)
+        if copies == self.batches_per_copy == 1:
             return self.largest_batch
-        return max(1, math.ceil(self.records * scale / self.batches(scale)))
+        size = max(1, math.ceil(records / batches))
+        is_equal_share = batches == copies or (copies > 1 and self.place.dealing is Dealing.IN_TURN)
+        return size if is_equal_share or size < FULL_LANES else size - size % FULL_LANES
 
 
 @dataclass(frozen=True, repr=False)
@@ -61,7 +67,7 @@ class Plan:
             where = f"node {nodes[0]}" if len(nodes) == 1 else f"nodes {nodes[0]}-{nodes[-1]}"
             facts = [f"{stage.records:,.0f} records", f"{duration(stage.seconds)} of work"]
             if len(nodes) > 1:
-                facts.append(f"batches of {stage.batch():,} {dealing.value}")
+                facts.append(f"batches of {stage.batch(stage.records):,} {dealing.value}")
                 if isinstance(node, graph.Scan):
                     facts.append("as a parallel prefix")
             lines.append(f"  {where}: {node!r} ({', '.join(facts)})")

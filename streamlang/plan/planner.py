@@ -10,7 +10,7 @@ from ..ir.layout import columns_of
 from ..ir.types import MAX_LENGTH, holds_arrays
 from .costs import NOMINAL_RECORDS, Costs
 from .fusion import fuse
-from .plan import Plan, Stage, duration, shares_loops
+from .plan import FULL_LANES, Plan, Stage, duration, shares_loops
 from .strategies import BY_NAME, Assignment, Dealing, Place, Workload, can_be_copied
 from .tasks import cut_fold
 
@@ -109,7 +109,12 @@ def _stage(
     elif alone and not program.consumers[node] and isinstance(node, graph.Map):
         largest = MAX_LENGTH  # its output is kept anyway, and one piece needs no joining
     share = parallel / seconds if seconds else 0
-    smallest = 1 if share > 0.5 else 2048 if ragged and len(place.nodes) > 1 else 256
+    if share > 0.5 or not isinstance(node, graph.Map):  # records are not laid over the lanes
+        smallest = 1
+    elif len(place.nodes) == 1:  # stages overlap only if there are several batches
+        smallest = FULL_LANES * (1 + ragged)
+    else:
+        smallest = 2048 if ragged else 256 if place.dealing is Dealing.IN_TURN else FULL_LANES
     return Stage(place, parts, own[0][0].records, seconds, share, batches, smallest, largest)
 
 
@@ -121,7 +126,7 @@ def _predict(program: Graph, stages: Mapping[Node, Stage], costs: Costs, used: i
     # Work that is taken on demand goes last, and flows to wherever there is least.
     for node, stage in sorted(stages.items(), key=lambda x: len(x[1].place.nodes)):
         nodes, dealing = stage.place
-        batches = min(stage.batches(), max(stage.records, 1))
+        batches = min(stage.batches(stage.records), max(stage.records, 1))
         seconds = stage.seconds + batches * machine.seconds_per_batch
         if isinstance(node, graph.Scan) and node.is_stream and len(nodes) > 1:
             seconds += stage.seconds / 2  # a parallel prefix finds each batch's total first
@@ -154,14 +159,18 @@ def _level(loads: list[float], work: float) -> float:
 def _explain(plan: Plan, costs: Costs, pins: Mapping[str, int]) -> list[str]:
     notes = []
     if plan.strategy != "single" and plan.nodes > 1:
-        stateful = [repr(node) for node in costs.kernels if not can_be_copied(node)]
+        stages = plan._stages
+        stateful = [repr(x) for x in stages if not can_be_copied(x) or x in plan._graph.loops]
         if len(plan._used) < plan.nodes:
             reason = "no cut into more stages has a smaller bottleneck"
             if plan.strategy not in ("pipelined", "hybrid") or not costs.kernels:
                 reason = "there is no kernel that may be copied"
+            if pins:
+                reason = "kernels are pinned"
             notes.append(f"It runs on fewer nodes than it was given, because {reason}.")
         if stateful and plan.strategy != "pipelined":
-            notes.append(f"These keep state, so each stays on one node: {', '.join(stateful)}.")
+            names = ", ".join(dict.fromkeys(stateful))
+            notes.append(f"These keep state or feed back, so each stays on one node: {names}.")
         notes += [f"'{name}' is pinned to node {node}." for name, node in pins.items()]
     if plan.nodes > costs.machine.cores and len(plan._used) > 1:
         notes.append(f"Only {costs.machine.cores} of the nodes can work at once here.")

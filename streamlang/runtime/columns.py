@@ -175,6 +175,16 @@ def compact(column: Column) -> Column:
     return Ragged._of(starts, [axis.copy() for axis in column._shape], compact(values))
 
 
+def detached(column: Column) -> Column:
+    """A copy in which arrays that overlap, as windows do, still overlap."""
+    if isinstance(column, Fields):
+        return Fields(column.type, list(map(detached, column.columns)))
+    if not isinstance(column, Ragged):
+        return column.copy()
+    kept = _trimmed(column)
+    return Ragged._of(kept._starts, kept._shape, detached(kept._values))
+
+
 def bytes_of(column: Column) -> int:
     """About how much memory a column's records take."""
     if isinstance(column, Fields):

@@ -10,7 +10,7 @@ from ..plan.rates import edge_name
 from .actor import Actor
 from .backend import Runner
 from .channel import Channel
-from .columns import Column, empty
+from .columns import Column, detached, empty
 from .routing import ROUTERS
 from .stages import KernelActor, kernel_actor
 
@@ -54,14 +54,32 @@ class Network:
         if source in self.program.loops.get(reader.node, ()):
             reader.looped.add(channel)
 
-    def take_outputs(self) -> list[Column | None]:
-        """The records that have reached each output. A fixed value is None until it is known."""
-        return [
-            (sink.take(sink.records) if sink.records else empty(node.type))
-            if node.is_stream
-            else self.actor[node].value
-            for node, sink in zip(self.program.outputs, self.sinks, strict=True)
-        ]
+    def take_outputs(self, is_last: bool = True) -> list[Column | None]:
+        """The records that have reached each output. A fixed value is None until the last time."""
+        pairs = zip(self.program.outputs, self.sinks, strict=True)
+        return [self._take(x, sink) if x.is_stream or is_last else None for x, sink in pairs]
+
+    def _take(self, node: Node, sink: Channel) -> Column | None:
+        actor = self.actor[node]
+        if not node.is_stream:
+            return None if actor.value is None else detached(actor.value)
+        column = sink.take(sink.records) if sink.records else empty(node.type)
+        # The caller may write to it, so it must be no view of an input, a queue or another output.
+        is_own = isinstance(actor, KernelActor) and len(actor.outputs) == 1
+        return column if is_own else detached(column)
+
+    def open_sources(self) -> list[Actor]:
+        """The sources to read on from: none, once every output is complete."""
+        if all(self.actor[node].finished for node in self.program.outputs):
+            return []
+        return [source for source in self.sources if not source.finished]
+
+    def around(self, actors: Sequence[Actor]) -> list[Actor]:
+        """These and their neighbours: all that a move of theirs can have let go on."""
+        found = list(actors)
+        for actor in actors:
+            found += [*actor.readers, *map(self.actor.__getitem__, actor.node.sources)]
+        return list(dict.fromkeys(found))
 
     def downstream(self, starts: Sequence[Actor]) -> set[Actor]:
         found, pending = set(), [reader for actor in starts for reader in actor.readers]

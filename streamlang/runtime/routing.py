@@ -46,9 +46,15 @@ class Branch(_Single):
 
     def route(self, chunk: Column) -> None:
         weights, number = self.node.weights, self.node.number
-        places = (np.arange(len(chunk)) + (self.passed - sum(weights[:number]))) % sum(weights)
+        period, own = sum(weights), weights[number]
+        # Counted from the start of one of this branch's turns.
+        start = (self.passed - sum(weights[:number])) % period
         self.passed += len(chunk)
-        self.emit(chunk[np.flatnonzero(places < weights[number])])
+        first, last = (
+            x // period * own + min(x % period, own) for x in (start, start + len(chunk))
+        )
+        picks = np.arange(first, last)
+        self.emit(chunk[picks + (picks // own * (period - own) - start)])
 
 
 class Feedback(_Single):

@@ -47,7 +47,7 @@ class Scheduler:
 
     def drain(self) -> None:
         self._idle.clear()
-        self._settle()
+        self._settle(self.network.actors)
         if len(self.nodes) > 1 and not self._idle.is_set():
             self._run_threads()
         else:
@@ -93,25 +93,25 @@ class Scheduler:
     def _wait_for_work(self, node: int) -> Firing | None:
         with self._changed:
             while not self._idle.is_set():
-                cut = self._batches_cut()
+                cutters = []
                 for dealer in reversed(self.dealers):  # later stages first, to keep queues short
-                    if firing := dealer.firing_for(node):
+                    count, firing = dealer.count, dealer.firing_for(node)
+                    if dealer.count != count:
+                        cutters.append(dealer.actor)
+                    if firing:
                         firing.started = True
                         self._running.add(firing)
-                        self._settle()
+                        self._settle(self.network.around(cutters))
                         return firing
+                if cutters:  # it has cut batches for others, and so made room in a queue
+                    self._settle(self.network.around(cutters))
+                    continue
                 for firing in self._running:
                     team = firing.batch.team
                     if team and team.wants_help and node in firing.dealer.nodes:
                         return firing
-                if cut == self._batches_cut():
-                    self._changed.wait()
-                else:  # it has cut batches for others, and so made room in a queue
-                    self._settle()
+                self._changed.wait()
         return None
-
-    def _batches_cut(self) -> int:
-        return sum(dealer.count for dealer in self.dealers)
 
     def _fire(self, firing: Firing) -> None:
         started, processor = time.perf_counter(), time.thread_time()
@@ -126,7 +126,7 @@ class Scheduler:
             seconds = self._note(firing.node, firing, started)
             if found := firing.dealer.complete(firing, seconds):
                 self._fail(firing.dealer.actor, found)
-            self._settle()
+            self._settle(self.network.around([firing.dealer.actor]))
 
     def _call(
         self,
@@ -149,15 +149,19 @@ class Scheduler:
             )
         return ended - started
 
-    def _settle(self) -> None:
-        """Routes all that can be routed, and wakes the nodes."""
+    def _settle(self, stirred: Sequence[Actor]) -> None:
+        """Routes all that can be routed, starting from the `stirred`, and wakes the nodes."""
+        everyone = self.network.actors
         while not self._idle.is_set():
             self._stop_the_needless()
-            if any([self._step(actor) for actor in self.network.actors]):  # noqa: C419 (step all)
-                continue
-            if self._running or any(dealer.has_work() for dealer in self.dealers):
+            stirred = everyone if self._first else stirred
+            if moved := [actor for actor in stirred if self._step(actor)]:
+                stirred = self.network.around(moved)
+            elif self._running or any(dealer.has_work() for dealer in self.dealers):
                 break
-            if self._first or not self._grow_a_queue():
+            elif not self._first and self._grow_a_queue():
+                stirred = everyone
+            else:
                 self._idle.set()
         with self._changed:
             self._changed.notify_all()

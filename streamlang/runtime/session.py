@@ -126,7 +126,7 @@ class Session:
         planned = sum(loaded.costs.produced[source.node] for source in network.sources)
         later = network.downstream(network.kernels)
         for actor in network.kernels:
-            actor.expect(records / max(planned, 1) if actor in later else None)
+            actor.expect(actor.stage.records * records / max(planned, 1) if actor in later else 0)
         compiling = loaded.compile_seconds if not loaded.runs else {}
         scheduler.drain()
         if not loaded.runs:

@@ -10,6 +10,7 @@ import numpy as np
 from ..errors import KernelError
 from ..ir import graph
 from ..ir.graph import Node
+from ..ir.types import tuple_of
 from ..plan.plan import Stage, shares_loops
 from .actor import Actor, Fault
 from .backend import Cancelled, Runner, Team
@@ -22,6 +23,8 @@ Call: TypeAlias = Callable[[Runner | Team, Sequence[Column], Sequence[Column]], 
 
 # What a record costs besides its elements, in elements.
 _RECORD_WEIGHT = 8
+# A batch grows by up to this factor rather than leave a few records for one of their own.
+_STRETCH = 1.125
 
 
 class Batch(NamedTuple):
@@ -40,12 +43,13 @@ class KernelActor(Actor):
     def __init__(self, node: Node, stage: Stage, runners: Sequence[Runner]) -> None:
         super().__init__(node)
         self.stage, self.runners = stage, runners
-        self.taken = self.unfinished = 0
-        self.expect(None)
+        self.taken = self.unfinished = self._last_share = 0
+        self.expect(0)
 
-    def expect(self, scale: float | None) -> None:
-        """More input is coming: `scale` times what was planned for, or else all of it at once."""
-        self._scale, self._batch, self._mean_weight = scale, 0, 0.0
+    def expect(self, records: float) -> None:
+        """More input is coming. What arrives corrects the guess at how many `records`."""
+        self._expected, self._taken_before = records, self.taken
+        self._batches, self._mean_weight = 0, 0.0
 
     def has_batch(self) -> bool:
         return self.inputs[0].records > 0
@@ -61,21 +65,31 @@ class KernelActor(Actor):
         return None
 
     def _batch_size(self, waiting: int) -> int:
-        if not self._batch:
-            self._batch = self.stage.batch(self._scale or waiting / max(self.stage.records, 1))
-        return self._batch
+        self._expected = max(self._expected, self.taken - self._taken_before + waiting)
+        self._batches += 1
+        size, copies = self.stage.batch(self._expected), len(self.stage.place.nodes)
+        # Far fewer may come than were expected, and idle copies should share those.
+        idle = copies - self.unfinished
+        share = math.ceil(waiting / max(idle, 1))
+        if self.inputs[0].closed:  # shared once, or the end would be halved down to one record
+            self._last_share = share = self._last_share or share
+        elif self._batches >= copies:
+            return size
+        return min(size, share)
 
     def _count(self, batch: float) -> tuple[int, float]:
         """How many records weigh as much as `batch` average ones; and the first, in batches."""
         channel = self.inputs[0]
-        is_shared = len(self.stage.place.nodes) > 1
-        sizes = sizes_of(channel.chunks[0][: 64 * math.ceil(batch)]) if is_shared else None
+        # Looking far ahead for every batch would keep the other nodes waiting for the lock.
+        ahead = channel.chunks[0][: max(2 * math.ceil(batch), 1024) if self._mean_weight else None]
+        sizes = sizes_of(ahead) if len(self.stage.place.nodes) > 1 else None
         if sizes is None:
-            return min(math.ceil(batch), channel.handy()), 1 / batch
+            handy = channel.handy()
+            return handy if handy <= _STRETCH * batch else math.ceil(batch), 1 / batch
         ends = np.cumsum(sizes + _RECORD_WEIGHT, dtype=float)
         self._mean_weight = self._mean_weight or ends[-1] / len(ends)
         ends /= batch * self._mean_weight
-        count = int(np.searchsorted(ends, 1)) + 1
+        count = len(ends) if ends[-1] <= _STRETCH else int(np.searchsorted(ends, 1)) + 1
         overshoots = 1 < count <= len(ends) and ends[count - 1] > 1.5
         return min(count - overshoots, len(ends)), ends[0]
 
@@ -171,7 +185,7 @@ class _State:
 
 
 class ScanActor(KernelActor):
-    """Runs a scan, a reduction or a recurrence, handing the state from batch to batch.
+    """Runs a scan or a reduction, handing the state from batch to batch.
 
     Copies on several nodes form a parallel prefix. Each first finds its batch's total, with no
     state; passes the state on at once by combining that; and only then scans its own batch.
@@ -183,12 +197,12 @@ class ScanActor(KernelActor):
     def result(self) -> Column | None:
         if self.node.is_stream:
             return None
-        return self._state.get() if self._state else self.fixed_values()[0]
+        return self._state.get() if self._state else self._first_state()
 
     def cut(self) -> Batch:
         channel, start = self.inputs[0], self.taken
         records = channel.take(self._count(self._batch_size(channel.records))[0])
-        before, after = self._state or _State(self.fixed_values()[0]), _State()
+        before, after = self._state or _State(self._first_state()), _State()
         self._state, self.taken = after, start + len(records)
 
         def work(call: Call) -> Column | None:
@@ -218,7 +232,7 @@ class ScanActor(KernelActor):
     ) -> tuple[Column | None, Column]:
         """The output and the new state. Halving a batch that faults finds the record."""
         try:
-            output = call(self.runners[0], [as_array(records)], [state, *self.fixed_values()[1:]])
+            output = call(self.runners[0], [as_array(records)], self._fixed_with(state))
         except KernelError as error:
             if len(records) == 1:
                 raise Fault(start, error._moved(start)) from None
@@ -235,16 +249,40 @@ class ScanActor(KernelActor):
             ) from None
         raise AssertionError("a fault did not happen again")
 
+    def _first_state(self) -> Column:
+        return self.fixed_values()[0]
+
+    def _fixed_with(self, state: Column) -> list[Column]:
+        return [state, *self.fixed_values()[1:]]
+
     def _state_after(self, output: Column, state: Column) -> Column:
-        if isinstance(self.node, graph.Scan):
-            return compact(output[-1:])
-        assert isinstance(output, Fields)
-        waiting = elements(state)
-        return as_array(
-            concatenate([waiting, output.columns[-1][-len(waiting) :]])[-len(waiting) :]
+        return compact(output[-1:])
+
+
+class RecurrenceActor(ScanActor):
+    """Its state is a tuple: for each feedback stream, the records that are on their way round."""
+
+    node: graph.Recurrence
+
+    def _first_state(self) -> Column:
+        count = self.node.feedbacks
+        type = tuple_of(*(source.type for source in self.node.fixed[:count]))
+        return Fields(type, self.fixed_values()[:count])
+
+    def _fixed_with(self, state: Column) -> list[Column]:
+        assert isinstance(state, Fields)
+        return [*state.columns, *self.fixed_values()[self.node.feedbacks :]]
+
+    def _state_after(self, output: Column, state: Column) -> Column:
+        assert isinstance(output, Fields) and isinstance(state, Fields)
+        pairs = zip(
+            map(elements, state.columns), output.columns[-self.node.feedbacks :], strict=True
         )
+        lines = [concatenate([old, new[-len(old) :]])[-len(old) :] for old, new in pairs]
+        return Fields(state.type, list(map(as_array, lines)))
 
 
 def kernel_actor(node: Node, stage: Stage, runners: Sequence[Runner]) -> KernelActor:
-    kind = CrossActor if len(node.inputs) == 2 else MapActor
-    return (kind if isinstance(node, graph.Map) else ScanActor)(node, stage, runners)
+    if isinstance(node, graph.Map):
+        return (CrossActor if len(node.inputs) == 2 else MapActor)(node, stage, runners)
+    return (ScanActor if isinstance(node, graph.Scan) else RecurrenceActor)(node, stage, runners)

@@ -157,6 +157,27 @@ def test_feedback_through_a_zip_becomes_one_kernel():
     assert "double+add+increment" in str(sl.compile(echo).plan)
 
 
+@pytest.mark.parametrize("chained", [False, True])
+def test_a_loop_with_several_feedback_streams_becomes_one_kernel(chained):
+    @sl.program
+    def second_order(xs: Ints):
+        last, older = sl.feedback(sl.i64, [1]), sl.feedback(sl.i64, [5] if chained else [5, 1])
+        out = sl.zip(sl.zip(xs, last).map(add), older.map(double)).map(add)
+        last.close(out)
+        older.close(last if chained else out)
+        return out, older
+
+    ys = [5, 1]
+    for x in range(40):
+        ys.append(x + ys[-1] + 2 * ys[-2])
+    for backend in ("interp", "native"):
+        exe = sl.compile(second_order, backend)
+        assert [x.tolist() for x in exe(range(40))] == [ys[2:], ys[:-2]]
+        chunks = exe.stream([range(1), range(1, 4), range(4, 40)])
+        assert [y for out, _ in chunks for y in out] == ys[2:]
+        assert [x["kind"] for x in exe.plan.describe()["stages"]].count("kernel") == 1
+
+
 def test_feedback_through_a_join_and_a_split():
     @sl.program
     def running_sum(xs: Ints):
@@ -219,7 +240,7 @@ MISTAKES = {
     LOOP.format([0], "sl.zip(xs, back).map(add)", "out.top(5)"): "would deadlock",
     LOOP.format([0], "back.map(double)", "out"): "has no input, so it would never end",
     "return sl.zip(xs, sl.feedback(sl.i64, [0]))": "never closed",
-    "return xs.window(0)": "a window's size cannot be 0",
+    "return xs.window(n=0)": "a window's size cannot be 0",
     "return xs.window(k)": "must be known when the graph is built",
     "return xs.map(add)": "'add' gets 1 by position, but has 2 to fill: a, b",
     "return xs.map(add, k)": "only records reach 'add' by position",
@@ -229,6 +250,9 @@ MISTAKES = {
     "return xs.map(abs)": "'abs' is not a kernel",
     "return xs.filter(double)": "must return bool",
     "return xs.map(add, b=k + 1)": "'k' has no value while the graph is built",
+    "return xs if k == 1 else xs.map(double)": "'k' has no value while the graph is built",
+    "return xs if k != 1 else xs.map(double)": "'k' has no value while the graph is built",
+    "return xs.map(add, b=1 << k)": "'k' has no value while the graph is built",
     "return xs.scan(twice, 0)": "must return the new state",
     "return xs.fold(add_entry, k, 0)": "a table is needed here, not i64",
     "return xs.window(2).top(1)": "needs one number for each record",

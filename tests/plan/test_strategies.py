@@ -5,9 +5,9 @@ import json
 import numpy as np
 import pytest
 from small_kernels import Ints, add, add_entry, churn, double, increment, is_multiple
+from streamlang.backends.native.backend import Native
 
 import streamlang as sl
-from streamlang.backends.native.backend import Native
 
 
 @pytest.fixture(autouse=True)
@@ -145,3 +145,30 @@ def test_the_report_shows_work_on_every_node(strategy):
 def test_bad_options_are_named(options, message):
     with pytest.raises(sl.InputError, match=message):
         sl.compile(chain, **options)
+
+
+def test_the_plan_gives_the_true_reason_for_idle_nodes():
+    @sl.program
+    def looped(xs: Ints) -> Ints:
+        back = sl.feedback(sl.i64, [0])
+        out, again = sl.join(xs, back).map(double).split(1, 1)
+        back.close(again)
+        return out
+
+    pinned = sl.compile(chain, nodes=2, strategy="parallel", pin={churn: 1})
+    assert "because kernels are pinned" in str(pinned.plan)
+    assert "stays on one node: double" in str(sl.compile(looped, nodes=2, strategy="parallel").plan)
+
+
+def test_auto_shares_a_few_records_whose_cost_it_cannot_know():
+    @sl.kernel
+    def steps(x: sl.i64) -> sl.i64:
+        while x > 1:
+            x = 3 * x + 1 if x % 2 else x // 2
+        return x
+
+    @sl.program
+    def walks(xs: Ints) -> Ints:
+        return xs.map(steps)
+
+    assert sl.compile(walks, nodes=2).run(range(16)).report["chosen"] != "single"

@@ -14,6 +14,7 @@ import pytest
 from small_kernels import EVERY_PLAN, Ints, add, double, is_multiple, reject, spin_on, total, twice
 
 import streamlang as sl
+from streamlang.runtime.scheduler import Scheduler
 
 
 def counting(size):
@@ -71,6 +72,22 @@ def test_a_caller_may_reuse_its_buffer_and_a_reduction_comes_last():
 
     chunks = sl.compile(both).stream(refill(np.zeros(2, np.int64)))
     assert [(a.tolist(), b) for a, b in chunks] == [([3, 6], None), ([9, 12], None), ([], 15)]
+
+
+def test_records_in_place_of_chunks_are_named():
+    with pytest.raises(sl.InputError, match="'xs' holds records, not chunks"):
+        next(sl.compile(smoothed).stream(np.arange(5)))
+
+
+def test_a_batch_stirs_only_its_neighbours(monkeypatch):
+    @sl.program
+    def wide(xs: Ints) -> Ints:
+        return sl.join(*(branch.map(double) for branch in xs.split(*[1] * 100)))
+
+    steps, step = [], Scheduler._step
+    monkeypatch.setattr(Scheduler, "_step", lambda *args: steps.append(1) or step(*args))
+    assert sl.compile(wide, nodes=1)(range(1000)).tolist() == list(range(0, 2000, 2))
+    assert len(steps) < 20_000
 
 
 def lopsided(sparse):

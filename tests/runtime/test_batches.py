@@ -1,0 +1,65 @@
+"""Batches fit the records that arrive, whatever the plan expected."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+import numpy as np
+import pytest
+from small_kernels import Ints, add_entry, churn, double, is_multiple
+
+import streamlang as sl
+from streamlang.runtime.stages import MapActor
+
+
+def batches(result, stage):
+    return [span for span in result.report["timeline"] if span["stage"].startswith(stage)]
+
+
+@sl.kernel
+def count_to(n: sl.i64) -> Iterator[sl.i64]:
+    for k in range(sl.i32(n)):
+        yield k + 1
+
+
+@sl.program
+def sifted(xs: Ints) -> Ints:
+    return xs.filter(is_multiple, of=1000).map(churn, rounds=5)
+
+
+@pytest.mark.parametrize("strategy", ["parallel", "dynamic", "pipelined"])
+def test_far_more_records_than_were_planned_for_are_not_cut_into_crumbs(strategy):
+    @sl.program
+    def expanded(xs: Ints) -> Ints:
+        return xs.map(count_to).map(double)
+
+    result = sl.compile(expanded, nodes=2, strategy=strategy).run([1500, 1500])
+    assert len(result.outputs) == 3000 and len(batches(result, "double")) < 200
+    exe = sl.compile(sifted, nodes=2, strategy=strategy)
+    exe(np.ones(3000, np.int64))
+    assert len(batches(exe.run(np.zeros(3000, np.int64)), "churn")) < 200
+
+
+def test_an_empty_first_chunk_does_not_make_every_record_a_batch(monkeypatch):
+    cuts, cut = [], MapActor.cut
+    monkeypatch.setattr(MapActor, "cut", lambda self: cuts.append(self) or cut(self))
+    exe = sl.compile(sifted, nodes=2, strategy="parallel")
+    assert sum(map(len, exe.stream([[], np.zeros(3000, np.int64)]))) == 3000
+    assert len(cuts) < 200
+
+
+def test_the_few_that_pass_a_filter_are_shared_on_a_first_run():
+    xs = np.ones(100_000, np.int64)
+    xs[:64] = 0
+    result = sl.compile(sifted, nodes=2, strategy="parallel").run(xs)
+    assert sorted((x["node"], x["records"]) for x in batches(result, "churn")) == [(0, 32), (1, 32)]
+
+
+@pytest.mark.parametrize("strategy", ["pipelined", "dynamic"])
+def test_a_few_heavy_records_make_several_batches_of_whole_lanes(strategy):
+    @sl.program
+    def folded(xs: Ints, table: sl.Array[sl.i64]) -> Ints:
+        return xs.fold(add_entry, table, 0)
+
+    result = sl.compile(folded, nodes=2, strategy=strategy).run(np.arange(200), np.arange(1 << 20))
+    sizes = Counter(span["records"] for span in batches(result, "add_entry"))
+    assert sizes[32] >= 4
