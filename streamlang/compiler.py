@@ -10,7 +10,7 @@ from .lang.kernel import Kernel
 from .lang.program import Program
 from .plan.strategies import STRATEGIES
 from .runtime.backend import Options, find_backend
-from .runtime.session import Settings
+from .runtime.deployment import Settings
 
 MAX_NODES = 1024
 

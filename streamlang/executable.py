@@ -8,7 +8,7 @@ from numbers import Number
 from typing import TYPE_CHECKING, Any
 
 from .errors import CompileError, InputError
-from .ir.graph import Graph, Node, Parameter
+from .ir.graph import Graph, Node
 from .ir.printer import format_function
 from .lang.annotations import DEFAULT_RANK, MAX_RANK
 from .lang.program import Program
@@ -17,9 +17,9 @@ from .plan.tasks import task_of
 from .runtime.arguments import fixed_column, rank_of, stream_column
 from .runtime.backend import Backend
 from .runtime.columns import Column, compact, for_user
+from .runtime.deployment import Deployment, Settings
 from .runtime.limits import physical_memory
 from .runtime.reports import Report, make_report
-from .runtime.session import Session, Settings
 
 if TYPE_CHECKING:
     import networkx
@@ -55,8 +55,8 @@ class Executable:
         self._program, self._settings, self._queue_limit = program, settings, queue_limit
         self._backend_name, self._backend = backend_name, backend
         ranks, traced = self._trace_with_likely_ranks()
-        self._default = Session(traced, backend, settings)
-        self._sessions = {ranks: self._default}
+        self._default = Deployment(traced, backend, settings)
+        self._deployments = {ranks: self._default}
         self._latest = self._default.nominal
 
     def __repr__(self) -> str:
@@ -95,17 +95,17 @@ class Executable:
 
     def run(self, /, *args: Any, **keywords: Any) -> Result:
         given = self._bind(args, keywords)
-        session = self._session_for(given)
-        columns: dict[Node, Column] = {x: _column(x, given[x.name]) for x in session.graph.params}
-        loaded = self._latest = session.plan_for(columns)
+        deployment = self._deployment_for(given)
+        columns = _columns(deployment.graph, given)
+        loaded = self._latest = deployment.plan_for(columns)
         # All the input is in memory already, so a queue that holds all of it is no surprise.
-        scheduler = session.start(loaded, columns, self._queue_limit or physical_memory() // 2)
+        scheduler = deployment.start(loaded, columns, self._queue_limit or physical_memory() // 2)
         sources = scheduler.network.sources
         for source in sources:
             source.emit(columns[source.node])
             source.finish()
-        session.drain(loaded, scheduler, sum(len(columns[source.node]) for source in sources))
-        outputs = _outputs(session.graph, scheduler.network.take_outputs())
+        deployment.drain(loaded, scheduler, sum(len(columns[source.node]) for source in sources))
+        outputs = _outputs(deployment.graph, scheduler.network.take_outputs())
         seconds = time.perf_counter() - scheduler.origin
         names = self._backend_name, self._settings.strategy
         busy, spans = scheduler.busy, scheduler.spans
@@ -132,10 +132,10 @@ class Executable:
                 fix = "give a list of arrays, or call the executable on the whole stream"
                 raise InputError(f"argument '{name}' holds records, not chunks of them: {fix}")
         given |= {name: [] if chunk is _END else chunk for name, chunk in first.items()}
-        session = self._session_for(given)
-        columns: dict[Node, Column] = {x: _column(x, given[x.name]) for x in session.graph.params}
-        loaded = self._latest = session.plan_for(columns)
-        scheduler = session.start(loaded, columns, self._queue_limit or STREAM_QUEUE_LIMIT)
+        deployment = self._deployment_for(given)
+        columns = _columns(deployment.graph, given)
+        loaded = self._latest = deployment.plan_for(columns)
+        scheduler = deployment.start(loaded, columns, self._queue_limit or STREAM_QUEUE_LIMIT)
         network, pending = scheduler.network, dict(first)
         del given, first
         while True:
@@ -148,11 +148,11 @@ class Executable:
                     # A caller may fill the same buffer again while some of it is still queued.
                     source.emit(compact(column))
                     source.passed, records = source.passed + len(column), records + len(column)
-            session.drain(loaded, scheduler, records)
+            deployment.drain(loaded, scheduler, records)
             live = network.open_sources()
             outputs = network.take_outputs(is_last=not live)
             if any(x is not None and len(x) for x in outputs):
-                yield _outputs(session.graph, outputs)
+                yield _outputs(deployment.graph, outputs)
             if not live:
                 return
             name = min(live, key=lambda x: (network.backlog(x), x.passed)).node.name
@@ -179,18 +179,21 @@ class Executable:
                 errors.append(error)
         raise errors[0]
 
-    def _session_for(self, given: Mapping[str, Any]) -> Session:
+    def _deployment_for(self, given: Mapping[str, Any]) -> Deployment:
         params = self._program.params
         ranks = tuple(rank_of(given[x]) - params[x].is_stream for x in self._program.tensors)
         if not all(1 <= rank <= MAX_RANK for rank in ranks):
             return self._default
-        if ranks not in self._sessions:
-            self._sessions[ranks] = Session(self._trace(ranks), self._backend, self._settings)
-        return self._sessions[ranks]
+        if ranks not in self._deployments:
+            self._deployments[ranks] = Deployment(self._trace(ranks), self._backend, self._settings)
+        return self._deployments[ranks]
 
 
-def _column(param: Parameter, value: Any) -> Column:
-    return (stream_column if param.is_stream else fixed_column)(value, param.type, param.name)
+def _columns(program: Graph, given: Mapping[str, Any]) -> dict[Node, Column]:
+    return {
+        x: (stream_column if x.is_stream else fixed_column)(given[x.name], x.type, x.name)
+        for x in program.params
+    }
 
 
 def _outputs(program: Graph, columns: Iterable[Column | None]) -> Any:

@@ -54,7 +54,7 @@ class Loaded:
         return {node: sum(x.compile_seconds for x in own) for node, own in self.runners.items()}
 
 
-class Session:
+class Deployment:
     def __init__(self, traced: Graph, backend: Backend, settings: Settings) -> None:
         solve_rates(traced)
         self.traced, self.backend, self.settings = traced, backend, settings
