@@ -79,9 +79,9 @@ class Case(NamedTuple):
 
 def _cases() -> Iterator[Case]:
     words = np.random.default_rng(3).integers(0, 2**32, 1 << 23, np.uint32)
-    yield Case(two_stages, [words[: 1 << 21]], ["parallel", "pipelined"])
-    yield Case(table_scan, [words[: 1 << 19], words[-10_000:]], ["parallel", "pipelined"])
-    edit_distance, _, _, escape_time, *_ = kernels.cases(scale=12)
+    yield Case(two_stages, [words[: 1 << 22]], ["parallel", "pipelined"])
+    yield Case(table_scan, [words[: 1 << 21], words[-10_000:]], ["parallel", "pipelined"])
+    edit_distance, _, _, escape_time, *_ = kernels.cases(scale=20)
     for case in (edit_distance, escape_time):
         yield Case(case.program, [*case.streams, *case.fixed], ["parallel"])
     yield Case(around_a_scan, [words])

@@ -11,7 +11,7 @@ from .rates import solve_rates
 from .strategies import Dealing, Place
 
 # A batch should take at least this long, to hide the cost of starting it.
-_SHORTEST_BATCH = 0.002
+_SHORTEST_BATCH = 0.003
 # A multiple of this many records leaves no lane idle.
 FULL_LANES = 32
 

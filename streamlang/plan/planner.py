@@ -102,7 +102,7 @@ def _stage(
     elif place.dealing is Dealing.IN_TURN:
         batches = 1 if ragged else 16
     else:
-        batches = 8 if ragged else 32
+        batches = 4 if ragged else 32
     largest = _LARGEST_BATCH
     if not isinstance(node, graph.Map) and holds_arrays(node.type):
         largest = _LARGEST_BATCH_OF_ARRAY_STATES
