@@ -4,6 +4,7 @@ import contextlib
 import math
 import time
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from streamlang.ir.types import holds_arrays
 from streamlang.passes.target import Spread, Variant
 from streamlang.passes.weights import Work, count_work
 from streamlang.runtime.backend import Cancellation, Options
-from streamlang.runtime.columns import Column, NDArray, concatenate, sizes_of
+from streamlang.runtime.columns import Column, NDArray, Ragged, concatenate, sizes_of
 from streamlang.runtime.limits import available_cores
 
 from ..llvm import jit
@@ -26,6 +27,7 @@ _WINDOW = 1 << 16
 _MOST_RECORDS = 1 << 30
 # From this many elements on, a record's parallel loops fill the lanes by themselves.
 _LONG_RECORD = 64
+_MANY_WINDOWS = 256
 
 
 class Native:
@@ -59,11 +61,11 @@ class NativeTask:
         self.builds: dict[Variant, Build] = {}
         self._build(self.spread or Spread.RECORDS)
 
-    def _variant(self, spread: Spread, side: int = -1, shared: bool = False) -> Variant:
-        return Variant(spread, side, self.options.lanes, self.options.checked, shared)
+    def _variant(self, spread: Spread, **settings: Any) -> Variant:
+        return Variant(spread, lanes=self.options.lanes, checked=self.options.checked, **settings)
 
-    def _build(self, spread: Spread, side: int = -1, shared: bool = False) -> Build:
-        variant = self._variant(spread, side, shared)
+    def _build(self, spread: Spread, **settings: Any) -> Build:
+        variant = self._variant(spread, **settings)
         if variant not in self.builds:
             started = time.thread_time()
             with jit.lock:  # so that nodes that need one build at once compile it once
@@ -93,7 +95,8 @@ class NativeTask:
         self, batches: Sequence[Column], fixed: Sequence[Column], cancellation: Cancellation
     ) -> Column:
         first, *others = batches
-        in_windows = self.task.function.yields or holds_arrays(self.task.records[0])
+        is_sorted = holds_arrays(self.task.records[0]) and not _slides(first)
+        in_windows = self.task.tags_outputs or is_sorted
         most = _WINDOW if in_windows and not others else _MOST_RECORDS
         step = max(1, most // max(1, math.prod(map(len, others))))
         return self._in_parts(batches, 0, range(0, len(first) or 1, step), fixed, cancellation)
@@ -137,6 +140,8 @@ class NativeTask:
     def _choose(self, batches: Sequence[Column]) -> tuple[Build, NDArray | None]:
         if self.spread not in (None, Spread.RECORDS):
             return self._build(self.spread), None
+        if len(batches) == 1 and _slides(batches[0]):
+            return self._build(Spread.RECORDS, sliding=True), None
         build = self._build(Spread.RECORDS)
         order, busy, mean_size = _sort(batches[-1], build.lanes)
         speedup = busy / build.slowdown
@@ -155,6 +160,15 @@ class NativeTask:
             if speedup < 0.7:
                 return self._build(Spread.LOOPS), None
         return build, order
+
+
+def _slides(batch: Column) -> bool:
+    """Whether these are many windows that are one element apart."""
+    if not isinstance(batch, Ragged) or len(batch) < _MANY_WINDOWS or len(batch._shape) > 1:
+        return False
+    starts, lengths = batch._starts, batch._shape[0]
+    likely = starts[-1] - starts[0] == len(batch) - 1
+    return bool(likely and (np.diff(starts) == 1).all() and (lengths == lengths[0]).all())
 
 
 def _sort(batch: Column, lanes: int) -> tuple[NDArray | None, float, float]:

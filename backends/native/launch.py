@@ -15,7 +15,7 @@ from streamlang.ir.task import Task
 from streamlang.passes.driver import cursors_of
 from streamlang.passes.target import Spread
 from streamlang.runtime.backend import Cancellation, Cancelled
-from streamlang.runtime.columns import Column, NDArray, from_leaves, leaves
+from streamlang.runtime.columns import Column, NDArray, from_leaves, leaves, sizes_of
 from streamlang.runtime.limits import physical_memory, require_memory
 
 from ..llvm.abi import ALIGNMENT, Slot, Status
@@ -38,7 +38,7 @@ class Launcher:
         self.task = task
         self.dtypes = [column.scalar.dtype for column in columns_of(task.output)]
         self.cursors = cursors_of(task.output)
-        if task.function.yields:
+        if task.tags_outputs:
             self.dtypes.append(np.dtype(np.int32))
             self.cursors.append(0)
         self.scratch_bytes = 1 << 20
@@ -60,7 +60,10 @@ class Launcher:
         inputs += [np.ascontiguousarray(leaf) for column in fixed for leaf in leaves(column)]
         records = math.prod(map(len, batches))
         places, scratch = list(self.places), aligned(self.scratch_bytes)
-        if not self.task.function.yields:
+        is_scan = self.task.serial and self.task.function.yields
+        if is_scan and (sizes := sizes_of(batches[0])) is not None:
+            places[0] = int(sizes.sum())  # it yields for each record in its block
+        elif not self.task.tags_outputs:
             places[0] = records
         while True:
             outputs = [
@@ -108,7 +111,7 @@ class Launcher:
                 array.resize(taken[cursor], refcheck=False)
         column = from_leaves(self.task.output, iter(outputs))
         sources = outputs[-1]
-        if not yields or not (sources[1:] < sources[:-1]).any():
+        if not self.task.tags_outputs or not (sources[1:] < sources[:-1]).any():
             return column
         # NumPy sorts 16-bit keys by radix.
         keys = sources.astype(np.uint16) if records <= 1 << 16 else sources

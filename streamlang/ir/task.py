@@ -1,9 +1,11 @@
 """The unit of work that a backend is given."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
-from .nodes import Function
-from .types import Type
+from .nodes import Call, Function, Yield
+from .types import Type, holds_arrays
+from .walk import walk_with_depth
 
 
 @dataclass(frozen=True)
@@ -22,3 +24,24 @@ class Task:
     @property
     def output(self) -> Type:
         return self.function.yields or self.function.returns
+
+    @cached_property
+    def tags_outputs(self) -> bool:
+        """Whether lanes may yield out of turn, so that each output must say whose it is."""
+        if self.function.yields is None or self.serial:
+            return False
+        taken_in_order = len(self.records) == 1 and not holds_arrays(self.records[0])
+        return not (taken_in_order and _yields_once(self.function))
+
+
+def _yields_once(function: Function) -> bool:
+    """Whether a function has only one place that yields, outside all loops, as a filter does."""
+    places = [
+        (statement, depth)
+        for statement, depth in walk_with_depth(function.body.body)
+        if isinstance(statement, Yield) or (isinstance(statement, Call) and statement.callee.yields)
+    ]
+    return len(places) == 1 and all(
+        not depth and (not isinstance(statement, Call) or _yields_once(statement.callee))
+        for statement, depth in places
+    )

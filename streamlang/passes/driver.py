@@ -6,7 +6,7 @@ mappings. The driver's parameters are, in order:
 1. for each input batch, its record count and its columns;
 2. if `is_sorted`, the order in which to take the records that go over the lanes;
 3. the columns of the fixed values, each holding one value;
-4. the output's columns and, if the function yields, a column for the number of the record (or
+4. the output's columns and, if `task.tags_outputs`, a column for the number of the record (or
    pair) that each output came from.
 """
 
@@ -36,7 +36,8 @@ from .target import Spread, Variant
 
 def is_sorted(task: Task, variant: Variant) -> bool:
     """Ragged records are sorted by size, so that the lanes of a group finish together."""
-    return variant.spread is Spread.RECORDS and holds_arrays(task.records[variant.side])
+    ragged = holds_arrays(task.records[variant.side]) and not variant.sliding
+    return variant.spread is Spread.RECORDS and ragged
 
 
 def cursors_of(output: Type) -> list[int]:
@@ -85,7 +86,7 @@ class _Driver(Rewriter):
         self.cursors: dict[Operand, int] = dict(
             zip(self.output, cursors_of(task.output), strict=True)
         )
-        self.sources = self._param(Buffer(I32), "sources") if task.function.yields else None
+        self.sources = self._param(Buffer(I32), "sources") if task.tags_outputs else None
         self.number: Operand = i32(0)
 
     def _param(self, type: Scalar | Buffer, name: str) -> Value:
@@ -118,10 +119,18 @@ class _Driver(Rewriter):
     def _load(self, side: int, number: Operand) -> list[Operand]:
         return load_value(self, self.task.records[side], self.batches[side][1], number)
 
+    def _window(self, number: Operand) -> list[Operand]:
+        """The first window, moved along. Lanes then read their neighbours' elements in place."""
+        type = self.task.records[0]
+        assert isinstance(type, Array)
+        first = ArrayParts.of(type, self._load(0, i32(0)))
+        moved = advance(self, type.element, first.buffers, number)
+        return list(first._replace(buffers=moved).parts)
+
     def _record(self, position: Operand, fixed: Operands) -> None:
         number = self.load(self.order, position) if self.order else position
-        own = self._load(self.side, number)
-        if self.variant.spread is Spread.RECORDS:
+        own = self._window(number) if self.variant.sliding else self._load(self.side, number)
+        if self.order:
             start = sum(len(parts_of(type)) for type in self.task.records[: self.side])
             params = self.task.function.body.params[start : start + len(own)]
             own = self._interleave(self.task.records[self.side], own, params)
@@ -170,15 +179,16 @@ class _Driver(Rewriter):
     def _run(self, number: Operand, args: Operands) -> None:
         self.number = number
         results = self.splice(self.task.function.body, *args)
-        if not self.sources:
+        if not self.task.function.yields:
             self._write(self.task.output, self.output, number, results)
 
     def visit(self, statement: Statement) -> None:
         if isinstance(statement, Call) and statement.callee.yields:
             self.splice(statement.callee.body, *self.all_new(statement.args))
-        elif isinstance(statement, Yield) and self.sources:
+        elif isinstance(statement, Yield):
             place = self.value(Reserve, [Const(I64, 1)], I64, cursor=0)
-            self.store(self.sources, place, self.number)
+            if self.sources:
+                self.store(self.sources, place, self.number)
             self._write(self.task.output, self.output, place, self.all_new(statement.args))
         else:
             self.copy(statement)

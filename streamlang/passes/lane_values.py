@@ -1,8 +1,8 @@
 """How values of each kind are held in lane IR, and the pure operations on them.
 
-A uniform value is a scalar, and a varying one a vector. A consecutive one is its vector and its
-first lane's scalar. An interleaved buffer is one address. A varying buffer is a vector of
-addresses and a vector of the distances between neighbouring elements.
+A uniform value is a scalar, and a varying one a vector. An interleaved buffer is one address.
+A varying buffer is a vector of addresses and a vector of the distances between neighbouring
+elements. A consecutive value is held as a varying one, and then its first lane's scalar.
 """
 
 from collections.abc import Iterable
@@ -40,10 +40,8 @@ class LaneValues(Builder):
     def types_for(self, type: ValueType, kind: Kind) -> list[ValueType]:
         if kind in (Kind.UNIFORM, Kind.INTERLEAVED):
             return [type]
-        if kind is Kind.CONSECUTIVE:
-            return [self.vector_type(type), type]
         spacing = [self.vector_type(I64)] if isinstance(type, Buffer) else []
-        return [self.vector_type(type), *spacing]
+        return [self.vector_type(type), *spacing, *([type] if kind is Kind.CONSECUTIVE else [])]
 
     def declare(self, values: Iterable[Value]) -> list[Value]:
         """New values to stand for some of the old function's."""

@@ -33,6 +33,11 @@ from .target import Target
 from .uniformity import Kind, Uniformity
 
 _LARGEST_ON_STACK = 8192  # bytes
+_SIDE_BY_SIDE = {  # the kinds of a buffer and an index
+    (Kind.INTERLEAVED, Kind.UNIFORM),
+    (Kind.CONSECUTIVE, Kind.UNIFORM),
+    (Kind.UNIFORM, Kind.CONSECUTIVE),
+}
 
 
 class MemoryForms:
@@ -77,21 +82,23 @@ class MemoryForms:
 
     def _view(self, view: View) -> None:
         b, (buffer, index, stride, _) = self.b, view.args
-        if self.kinds[view.result] is Kind.VARYING:
+        kind = self.kinds[view.result]
+        forms: list[Operand] = []
+        if kind in (Kind.VARYING, Kind.CONSECUTIVE):
             addresses, spacing = b.as_kind(buffer, Kind.VARYING)
             step = b.op(Op.MUL, b.vector(stride), spacing)
-            b.hold(view.result, b.offset(addresses, b.vector(index), step), spacing)
-        else:
+            forms += [b.offset(addresses, b.vector(index), step), spacing]
+        if kind is not Kind.VARYING:
             step = b.op(Op.MUL, b.scalar(stride), self._spacing(buffer))
-            b.hold(view.result, b.offset(b.scalar(buffer), b.scalar(index), step))
+            forms.append(b.offset(b.scalar(buffer), b.scalar(index), step))
+        b.hold(view.result, *forms)
 
     def _spacing(self, buffer: Operand) -> int:
         return self.b.lanes if self.kinds[buffer] is Kind.INTERLEAVED else 1
 
     def _contiguous(self, buffer: Operand, index: Operand) -> Operand | None:
         """The address of the first lane's element, if the other lanes' follow it."""
-        side_by_side = [(Kind.INTERLEAVED, Kind.UNIFORM), (Kind.UNIFORM, Kind.CONSECUTIVE)]
-        if (self.kinds[buffer], self.kinds[index]) not in side_by_side:
+        if (self.kinds[buffer], self.kinds[index]) not in _SIDE_BY_SIDE:
             return None
         return self.b.offset(self.b.scalar(buffer), self.b.scalar(index), self._spacing(buffer))
 

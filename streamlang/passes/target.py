@@ -33,3 +33,5 @@ class Variant:
     checked: bool | None = None
     # Whether parallel loops are cut into pieces that other nodes may take.
     shared: bool = False
+    # Whether the records are windows of one length, each starting one element after the last.
+    sliding: bool = False

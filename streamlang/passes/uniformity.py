@@ -7,6 +7,7 @@ lanes leave at different times, though what the loop gives at its end does not.
 from collections.abc import Iterable, Sequence
 from enum import Enum, auto
 
+from ..ir.builder import UNIT_STRIDE
 from ..ir.nodes import (
     Agree,
     Alloc,
@@ -35,7 +36,7 @@ from ..ir.types import I32, Buffer
 
 class Kind(Enum):
     UNIFORM = auto()  # for a buffer: one array that all lanes share
-    CONSECUTIVE = auto()  # an i32 that rises by one from lane to lane
+    CONSECUTIVE = auto()  # an i32, or a buffer's start, that rises by one from lane to lane
     INTERLEAVED = auto()  # a buffer with element i of each lane's own array side by side
     VARYING = auto()  # for a buffer: an address for each lane
 
@@ -149,7 +150,10 @@ class Uniformity:
         if isinstance(statement, Reserve):
             return Kind.VARYING if on_lanes else Kind.UNIFORM
         if isinstance(statement, View):
-            return Kind.VARYING if self.varies(*args[1:3]) else self[args[0]]
+            base, index = self[args[0]], self[args[1]]
+            if (base, index) == (Kind.UNIFORM, Kind.CONSECUTIVE) and args[2] == UNIT_STRIDE:
+                return Kind.CONSECUTIVE
+            return Kind.VARYING if self.varies(*args[1:3]) or base is Kind.CONSECUTIVE else base
         if isinstance(statement, Load):
             args = args[:2]
         elif not isinstance(statement, Compute | Call | TreeReduce):

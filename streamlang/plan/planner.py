@@ -106,8 +106,8 @@ def _stage(
     largest = _LARGEST_BATCH
     if not isinstance(node, graph.Map) and holds_arrays(node.type):
         largest = _LARGEST_BATCH_OF_ARRAY_STATES
-    elif alone and not program.consumers[node] and isinstance(node, graph.Map):
-        largest = MAX_LENGTH  # its output is kept anyway, and one piece needs no joining
+    elif not program.consumers[node]:
+        largest = MAX_LENGTH  # its output is kept anyway
     share = parallel / seconds if seconds else 0
     if share > 0.5 or not isinstance(node, graph.Map):  # records are not laid over the lanes
         smallest = 1

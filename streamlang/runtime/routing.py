@@ -10,7 +10,18 @@ from ..ir.graph import Node
 from ..ir.types import Struct
 from .actor import Actor, Fault
 from .channel import Channel
-from .columns import Column, Fields, Ragged, as_array, compact, concatenate, elements, empty, leaves
+from .columns import (
+    Column,
+    Fields,
+    NDArray,
+    Ragged,
+    as_array,
+    compact,
+    concatenate,
+    elements,
+    empty,
+    leaves,
+)
 
 # The most records that one step makes, where it does more than pass a chunk on.
 _STEP = 1 << 18
@@ -105,6 +116,9 @@ class TablePart(Actor):
 class Window(Actor):
     node: graph.Window
     to_skip = 0
+    # Every chunk of windows shares these, as fresh memory is slow to get.
+    starts: NDArray = np.empty(0, np.int64)
+    lengths: NDArray = np.empty(0, np.int32)
 
     def step(self) -> bool:
         (channel,), size, step = self.inputs, self.node.size, self.node.step
@@ -119,7 +133,10 @@ class Window(Actor):
         values = channel.take((count - 1) * step + size)
         channel.put_back(values[count * step :])
         self.to_skip = max(0, step - size)
-        self.emit(Ragged._of(np.arange(count) * step, [np.full(count, size, np.int32)], values))
+        if count > len(self.starts):
+            self.starts = np.arange(0, count * step, step)
+            self.lengths = np.full(count, size, np.int32)
+        self.emit(Ragged._of(self.starts[:count], [self.lengths[:count]], values))
         return True
 
 

@@ -23,6 +23,7 @@ Call: TypeAlias = Callable[[Runner | Team, Sequence[Column], Sequence[Column]], 
 
 # What a record costs besides its elements, in elements.
 _RECORD_WEIGHT = 8
+_MOST_WEIGHED = 4096
 # A batch grows by up to this factor rather than leave a few records for one of their own.
 _STRETCH = 1.125
 
@@ -80,18 +81,19 @@ class KernelActor(Actor):
     def _count(self, batch: float) -> tuple[int, float]:
         """How many records weigh as much as `batch` average ones; and the first, in batches."""
         channel = self.inputs[0]
-        # Looking far ahead for every batch would keep the other nodes waiting for the lock.
         ahead = channel.chunks[0][: max(2 * math.ceil(batch), 1024) if self._mean_weight else None]
-        sizes = sizes_of(ahead) if len(self.stage.place.nodes) > 1 else None
+        # The other nodes wait for the lock meanwhile, so a long chunk is only sampled.
+        stride = min(len(ahead), math.ceil(batch)) // _MOST_WEIGHED + 1
+        sizes = sizes_of(ahead[::stride]) if len(self.stage.place.nodes) > 1 else None
         if sizes is None:
             handy = channel.handy()
             return handy if handy <= _STRETCH * batch else math.ceil(batch), 1 / batch
         ends = np.cumsum(sizes + _RECORD_WEIGHT, dtype=float)
         self._mean_weight = self._mean_weight or ends[-1] / len(ends)
-        ends /= batch * self._mean_weight
+        ends *= stride / (batch * self._mean_weight)
         count = len(ends) if ends[-1] <= _STRETCH else int(np.searchsorted(ends, 1)) + 1
         overshoots = 1 < count <= len(ends) and ends[count - 1] > 1.5
-        return min(count - overshoots, len(ends)), ends[0]
+        return min((count - overshoots) * stride, len(ahead)), ends[0] / stride
 
 
 class MapActor(KernelActor):

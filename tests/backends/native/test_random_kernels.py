@@ -3,6 +3,8 @@
 To try more seeds: STREAMLANG_SEEDS=1000:2000 pytest tests/backends/native/test_random_kernels.py
 """
 
+import re
+
 import numpy as np
 import pytest
 from harness import define, interpreted, native, outcome, seeds
@@ -30,3 +32,14 @@ def test_sharing_parallel_loops_among_nodes_changes_nothing(seed):
     arguments = [np.tile(max(arrays, key=len), 2)], rest[0][:1], *rest[1:]
     shared = sl.compile(program, nodes=3, strategy="multigrain")
     assert outcome(shared, *arguments) == interpreted(program, arguments), source
+
+
+@pytest.mark.parametrize("seed", seeds(12, first=300))
+def test_sliding_windows_are_read_in_place(seed):
+    source, (arrays, xs, table, grid, k) = random_program(seed)
+    head = re.sub(r"arrays: sl.Stream\[sl.Array\[(.*?)\]", r"arrays: sl.Stream[\1", source)
+    windows = f"arrays.window({1 + seed % 5}).map(main, x=1, "
+    program = define(re.sub(r"sl.\w+\(arrays, xs\).map\(main, ", windows, head)).program
+    arguments = np.resize(np.concatenate([*arrays, table]), 270), xs, table, grid, k
+    expected = outcome(sl.compile(program, "interp"), *arguments)
+    assert outcome(sl.compile(program, nodes=1), *arguments) == expected, source
