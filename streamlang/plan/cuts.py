@@ -2,9 +2,11 @@
 
 import math
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import accumulate
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
+
+T = TypeVar("T")
 
 # With more sets of finished units than this, only the units' own order is tried.
 _MOST_STATES = 2000
@@ -39,17 +41,24 @@ def bottleneck_cut(units: Sequence[Unit], stages: int) -> tuple[Piece, ...]:
     )
     total = sum(unit.seconds for unit in units)
     low = max([total / stages, *(unit.seconds for unit in units if not unit.divisible)])
-    high = total * (1 + 1e-9)
-    limit, best = low * (1 + 1e-9), _pack(units, steps, high)
+    return _tightest(
+        low, total, lambda limit: _pack(units, steps, limit), lambda cut: cut.stage < stages
+    ).pieces
+
+
+def _tightest(low: float, high: float, cut: Callable[[float], T], fits: Callable[[T], bool]) -> T:
+    """Bisects for the cut with the least limit on a stage's load. The cut at `high` must fit."""
+    slack = 1 + 1e-9  # sums of the same loads round differently in different orders
+    limit, best = low, cut(high * slack)
     for _ in range(_BISECTIONS):
-        if (found := _pack(units, steps, limit)).stage < stages:
+        if fits(found := cut(limit * slack)):
             high, best = limit, found
         else:
             low = limit
         if high <= low * (1 + 1e-6):
             break
         limit = (low + high) / 2
-    return best.pieces
+    return best
 
 
 def _steps(units: Sequence[Unit], most: float = _MOST_STATES) -> list[tuple[int, int]]:
@@ -88,17 +97,12 @@ def replicated_cut(units: Sequence[Unit], nodes: int) -> list[tuple[range, int]]
     """Runs of consecutive units, and how many nodes each gets. Only stateless runs get several."""
     total = sum(unit.seconds for unit in units)
     low = max([total / nodes, *(unit.seconds for unit in units if not unit.stateless)])
-    high, limit, best = total, low, [(range(len(units)), 1)]
-    for _ in range(_BISECTIONS):
-        found = _replicate(units, limit * (1 + 1e-9))
-        if sum(copies for _, copies in found) <= nodes:
-            high, best = limit, found
-        else:
-            low = limit
-        if high <= low * (1 + 1e-6):
-            break
-        limit = (low + high) / 2
-    return best
+    return _tightest(
+        low,
+        total,
+        lambda limit: _replicate(units, limit),
+        lambda runs: sum(copies for _, copies in runs) <= nodes,
+    )
 
 
 def _replicate(units: Sequence[Unit], limit: float) -> list[tuple[range, int]]:
