@@ -104,6 +104,12 @@ class Rewriter(Builder):
             self.position = statement.position
             self.visit(statement)
 
+    def copy_unchanged(self, statements: Iterable[Statement]) -> None:
+        """Copies statements past this pass's `visit`, so that it neither changes nor learns."""
+        plain = Rewriter()
+        plain.renamed, plain.statements = self.renamed, self.statements
+        plain.visit_all(statements)
+
     def splice(self, block: Block, *args: Operand) -> tuple[Operand, ...]:
         """Rewrites `block` into the current region, with `args` for its parameters."""
         position = self.position

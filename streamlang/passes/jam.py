@@ -33,7 +33,7 @@ from ..ir.nodes import (
 from ..ir.ops import REGROUPABLE, Op
 from ..ir.origins import Origins, allocated_in, origins_of
 from ..ir.types import Buffer, scalar_of
-from ..ir.walk import Rewriter, contains, operands_of, use_counts, values_defined_in, walk
+from ..ir.walk import contains, operands_of, use_counts, values_defined_in, walk
 from .ranges import Facts, RewriterWithFacts
 from .target import Target
 from .uniformity import Kind, Uniformity
@@ -196,14 +196,14 @@ class _Jammer(RewriterWithFacts):
         for copy in range(copies):
             self.renamed = outside | state
             self.renamed[outer.counter] = self.op(Op.ADD, counter, copy * outer.step)
-            self._copy_all(nest.prologue)
+            self.copy_unchanged(nest.prologue)
             state |= {p: self.new(value) for p, value in nexts.items() if p not in nest.late}
             names.append(self.renamed)
         results = self._inner_loop(nest, names)
         for self.renamed, own in zip(names, results, strict=True):
             self.renamed |= {p: value for p, value in state.items() if p in nest.late}
             self.bind(inner.results, own)
-            self._copy_all(nest.epilogue)
+            self.copy_unchanged(nest.epilogue)
             state |= {p: self.new(value) for p, value in nexts.items() if p in nest.late}
         self.renamed = outside
         return list(state.values())
@@ -225,7 +225,7 @@ class _Jammer(RewriterWithFacts):
             state = dict(zip(inits, params, strict=True))
             for copy, self.renamed in enumerate(names):
                 self.bind(inner.body.params, [counter, *(state[key(copy, k)] for k in slots)])
-                self._copy_all(inner.body.body)
+                self.copy_unchanged(inner.body.body)
                 state |= {key(copy, k): self.new(inner.body.results[k]) for k in slots}
             return list(state.values())
 
@@ -234,9 +234,3 @@ class _Jammer(RewriterWithFacts):
         results = self.count(start, stop, list(inits.values()), body, **inner.attributes)
         final = dict(zip(inits, results, strict=True))
         return [[final[key(copy, slot)] for slot in slots] for copy in range(len(names))]
-
-    def _copy_all(self, statements: Iterable[Statement]) -> None:
-        """Copies without learning: what holds inside one copy does not hold after the nest."""
-        plain = Rewriter()
-        plain.renamed, plain.statements = self.renamed, self.statements
-        plain.visit_all(statements)

@@ -7,7 +7,7 @@ settles it. As with `hoist.py`, a failure there only sends the records to the sc
 from ..ir.nodes import Check, Compute, For, Function, Load, Operand, Statement, View
 from ..ir.ops import Op
 from ..ir.origins import origins_of
-from ..ir.walk import Rewriter, values_defined_in
+from ..ir.walk import values_defined_in
 from .ranges import RewriterWithFacts
 
 
@@ -46,10 +46,8 @@ class _Prechecker(RewriterWithFacts):
         self.moved |= checks
 
         def check_all(counter: Operand) -> None:
-            copier = Rewriter()
-            copier.renamed = self.renamed | {inner.counter: counter}
-            copier.statements = self.statements
-            copier.visit_all(steady)
+            self.bind([inner.counter], [counter])
+            self.copy_unchanged(steady)
 
         start, stop = self.all_new(outer.args[:2])
         runs = self.op(Op.LT, *((start, stop) if outer.step > 0 else (stop, start)))
