@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 ENTRY, HELP = "run", "help"
 ALIGNMENT = 64
+PAGE = 4096  # a read that stays within the page of a valid byte cannot fault
 
 
 class Status(IntEnum):

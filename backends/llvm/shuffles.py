@@ -2,10 +2,9 @@
 
 from streamlang.ir.nodes import COPY_SLACK
 
+from .abi import PAGE
 from .memory import spare_bytes
 from .text import Body, Module, Reg, constant, i64, type_text
-
-_PAGE = 4096
 
 
 def table_bytes(b: Body, element_bytes: int, entries: int) -> int:
@@ -19,7 +18,7 @@ def can_read(b: Body, table: Reg, own_bytes: Reg, wanted: int) -> Reg:
     address = b.cast("ptrtoint", table, "i64")
     last = b.binary("sub", own_bytes, 1)
     pages = b.binary("xor", b.binary("add", address, last), b.binary("add", address, wanted - 1))
-    return b.binary("and", b.compare("ult", last, wanted), b.compare("ult", pages, _PAGE))
+    return b.binary("and", b.compare("ult", last, wanted), b.compare("ult", pages, PAGE))
 
 
 def _moves_words(b: Body, element_bytes: int) -> bool:

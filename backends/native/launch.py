@@ -18,12 +18,11 @@ from streamlang.runtime.backend import Cancellation, Cancelled
 from streamlang.runtime.columns import Column, NDArray, from_leaves, leaves, sizes_of
 from streamlang.runtime.limits import physical_memory, require_memory
 
-from ..llvm.abi import ALIGNMENT, Slot, Status
+from ..llvm.abi import ALIGNMENT, PAGE, Slot, Status
 from .builds import Build
 
 # Vector code may use this much scratch. Records that need more are run one at a time.
 LANE_SCRATCH_BYTES = 256 << 20
-_PAGE = 4096
 _GROWTH = 4
 
 
@@ -131,7 +130,7 @@ def aligned(size: int) -> NDArray:
 def _with_slack(array: NDArray) -> NDArray:
     """The array, where reading a little past its end cannot reach an unmapped page."""
     array = np.ascontiguousarray(array)
-    if -(_address(array) + array.nbytes) % _PAGE >= COPY_SLACK:
+    if -(_address(array) + array.nbytes) % PAGE >= COPY_SLACK:
         return array
     padded = np.empty(len(array) + COPY_SLACK, array.dtype)
     padded[: len(array)] = array
