@@ -27,7 +27,7 @@ class _Unfit(Exception):
 
 def stream_column(values: Any, type: Type, name: str, first_record: int = 0) -> Column:
     try:
-        return _column(_listed(values), type)
+        return _stream(values, type)
     except _Unfit as unfit:
         where = "" if unfit.record is None else f", record {first_record + unfit.record}"
         raise InputError(
@@ -86,6 +86,16 @@ def _listed(values: Any, record: int | None = None) -> NDArray | Ragged | Sequen
     _wrong(values, "an array or a list", record)
 
 
+def _stream(values: Any, type: Type) -> Column:
+    if not (isinstance(values, Mapping) and isinstance(type, Struct) and type.name):
+        return _column(_listed(values), type)
+    _require_fields(type, list(values))
+    columns = _field_columns([values[name] for name in type.names], type, _stream)
+    if len(lengths := set(map(len, columns))) > 1:
+        raise _Unfit(f"its columns differ in length: {min(lengths)} and {max(lengths)}")
+    return Fields(type, columns)
+
+
 def _column(values: NDArray | Ragged | Sequence[Any], type: Type) -> Column:
     if isinstance(values, np.ndarray) and values.dtype == object:
         values = list(values)
@@ -133,20 +143,30 @@ def _structs(values: NDArray | Sequence[Any], type: Struct) -> Fields:
     if isinstance(values, np.ndarray) and (names := values.dtype.names):
         if type.name is None and len(names) == len(type.names):
             fields: Sequence[Any] = [values[name] for name in names]
-        elif missing := [name for name in type.names if name not in names]:
-            raise _Unfit(f"it has no field '{missing[0]}', only {', '.join(names)}")
         else:
+            _require_fields(type, names)
             fields = [values[name] for name in type.names]
     else:
         rows = [_fields_of(value, type, record) for record, value in enumerate(values)]
         fields = list(zip(*rows, strict=True)) or [()] * len(type.fields)
+    return Fields(type, _field_columns(fields, type, _column), len(values))
+
+
+def _require_fields(type: Struct, names: Sequence[object]) -> None:
+    if missing := [name for name in type.names if name not in names]:
+        raise _Unfit(f"it has no field '{missing[0]}', only {', '.join(map(str, names))}")
+
+
+def _field_columns(
+    fields: Sequence[Any], type: Struct, convert: Callable[[Any, Type], Column]
+) -> list[Column]:
     columns = []
     for name, field, field_type in zip(type.names, fields, type.fields, strict=True):
         try:
-            columns.append(_column(field, field_type))
+            columns.append(convert(field, field_type))
         except _Unfit as unfit:
             raise _Unfit(f"field '{name}': {unfit.problem}", unfit.record) from None
-    return Fields(type, columns, len(values))
+    return columns
 
 
 def _fields_of(value: Any, type: Struct, record: int) -> Sequence[Any]:

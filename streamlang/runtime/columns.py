@@ -42,18 +42,20 @@ class Ragged(Sequence[NDArray]):
     __module__ = "streamlang"
 
     def __init__(self, values: NDArray | bytes, lengths: Sequence[int] | NDArray) -> None:
-        """Cuts the one-dimensional `values` into consecutive arrays of the given lengths."""
+        """Cuts `values`, along its first axis, into consecutive arrays of the given lengths."""
         flat = np.frombuffer(values, np.uint8) if isinstance(values, bytes) else np.asarray(values)
         sizes = np.asarray(lengths)
-        if flat.ndim != 1 or sizes.ndim != 1 or (sizes.size and sizes.dtype.kind not in "iu"):
-            raise InputError("Ragged takes one-dimensional values and whole-number lengths")
+        if not flat.ndim or sizes.ndim != 1 or (sizes.size and sizes.dtype.kind not in "iu"):
+            raise InputError("Ragged takes an array of values and whole-number lengths")
         if sizes.size and not 0 <= sizes.min() <= sizes.max() <= MAX_LENGTH:
             raise InputError(f"the lengths of a Ragged must be between 0 and {MAX_LENGTH}")
         if sizes.sum() != len(flat):
             raise InputError(f"the lengths add up to {sizes.sum()}, for {len(flat)} values")
-        self._starts: NDArray = np.cumsum(sizes, dtype=np.int64) - sizes.astype(np.int64)
-        self._shape: tuple[NDArray, ...] = (sizes.astype(np.int32),)
-        self._values: Column = flat
+        rows_before = np.cumsum(sizes, dtype=np.int64) - sizes.astype(np.int64)
+        later_axes = (np.full(len(sizes), length, np.int32) for length in flat.shape[1:])
+        self._starts: NDArray = rows_before * math.prod(flat.shape[1:])
+        self._shape: tuple[NDArray, ...] = (sizes.astype(np.int32), *later_axes)
+        self._values: Column = flat.reshape(-1) if flat.ndim > 1 else flat
 
     @classmethod
     def _of(cls, starts: NDArray, shape: Sequence[NDArray], values: "Column") -> "Ragged":

@@ -69,6 +69,7 @@ ACCEPTED = [
     ("sl.Array[sl.i32]", [GRID[:, 0], GRID[1, ::3]], [[0, 6, 12, 18], [6, 9]]),
     ("sl.Array[sl.i32]", sl.Ragged(GRID[:, 0], [1, 0, 3])[::-1], [[6, 12, 18], [], [0]]),
     ("sl.Matrix[sl.i32]", [np.asfortranarray(GRID), [[1], [2]], []], [ROWS, [[1], [2]], []]),
+    ("sl.Matrix[sl.i32]", sl.Ragged(GRID[:, :2], [1, 3])[::-1], [GRID[1:, :2].tolist(), [[0, 1]]]),
     ("sl.Tensor[sl.i32]", GRID.reshape(1, 2, 2, 3, 2), GRID.reshape(1, 2, 2, 3, 2).tolist()),
     ("sl.Tensor[sl.i32]", [[1, 2], [3]], [[1, 2], [3]]),
     ("sl.Tensor[sl.i32]", [[], [[1]]], [[], [[1]]]),
@@ -77,6 +78,11 @@ ACCEPTED = [
     ("Hit", [(1, 2), [1, 2], {"count": 2, "index": 1}, SWAPPED(2, 1)], [[1, 2]] * 4),
     ("Hit", GRID[:2, :2], [[0, 1], [6, 7]]),
     ("Read", np.array([(b"ab", (2, 1), (3, 4))], READ), [[[97, 98], [1, 2], [3.0, 4.0]]]),
+    (
+        "Read",
+        {"name": sl.Ragged(b"ab", [2]), "hit": {"count": [2], "index": [1]}, "window": [[3]]},
+        [[[97, 98], [1, 2], [3.0]]],
+    ),
     ("tuple[sl.u8, sl.Array[sl.u8]]", [(1, b"a")], [[1, [97]]]),
 ]
 
@@ -114,6 +120,9 @@ def test_accepted_streams_and_their_results_can_be_passed_again(type, given, exp
         ("sl.Matrix[sl.i32]", [[[1], [2, 3]]], "record 0: its rows differ in length"),
         ("Hit", np.zeros(1, [("index", "i4")]), "it has no field 'count', only index"),
         ("Hit", [(1, 2), (1, 2, 3)], "record 1: expected Hit or a tuple of 2, not tuple"),
+        ("Hit", {"index": [1]}, "it has no field 'count', only index"),
+        ("Hit", {"index": [1], "count": [1, 2]}, "its columns differ in length: 1 and 2"),
+        ("Hit", {"index": 1, "count": 2}, "field 'index': expected an array or a list, not int"),
         ("Hit", [(1, 256)], "record 0: field 'count': 256 does not fit in u8"),
     ],
 )
