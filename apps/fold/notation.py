@@ -1,0 +1,55 @@
+"""Sequences and dot-bracket structures as text."""
+
+import string
+
+import streamlang as sl
+
+# Any of these but A, C, G and U is folded as an unknown base, which never pairs.
+LETTERS = (string.ascii_letters + "-.*").encode()
+AS_RNA = bytes(range(256)).upper().replace(b"T", b"U")
+UNPAIRED = -1
+
+
+def why_not_a_sequence(text: bytes) -> str | None:
+    if not (stray := text.translate(None, LETTERS)):
+        return None
+    character = stray.decode(errors="replace")[0]
+    hints = {"&": "; only single strands are folded", ">": "; a header must start its own line"}
+    return f"{character!r} cannot be part of a sequence{hints.get(character, '')}"
+
+
+def as_rna(sequence: str | bytes) -> str:
+    """In upper case, with U for T."""
+    text = sequence.encode(errors="replace") if isinstance(sequence, str) else sequence
+    if problem := why_not_a_sequence(text):
+        raise sl.InputError(problem)
+    return text.translate(AS_RNA).decode()
+
+
+def partners_of(structure: str, length: int) -> list[int]:
+    """For each base of a sequence of this length, the place of its partner, or `UNPAIRED`."""
+    if len(structure) != length:
+        raise sl.InputError(f"the structure has {len(structure)} characters for {length} bases")
+    partners, opened = [UNPAIRED] * length, []
+    for j, mark in enumerate(structure):
+        if mark == "(":
+            opened.append(j)
+        elif mark == ")" and opened:
+            i = opened.pop()
+            partners[i], partners[j] = j, i
+        elif mark != ".":
+            problem = "closes no pair" if mark == ")" else "is not a dot or a round bracket"
+            raise sl.InputError(f"{mark!r} at position {j + 1} of the structure {problem}")
+    if opened:
+        raise sl.InputError(f"'(' at position {opened[-1] + 1} of the structure is never closed")
+    return partners
+
+
+def branches_of(partners: list[int], i: int, j: int) -> list[tuple[int, int]]:
+    """The outermost pairs between i and j, which are both left out."""
+    pairs, p = [], i + 1
+    while p < j:
+        if partners[p] != UNPAIRED:
+            pairs.append((p, partners[p]))
+        p = max(p, partners[p]) + 1
+    return pairs

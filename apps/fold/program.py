@@ -1,0 +1,26 @@
+"""The stream program. Its three stages are fused wherever a plan puts them on the same node."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import streamlang as sl
+
+from .cells import Cells
+from .exterior import exterior_kernel
+from .fill import fill_kernel
+from .loops import Bytes
+from .model import Model
+from .traceback import Folded, traceback_kernel
+
+
+@cache
+def fold_program(cells: Cells) -> Callable[..., Any]:
+    fill, exterior, traceback = fill_kernel(cells), exterior_kernel(cells), traceback_kernel(cells)
+
+    @sl.program
+    def fold(sequences: sl.Stream[Bytes], model: Model) -> sl.Stream[Folded]:
+        matrices = sequences.map(fill, model=model).map(exterior, model=model)
+        return matrices.map(traceback, model=model)
+
+    return fold

@@ -1,0 +1,147 @@
+"""Reads a structure out of the filled matrices. Of equally good ones, it finds ViennaRNA's."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+import streamlang as sl
+
+from .cells import Cells
+from .loops import Bytes, end_of, exterior_stem, hairpin_size, small_loop, special_hairpin, wide
+from .model import LARGEST_INTERIOR, SHORTEST_SPAN, SMALL_LOOPS, Model
+
+if TYPE_CHECKING:
+    Cell = int
+
+# The energy of a sequence for which the cells are too narrow. Real ones are never positive.
+TOO_NARROW = 1
+
+_SHAPES = np.array(
+    [SMALL_LOOPS.index(divmod(k, 5)) if divmod(k, 5) in SMALL_LOOPS else -1 for k in range(25)],
+    np.int8,
+)
+
+
+@sl.record
+class Folded:
+    energy: sl.i32  # in 0.01 kcal/mol
+    structure: Bytes  # dots and brackets
+
+
+@sl.record
+class Part:
+    """Bases i to j, which are a pair or else a part of a multiloop."""
+
+    i: sl.i32
+    j: sl.i32
+    is_pair: bool
+
+
+@sl.kernel
+def hairpin(model: Model, bases: Bytes, i: sl.i32, j: sl.i32) -> sl.i32:
+    is_special, special = special_hairpin(model, bases, i, j - i)
+    end = model.hairpin_end[sl.i32(j - i > SHORTEST_SPAN), end_of(bases, i, j)]
+    return wide(special) if is_special else wide(hairpin_size(model, j - i - 1)) + wide(end)
+
+
+@sl.kernel
+def two_pair_loop(model: Model, left: sl.i32, right: sl.i32, outer: sl.u8, inner: sl.u8) -> sl.i32:
+    shape, size = _SHAPES[5 * min(left, 4) + min(right, 4)], left + right
+    if shape >= 0:
+        return wide(small_loop(model, shape, outer, inner))
+    if min(left, right) == 0:
+        return wide(model.bulge[size]) + wide(model.bulge_end[outer]) + wide(model.bulge_end[inner])
+    if min(left, right) == 1:
+        ends = wide(model.one_sided_end[outer]) + wide(model.one_sided_end[inner])
+        return wide(model.one_sided[size]) + ends
+    ends = wide(model.interior_end[outer]) + wide(model.interior_end[inner])
+    return wide(model.interior[size]) + wide(model.asymmetry[abs(left - right) + 4]) + ends
+
+
+def traceback_kernel(cells: Cells) -> Callable[..., Any]:
+    if not TYPE_CHECKING:
+        Cell = cells.type
+
+    @sl.kernel
+    def inner_pair(
+        model: Model, bases: Bytes, paired: sl.Matrix[Cell], i: sl.i32, j: sl.i32, energy: sl.i32
+    ) -> Part:
+        """The first pair that gives `energy` as the only one in the loop, if there is one."""
+        end, largest = end_of(bases, i, j), min(LARGEST_INTERIOR, j - i - 2 - SHORTEST_SPAN)
+        for left in range(largest + 1):
+            for right in range(largest - left + 1):
+                p, q = i + 1 + left, j - 1 - right
+                if paired[q - p, p] < cells.ceiling:
+                    loop = two_pair_loop(model, left, right, end, end_of(bases, q, p))
+                    if paired[q - p, p] + loop == energy:
+                        return Part(p, q, True)
+        return Part(i + 1, j - 1, False)
+
+    @sl.kernel
+    def trimmed(
+        model: Model, multi: sl.Matrix[Cell], i: sl.i32, j: sl.i32
+    ) -> tuple[sl.i32, sl.i32]:
+        """A part of a multiloop, without the unpaired bases at its ends."""
+        while multi[j - i, i] == multi[j - i - 1, i] + wide(model.multi_unpaired):
+            j -= 1
+        while multi[j - i, i] == multi[j - i - 1, i + 1] + wide(model.multi_unpaired):
+            i += 1
+        return i, j
+
+    @sl.kernel
+    def traceback(
+        bases: Bytes,
+        paired: sl.Matrix[Cell],
+        multi: sl.Matrix[Cell],
+        prefixes: sl.Array[sl.i32],
+        model: Model,
+    ) -> Folded:
+        n = len(bases) - 2
+        structure, waiting, count = sl.scratch(sl.u8, n), sl.scratch(Part, n), 0
+        for i in range(n):
+            structure[i] = ord(".")
+        if n > 0 and multi[n - 1, 0] < cells.lowest_whole:
+            return Folded(TOO_NARROW, structure)
+
+        j = n - 1
+        while j >= SHORTEST_SPAN:
+            if prefixes[j + 1] != prefixes[j]:
+                i = j - SHORTEST_SPAN
+                while prefixes[j + 1] - prefixes[i] != paired[j - i, i] + wide(
+                    exterior_stem(model, bases, i, j)
+                ):
+                    i -= 1
+                waiting[count] = Part(i, j, True)
+                count, j = count + 1, i
+            j -= 1
+
+        while count > 0:
+            count -= 1
+            i, j, is_pair = waiting[count].i, waiting[count].j, waiting[count].is_pair
+            if not is_pair:
+                i, j = trimmed(model, multi, i, j)
+                branch = wide(model.branch_end[end_of(bases, j, i)])
+                is_pair = multi[j - i, i] == paired[j - i, i] + branch
+            energy = sl.i32(paired[j - i, i] if is_pair else multi[j - i, i])
+            while is_pair:
+                structure[i], structure[j] = ord("("), ord(")")
+                if not model.lonely_pairs and energy == paired[j - i, i]:
+                    energy -= small_loop(model, 0, end_of(bases, i, j), end_of(bases, j - 1, i + 1))
+                    i, j = i + 1, j - 1
+                elif energy == hairpin(model, bases, i, j):
+                    break
+                else:
+                    closing = model.multi_closing + wide(model.branch_end[end_of(bases, i, j)])
+                    inner = inner_pair(model, bases, paired, i, j, energy)
+                    i, j, is_pair = inner.i, inner.j, inner.is_pair
+                    energy = sl.i32(paired[j - i, i]) if is_pair else energy - closing
+            if not is_pair:
+                k = i + SHORTEST_SPAN
+                while sl.i32(multi[k - i, i]) + multi[j - k - 1, k + 1] != energy:
+                    k += 1
+                waiting[count], waiting[count + 1] = Part(i, k, False), Part(k + 1, j, False)
+                count += 2
+        return Folded(prefixes[n], structure)
+
+    return traceback
