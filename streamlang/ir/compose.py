@@ -82,7 +82,7 @@ def gather_task(index: Type, table: Array, position: Position) -> Task:
 
 
 def fold_task(
-    step: Function, record: Type, table: Array, rest: Sequence[Type], first: bool
+    step: Function, record: Type, table: Array, rest: Sequence[Type], first: bool, exchange: bool
 ) -> Task:
     """The first part of a fold has a fixed state to start from; a later one gets it per record."""
     state = step.returns
@@ -94,7 +94,7 @@ def fold_task(
         def visit(i: Operand, *now: Operand) -> Operands:
             return call(b, step, now, streamed[:own], _entry(b, entries, i), *others)
 
-        return b.count(i32(0), entries.shape[0], start, visit)
+        return b.count(i32(0), entries.shape[0], start, visit, exchange=exchange)
 
     records = [record if first else tuple_of(record, state)]
     fixed = [table, state, *rest] if first else [table, *rest]

@@ -79,6 +79,7 @@ class Fold(KernelNode):
     """For each record, `step(state, record, entry)` over a table. `fixed` starts: table, state."""
 
     step: Function
+    exchange: bool
 
 
 class Scan(KernelNode):

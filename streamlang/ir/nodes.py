@@ -133,9 +133,10 @@ class Table(Statement):
 
 
 class Alloc(Statement):
-    """(count: i64) -> a private buffer."""
+    """(count: i64) -> a private buffer. If `exchanged`, it only passes values between lanes."""
 
     zeroed: bool = True
+    exchanged: bool = False
     on_stack: bool = False
 
 
@@ -222,9 +223,13 @@ class While(Loop):
 
 
 class For(Loop):
-    """(start: i32, stop: i32, *inits). The region takes the counter first."""
+    """(start: i32, stop: i32, *inits). The region takes the counter first.
+
+    `exchange` asks for the work that depends only on the counter to be dealt over the lanes.
+    """
 
     step: int = 1
+    exchange: bool = False
     unroll: int | None = None
     leading_args, leading_params = 2, 1
 

@@ -12,6 +12,7 @@ from ..ir.task import Task
 from ..ir.types import BOOL, MAX_LENGTH, Scalar, Type, holds_arrays, scalar_of, tuple_of
 from ..ir.walk import functions_of, walk
 from .annotations import Array, NotAType, stored_type
+from .kernel import Kernel
 from .wiring import Symbol, Wiring, caller, fixed_node, refuse
 
 T = TypeVar("T")
@@ -60,13 +61,21 @@ class Stream(Symbol, Generic[T]):
         return result  # type: ignore[no-any-return]
 
     def fold(self, kernel: Callable[..., U], /, table: Any, init: Any, **fixed: Any) -> "Stream[U]":
-        """For each record, `state = kernel(state, record, entry)` over the whole table."""
+        """For each record, `state = kernel(state, record, entry)` over the whole table.
+
+        With `exchange=True`, work that depends only on the entry is dealt over the lanes. A kernel
+        with a parameter of that name gets the value instead.
+        """
+        is_ours = isinstance(kernel, Kernel) and all(
+            param.name != "exchange" for param in kernel.signature.params
+        )
+        exchange = is_ours and bool(fixed.pop("exchange", False))
         wiring = Wiring.of(kernel, (), fixed)
         entries, type = _table(table, (wiring.positional() or [BOOL])[-1])
         step, first = wiring.stateful(self._node.type, init, [compose.entry_type(type)])
         nodes = (entries, first, *wiring.nodes)
         fold = graph.Fold(step.returns, caller(), (self._node,), nodes, name=step.name, step=step)
-        return Stream(fold)
+        return Stream(fold.but(exchange=exchange))
 
     def split(self, *weights: int) -> "tuple[Stream[T], ...]":
         """Deals the records out in turn, `weights[k]` at a time to the k-th stream."""

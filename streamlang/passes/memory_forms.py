@@ -77,8 +77,8 @@ class MemoryForms:
             count = b.op(Op.MUL, count, b.lanes)
         size = constant_of(count) and constant_of(count) * scalar_of(alloc.result.type).size
         on_stack = bool(size) and size <= _LARGEST_ON_STACK and alloc.result not in self.escaping
-        buffer = b.value(Alloc, [count], alloc.result.type, zeroed=alloc.zeroed, on_stack=on_stack)
-        b.hold(alloc.result, buffer)
+        attributes = alloc.attributes | {"on_stack": on_stack}
+        b.hold(alloc.result, b.value(Alloc, [count], alloc.result.type, **attributes))
 
     def _view(self, view: View) -> None:
         b, (buffer, index, stride, _) = self.b, view.args

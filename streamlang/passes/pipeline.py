@@ -9,6 +9,7 @@ from ..ir.verifier import verify
 from .carry import carry_stores
 from .checks import drop_waived_checks, eliminate_checks
 from .driver import build_driver
+from .exchange import exchange_entries
 from .forward import forward_memory
 from .hoist import hoist
 from .inline import inline
@@ -41,6 +42,7 @@ def scalar_passes(
 ) -> list[Pass]:
     """The passes before the lanes. `params` is given for a function called on the lanes."""
     lanes_are_free = params is None and variant.spread is not Spread.NOTHING
+    lanes_are_free &= (variant.spread, variant.lanes) != (Spread.LOOPS, 1)
     in_source_order: list[Pass] = [
         lambda f: drop_waived_checks(f, variant.checked),
         lambda f: lower_parallel_loops(f, lanes_are_free),
@@ -58,6 +60,7 @@ def scalar_passes(
         precheck,
         lambda f: tabulate(f, Uniformity(f, params)),
         skip_zeroing,
+        lambda f: exchange_entries(f, variant.lanes),
         lambda f: predicate(f, Uniformity(f, params)),
         simplify,
         carry_stores,

@@ -25,7 +25,7 @@ def task_of(node: Node, total_only: bool = False) -> Task:
 def _fold_task(fold: graph.Fold, first: bool) -> Task:
     table, _, *rest = (source.type for source in fold.fixed)
     assert isinstance(table, Array)
-    return compose.fold_task(fold.step, fold.inputs[0].type, table, rest, first)
+    return compose.fold_task(fold.step, fold.inputs[0].type, table, rest, first, fold.exchange)
 
 
 def cut_fold(

@@ -3,7 +3,7 @@
 import networkx
 import numpy as np
 import pytest
-from harness import define, plain
+from harness import define, everywhere, outcome, plain
 from small_kernels import EVERY_PLAN, Ints, add, double, increment, is_multiple, total
 
 import streamlang as sl
@@ -269,3 +269,42 @@ def test_mistakes_are_compile_errors_at_their_line(body):
     with pytest.raises(sl.CompileError, match=MISTAKES[body]) as caught:
         sl.compile(define(source).wrong)
     assert caught.value.line == 4
+
+
+EXCHANGED = """
+@sl.kernel
+def step(best: sl.i64, x: sl.i32, entry: sl.Array[sl.i32], weights: sl.Array[sl.i32]) -> sl.i64:
+    bits, rest = 0, sl.u32(entry[0])
+    while rest != 0:
+        bits, rest = bits + 1, rest >> 1
+    for k in range(entry[1] & 3):
+        bits += weights[entry[2] + k]
+    return best * 3 + (bits + entry[x & 1] if x > entry[1] or bits > 9 else 1)
+
+@sl.program
+def program(xs: sl.Stream[sl.i32], table: sl.Matrix[sl.i32], weights: sl.Array[sl.i32]):
+    return xs.fold(step, table, 1, exchange=True, weights=weights)
+"""
+
+
+@pytest.mark.parametrize(("entries", "weights"), [(0, 9), (5, 9), (32, 9), (75, 9), (75, 6)])
+def test_exchanging_entries_changes_neither_answers_nor_faults(entries, weights):
+    program, rng = define(EXCHANGED).program, np.random.default_rng(entries)
+    table = rng.integers(0, [1000, 50, 6], (entries, 3), dtype="i4")
+    args = rng.integers(0, 50, 41, dtype="i4"), table, np.arange(weights, dtype="i4")
+    compiled = sl.compile(program, nodes=1)
+    assert "exchanged=True" in compiled.emit("ir")
+    assert outcome(compiled, *args) == outcome(sl.compile(program, "interp"), *args)
+
+
+def test_a_kernels_own_parameter_named_exchange_still_gets_its_value():
+    made = define("""
+        @sl.kernel
+        def step(total: sl.i32, x: sl.i32, entry: sl.i32, exchange: sl.i32) -> sl.i32:
+            return total + x * entry * exchange
+
+        @sl.program
+        def program(xs: sl.Stream[sl.i32], table: sl.Array[sl.i32]):
+            return xs.fold(step, table, 0, exchange=10)
+    """)
+    assert everywhere(made.program, [1, 2], [3, 4]).tolist() == [70, 140]
