@@ -1,5 +1,6 @@
 """`sl.compile`."""
 
+import os
 from collections.abc import Callable, Mapping, Sequence
 from numbers import Integral
 from typing import Any
@@ -17,18 +18,20 @@ MAX_NODES = 1024
 
 def compile(
     program: Callable[..., Any],
-    backend: str = "native",
+    backend: str | os.PathLike[str] = "native",
     nodes: int | None = None,
     strategy: str = "auto",
     *,
     checked: bool | None = None,
     pin: Mapping[Any, int] | None = None,
     queue_limit: int | None = None,
+    machine: Mapping[str, Any] | None = None,
 ) -> Executable:
     """Compiles a program, and plans it for `nodes` nodes: by default, the cores available.
 
     `checked` overrides what the kernels say about run-time checks. `pin` puts kernels, given as
     themselves or by name, on chosen nodes. `queue_limit` caps the bytes waiting on an edge.
+    `machine` changes parameters of a simulated machine, as in `{"clock_mhz": 400}`.
     """
     if not isinstance(program, Program):
         is_kernel = isinstance(program, Kernel)
@@ -37,7 +40,7 @@ def compile(
     if strategy not in STRATEGIES:
         known = f"{suggestion(str(strategy), STRATEGIES)}the strategies are {', '.join(STRATEGIES)}"
         raise InputError(f"there is no strategy '{strategy}': {known}")
-    found = find_backend(backend)
+    found = find_backend(backend, machine)
     count = found.default_nodes if nodes is None else _whole(nodes, "nodes", 1, MAX_NODES)
     # With one node there is nothing to pin to, and a sweep over node counts should not fail there.
     last = count - 1 if count > 1 else MAX_NODES
@@ -45,7 +48,7 @@ def compile(
     pins = {name: _whole(node, f"the node of '{name}'", 0, last) for name, node in named.items()}
     limit = None if queue_limit is None else _whole(queue_limit, "queue_limit", 1, 1 << 62)
     return Executable(
-        program, backend, found, Settings(count, strategy, pins, Options(checked)), limit
+        program, str(backend), found, Settings(count, strategy, pins, Options(checked)), limit
     )
 
 

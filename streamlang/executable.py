@@ -1,6 +1,5 @@
 """A compiled program, and the result of running it."""
 
-import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
 from itertools import islice, product
@@ -73,7 +72,10 @@ class Executable:
         return self._default.traced.to_networkx()
 
     def emit(self, kind: str) -> str:
-        """The program as text: `graph` (DOT), `plan`, `ir`, `notes`, `llvm` or `asm`."""
+        """The program as text: `graph` (DOT), `plan`, `ir`, `notes`, `llvm` or `asm`.
+
+        A simulated machine has `schedule` in place of `asm`.
+        """
         if kind == "plan":
             return f"{self.plan}\n"
         if kind == "graph":
@@ -106,10 +108,8 @@ class Executable:
             source.finish()
         deployment.drain(loaded, scheduler, sum(len(columns[source.node]) for source in sources))
         outputs = _outputs(deployment.graph, scheduler.network.take_outputs())
-        seconds = time.perf_counter() - scheduler.origin
-        names = self._backend_name, self._settings.strategy
-        busy, spans = scheduler.busy, scheduler.spans
-        return Result(outputs, lambda: make_report(loaded.plan, *names, seconds, busy, spans))
+        names, timing = (self._backend_name, self._settings.strategy), scheduler.timing()
+        return Result(outputs, lambda: make_report(loaded.plan, *names, timing))
 
     def stream(self, /, *args: Any, **keywords: Any) -> Iterator[Any]:
         """Takes an iterable of chunks for each stream, and yields chunks of output.

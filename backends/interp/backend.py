@@ -12,6 +12,7 @@ from streamlang.ir.layout import columns_of, split_columns, split_parts
 from streamlang.ir.task import Task
 from streamlang.ir.types import Array, Scalar, Struct, Type
 from streamlang.passes.weights import Work
+from streamlang.plan.costs import Grain
 from streamlang.runtime.backend import Cancellation, Cancelled, Options
 from streamlang.runtime.columns import Column, from_leaves, leaves
 
@@ -21,6 +22,7 @@ from .machine import Address, Memory, Routine, Run
 class Interpreter:
     description = "the scalar reference interpreter, which defines the language"
     default_nodes = cores = 1  # it holds the GIL
+    grain = Grain()
     seconds_per_batch = seconds_per_thread = 1e-4
     seconds_per_byte = 3e-10
 

@@ -6,20 +6,20 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from streamlang.errors import KernelError
 from streamlang.ir.task import Task
 from streamlang.ir.types import holds_arrays
 from streamlang.passes.target import Spread, Variant
 from streamlang.passes.weights import Work, count_work
+from streamlang.plan.costs import Grain
 from streamlang.runtime.backend import Cancellation, Options
-from streamlang.runtime.columns import Column, NDArray, Ragged, concatenate, sizes_of
+from streamlang.runtime.columns import Column, NDArray, concatenate
 from streamlang.runtime.limits import available_cores
 
 from ..llvm import jit
 from .builds import Build, listing
 from .launch import Launcher, Unsuitable
+from .ordering import slides, sort_by_size
 from .team import NativeTeam
 
 # Ragged records are sorted by size, and yields put back in order, within windows of this many.
@@ -27,11 +27,11 @@ _WINDOW = 1 << 16
 _MOST_RECORDS = 1 << 30
 # From this many elements on, a record's parallel loops fill the lanes by themselves.
 _LONG_RECORD = 64
-_MANY_WINDOWS = 256
 
 
 class Native:
     description = "SIMD code for this machine, through LLVM"
+    grain = Grain()
     # Rough figures for an AVX2 machine. A program's own first run replaces those of `seconds`.
     seconds_per_batch = 8e-5
     seconds_per_thread = 2e-4
@@ -95,7 +95,7 @@ class NativeTask:
         self, batches: Sequence[Column], fixed: Sequence[Column], cancellation: Cancellation
     ) -> Column:
         first, *others = batches
-        is_sorted = holds_arrays(self.task.records[0]) and not _slides(first)
+        is_sorted = holds_arrays(self.task.records[0]) and not slides(first)
         in_windows = self.task.tags_outputs or is_sorted
         most = _WINDOW if in_windows and not others else _MOST_RECORDS
         step = max(1, most // max(1, math.prod(map(len, others))))
@@ -140,15 +140,15 @@ class NativeTask:
     def _choose(self, batches: Sequence[Column]) -> tuple[Build, NDArray | None]:
         if self.spread not in (None, Spread.RECORDS):
             return self._build(self.spread), None
-        if len(batches) == 1 and _slides(batches[0]):
+        if len(batches) == 1 and slides(batches[0]):
             return self._build(Spread.RECORDS, sliding=True), None
         build = self._build(Spread.RECORDS)
-        order, busy, mean_size = _sort(batches[-1], build.lanes)
+        order, busy, mean_size = sort_by_size(batches[-1], build.lanes)
         speedup = busy / build.slowdown
         wasteful = speedup < build.lanes / 5  # by idle lanes, or by gathers
         if len(batches) == 2 and len(batches[0]) > 1 and wasteful:
             other = self._build(Spread.RECORDS, side=0)
-            other_order, other_busy, _ = _sort(batches[0], other.lanes)
+            other_order, other_busy, _ = sort_by_size(batches[0], other.lanes)
             if other_busy / other.slowdown > speedup:
                 build, order, speedup = other, other_order, other_busy / other.slowdown
         if self.spread is None and len(batches[-1]):
@@ -160,25 +160,3 @@ class NativeTask:
             if speedup < 0.7:
                 return self._build(Spread.LOOPS), None
         return build, order
-
-
-def _slides(batch: Column) -> bool:
-    """Whether these are many windows that are one element apart."""
-    if not isinstance(batch, Ragged) or len(batch) < _MANY_WINDOWS or len(batch._shape) > 1:
-        return False
-    starts, lengths = batch._starts, batch._shape[0]
-    likely = starts[-1] - starts[0] == len(batch) - 1
-    return bool(likely and (np.diff(starts) == 1).all() and (lengths == lengths[0]).all())
-
-
-def _sort(batch: Column, lanes: int) -> tuple[NDArray | None, float, float]:
-    """The order for a batch, longest first; the lanes then busy on average; the mean size."""
-    sizes = sizes_of(batch)
-    if sizes is None or not len(batch):
-        busy = len(batch) / max(1, math.ceil(len(batch) / lanes))
-        return None if sizes is None else np.empty(0, np.int32), busy, 0
-    longest, total = int(sizes.max()), int(sizes.sum())
-    keys = longest - sizes
-    order = np.argsort(keys.astype(np.uint16) if longest < 1 << 16 else keys, kind="stable")
-    steps = int(sizes[order[::lanes]].sum())
-    return order.astype(np.int32), total / steps if steps else lanes, total / len(batch)

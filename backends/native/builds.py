@@ -24,9 +24,17 @@ if TYPE_CHECKING:
 _Entry = ctypes.CFUNCTYPE(ctypes.c_int32, *[ctypes.c_void_p] * 3)
 
 
-class Build:
+class Code:
+    """Loaded machine code, with the places where it can stop."""
+
+    def __init__(self, variant: Variant, code: bytes, sites: list[Site]) -> None:
+        self.variant, self.sites = variant, sites
+        self._library = jit.Library(code, [ENTRY, HELP] if variant.shared else [ENTRY])
+        self.entry, self.help = (_Entry(self._library.addresses[k]) for k in (0, -1))
+
+
+class Build(Code):
     def __init__(self, task: Task, variant: Variant) -> None:
-        self.variant = variant
         key = cache_key(task, variant, jit.host())
         payload = disk.fetch(key)
         if payload is None:
@@ -36,9 +44,7 @@ class Build:
         facts = json.loads(header)
         self.lanes: int = facts["lanes"]
         self.slowdown: float = facts["slowdown"]
-        self.sites = [Site(*site) for site in facts["sites"]]
-        self._library = jit.Library(code, [ENTRY, HELP] if variant.shared else [ENTRY])
-        self.entry, self.help = (_Entry(self._library.addresses[k]) for k in (0, -1))
+        super().__init__(variant, code, [Site(*site) for site in facts["sites"]])
 
 
 def cache_key(task: Task, variant: Variant, cpu: Cpu) -> str:

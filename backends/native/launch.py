@@ -19,7 +19,7 @@ from streamlang.runtime.columns import Column, NDArray, from_leaves, leaves, siz
 from streamlang.runtime.limits import physical_memory, require_memory
 
 from ..llvm.abi import ALIGNMENT, PAGE, Slot, Status
-from .builds import Build
+from .builds import Code
 
 # Vector code may use this much scratch. Records that need more are run one at a time.
 LANE_SCRATCH_BYTES = 256 << 20
@@ -45,7 +45,7 @@ class Launcher:
 
     def __call__(
         self,
-        build: Build,
+        build: Code,
         batches: Sequence[Column],
         order: NDArray | None,
         fixed: Sequence[Column],
@@ -72,7 +72,7 @@ class Launcher:
             status, context = _call(build, [*inputs, *outputs], context, cancellation)
             taken = context[Slot.CURSORS :: 2]
             if status == Status.DONE:
-                return self._collect(outputs, taken, records)
+                return self.collect(outputs, taken, records)
             del outputs
             if status == Status.NEEDS_OUTPUT:
                 pairs = zip(taken, places, strict=True)
@@ -86,7 +86,7 @@ class Launcher:
             else:
                 raise Cancelled if status == Status.CANCELLED else _fault(build, context)
 
-    def _more_scratch(self, build: Build, context: list[int], had: int) -> NDArray:
+    def _more_scratch(self, build: Code, context: list[int], had: int) -> NDArray:
         wanted = context[Slot.SCRATCH_WANTED] - context[Slot.SCRATCH_START]
         spread = build.variant.spread
         limit = LANE_SCRATCH_BYTES if spread is Spread.RECORDS else physical_memory()
@@ -103,7 +103,7 @@ class Launcher:
         self.scratch_bytes = min(size, LANE_SCRATCH_BYTES)
         return scratch
 
-    def _collect(self, outputs: list[NDArray], taken: list[int], records: int) -> Column:
+    def collect(self, outputs: list[NDArray], taken: list[int], records: int) -> Column:
         yields = self.task.function.yields
         for array, cursor in zip(outputs, self.cursors, strict=True):
             if cursor or yields:
@@ -147,14 +147,14 @@ def new_context(scratch: NDArray, places: Sequence[int] = (), team: int = 0) -> 
 
 
 def _call(
-    build: Build, arguments: Sequence[int | NDArray], context: Any, cancellation: Cancellation
+    build: Code, arguments: Sequence[int | NDArray], context: Any, cancellation: Cancellation
 ) -> tuple[int, list[int]]:
     words = [x if isinstance(x, int) else _address(x) for x in arguments]
     packed = (ctypes.c_int64 * len(words))(*words)
     return build.entry(packed, context, ctypes.byref(cancellation.flag)), list(context)
 
 
-def _fault(build: Build, context: list[int]) -> Exception:
+def _fault(build: Code, context: list[int]) -> Exception:
     if build.variant.spread is not Spread.NOTHING:
         return Unsuitable()
     site = build.sites[context[Slot.SITE]]

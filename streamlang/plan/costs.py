@@ -23,10 +23,19 @@ _NOMINAL_LENGTH = 100
 _GUESSED_SECONDS, _FEW_RECORDS = 0.005, 8
 
 
+class Grain(NamedTuple):
+    """How finely a stream is worth cutting."""
+
+    seconds: float = 0.003  # a batch should take this long, to hide the cost of starting it
+    lanes: int = 32  # a multiple of this many records leaves no lane idle
+    is_exact: bool = False  # whether every kernel has just that many lanes
+
+
 class Machine(Protocol):
     """What a planner asks of a backend."""
 
     cores: int  # how many nodes can really work at once
+    grain: Grain
     seconds_per_batch: float
     seconds_per_thread: float
     seconds_per_byte: float

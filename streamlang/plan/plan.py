@@ -7,13 +7,12 @@ from typing import Any, NamedTuple
 
 from ..ir import graph
 from ..ir.graph import Graph, Node
+from .costs import Grain
 from .rates import solve_rates
 from .strategies import Dealing, Place
 
-# A batch should take at least this long, to hide the cost of starting it.
-_SHORTEST_BATCH = 0.003
-# A multiple of this many records leaves no lane idle.
-FULL_LANES = 32
+# A parallel prefix finds each batch's total first, so it does this much more than a plain scan.
+PREFIX_WORK = 1.5
 
 
 class Stage(NamedTuple):
@@ -25,12 +24,13 @@ class Stage(NamedTuple):
     batches_per_copy: int  # how finely its records are cut, given enough of them
     smallest_batch: int
     largest_batch: int
+    grain: Grain
 
     def batches(self, records: float) -> int:
         """How many batches to make of `records`, which may be far from the number planned for."""
         copies = len(self.place.nodes)
         seconds = self.seconds * records / self.records if self.records else math.inf
-        most = min(seconds / _SHORTEST_BATCH, records / self.smallest_batch) // copies
+        most = min(seconds / self.grain.seconds, records / self.smallest_batch) // copies
         wanted = copies * int(max(1, min(self.batches_per_copy, most)))
         return max(wanted, copies * math.ceil(records / self.largest_batch / copies))
 
@@ -40,7 +40,10 @@ class Stage(NamedTuple):
             return self.largest_batch
         size = max(1, math.ceil(records / batches))
         is_equal_share = batches == copies or (copies > 1 and self.place.dealing is Dealing.IN_TURN)
-        return size if is_equal_share or size < FULL_LANES else size - size % FULL_LANES
+        lanes = self.grain.lanes
+        if self.grain.is_exact and self.smallest_batch > 1:
+            return size + -size % lanes
+        return size if is_equal_share or size < lanes else size - size % lanes
 
 
 @dataclass(frozen=True, repr=False)

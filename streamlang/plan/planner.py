@@ -10,7 +10,7 @@ from ..ir.layout import columns_of
 from ..ir.types import MAX_LENGTH, holds_arrays
 from .costs import NOMINAL_RECORDS, Costs
 from .fusion import fuse
-from .plan import FULL_LANES, Plan, Stage, duration, shares_loops
+from .plan import PREFIX_WORK, Plan, Stage, duration, shares_loops
 from .strategies import BY_NAME, Assignment, Dealing, Place, Workload, can_be_copied
 from .tasks import cut_fold
 
@@ -96,7 +96,8 @@ def _stage(
     seconds = sum(cost.seconds * share for cost, share in own)
     parallel = sum(cost.seconds * share * cost.parallel_share for cost, share in own)
     # Ragged records are sorted within a batch, so fewer and larger batches fill the lanes better.
-    ragged = any(holds_arrays(source.type) for source in node.inputs)
+    grain = costs.machine.grain
+    ragged = grain.lanes > 1 and any(holds_arrays(source.type) for source in node.inputs)
     if len(place.nodes) == 1:
         batches = 1 if alone else 64
     elif place.dealing is Dealing.IN_TURN:
@@ -112,10 +113,10 @@ def _stage(
     if share > 0.5 or not isinstance(node, graph.Map):  # records are not laid over the lanes
         smallest = 1
     elif len(place.nodes) == 1:  # stages overlap only if there are several batches
-        smallest = FULL_LANES * (1 + ragged)
+        smallest = grain.lanes * (1 + ragged)
     else:
-        smallest = 2048 if ragged else 256 if place.dealing is Dealing.IN_TURN else FULL_LANES
-    return Stage(place, parts, own[0][0].records, seconds, share, batches, smallest, largest)
+        smallest = grain.lanes * (64 if ragged else 8 if place.dealing is Dealing.IN_TURN else 1)
+    return Stage(place, parts, own[0][0].records, seconds, share, batches, smallest, largest, grain)
 
 
 def _predict(program: Graph, stages: Mapping[Node, Stage], costs: Costs, used: int) -> float:
@@ -129,7 +130,7 @@ def _predict(program: Graph, stages: Mapping[Node, Stage], costs: Costs, used: i
         batches = min(stage.batches(stage.records), max(stage.records, 1))
         seconds = stage.seconds + batches * machine.seconds_per_batch
         if isinstance(node, graph.Scan) and node.is_stream and len(nodes) > 1:
-            seconds += stage.seconds / 2  # a parallel prefix finds each batch's total first
+            seconds += stage.seconds * (PREFIX_WORK - 1)
         busy = min(len(nodes), batches)
         serial = 1 - stage.parallel_share if shares_loops(stage) else 1
         longest = max(longest, seconds * (serial / busy + (1 - serial) / len(nodes)))

@@ -2,14 +2,21 @@
 
 import ctypes
 import mmap
-from collections.abc import Sequence
+import os
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
+from ..errors import InputError
 from ..ir.task import Task
 from ..plan.costs import Machine
+from ..plan.plan import Plan
 from .columns import Column
 from .plugins import load_plugin
+
+if TYPE_CHECKING:
+    from .network import Network
+    from .scheduler import Scheduler
 
 
 class Cancelled(Exception):
@@ -69,6 +76,28 @@ class Backend(Machine, Protocol):
     def load(self, task: Task, options: Options) -> Runner: ...
 
 
-def find_backend(name: str) -> Backend:
-    backend: Backend = load_plugin("backend", name)()
-    return backend
+@runtime_checkable
+class Simulator(Backend, Protocol):
+    """A backend whose time is simulated, and whose machine is described by parameters."""
+
+    def with_parameters(self, parameters: Mapping[str, Any]) -> "Simulator": ...
+
+    def scheduler(self, network: "Network", plan: Plan, queue_limit: int) -> "Scheduler": ...
+
+
+def find_backend(
+    name: str | os.PathLike[str], parameters: Mapping[str, Any] | None = None
+) -> Backend:
+    """`name` may be the path of a machine file. `parameters` change a simulated machine's."""
+    text = str(name)
+    if isinstance(name, os.PathLike) or "." in text or os.sep in text:
+        backend: Backend = load_plugin("machine_reader", "toml")(text)
+    else:
+        backend = load_plugin("backend", text)()
+    if not parameters:
+        return backend
+    if not isinstance(parameters, Mapping):
+        raise InputError(f"machine must map the names of parameters to values, not {parameters!r}")
+    if not isinstance(backend, Simulator):
+        raise InputError(f"the {text} backend is not simulated, so it has no parameters to set")
+    return backend.with_parameters(parameters)

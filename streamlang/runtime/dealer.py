@@ -1,13 +1,14 @@
 """Hands one stage's batches to its nodes, and passes their outputs on in order."""
 
+import contextlib
 from collections import deque
 from dataclasses import dataclass, field
 
 from ..plan.strategies import Dealing
 from .actor import Fault
-from .backend import Cancellation
+from .backend import Cancellation, Cancelled
 from .columns import Column
-from .stages import Batch, KernelActor
+from .stages import Batch, Call, KernelActor
 
 # How many batches a node may fall behind the others before they wait for it.
 _AHEAD = 4
@@ -23,6 +24,13 @@ class Firing:
     output: Column | None = None
     fault: Fault | None = None
     cancellation: Cancellation = field(default_factory=Cancellation)
+
+    def work(self, call: Call) -> None:
+        try:
+            with contextlib.suppress(Cancelled):
+                self.output = self.batch.work(call)
+        except Fault as fault:
+            self.output, self.fault = fault.output, fault
 
 
 class Dealer:

@@ -16,13 +16,13 @@ from ..ir.task import Task
 from ..ir.types import Array, Struct, Type
 from ..plan.costs import Costs, Measured, Sample
 from ..plan.feedback import prepare_feedback
-from ..plan.plan import Plan
+from ..plan.plan import PREFIX_WORK, Plan
 from ..plan.planner import apply, make_plan
 from ..plan.rates import solve_rates
 from ..plan.strategies import Workload, single
 from ..plan.tasks import task_of
 from .arguments import fixed_column
-from .backend import Backend, Options, Runner
+from .backend import Backend, Options, Runner, Simulator
 from .columns import Column, Fields, Ragged
 from .network import Network
 from .scheduler import Scheduler
@@ -58,6 +58,7 @@ class Deployment:
     def __init__(self, traced: Graph, backend: Backend, settings: Settings) -> None:
         solve_rates(traced)
         self.traced, self.backend, self.settings = traced, backend, settings
+        self._simulator = backend if isinstance(backend, Simulator) else None
         self.graph = prepare_feedback(traced)
         self._check_pins()
         self._runners: dict[object, Runner] = {}
@@ -108,7 +109,7 @@ class Deployment:
             if len(self._plans) >= _MOST_PLANS:
                 self._plans.clear()
             loaded = self._plans[key] = self._load(columns, self._profile(columns))
-        elif loaded.runs == 1:
+        elif loaded.runs == 1 and not self._simulator:  # a simulated run must repeat exactly
             loaded = self._plans[key] = self._load(columns, loaded.costs.measured)
             loaded.runs = 2
         return loaded
@@ -118,6 +119,8 @@ class Deployment:
             return self._constants[node] if node in self._constants else columns[node]
 
         network = Network(loaded.plan, loaded.runners, fixed_value)
+        if self._simulator:
+            return self._simulator.scheduler(network, loaded.plan, queue_limit)
         return Scheduler(network, loaded.plan._used, queue_limit)
 
     def drain(self, loaded: Loaded, scheduler: Scheduler, records: int) -> None:
@@ -143,7 +146,7 @@ class Deployment:
             spent = dealer.processor_seconds - (loaded.compile_seconds[node] - compiled[node])
             spent = max(spent - dealer.count * self.backend.seconds_per_batch, spent / 10, 1e-9)
             if isinstance(node, graph.Scan) and node.is_stream and len(stage.place.nodes) > 1:
-                spent /= 1.5
+                spent /= PREFIX_WORK
             for kernel, share in stage.parts.items():
                 part = kernels[kernel].seconds * share / stage.seconds if stage.seconds else 1
                 found[kernel] = found.get(kernel, 0) + part * spent / records

@@ -1,42 +1,36 @@
 """The report of a run: a dictionary that JSON can hold. docs/plans.md describes it."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 from ..plan.plan import Plan
-from .scheduler import MAX_SPANS, Span
+from . import simulated_reports
+from .scheduler import MAX_SPANS, Timing
 
 Report: TypeAlias = dict[str, Any]
 
 VERSION = 1
 
 
-def make_report(
-    plan: Plan,
-    backend: str,
-    strategy: str,
-    seconds: float,
-    busy: Mapping[int, float],
-    spans: Sequence[Span],
-) -> Report:
-    described = plan.describe()
-    return _with_bottleneck(
-        {
-            "version": VERSION,
-            "program": described["program"],
-            "backend": backend,
-            "nodes": plan.nodes,
-            "strategy": strategy,
-            "chosen": plan.strategy,
-            "simulated": False,
-            "seconds": seconds,
-            "predicted_seconds": plan.predicted_seconds,
-            "per_node": [{"node": k, "busy_seconds": busy.get(k, 0.0)} for k in range(plan.nodes)],
-            "plan": described,
-            "timeline": [span._asdict() for span in spans],
-        }
-    )
+def make_report(plan: Plan, backend: str, strategy: str, timing: Timing) -> Report:
+    described, busy = plan.describe(), timing.busy
+    report = {
+        "version": VERSION,
+        "program": described["program"],
+        "backend": backend,
+        "nodes": plan.nodes,
+        "strategy": strategy,
+        "chosen": plan.strategy,
+        "simulated": timing.details is not None,
+        "seconds": timing.seconds,
+        "predicted_seconds": plan.predicted_seconds,
+        "per_node": [{"node": k, "busy_seconds": busy.get(k, 0.0)} for k in range(plan.nodes)],
+        **(timing.details or {}),
+        "plan": described,
+        "timeline": [span._asdict() for span in timing.spans],
+    }
+    return _with_bottleneck(report)
 
 
 def merge_reports(reports: Sequence[Report]) -> Report:
@@ -51,6 +45,8 @@ def merge_reports(reports: Sequence[Report]) -> Report:
             )
         merged["seconds"] += report["seconds"]
     merged["predicted_seconds"] = sum(report["predicted_seconds"] for report in reports)
+    if merged["simulated"]:
+        return _with_bottleneck(merged | simulated_reports.totals(reports))
     merged["per_node"] = [
         {"node": k, "busy_seconds": sum(x["per_node"][k]["busy_seconds"] for x in reports)}
         for k in range(merged["nodes"])
@@ -58,7 +54,21 @@ def merge_reports(reports: Sequence[Report]) -> Report:
     return _with_bottleneck(merged)
 
 
+def with_speedups(report: Report, baseline: Report) -> Report:
+    """`report`, with its gains over a run of the same job on one node."""
+
+    def ratio(key: str) -> float:
+        return float(baseline[key] / report[key]) if report[key] else 1.0
+
+    gains = {"speedup": ratio("seconds"), "efficiency": ratio("seconds") / report["nodes"]}
+    if report["simulated"]:
+        gains["busy_speedup"] = ratio("mean_busy_seconds")
+    return report | gains
+
+
 def _with_bottleneck(report: Report) -> Report:
+    if report["simulated"]:
+        return simulated_reports.concluded(report)
     shares = [node["busy_seconds"] / (report["seconds"] or 1) for node in report["per_node"]]
     busiest, idlest = shares.index(max(shares)), shares.index(min(shares))
     stages: Counter[str] = Counter()

@@ -4,17 +4,16 @@ Batches are large, so one lock can guard every queue. That makes a deadlock plai
 is running and none can start. Threads exist only within one `drain`, which is safe across a fork.
 """
 
-import contextlib
 import math
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..errors import Error
 from .actor import Actor, Fault
-from .backend import Cancellation, Cancelled, Runner, Team
+from .backend import Cancellation, Runner, Team
 from .channel import Channel
 from .columns import Column
 from .dealer import Dealer, Firing
@@ -30,6 +29,15 @@ class Span(NamedTuple):
     start: float
     end: float
     records: int
+
+
+class Timing(NamedTuple):
+    """How a run went. `details` are a simulator's further entries for the report."""
+
+    seconds: float
+    busy: Mapping[int, float]
+    spans: Sequence[Span]
+    details: Mapping[str, Any] | None = None
 
 
 class Scheduler:
@@ -48,14 +56,20 @@ class Scheduler:
     def drain(self) -> None:
         self._idle.clear()
         self._settle(self.network.actors)
-        if len(self.nodes) > 1 and not self._idle.is_set():
-            self._run_threads()
-        else:
-            self._serve(self.nodes[0])
+        self._run()
         if self._first:
             raise self._first[2]
         if all(source.finished for source in self.network.sources):
             self._require_finished()
+
+    def timing(self) -> Timing:
+        return Timing(time.perf_counter() - self.origin, self.busy, self.spans)
+
+    def _run(self) -> None:
+        if len(self.nodes) > 1 and not self._idle.is_set():
+            self._run_threads()
+        else:
+            self._serve(self.nodes[0])
 
     def _run_threads(self) -> None:
         threads = [
@@ -93,40 +107,47 @@ class Scheduler:
     def _wait_for_work(self, node: int) -> Firing | None:
         with self._changed:
             while not self._idle.is_set():
-                cutters = []
-                for dealer in reversed(self.dealers):  # later stages first, to keep queues short
-                    count, firing = dealer.count, dealer.firing_for(node)
-                    if dealer.count != count:
-                        cutters.append(dealer.actor)
-                    if firing:
-                        firing.started = True
-                        self._running.add(firing)
-                        self._settle(self.network.around(cutters))
-                        return firing
-                if cutters:  # it has cut batches for others, and so made room in a queue
-                    self._settle(self.network.around(cutters))
-                    continue
+                if firing := self._start(node, self.dealers):
+                    return firing
                 for firing in self._running:
                     team = firing.batch.team
                     if team and team.wants_help and node in firing.dealer.nodes:
                         return firing
-                self._changed.wait()
+                if not self._idle.is_set():
+                    self._changed.wait()
+        return None
+
+    def _start(self, node: int, dealers: Sequence[Dealer]) -> Firing | None:
+        """The next batch for `node`, if one can be had now."""
+        while not self._idle.is_set():
+            cutters = []
+            for dealer in reversed(dealers):  # later stages first, to keep queues short
+                count, firing = dealer.count, dealer.firing_for(node)
+                if dealer.count != count:
+                    cutters.append(dealer.actor)
+                if firing:
+                    firing.started = True
+                    self._running.add(firing)
+                    self._settle(self.network.around(cutters))
+                    return firing
+            if not cutters:
+                break
+            # It has cut batches for others, and so made room in a queue.
+            self._settle(self.network.around(cutters))
         return None
 
     def _fire(self, firing: Firing) -> None:
         started, processor = time.perf_counter(), time.thread_time()
-        try:
-            with contextlib.suppress(Cancelled):
-                firing.output = firing.batch.work(partial(self._call, firing.cancellation))
-        except Fault as fault:
-            firing.output, firing.fault = fault.output, fault
+        firing.work(partial(self._call, firing.cancellation))
         with self._changed:
             firing.dealer.processor_seconds += time.thread_time() - processor
-            self._running.discard(firing)
-            seconds = self._note(firing.node, firing, started)
-            if found := firing.dealer.complete(firing, seconds):
-                self._fail(firing.dealer.actor, found)
-            self._settle(self.network.around([firing.dealer.actor]))
+            self._complete(firing, self._note(firing.node, firing, started))
+
+    def _complete(self, firing: Firing, seconds: float) -> None:
+        self._running.discard(firing)
+        if found := firing.dealer.complete(firing, seconds):
+            self._fail(firing.dealer.actor, found)
+        self._settle(self.network.around([firing.dealer.actor]))
 
     def _call(
         self,

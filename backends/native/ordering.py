@@ -1,0 +1,31 @@
+"""The order in which a batch's records go over the lanes."""
+
+import math
+
+import numpy as np
+
+from streamlang.runtime.columns import Column, NDArray, Ragged, sizes_of
+
+_MANY_WINDOWS = 256
+
+
+def slides(batch: Column) -> bool:
+    """Whether these are many windows that are one element apart."""
+    if not isinstance(batch, Ragged) or len(batch) < _MANY_WINDOWS or len(batch._shape) > 1:
+        return False
+    starts, lengths = batch._starts, batch._shape[0]
+    likely = starts[-1] - starts[0] == len(batch) - 1
+    return bool(likely and (np.diff(starts) == 1).all() and (lengths == lengths[0]).all())
+
+
+def sort_by_size(batch: Column, lanes: int) -> tuple[NDArray | None, float, float]:
+    """The order for a batch, longest first; the lanes then busy on average; the mean size."""
+    sizes = sizes_of(batch)
+    if sizes is None or not len(batch):
+        busy = len(batch) / max(1, math.ceil(len(batch) / lanes))
+        return None if sizes is None else np.empty(0, np.int32), busy, 0
+    longest, total = int(sizes.max()), int(sizes.sum())
+    keys = longest - sizes
+    order = np.argsort(keys.astype(np.uint16) if longest < 1 << 16 else keys, kind="stable")
+    steps = int(sizes[order[::lanes]].sum())
+    return order.astype(np.int32), total / steps if steps else lanes, total / len(batch)
