@@ -12,6 +12,7 @@ from streamlang.passes.target import Spread
 from . import sharing
 from .abi import ALIGNMENT, ENTRY, Site, Slot, Status
 from .cpu import Cpu
+from .margins import Margins
 from .text import Module, Reg, constant, i64, shape_of, type_text
 from .values import Values
 
@@ -24,9 +25,10 @@ _STRETCH = 1 << 14
 def emit(lowered: Lowered, cpu: Cpu) -> tuple[str, list[Site]]:
     module = Module(cpu)
     sites: list[Site] = []
+    margins = Margins(lowered)
     names = {function: f"kernel{k}" for k, function in enumerate(functions_of(lowered.function))}
     for function in names:
-        writer = _FunctionWriter(module, function, names, sites, lowered)
+        writer = _FunctionWriter(module, function, names, sites, lowered, margins)
         if function is lowered.function:
             writer.entry_point()
         else:
@@ -44,9 +46,10 @@ class _FunctionWriter(Values):
         names: dict[Function, str],
         sites: list[Site],
         lowered: Lowered,
+        margins: Margins,
     ) -> None:
-        super().__init__(module, function, mask_bits=8 * lowered.working_size)
-        self.function, self.names, self.sites = function, names, sites
+        super().__init__(module, function, margins, mask_bits=8 * lowered.working_size)
+        self.names, self.sites = names, sites
         self.names_faults = lowered.variant.spread is Spread.NOTHING
         self.scratch_top = self.stack("i64")
         self.loops: list[tuple[list[Reg], str]] = []
@@ -230,19 +233,22 @@ class _FunctionWriter(Values):
         self._fetch(variables, call.results)
 
     def _alloc(self, alloc: nodes.Alloc) -> Reg:
-        element_bytes = scalar_of(alloc.result.type).size
-        size = self.binary("mul", self.reg(alloc.args[0]), element_bytes)
+        element = scalar_of(alloc.result.type)
+        size = self.binary("mul", self.reg(alloc.args[0]), element.size)
+        margin = self.margins.bytes_for(element)
         if alloc.on_stack:
-            address = self.stack(f"[{constant_of(alloc.args[0]) * element_bytes + ALIGNMENT} x i8]")
+            room = constant_of(alloc.args[0]) * element.size + 2 * margin + ALIGNMENT
+            address = self.stack(f"[{room} x i8]")
         else:
             top = self.load("i64", 0, self.scratch_top)
             end = self.binary("add", top, self.binary("or", size, ALIGNMENT - 1))
-            end = self.binary("add", end, 1)
+            end = self.binary("add", end, 1 + 2 * margin)
             notes: dict[int, Reg] = {Slot.SCRATCH_WANTED: end, Slot.SITE: self._site(alloc)}
             full = self.compare("ugt", end, self._read(Slot.SCRATCH_END))
             self._stop_if(full, Status.NEEDS_SCRATCH, notes)
             self.store(end, self.scratch_top)
             address = self.cast("inttoptr", top, "ptr")
+        address = self.offset("i8", address, i64(margin))
         if alloc.zeroed:
             zero, volatile = constant("i8", 0, 0), constant("i1", 0, 0)
             self.call("llvm.memset.p0.i64", "void", 0, address, zero, size, volatile)

@@ -20,6 +20,10 @@ def _addresses(b: Body, element: str, base: Reg, offsets: Reg, signed: bool) -> 
     # out of a loop, which would take more registers than there are.
     spill = b.stack(offsets.type)
     b.do(f"store volatile {offsets}, {spill}")
+    if not base.lanes:  # or LLVM may keep it as two parts, and add them again for every lane
+        kept = b.stack("ptr", 8)
+        b.do(f"store volatile {base}, {kept}")
+        base = b.new("ptr", 0, f"load volatile ptr, {kept}")
     for lane in range(offsets.lanes):
         place = b.offset(offsets.element, spill, i64(lane))
         offset = b.new(offsets.element, 0, f"load volatile {offsets.element}, {place}")

@@ -8,6 +8,7 @@ from streamlang.ir.walk import definitions
 
 from . import arithmetic, masks, memory, shuffles
 from .abi import ALIGNMENT
+from .margins import Margins
 from .text import Body, Module, Reg, constant, sequence, shape_of, stored_as
 
 _ESCAPES = [f"\\{byte:02x}" for byte in range(256)]
@@ -18,8 +19,11 @@ def _is_mask(type: ValueType) -> bool:
 
 
 class Values(Body):
-    def __init__(self, module: Module, function: Function, mask_bits: int) -> None:
+    def __init__(
+        self, module: Module, function: Function, margins: Margins, mask_bits: int
+    ) -> None:
         super().__init__(module)
+        self.function, self.margins = function, margins
         self.mask_bits = 1 if self.cpu.has("avx512bw") else mask_bits
         self.wide_masks: dict[Operand, Reg] = {}
         self.regs: dict[Operand, Reg] = {}
@@ -126,7 +130,8 @@ class Values(Body):
             address = self.offset(model.element, address, self.index(args[1]))
             return self.load(model.element, 0, address, tag)
         if isinstance(access, lane_nodes.VectorLoad):
-            return memory.vector_load(self, model, address, self._mask(args[1]), tag)
+            mask = None if self.margins.surround(self.function, args[0]) else self._mask(args[1])
+            return memory.vector_load(self, model, address, mask, tag)
         offsets, signed = self.reg(args[1]), scalar_of(args[1].type).is_signed
 
         def gather() -> Reg:
@@ -156,7 +161,9 @@ class Values(Body):
             else:
                 self.branch(self.reg(args[-1]), lambda: self.store(value, address, tag))
         elif isinstance(access, lane_nodes.VectorStore):
-            memory.vector_store(self, value, address, self._mask(args[-1]), access.private, tag)
+            spare = self.margins.allow_stores and self.margins.surround(self.function, args[0])
+            private = access.private or spare
+            memory.vector_store(self, value, address, self._mask(args[-1]), private, tag)
         else:
             offsets, signed = self.reg(args[1]), scalar_of(args[1].type).is_signed
             memory.scatter(self, value, address, offsets, signed, self._mask(args[-1]), tag)

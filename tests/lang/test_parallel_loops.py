@@ -96,3 +96,23 @@ def test_the_fault_of_the_first_failing_iteration_is_the_one_named():
     """)
     rows = [[0] * 100 + [500, 1]]
     assert "index 500" in native(program, [rows], Spread.LOOPS) == interpreted(program, [rows])
+
+
+@pytest.mark.parametrize("lanes", [8, 64])
+def test_a_partly_idle_group_of_lanes_leaves_the_scratch_around_it_alone(lanes):
+    program = program_of("""
+        def k(n: sl.i32) -> tuple[sl.Matrix[sl.i16], sl.Array[sl.i16], sl.Array[sl.i16]]:
+            rows, after = sl.scratch(sl.i16, 3, n), sl.scratch(sl.i16, n)
+            small = sl.scratch(sl.i16, 5)
+            for row in range(2, -1, -1):
+                for i in sl.parallel(n + 40):
+                    if i >= 40:
+                        for _ in range(row):
+                            rows[row, i - 40] += sl.i16(i) + after[i - 40]
+                        after[i - 40] += 1
+                    elif i < 5:
+                        small[i] += 2
+            return rows, small, after
+    """)
+    counts = [[0, 1, 7, 32, 33, 100]]
+    assert native(program, counts, Spread.LOOPS, lanes) == interpreted(program, counts)
