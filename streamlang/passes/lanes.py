@@ -38,6 +38,7 @@ from ..ir.types import I32, scalar_of
 from ..ir.walk import contains, walk
 from .lane_values import LaneValues
 from .memory_forms import MemoryForms
+from .multiples import Multiples
 from .target import Target
 from .uniformity import Kind, Uniformity
 
@@ -77,6 +78,7 @@ class _Lanes(LaneValues):
     ) -> None:
         super().__init__(kinds, lanes)
         self.memory = MemoryForms(self, function, target)
+        self.multiples = Multiples(function)
         self.lower_callee = lower_callee
 
     @contextmanager
@@ -264,9 +266,11 @@ class _Lanes(LaneValues):
 
         totals: Operands = [self.splat(Const(*pair)) for pair in zip(types, blanks, strict=True)]
         start: Operand = i32(0)
-        if not contains(body, Loop) and sum(1 for _ in walk(body.body)) <= _LARGEST_COPIED:
+        all_whole = self.multiples.factor(loop.args[0]) >= self.lanes
+        is_small = not contains(body, Loop) and sum(1 for _ in walk(body.body)) <= _LARGEST_COPIED
+        if is_small and not all_whole:
             start = self.op(Op.AND, self.op(Op.MAX, count, 0), -self.lanes)
             totals = self.count(i32(0), start, totals, partial(group, whole=True), step=self.lanes)
-        totals = self.count(start, count, totals, group, step=self.lanes)
+        totals = self.count(start, count, totals, partial(group, whole=all_whole), step=self.lanes)
         for result, op, init, total in zip(loop.results, loop.reducers, inits, totals, strict=True):
             self.hold(result, self.op(op, init, self.reduce(op, total)))

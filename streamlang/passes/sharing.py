@@ -10,19 +10,20 @@ from ..ir.nodes import Alloc, Call, Const, Function, Operand, Parallel, Statemen
 from ..ir.ops import Op
 from ..ir.types import I32, I64, Buffer, scalar_of
 from ..ir.walk import Rewriter, functions_of, operands_of, values_defined_in
+from .multiples import Multiples
 
 
 def share_loops(root: Function) -> Function:
     done: dict[Function, Function] = {}
     for function in functions_of(root):
-        done[function] = _Sharer(done).rewrite(function)
+        done[function] = _Sharer(done, Multiples(function)).rewrite(function)
     return done[root]
 
 
 class _Sharer(Rewriter):
-    def __init__(self, done: dict[Function, Function]) -> None:
+    def __init__(self, done: dict[Function, Function], multiples: Multiples) -> None:
         super().__init__()
-        self.done = done
+        self.done, self.multiples = done, multiples
 
     def visit(self, statement: Statement) -> None:
         if isinstance(statement, Call):
@@ -43,7 +44,8 @@ class _Sharer(Rewriter):
         inner = values_defined_in(body)
         captured = [x for x in used if isinstance(x, Value) and x not in inner]
         args = [i32(0), blocks, count, *totals, *self.all_new(captured)]
-        self.add(Call, args, callee=_outlined(loop, args, captured), shared=True)
+        callee = _outlined(loop, args, captured, self.multiples.factor(loop.args[0]))
+        self.add(Call, args, callee=callee, shared=True)
 
         def combine(block: Operand, *so_far: Operand) -> Operands:
             steps = zip(loop.reducers, so_far, totals, strict=True)
@@ -52,7 +54,8 @@ class _Sharer(Rewriter):
         self.bind(loop.results, self.count(i32(0), blocks, inits, combine))
 
 
-def _outlined(loop: Parallel, args: Operands, captured: list[Value]) -> Function:
+def _outlined(loop: Parallel, args: Operands, captured: list[Value], factor: int) -> Function:
+    """`factor` divides the loop's count."""
     b = Rewriter()
     b.position = loop.position
     types = map(scalar_of, types_of(loop.results))
@@ -62,6 +65,7 @@ def _outlined(loop: Parallel, args: Operands, captured: list[Value]) -> Function
 
     def fill(first: Operand, last: Operand, count: Operand, *rest: Operand) -> None:
         b.bind(captured, rest[len(blanks) :])
+        count = b.op(Op.AND, count, -factor)  # changes nothing, but tells the lane pass
 
         def run(start_block: Operand, blocks: Operand) -> Operands:
             start = b.op(Op.MUL, start_block, TREE_BLOCK)

@@ -1,7 +1,6 @@
 """Chooses the lane count from the target and the types that the hottest loops work in."""
 
 from collections import Counter
-from collections.abc import Iterator
 
 from ..ir.nodes import Call, Compute, For, Function, Load, Statement, Store
 from ..ir.types import BOOL, Scalar, scalar_of
@@ -13,9 +12,7 @@ from .weights import TRIPS
 
 def working_size(function: Function, kinds: Uniformity) -> int:
     """The size, in bytes, of the scalars that most of the work on the lanes is done in."""
-    weights: Counter[int] = Counter()
-    for type, depth in _work(function, kinds):
-        weights[type.size] += TRIPS**depth
+    weights = _work(function, kinds, {})
     return max(weights, key=lambda size: (weights[size], size), default=4)
 
 
@@ -27,15 +24,23 @@ def choose_lanes(function: Function, kinds: Uniformity, target: Target) -> int:
     return max(1, min(target.vector_bytes // size * registers, MAX_LANES))
 
 
-def _work(function: Function, kinds: Uniformity | None) -> Iterator[tuple[Scalar, int]]:
-    """The type and loop depth of each operation on the lanes. All of a callee's are counted."""
+def _work(
+    function: Function, kinds: Uniformity | None, callees: dict[tuple[Function, bool], Counter[int]]
+) -> Counter[int]:
+    """The operations on the lanes, by size. With no `kinds`, the whole function is on them."""
+    weights: Counter[int] = Counter()
     for statement, depth in walk_with_depth(function.body.body):
-        if kinds and not kinds.varies(*statement.args):
-            continue
+        on_lanes = not kinds or kinds.varies(*statement.args)
         if isinstance(statement, Call):
-            yield from ((type, depth + inner) for type, inner in _work(statement.callee, None))
-        elif (type := _type_worked_in(statement)) is not BOOL:
-            yield type, depth
+            # A callee that is not on the lanes may still have parallel loops of its own.
+            key = statement.callee, on_lanes
+            if key not in callees:
+                own = None if on_lanes else Uniformity(statement.callee)
+                callees[key] = _work(statement.callee, own, callees)
+            weights.update({size: count * TRIPS**depth for size, count in callees[key].items()})
+        elif on_lanes and (type := _type_worked_in(statement)) is not BOOL:
+            weights[type.size] += TRIPS**depth
+    return weights
 
 
 def _type_worked_in(statement: Statement) -> Scalar:
