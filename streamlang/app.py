@@ -9,13 +9,25 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 from .bench.timing import Measurement, race, time_command
+from .cli.output import open_output
 from .report.tables import TABLE_FORMATS, TableWriter
+from .runtime.cache import cache_folder
 from .runtime.files import InputFile
 
 if TYPE_CHECKING:
     import click
 
-__all__ = ["App", "InputFile", "Job", "Measurement", "TableWriter", "race", "time_command"]
+__all__ = [
+    "App",
+    "InputFile",
+    "Job",
+    "Measurement",
+    "TableWriter",
+    "cache_folder",
+    "open_output",
+    "race",
+    "time_command",
+]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,0 +1,149 @@
+"""The four tasks. Each makes some records, and advances them round by round to their ends."""
+
+import os
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from numbers import Integral
+from typing import Any
+
+import streamlang as sl
+
+from .alignment import Alignment
+from .checkpoints import Checkpoint
+from .kernels.round import PROGRESS, Search, advance
+from .problem import Problem
+from .stages import MAX_RADIUS, Effort
+from .trees import Tree
+
+MAX_SEARCHES = 10_000
+# More searches than this wait their turn, so that a round of all does not take too long.
+_AT_ONCE = 128
+
+
+@dataclass(frozen=True)
+class Result:
+    """`model` has every parameter filled in. `replicates` are the bootstrap's trees."""
+
+    log_likelihood: float
+    tree: Tree
+    model: str
+    replicates: tuple[Tree, ...] = ()
+
+
+class Analysis:
+    """One alignment under one model.
+
+    `compile` is as `sl.compile`, with the backend and plan to use. `progress` is told the fraction
+    that is done. `checkpoint` is the file in which a task keeps its state, and with `resume` it
+    goes on from there.
+    """
+
+    def __init__(
+        self,
+        alignment: Alignment,
+        model: str | None = None,
+        *,
+        compile: Callable[[Any], Callable[..., Any]] = sl.compile,
+        progress: Callable[[float], None] | None = None,
+        checkpoint: str | os.PathLike[str] | None = None,
+        resume: bool = False,
+    ) -> None:
+        self._problem = Problem(alignment, model)
+        self._compile, self._progress = compile, progress
+        self._checkpoint, self._resume = checkpoint, resume
+
+    def evaluate(self, tree: Tree) -> Result:
+        """Scores a tree with its own branch lengths. Parameters that are not given are fitted."""
+        (ended,) = self._run([self._problem.evaluation(tree)])
+        return replace(self._result(ended), tree=tree)
+
+    def optimize(self, tree: Tree) -> Result:
+        """Fits the branch lengths too."""
+        (ended,) = self._run([self._problem.optimisation(tree)])
+        return self._result(ended)
+
+    def search(
+        self,
+        tree: Tree | None = None,
+        *,
+        seed: int = 1,
+        starts: int = 1,
+        radius: int = Effort.radius,
+        cutoff: bool = True,
+    ) -> Result:
+        """The best tree of several searches. The first starts from `tree`, if that is given."""
+        effort = Effort(radius, cutoff)
+        searches = self._starts(seed, starts, effort)
+        if tree:
+            searches[0] = self._problem.search_from(tree, effort)
+        return self._result(_best(self._run(searches)))
+
+    def bootstrap(
+        self,
+        tree: Tree | None = None,
+        *,
+        replicates: int = 100,
+        seed: int = 1,
+        starts: int = 1,
+        radius: int = Effort.radius,
+        cutoff: bool = True,
+    ) -> Result:
+        """Labels each split of the best tree, or of `tree`, with its percentage of replicates."""
+        problem, effort = self._problem, Effort(radius, cutoff)
+        firsts = self._starts(seed, starts, effort)
+        _require_whole("replicates", replicates, 1, MAX_SEARCHES)
+        firsts = [problem.optimisation(tree)] if tree else firsts
+        drawn = [problem.replicate(seed, k, effort) for k in range(replicates)]
+        ended = self._run([*firsts, *drawn])
+        best = self._result(_best(ended[: len(firsts)]))
+        trees = tuple(map(problem.tree_of, ended[len(firsts) :]))
+        return replace(best, tree=_with_support(best.tree, trees), replicates=trees)
+
+    def _starts(self, seed: int, starts: int, effort: Effort) -> list[Search]:
+        _require_whole("seed", seed, 0, 2**64 - 1)
+        _require_whole("starts", starts, 1, MAX_SEARCHES)
+        _require_whole("radius", effort.radius, 1, MAX_RADIUS)
+        return [self._problem.search(seed, k, effort) for k in range(starts)]
+
+    @cached_property
+    def _advance(self) -> Callable[..., Any]:
+        return self._compile(advance)
+
+    def _run(self, searches: list[Search]) -> list[Search]:
+        problem = self._problem
+        checkpoint = Checkpoint(self._checkpoint, problem, searches)
+        searches = checkpoint.start(searches, self._resume)
+        while due := [k for k, x in enumerate(searches) if x.stage < len(x.stages)][:_AT_ONCE]:
+            advanced = self._advance([searches[k] for k in due], problem.patterns, problem.knobs)
+            for k, row in zip(due, advanced, strict=True):
+                searches[k] = replace(searches[k], **{name: row[name] for name in PROGRESS})
+            checkpoint.save(searches)
+            if self._progress:
+                self._progress(sum(x.stage / len(x.stages) for x in searches) / len(searches))
+        checkpoint.finish(searches)
+        return searches
+
+    def _result(self, ended: Any) -> Result:
+        model = self._problem.model.spelled(ended.parameters, ended.stages[-1].by_category)
+        return Result(float(ended.score), self._problem.tree_of(ended), model)
+
+
+def _best(searches: Sequence[Search]) -> Search:
+    return max(searches, key=lambda search: search.score)
+
+
+def _with_support(tree: Tree, replicates: Sequence[Tree]) -> Tree:
+    counts = Counter(split for each in replicates for split in each.splits().values())
+    labels = list(tree.labels)
+    for node, split in tree.splits().items():
+        labels[node] = labels[node] or f"{100 * counts[split] / len(replicates):.0f}"
+    return replace(tree, labels=tuple(labels))
+
+
+def _require_whole(name: str, value: object, least: int, most: int) -> None:
+    if not isinstance(value, Integral) or not least <= int(value) <= most:
+        raise sl.InputError(
+            f"{name} must be a whole number from {least} to {most:,}, not {value!r}"
+        )

@@ -1,0 +1,127 @@
+"""`streamlang run phylo`."""
+
+import contextlib
+import json
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+import streamlang as sl
+from streamlang.app import App, Job, Measurement, open_output
+
+from .alignment import Alignment
+from .analysis import Analysis, Result
+from .kernels.round import advance
+from .letters import ALPHABETS
+from .picture import to_svg
+from .simulation import simulate
+from .stages import Effort
+from .trees import Tree
+
+_FORMAT_VERSION = 1
+_SEARCH = "seed", "starts", "radius", "cutoff"
+_TASKS = {"evaluate": (), "optimize": (), "search": _SEARCH, "bootstrap": (*_SEARCH, "replicates")}
+
+
+def _option(name: str, help: str, **settings: Any) -> click.Option:
+    return click.Option([name], help=help, show_default=True, **settings)
+
+
+_OPTIONS = [
+    _option("--task", "What to do.", type=click.Choice(list(_TASKS)), default="search"),
+    _option("--tree", "A Newick tree to score, to start from or to label.", metavar="FILE"),
+    _option("--model", "Such as HKY+G4 or WAG+F+CAT.  [default: GTR+F+G4 or LG+G4]"),
+    _option("--type", "[default: guessed]", type=click.Choice(list(ALPHABETS), False)),
+    _option("--seed", "Fixes the result.", type=int, default=1),
+    _option("--starts", "How many searches to take the best of.", type=int, default=1),
+    _option("--replicates", "How many bootstraps.  [default: 100]", type=int),
+    _option("--radius", "How far quick rounds move a subtree.", type=int, default=Effort.radius),
+    _option("--cutoff/--no-cutoff", "Skip moves that lie beyond a bad one.", default=True),
+    _option("--checkpoint", "Keep the run's state here.  [default: in the cache]", metavar="FILE"),
+    _option("--resume", "Go on from the checkpoint, if there is one.", is_flag=True),
+    _option("--plot", "Draw the tree here, as SVG.", metavar="FILE"),
+]
+
+
+def _run(job: Job) -> None:
+    options = job.options
+    _require_sense(options, job.inputs)
+    alignment = Alignment.read(job.inputs[0], options["type"])
+    tree = Tree.read(options["tree"]) if options["tree"] else None
+    analysis = Analysis(
+        alignment,
+        options["model"],
+        compile=job.compile,
+        progress=job.progress,
+        checkpoint=options["checkpoint"],
+        resume=options["resume"],
+    )
+    settings = {key: options[key] for key in _TASKS[options["task"]] if options[key] is not None}
+    # The picture is opened first, so that a bad path costs no search.
+    plot = options["plot"] and open_output(options["plot"], job.inputs)
+    with plot or contextlib.nullcontext() as picture:
+        result: Result = getattr(analysis, options["task"])(tree, **settings)
+        summary = f"log-likelihood {result.log_likelihood:.4f}"
+        if picture:
+            picture.write(to_svg(result.tree, summary).encode())
+    if job.format == "json":
+        document = _document(result, options["task"], alignment)
+        job.output.write(json.dumps(document, indent=2).encode() + b"\n")
+    else:
+        job.output.write(result.tree.newick().encode() + b"\n")
+        click.echo(f"streamlang: {summary} under {result.model}", err=True)
+
+
+def _require_sense(options: Mapping[str, Any], inputs: Sequence[str]) -> None:
+    task = options["task"]
+    if not _TASKS[task] and not options["tree"]:
+        raise sl.InputError(f"the task '{task}' needs a tree: add --tree FILE")
+    if options["replicates"] is not None and task != "bootstrap":
+        raise sl.InputError("--replicates needs --task bootstrap")
+    if options["plot"] and not options["plot"].lower().endswith(".svg"):
+        raise sl.InputError(f"{options['plot']}: the picture is SVG, so its name must end in .svg")
+    if options["tree"] == inputs[0] == "-":
+        raise sl.InputError("only one input can be standard input")
+
+
+def _document(result: Result, task: str, alignment: Alignment) -> dict[str, Any]:
+    document = {
+        "version": _FORMAT_VERSION,
+        "task": task,
+        "type": alignment.type,
+        "taxa": len(alignment.names),
+        "sites": len(alignment.sequences[0]),
+        "model": result.model,
+        "log_likelihood": result.log_likelihood,
+        "tree": result.tree.newick(),
+    }
+    if result.replicates:
+        document["replicates"] = [tree.newick() for tree in result.replicates]
+    return document
+
+
+def _write_example(folder: Path) -> list[str]:
+    path = folder / "example.fa"
+    path.write_text(simulate(taxa=12, sites=400)[0].fasta())
+    return [os.fspath(path)]
+
+
+def _bench(inputs: Sequence[str]) -> Iterable[Measurement]:
+    from .bench import bench
+
+    return bench(inputs)
+
+
+APP = App(
+    summary="Finds the maximum-likelihood tree of an alignment, with bootstraps (RAxML's method).",
+    inputs=["ALIGNMENT"],
+    options=_OPTIONS,
+    formats=["newick", "json"],
+    run=_run,
+    example=_write_example,
+    programs=lambda options: [advance],
+    bench=_bench,
+)

@@ -1,0 +1,1 @@
+"""Everything that runs inside a round of a search. `round.py` is the top."""

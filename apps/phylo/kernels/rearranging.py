@@ -1,0 +1,247 @@
+"""One round of lazy subtree rearrangements, with the likelihood cutoff and the 20 best trees.
+
+A trial changes nothing in the tree. With the focus where the subtree is pruned, the far end of
+every branch already has the right vector; the near ends' are built on a stack of spare nodes.
+"""
+
+import math
+
+import streamlang as sl
+
+from .likelihood import evaluate, makenewz, newview
+from .sites import Sites
+from .tree import (
+    STALE,
+    Tree,
+    branches,
+    copy_branches,
+    focus,
+    is_inner,
+    link,
+    node_of,
+    other_ports,
+    outdate,
+    score_at,
+    smooth,
+    topology_hash,
+)
+
+BEST_TREES = 20
+LEAST_GAIN = 0.01
+_SMOOTHINGS = 8
+
+
+@sl.record
+class Reach:
+    """Which branches a subtree is tried on, and how hard."""
+
+    radius: sl.i32
+    # The three branches of a trial are optimised if without that it is short by less than this.
+    margin: sl.f64
+    # No trial is made beyond one that is short by this much.
+    cutoff: sl.f64
+
+
+@sl.record
+class _Move:
+    """Hangs a subtree on the branch at port `target`. `joined` closes the gap that it leaves."""
+
+    score: sl.f64
+    target: sl.i32
+    joined: sl.f64
+    near: sl.f64
+    far: sl.f64
+    own: sl.f64
+
+
+@sl.record
+class _Shortlist:
+    """The best trees of a round, each of another topology."""
+
+    scores: sl.Array[sl.f64]
+    hashes: sl.Array[sl.u64]
+    links: sl.Matrix[sl.i32]
+    lengths: sl.Matrix[sl.f64]
+
+
+@sl.kernel
+def spare_nodes(radius: sl.i32) -> sl.i32:
+    """One for the node that a trial inserts, and one for each step of the way there."""
+    return 1 + radius
+
+
+@sl.kernel(checked=False, inline=False)
+def rearrange(sites: Sites, tree: Tree, reach: Reach) -> tuple[sl.f64, bool, sl.f64]:
+    """Gives the new score, whether a better topology was found, and the trials' mean shortfall."""
+    ports = len(tree.links)
+    shortlist = _Shortlist(
+        sl.scratch(sl.f64, BEST_TREES),
+        sl.scratch(sl.u64, BEST_TREES),
+        sl.scratch(sl.i32, BEST_TREES, ports),
+        sl.scratch(sl.f64, BEST_TREES, ports),
+    )
+    for k in range(BEST_TREES):
+        shortlist.scores[k] = -math.inf
+    trial = Tree(tree.taxa, sl.scratch(sl.i32, ports), sl.scratch(sl.f64, ports), tree.facing)
+    shortfalls = sl.scratch(sl.f64, 2)  # their sum and number
+    first_hash = topology_hash(tree)
+    first_score = score = score_at(sites, tree, 0)
+
+    for entry in branches(tree):
+        for port in range(entry - entry % 3, entry - entry % 3 + 3 * sl.i32(is_inner(tree, entry))):
+            move = _best_move(sites, tree, port, score, reach, shortfalls)
+            if move.score > score + LEAST_GAIN / 10:
+                _apply(tree, port, move)
+                tree.facing[node_of(port)] = STALE
+                score = score_at(sites, tree, port)
+            elif move.score > shortlist.scores[_worst(shortlist)]:
+                copy_branches(tree.links, tree.lengths, trial.links, trial.lengths)
+                _apply(trial, port, move)
+                _enlist(shortlist, trial, move.score)
+
+    score = _polish(sites, tree, score, -math.inf)
+    for k in range(BEST_TREES):
+        if shortlist.scores[k] > -math.inf:
+            copy_branches(shortlist.links[k], shortlist.lengths[k], trial.links, trial.lengths)
+            found = _polish(sites, trial, shortlist.scores[k], score)
+            if found > score:
+                score = found
+                copy_branches(trial.links, trial.lengths, tree.links, tree.lengths)
+    outdate(tree)
+    improved = score > first_score + LEAST_GAIN and topology_hash(tree) != first_hash
+    return score, improved, shortfalls[0] / shortfalls[1] if shortfalls[1] > 0 else math.inf
+
+
+@sl.kernel(checked=False, inline=False)
+def _polish(sites: Sites, tree: Tree, score: sl.f64, rival: sl.f64) -> sl.f64:
+    """Optimises all branches, but gives up when the gains are too small to overtake `rival`."""
+    outdate(tree)
+    for _ in range(_SMOOTHINGS):
+        before, score = score, smooth(sites, tree)
+        if score - before < max(LEAST_GAIN, rival - score):
+            break
+    return score
+
+
+@sl.kernel(checked=False)
+def _worst(shortlist: _Shortlist) -> sl.i32:
+    worst = 0
+    for k in range(1, BEST_TREES):
+        worst = k if shortlist.scores[k] < shortlist.scores[worst] else worst
+    return worst
+
+
+@sl.kernel(checked=False)
+def _enlist(shortlist: _Shortlist, tree: Tree, score: sl.f64) -> None:
+    """Replaces the worst tree, or one of the same topology."""
+    place, hash = _worst(shortlist), topology_hash(tree)
+    for k in range(BEST_TREES):
+        place = k if shortlist.hashes[k] == hash else place
+    if score > shortlist.scores[place]:
+        shortlist.scores[place], shortlist.hashes[place] = score, hash
+        copy_branches(tree.links, tree.lengths, shortlist.links[place], shortlist.lengths[place])
+
+
+@sl.kernel(checked=False, inline=False)
+def _apply(tree: Tree, port: sl.i32, move: _Move) -> None:
+    one, two = other_ports(port)
+    link(tree, tree.links[one], tree.links[two], move.joined)
+    link(tree, two, tree.links[move.target], move.far)
+    link(tree, one, move.target, move.near)
+    link(tree, port, tree.links[port], move.own)
+
+
+@sl.kernel(checked=False)
+def _best_move(
+    sites: Sites,
+    tree: Tree,
+    port: sl.i32,
+    score: sl.f64,
+    reach: Reach,
+    shortfalls: sl.Array[sl.f64],
+) -> _Move:
+    """Prunes the subtree that hangs from `port`, and tries it on the branches within reach."""
+    best = _Move(-math.inf, 0, 0.0, 0.0, 0.0, 0.0)
+    one, two = other_ports(port)
+    left, right = tree.links[one], tree.links[two]
+    if not (is_inner(tree, left) or is_inner(tree, right)):
+        return best
+    focus(sites, tree, port)
+    joined = tree.lengths[one] + tree.lengths[two]
+    joined = makenewz(sites, node_of(left), node_of(right), joined)
+    subtree, centre = node_of(tree.links[port]), len(tree.facing)
+
+    # Each waiting step leaves a node by `target`, having entered by `entry`.
+    steps = sl.scratch(_Step, reach.radius + 4)
+    height = _push(tree, steps, 0, left, node_of(right), joined, 1)
+    height = _push(tree, steps, height, right, node_of(left), joined, 1)
+    while height > 0:
+        height -= 1
+        step = steps[height]
+        near, beyond = centre + step.distance, tree.links[step.target]
+        aside = node_of(tree.links[step.aside])
+        newview(sites, near, step.behind, step.length, aside, tree.lengths[step.aside])
+        half = tree.lengths[step.target] / 2
+        move = _Move(-math.inf, step.target, joined, half, half, tree.lengths[port])
+        move = _insert(sites, move, centre, near, node_of(beyond), subtree, score - reach.margin)
+        if move.score > best.score:
+            best = move
+        if move.score < score:
+            shortfalls[0] += score - move.score
+            shortfalls[1] += 1
+        if step.distance < reach.radius and score - move.score < reach.cutoff:
+            height = _push(tree, steps, height, beyond, near, 2 * half, step.distance + 1)
+    return best
+
+
+@sl.record
+class _Step:
+    """A branch to try. The vector of its near end joins those of `behind` and `aside`."""
+
+    target: sl.i32
+    aside: sl.i32
+    behind: sl.i32  # a node
+    length: sl.f64  # of the branch to it
+    distance: sl.i32
+
+
+@sl.kernel(checked=False)
+def _push(
+    tree: Tree,
+    steps: sl.Array[_Step],
+    height: sl.i32,
+    entry: sl.i32,
+    behind: sl.i32,
+    length: sl.f64,
+    distance: sl.i32,
+) -> sl.i32:
+    if not is_inner(tree, entry):
+        return height
+    one, two = other_ports(entry)
+    steps[height] = _Step(one, two, behind, length, distance)
+    steps[height + 1] = _Step(two, one, behind, length, distance)
+    return height + 2
+
+
+@sl.kernel(checked=False)
+def _insert(
+    sites: Sites,
+    move: _Move,
+    centre: sl.i32,
+    near: sl.i32,
+    far: sl.i32,
+    subtree: sl.i32,
+    hopeless: sl.f64,
+) -> _Move:
+    """Scores a move as it is. If there is hope, optimises the three branches at `centre`."""
+    to_near, to_far, own = move.near, move.far, move.own
+    newview(sites, centre, near, to_near, far, to_far)
+    score = evaluate(sites, centre, subtree, own)
+    if score > hopeless:
+        own = makenewz(sites, centre, subtree, own)
+        newview(sites, centre, subtree, own, far, to_far)
+        to_near = makenewz(sites, centre, near, to_near)
+        newview(sites, centre, subtree, own, near, to_near)
+        to_far = makenewz(sites, centre, far, to_far)
+        score = evaluate(sites, centre, far, to_far)
+    return _Move(score, move.target, move.joined, to_near, to_far, own)
