@@ -1,0 +1,147 @@
+"""`streamlang run hmm`."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+import numpy as np
+from numpy.typing import NDArray
+
+import streamlang as sl
+from streamlang.app import App, InputFile, Job, Measurement, TableWriter
+
+from ..formats.sequences import sequence_batches
+from .alphabets import CODES
+from .engine import Engine
+from .library import CUTOFFS, Library, read_models
+from .program import cascade
+from .search import DATABASES, Search
+from .significance import Thresholds
+from .suitability import doubtful, unsuitable
+
+_THRESHOLDS = ("evalue", "score", "domain_evalue", "domain_score", "cutoffs")
+_ROWS_AT_ONCE = 1 << 16
+
+
+def _option(names: str, help: str, **settings: Any) -> click.Option:
+    return click.Option(names.split(), help=help, **settings)
+
+
+def _number(names: str, help: str, least: float | None = None) -> click.Option:
+    kind = float if least is None else click.FloatRange(least)
+    return _option(names, help, type=kind, metavar="X")
+
+
+def _choice(name: str, help: str, choices: Sequence[str], **settings: Any) -> click.Option:
+    kind = click.Choice(choices, case_sensitive=False)
+    return _option(name, help, type=kind, show_default=True, **settings)
+
+
+_OPTIONS = [
+    _number("-E --evalue", "Report pairs with at most this E-value.  [default: 10]", least=0),
+    _number("-T --score", "Report pairs with at least this many bits."),
+    _number("--domain-evalue", "As -E, for domains.", least=0),
+    _number("--domain-score", "As -T, for domains."),
+    _choice("--cutoffs", "Use each model's own thresholds.", CUTOFFS),
+    _option("--all", "Report every pair.", is_flag=True),
+    _choice("--database", "What E-values count; auto is the more.", DATABASES, default="auto"),
+    _number("-Z z", "Give E-values for a database of this size."),
+    _option("--no-null2", "Do not correct HMMER2 scores for biased composition.", is_flag=True),
+    _option("--domains", "Write a row for each domain.", is_flag=True),
+    _option("--alignments", "As --domains, with the alignments.", is_flag=True),
+    _option("--pack", "Write MODELS to -o in a form that opens at once.", is_flag=True),
+    _choice("--method", "How to fill the table.", ["direct"], default="direct"),
+]
+
+
+def _thresholds(options: Mapping[str, Any]) -> Thresholds:
+    given = {name: options[name] for name in _THRESHOLDS if options[name] is not None}
+    if options["cutoffs"] and (options["all"] or len(given) > 1):
+        raise sl.InputError("--cutoffs sets every threshold, so give no other beside it")
+    if options["all"] and given.keys() & {"evalue", "score"}:
+        raise sl.InputError("--all reports every pair, so give no -E or -T beside it")
+    return Thresholds(**given | {"evalue": math.inf} if options["all"] else given)
+
+
+def _run(job: Job) -> None:
+    options, thresholds = job.options, _thresholds(job.options)
+    if len(job.inputs) != (1 if options["pack"] else 2):
+        raise sl.InputError("hmm takes MODELS and SEQUENCES, or with --pack only MODELS")
+    file = None if options["pack"] else InputFile(job.inputs[1])
+    if file:
+        file.head()  # a mistyped name is better found before a large library is read
+    library = Library(*read_models(job.inputs[0], job.progress))
+    if not file:
+        library.pack(job.output)
+        return
+    engine = Engine(library, not options["no_null2"], job.compile)
+    search = Search(engine, thresholds, options["database"], options["z"], options["alignments"])
+    ids = _search_file(search, file, job)
+    hits = search.hits()
+    rows = hits.domains if options["domains"] or options["alignments"] else hits.pairs
+    _write(job, rows, library, ids)
+
+
+def _search_file(search: Search, file: InputFile, job: Job) -> dict[int, str]:
+    """Gives the ids of the sequences that may be hits, by number."""
+    kept: dict[int, str] = {}
+    warned, done = False, 0.0
+    for ids, sequences in sequence_batches(file, CODES):
+        if problem := unsuitable(search.library, sequences):
+            raise file.error(problem)
+        if not warned and (doubt := doubtful(search.library, sequences)):
+            click.echo(f"streamlang: {file.name}: {doubt}", err=True)
+            warned = True
+        first, read = search.seen, file.fraction_read
+
+        def report(part: float, done: float = done, read: float | None = read) -> None:
+            job.progress(read and done + part * (read - done))
+
+        kept |= {first + k: ids[k] for k in search.add(sequences, report).tolist()}
+        done = read or 0.0
+    return kept
+
+
+def _write(job: Job, rows: NDArray[Any], library: Library, ids: Mapping[int, str]) -> None:
+    """Numbers are rounded as HMMER prints them, but stay numbers in JSON and CSV."""
+    names, is_hmmer3 = rows.dtype.names or (), library._facts["is_hmmer3"].tolist()
+    with TableWriter(job.output, job.format, [*names, "accession"]) as table:
+        for start in range(0, len(rows), _ROWS_AT_ONCE):
+            part = rows[start : start + _ROWS_AT_ONCE]
+            columns = {name: part[name].tolist() for name in names}
+            models, evalues = columns["model"], [f"{x:.2g}" for x in columns["evalue"]]
+            scores = zip(columns["score"], models, strict=True)
+            columns["score"] = [round(x, 3 if is_hmmer3[k] else 1) for x, k in scores]
+            columns["evalue"] = evalues if job.format == "tsv" else np.array(evalues, float)
+            columns["sequence"] = [ids[k] for k in columns["sequence"]]
+            columns["model"] = [library.names[k] for k in models]
+            table.write(*columns.values(), [library.accessions[k] or "-" for k in models])
+
+
+def _example(folder: Path) -> Sequence[str]:
+    from .example import write_example
+
+    return write_example(folder)
+
+
+def _programs(options: Mapping[str, Any]) -> list[Any]:
+    return [cascade(models_stream, not options["all"]) for models_stream in (False, True)]
+
+
+def _bench(inputs: Sequence[str]) -> Iterable[Measurement]:
+    from .bench import bench
+
+    return bench(inputs)
+
+
+APP = App(
+    summary="Searches sequences with profile HMMs (HMMER2 and HMMER3 files).",
+    inputs=["MODELS", "[SEQUENCES]"],
+    options=_OPTIONS,
+    run=_run,
+    example=_example,
+    programs=_programs,
+    bench=_bench,
+)

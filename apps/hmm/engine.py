@@ -1,0 +1,59 @@
+"""Runs the cascade on coded sequences, in whichever direction fills the lanes."""
+
+import math
+from collections.abc import Callable, Iterator
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+import streamlang as sl
+
+from .hmmer3 import length_scores
+from .library import Library
+from .program import cascade
+
+Compile = Callable[[Any], Callable[..., Any]]
+
+_TYPICAL_LANES = 32
+# In steps of all the lanes by one cell: a call, and laying a node of a model over the lanes.
+_CALL_STEPS, _INTERLEAVING_STEPS = 150_000, 30
+# Nearly every protein is traced in one strip.
+_LEAST_STRIP = 2600
+
+
+class Engine:
+    def __init__(self, library: Library, null2: bool, compile: Compile) -> None:
+        self.library, self.null2, self.compiled = library, bool(null2), cache(compile)
+
+    def domains(
+        self, sequences: sl.Ragged, least_bits: NDArray[np.float64], keep_paths: bool
+    ) -> Iterator[tuple[float, NDArray[Any]]]:
+        """The share of the work that is done, and `records.Domain`s of the pairs that pass."""
+        numbers = np.flatnonzero(sequences.lengths).astype(np.int32)
+        letters, nodes = sequences[numbers], self.library.lengths
+        targets = {"number": numbers, "letters": letters, **length_scores(letters.lengths)}
+        models = {**self.library._columns, "least_bits": least_bits}
+        models_stream = _scanning_is_quicker(nodes, letters.lengths)
+        stream, fixed = (models, targets) if models_stream else (targets, models)
+        sizes = letters.lengths if models_stream else nodes
+        program = self.compiled(cascade(models_stream, bool(np.isfinite(least_bits).any())))
+        # A saved row costs 8 times a row of moves.
+        height = max(_LEAST_STRIP, math.isqrt(8 * int(letters.lengths.max(initial=0))))
+        for k, done in enumerate(np.cumsum(sizes) / sizes.sum()):
+            yield done, program(stream, record_of(fixed, k), height, self.null2, keep_paths)
+
+
+def record_of(columns: dict[str, Any], k: int) -> dict[str, Any]:
+    return {name: record_of(x, k) if isinstance(x, dict) else x[k] for name, x in columns.items()}
+
+
+def _scanning_is_quicker(nodes: NDArray[np.integer], residues: NDArray[np.integer]) -> bool:
+    def steps(lengths: NDArray[np.integer]) -> int:
+        """Records of like length run side by side."""
+        return int(np.sort(lengths)[::-_TYPICAL_LANES].sum())
+
+    searching = len(nodes) * _CALL_STEPS + int(nodes.sum()) * steps(residues)
+    rows = int(residues.sum()) + len(residues) * _INTERLEAVING_STEPS
+    return len(residues) * _CALL_STEPS + 1.5 * rows * steps(nodes) < searching

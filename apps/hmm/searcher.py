@@ -1,0 +1,80 @@
+"""The Python API."""
+
+import math
+import os
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+import streamlang as sl
+
+from .alphabets import CODES
+from .engine import Compile, Engine
+from .library import Library
+from .search import Hits, Search
+from .significance import Thresholds
+from .suitability import unsuitable
+
+__all__ = ["Hits", "Searcher"]
+
+Texts = Sequence[str | bytes]
+
+
+class Searcher:
+    """`models` is a library or its path. `null2` corrects HMMER2 scores for biased composition.
+
+    `compile` is as `sl.compile`; pass a `functools.partial` of that to choose a backend or plan.
+    """
+
+    def __init__(
+        self,
+        models: Library | str | os.PathLike[str],
+        *,
+        null2: bool = True,
+        compile: Compile = sl.compile,
+    ) -> None:
+        self.library = models if isinstance(models, Library) else Library.load(models)
+        self._engine = Engine(self.library, null2, compile)
+
+    def search(
+        self,
+        sequences: Texts,
+        *,
+        evalue: float = 10.0,
+        score: float = -math.inf,
+        domain_evalue: float = math.inf,
+        domain_score: float = -math.inf,
+        cutoffs: str | None = None,
+        database: str = "auto",
+        z: float | None = None,
+        alignments: bool = False,
+    ) -> Hits:
+        """The pairs and the domains that meet the thresholds."""
+        thresholds = Thresholds(evalue, score, domain_evalue, domain_score, cutoffs)
+        search = Search(self._engine, thresholds, database, z, bool(alignments))
+        search.add(self._encode(sequences))
+        return search.hits()
+
+    def scores(self, sequences: Texts) -> NDArray[np.float32]:
+        """The bits of every pair, with a row for each model. Without a path, minus infinity."""
+        search = Search(self._engine, Thresholds(evalue=math.inf))
+        search.add(self._encode(sequences))
+        pairs = search.hits().pairs
+        table = np.full((len(self.library), search.seen), -np.inf, np.float32)
+        table[pairs["model"], pairs["sequence"]] = pairs["score"]
+        return table
+
+    def _encode(self, texts: Texts) -> sl.Ragged:
+        raw: list[Any] = list(texts)
+        kinds = set(map(type, raw))
+        if isinstance(texts, str) or not all(issubclass(x, str | bytes) for x in kinds):
+            raise sl.InputError("sequences must be given as a list of str or of bytes")
+        if kinds != {bytes}:
+            raw = [x.encode("ascii", "replace") if isinstance(x, str) else x for x in raw]
+        lengths = np.fromiter(map(len, raw), np.int64, len(raw))
+        sequences = sl.Ragged(b"".join(raw).translate(CODES), lengths)
+        if problem := unsuitable(self.library, sequences):
+            raise sl.InputError(problem)
+        return sequences

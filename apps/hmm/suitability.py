@@ -1,0 +1,33 @@
+"""Tells from a sample of their letters whether sequences suit a library."""
+
+import numpy as np
+
+import streamlang as sl
+
+from .alphabets import LETTERS, NOT_NUCLEOTIDES
+from .library import Library
+
+_SEQUENCES, _LETTERS_EACH = 200, 2000
+
+
+def _share(sequences: sl.Ragged, letters: str) -> float:
+    sample = [x[:_LETTERS_EACH] for x in sequences[:: len(sequences) // _SEQUENCES + 1]]
+    counts = np.bincount(np.concatenate([np.empty(0, np.uint8), *sample]), minlength=len(LETTERS))
+    return float(counts[list(map(LETTERS.index, letters))].sum() / max(counts.sum(), 1))
+
+
+def unsuitable(library: Library, sequences: sl.Ragged) -> str | None:
+    """A reason to refuse them. About a third of a protein's letters are not nucleotide codes."""
+    if library.alphabet == "DNA" and _share(sequences, NOT_NUCLEOTIDES) > 0.05:
+        return "the models are for DNA, but these sequences look like proteins"
+    return None
+
+
+def doubtful(library: Library, sequences: sl.Ragged) -> str | None:
+    """A reason to warn."""
+    is_telling = sequences.lengths.sum() >= 30
+    if library.alphabet == "protein" and is_telling and _share(sequences, "ACGTUN") > 0.95:
+        return "the models are for proteins, but these sequences look like DNA"
+    if _share(sequences, "-"):
+        return "these sequences have gaps ('-'), which are scored as unknown residues"
+    return None
