@@ -44,7 +44,9 @@ def _given(models: str, sequences: str) -> tuple[list[str], list[bytes]]:
     text = b"".join(block for _, block in InputFile(models).text()).decode(errors="replace")
     if Library.load(models).alphabet != "protein":
         raise sl.InputError(f"{models}: the benchmark takes protein models")
-    proteins = [x.tobytes().upper() for x in read_sequences(InputFile(sequences)).residues if len(x)]
+    proteins = [
+        x.tobytes().upper() for x in read_sequences(InputFile(sequences)).residues if len(x)
+    ]
     if not proteins:
         raise sl.InputError(f"{sequences}: every sequence is empty")
     return re.findall(r"(?ms)^HMMER.*?^//.*?\n", text), proteins

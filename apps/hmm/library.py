@@ -57,7 +57,9 @@ class Library:
     def _columns(self) -> dict[str, Any]:
         """A stream of `records.Model`, by columns, but for `least_bits`."""
         facts, arrays = self._facts, self._arrays
-        columns: dict[str, Any] = {name: np.ascontiguousarray(facts[name]) for name in FACTS.names or ()}
+        columns: dict[str, Any] = {
+            name: np.ascontiguousarray(facts[name]) for name in FACTS.names or ()
+        }
         for name in ("match", "insert", "steps", "bound_match", "bound_steps"):
             columns[name] = sl.Ragged(arrays[name], facts["nodes"])
         columns["emitted"] = sl.Ragged(arrays["emitted"], facts["nodes"] * ~facts["is_hmmer3"])

@@ -19,7 +19,8 @@ def cascade(models_stream: bool, screened: bool) -> Any:
     """The program for one direction. Without a threshold there is nothing to screen by."""
 
     def domains(
- stream: sl.Stream[Any], height: int, null2: bool, paths: bool, **other: Any) -> sl.Stream[Domain]:
+        stream: sl.Stream[Any], height: int, null2: bool, paths: bool, **other: Any
+    ) -> sl.Stream[Domain]:
         survivors = stream.filter(screen, **other) if screened else stream
         traced = survivors.map(trace, height=height, **other)
         return sl.zip(survivors, traced).map(rescore, null2=null2, keep_paths=paths, **other)

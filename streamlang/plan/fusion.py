@@ -1,7 +1,8 @@
 """Fuses maps and zips that run in the same place into one kernel, with no buffer between them.
 
 A kernel that yields ends its group. So every member numbers records alike, and the records that
-survive a filter are packed into full lanes again.
+survive a filter are packed into full lanes again. A kernel that asks for one lane is fused only
+with others that do, so that its neighbours keep their lanes.
 """
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
@@ -101,6 +102,10 @@ def _fused(members: list[Node], new: Callable[[Node], Node]) -> Node:
     return members[-1].but(inputs=inputs, fixed=fixed, task=task, name=task.function.name)
 
 
+def _is_scalar(node: Node) -> bool:
+    return isinstance(node, graph.Map) and node.task.function.hints.lanes == 1
+
+
 def _groups(program: Graph, place: Mapping[Node, Hashable]) -> dict[Node, list[Node]]:
     """The members of each group, by its last map. Only that one's output is seen outside."""
     root: dict[Node, Node] = {}
@@ -114,6 +119,7 @@ def _groups(program: Graph, place: Mapping[Node, Hashable]) -> dict[Node, list[N
             last
             and is_one_to_one(node)
             and place.get(node, place[last]) == place[last]
+            and (isinstance(node, graph.Zip) or _is_scalar(node) == _is_scalar(last))
             and len(groups[last]) < _LARGEST_GROUP
             and not is_crossed(groups[last][0])
             and (not is_crossed(node) or outside(groups[last], lambda x: x.inputs) == [node])

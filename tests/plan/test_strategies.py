@@ -49,6 +49,17 @@ def test_single_fuses_a_diamond_and_stops_at_a_filter():
     ]
 
 
+def test_a_scalar_kernel_does_not_take_the_lanes_from_its_neighbours():
+    alone = sl.kernel(lanes=1)("def alone(x: sl.i64) -> sl.i64: return x + 1")
+
+    @sl.program
+    def mixed(xs: Ints) -> Ints:
+        return xs.map(double).map(increment).map(alone).map(alone).map(double)
+
+    labels = [label for label, _ in placed(mixed, 1, "single")]
+    assert labels == ["double+increment", "alone+alone", "double"]
+
+
 @pytest.mark.parametrize("strategy", ["parallel", "dynamic", "multigrain", "balanced"])
 def test_fission_copies_all_but_state(strategy):
     everywhere = [0, 1, 2]
