@@ -40,7 +40,8 @@ def bound_of(profile: Profile) -> dict[str, Any]:
     steps = profile.steps / profile.per_bit
     match, insert = (_lumped(x) / profile.per_bit for x in (profile.match, profile.insert))
     insert = np.maximum(insert, _FLOOR_BITS)
-    shared = np.sort(insert[: max(len(insert) - 1, 1)], axis=0)[(len(insert) - 1) // 2]
+    # The best that any insert does by going on. A looser row would reward endless insertions.
+    shared = (insert + np.maximum(steps[:, II, None], _FLOOR_BITS)).max(axis=0)
     excess = (insert - shared).max(axis=1)
 
     mm, im, dm = (np.maximum(steps[:, column], _FLOOR_BITS) for column in (MM, IM, DM))
