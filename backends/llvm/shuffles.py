@@ -35,21 +35,32 @@ def look_up(b: Body, model: Reg, table: Reg, indices: Reg, entries: int, tag: st
     steps = sum(k << (8 * unit * k) for k in range(parts))
     wide = b.binary("add", b.binary("mul", b.resize(indices, model.bits, False), spread), steps)
     picks = b.cast("bitcast", wide, element, model.lanes * parts)
-    found = picks
-    for chunk in range(table_bytes(b, size, entries) // (unit * per_chunk)):
+    found, chunks = picks, table_bytes(b, size, entries) // (unit * per_chunk)
+    for chunk in range(chunks):
         address = b.offset(element, table, i64(chunk * per_chunk))
-        shuffled = _shuffle_chunk(b, b.load(element, per_chunk, address, tag), picks)
-        here = b.compare("sge", picks, chunk * per_chunk)
-        found = b.select(here, shuffled, found) if chunk else shuffled
+        loaded = b.load(element, per_chunk, address, tag)
+        if unit == 1 and chunks > 1:  # an OR is cheaper than a blend
+            shuffled = _shuffle_chunk(b, loaded, _zeroing_others(b, picks, chunk))
+            found = b.binary("or", found, shuffled) if chunk else shuffled
+        else:
+            shuffled = _shuffle_chunk(b, loaded, picks)
+            here = b.compare("sge", picks, chunk * per_chunk)
+            found = b.select(here, shuffled, found) if chunk else shuffled
     return b.cast("bitcast", found, model.element, model.lanes)
 
 
+def _zeroing_others(b: Body, picks: Reg, chunk: int) -> Reg:
+    """Picks for a byte shuffle of one chunk, which give zero for those of any other."""
+    own = b.binary("xor", picks, 16 * chunk)
+    return own if b.cpu.is_arm else b.intrinsic("uadd.sat", own, own.like(0x70))
+
+
 def _shuffle_chunk(b: Body, chunk: Reg, picks: Reg) -> Reg:
-    """`chunk[picks % len(chunk)]`. Generic LLVM IR loses the shuffle when `picks` is invariant."""
+    """`chunk[picks]`. Generic LLVM IR loses the shuffle when `picks` is invariant."""
     if chunk.element == "i32":
         width, name = 8, "x86.avx2.permd"
     elif b.cpu.is_arm:
-        width, name, picks = 16, "aarch64.neon.tbl1.v16i8", b.binary("and", picks, 15)
+        width, name = 16, "aarch64.neon.tbl1.v16i8"
     else:
         width = max(16, min(picks.lanes, b.cpu.vector_bytes))
         names = {16: "ssse3.pshuf.b.128", 32: "avx2.pshuf.b", 64: "avx512.pshuf.b.512"}

@@ -29,10 +29,12 @@ from ..ir.types import BOOL, I32, I64, MAX_LENGTH, Vector, scalar_of
 from ..ir.walk import walk
 from .idle_lanes import stores_needing_masks
 from .lane_values import LaneValues
+from .ranges import Facts
 from .target import Target
 from .uniformity import Kind, Uniformity
 
 _LARGEST_ON_STACK = 8192  # bytes
+_REACH_STEP = 8
 _SIDE_BY_SIDE = {  # the kinds of a buffer and an index
     (Kind.INTERLEAVED, Kind.UNIFORM),
     (Kind.CONSECUTIVE, Kind.UNIFORM),
@@ -44,7 +46,7 @@ class MemoryForms:
     def __init__(self, b: LaneValues, function: Function, target: Target) -> None:
         self.b, self.target = b, target
         self.kinds: Uniformity = b.kinds
-        self.origins = origins_of(function)
+        self.origins, self.facts = origins_of(function), Facts(function)
         self.masked = stores_needing_masks(function, b.kinds)
         loops = (x for x in walk(function.body.body) if isinstance(x, Loop))
         self.escaping = set().union(*map(self.origins.escaping, loops))
@@ -127,11 +129,18 @@ class MemoryForms:
         args = [*self._scattered(buffer, index), b.mask]
         entries = self.target.lookup_entries.get(element.size, 0) if element is not BOOL else 0
         if not self.kinds.varies(buffer, extent) and not is_undefined(extent):
-            if (constant_of(extent) or 1) <= entries:
-                return b.value(
-                    Lookup, [*args, b.scalar(extent)], type, space=space, entries=entries
-                )
+            used = b.scalar(extent)
+            if reach := self._reach(index, entries):
+                used, entries = b.op(Op.MIN, used, reach), reach
+            if (constant_of(used) or 1) <= entries:
+                return b.value(Lookup, [*args, used], type, space=space, entries=entries)
         return b.value(Gather, args, type, space=space)
+
+    def _reach(self, index: Operand, most: int) -> int | None:
+        """How many entries suffice for an index that was masked or clamped, if `most` do."""
+        form = self.facts.exact(index).times(-1)
+        sizes = range(_REACH_STEP, most + 1, _REACH_STEP)
+        return next((size for size in sizes if self.facts.proves(form.plus(size - 1))), None)
 
     def _store(self, store: Store) -> None:
         b, (buffer, index, _, value, when) = self.b, store.args

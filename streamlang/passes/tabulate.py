@@ -75,7 +75,11 @@ class _Tabulator(Rewriter):
             return None
         candidates = filter(None, (self._lookup(load, in_inner) for load in steady))
         lookups = [
-            x for x in candidates if x.extent not in changing and not self.kinds.varies(x.extent)
+            x
+            for x in candidates
+            if x.extent not in changing
+            and not self.kinds.varies(x.extent)
+            and x.shared_index != inner.counter  # then no entry is wanted twice
         ]
         return (inner, lookups) if lookups else None
 

@@ -101,6 +101,16 @@ def test_a_small_table_is_shuffled_where_the_machine_can(family, entries, form):
     assert count(result, form, innermost=True) == count(result, Lookup | Gather, innermost=True) > 0
 
 
+@pytest.mark.parametrize(("index", "entries"), [("min(a[i], 23)", 24), ("a[i] & 7", 8)])
+def test_a_clamped_index_shuffles_only_the_entries_that_it_reaches(index, entries):
+    source = SUM.format(term=f"TABLE[{index}] ^ other[{index}]", entries=200)
+    lookups = [x for x in walk(lowered(source).function.body.body) if isinstance(x, Lookup)]
+    assert {x.entries for x in lookups} == {entries} and len(lookups) >= 2
+    rows = np.random.default_rng(0).integers(0, 256, (70, 9), np.uint8)
+    for length in (entries, 100):
+        everywhere(program_of(source), rows, np.arange(length, dtype=np.uint8) * 2)
+
+
 def test_a_cheap_branch_is_flattened_and_a_costly_one_is_jumped_round():
     assert count(summing("a[i] * 3 if a[i] > 9 else 1"), If, innermost=True) == 0
     result = summing("sl.u8(math.log(a[i])) if a[i] == 9 else 1")
@@ -137,6 +147,18 @@ def test_a_parallel_loop_reads_one_record_with_vector_loads():
         spread=Spread.LOOPS,
     )
     assert count(result, VectorLoad) > 0 == count(result, Gather | Transpose)
+
+
+def test_a_gather_that_wants_each_entry_once_is_not_tabulated():
+    result = lowered("""
+        def k(target: sl.Array[sl.u8], m: sl.Matrix[sl.i64]) -> sl.i64:
+            total = sl.i64(0)
+            for letter in target:
+                for j in range(len(m)):
+                    total = total * 3 + m[j, letter]
+            return total
+    """)
+    assert count(result, VectorStore) == 0
 
 
 @pytest.mark.parametrize("subscript", ["letter, query[j]", "query[j], letter"])
