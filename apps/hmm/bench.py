@@ -1,8 +1,11 @@
 """Races HMMER 2.3.2 and HMMER3's Viterbi filter, on one thread, at default thresholds."""
 
 import contextlib
+import ctypes
 import math
 import re
+import shutil
+import subprocess
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache, partial
@@ -10,12 +13,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyhmmer
 
 import streamlang as sl
 from streamlang.app import InputFile, Measurement, race, time_command
 
 from ..formats.sequences import read_sequences
-from . import peers
 from .example import proteome
 from .library import Library
 from .searcher import Searcher
@@ -23,6 +26,7 @@ from .synthetic import Family, random_sequence
 
 _LENGTHS = (20, 50, 70, 120, 140, 170, 190, 260, 350, 480)
 _QUERY_LENGTH, _LIBRARY_MODELS, _LONG_RUN_NODES, _LONG_RUN_RESIDUES = 545, 1000, 350, 9e6
+_LOCAL, _TYPICAL_LENGTH = 1, 400  # HMMER3's multihit local mode, and its default length
 _compile = cache(partial(sl.compile, nodes=1))
 
 
@@ -93,13 +97,13 @@ def _command_against_hmm2search(
     files = _written(folder / "all.hmm", models), sequences
     ours = time_command("run", "hmm", *files, "-o", folder / "out", "--nodes", 1)
     seconds = race({"ours": ours}, rounds=4)["ours"]
-    if not peers.hmmer2_program("search"):
+    if not _hmmer2_program("search"):
         return seconds, "hmm2search", None
     singles = [_written(folder / f"{k}.hmm", [model]) for k, model in enumerate(models)]
     reports: list[str] = []
 
     def theirs() -> None:
-        reports.extend(peers.hmmer2_output("search", single, sequences) for single in singles)
+        reports.extend(_hmmer2_output("search", single, sequences) for single in singles)
 
     peer_seconds = race({"peer": theirs}, rounds=1)["peer"]
     rows = (folder / "out").read_text().splitlines()[1:]
@@ -108,7 +112,7 @@ def _command_against_hmm2search(
 
 
 def _require_equal(scores: Sequence[float], reports: Sequence[str]) -> None:
-    if sorted(scores) != sorted(x for report in reports for x in peers.hmmer2_scores(report)):
+    if sorted(scores) != sorted(x for report in reports for x in _hmmer2_scores(report)):
         raise sl.Error("the hits differ from HMMER's")
 
 
@@ -141,10 +145,10 @@ def _scan(folder: Path, models: list[str], proteins: Sequence[bytes]) -> Measure
         return Searcher(packed, compile=_compile).search([query]).pairs["score"].tolist()
 
     contenders: dict[str, Callable[[], Any]] = {"ours": ours}
-    if peers.hmmer2_program("pfam"):
-        peers.hmmer2_output("convert", "-b", text, binary)
+    if _hmmer2_program("pfam"):
+        _hmmer2_output("convert", "-b", text, binary)
         query_file = _fasta(folder / "query.fa", [query])
-        contenders["hmm2pfam"] = partial(peers.hmmer2_output, "pfam", binary, query_file)
+        contenders["hmm2pfam"] = partial(_hmmer2_output, "pfam", binary, query_file)
         _require_equal([round(x, 1) for x in ours()], [contenders["hmm2pfam"]()])
     name = f"hmm: {len(query)} residues against {len(library)} models"
     return _raced(name, len(query) * int(library.lengths.sum()), 12, contenders, "hmm2pfam")
@@ -159,11 +163,71 @@ def _raced(
 
 def _hmmer3(folder: Path, proteins: Sequence[bytes]) -> Measurement:
     """Ours finds the hits and their domains. The filter gives only a rough score."""
-    peers.as_hmmer3(folder / "models.hmm", models := folder / "models.hmm3")
+    _as_hmmer3(folder / "models.hmm", models := folder / "models.hmm3")
     searcher = Searcher(models, compile=_compile)
     contenders: dict[str, Callable[[], Any]] = {"ours": lambda: searcher.search(proteins)}
     with contextlib.suppress(OSError):  # only some builds of pyhmmer have the library apart
-        contenders["ViterbiFilter"] = peers.viterbi_filter(models, proteins)
+        contenders["ViterbiFilter"] = _viterbi_filter(models, proteins)
     name = f"hmm: {len(searcher.library)} HMMER3 models against {len(proteins)}"
     cells = int(searcher.library.lengths.sum()) * sum(map(len, proteins))
     return _raced(name, cells, 1, contenders, "ViterbiFilter")
+
+
+def _hmmer2_program(name: str) -> str | None:
+    """Debian calls HMMER2's `hmmsearch` `hmm2search`, and so on."""
+    return shutil.which(f"hmm2{name}")
+
+
+def _hmmer2_output(name: str, *words: object) -> str:
+    options = ["--cpu", "0", "-A", "0"] if name != "convert" else []
+    command = [f"hmm2{name}", *options, *map(str, words)]
+    return subprocess.run(command, check=True, capture_output=True, errors="replace").stdout
+
+
+def _hmmer2_scores(output: str) -> list[float]:
+    """The scores in the first table of a report."""
+    table = output.partition("-----    ------- ---\n")[2].partition("\n\n")[0]
+    return [float(row.split()[-3]) for row in table.splitlines() if "[no hits" not in row]
+
+
+def _as_hmmer3(source: Path, target: Path) -> None:
+    """HMMER3 calibrates a HMMER2 model as it reads it."""
+    with pyhmmer.plan7.HMMFile(source) as models, open(target, "wb") as file:
+        for model in models:
+            model.write(file)
+
+
+def _viterbi_filter(models: Path, proteins: Sequence[bytes]) -> Callable[[], None]:
+    """Runs `p7_ViterbiFilter` on every pair, from the library that pyhmmer's Linux wheel holds."""
+    folder = Path(pyhmmer.__file__).parent.with_name("pyhmmer.libs")
+    easel, hmmer = (
+        ctypes.CDLL(str(folder / f"liblib{name}.so"), ctypes.RTLD_GLOBAL)
+        for name in ("easel", "hmmer")
+    )
+
+    def made(function: Any, *args: Any) -> ctypes.c_void_p:
+        function.restype = ctypes.c_void_p
+        return ctypes.c_void_p(function(*args))
+
+    file, alphabet, model, profiles = ctypes.c_void_p(), ctypes.c_void_p(), ctypes.c_void_p(), []
+    hmmer.p7_hmmfile_Open(bytes(models), None, ctypes.byref(file), None)
+    while not hmmer.p7_hmmfile_Read(file, ctypes.byref(alphabet), ctypes.byref(model)):
+        nodes = ctypes.cast(model, ctypes.POINTER(ctypes.c_int))[0]
+        plain = made(hmmer.p7_profile_Create, nodes, alphabet)
+        striped = made(hmmer.p7_oprofile_Create, nodes, alphabet)
+        background = made(hmmer.p7_bg_Create, alphabet)
+        hmmer.p7_ProfileConfig(model, background, plain, _TYPICAL_LENGTH, _LOCAL)
+        hmmer.p7_oprofile_Convert(plain, striped)
+        profiles.append((striped, made(hmmer.p7_omx_Create, nodes, 0, 0)))
+    hmmer.p7_hmmfile_Close(file)
+    coded = [(ctypes.create_string_buffer(len(x) + 2), len(x)) for x in proteins if x]
+    for text, (codes, _) in zip(filter(None, proteins), coded, strict=True):
+        easel.esl_abc_Digitize(alphabet, text, codes)
+    score = ctypes.byref(ctypes.c_float())
+
+    def run() -> None:
+        for profile, matrix in profiles:
+            for codes, length in coded:
+                hmmer.p7_ViterbiFilter(codes, length, profile, matrix, score)
+
+    return run
