@@ -26,6 +26,8 @@ RING = LARGEST_INTERIOR + 3
 SHORT_RING = 8
 # Both parts of a split have a pair, so this many diagonals' splits can be found before any of them.
 TILE = 4
+# With few rows in use at a time, the processor can fetch ahead along each of them.
+CUTS_AT_ONCE = 64
 BULGE, ONE_SIDED, INTERIOR = range(3)
 
 _LEFT, _RIGHT = zip(*SMALL_LOOPS, strict=True)
@@ -53,18 +55,23 @@ def fill_kernel(cells: Cells) -> Callable[..., Any]:
         return cell if cell < ceiling else infinite
 
     @sl.kernel(checked=False)
-    def find_splits(multi: sl.Matrix[Cell], splits: sl.Matrix[Cell], d: sl.i32, i: sl.i32) -> None:
-        """The best ways to cut the bases from i on in two, for diagonals d to d + TILE - 1."""
-        first = second = third = fourth = Cell(infinite)
-        for k in range(SHORTEST_SPAN, d - 1):
-            left, rest = multi[k, i], i + k + 1
-            first = min(first, add(left, multi[d - k - 1, rest]))
-            second = min(second, add(left, multi[d - k, rest]))
-            third = min(third, add(left, multi[d - k + 1, rest]))
-            fourth = min(fourth, add(left, multi[d - k + 2, rest]))
+    def find_splits(multi: sl.Matrix[Cell], splits: sl.Matrix[Cell], d: sl.i32) -> None:
+        """The best way to cut each cell of `multi` in two, for the `TILE` diagonals from d on."""
         row = d % SHORT_RING
-        splits[row, i], splits[row + 1, i] = first, second
-        splits[row + 2, i], splits[row + 3, i] = third, fourth
+        for start in range(SHORTEST_SPAN, d + 1, CUTS_AT_ONCE):
+            for i in sl.parallel(len(multi) - d):
+                first = second = third = fourth = Cell(infinite)
+                if start > SHORTEST_SPAN:
+                    first, second = splits[row, i], splits[row + 1, i]
+                    third, fourth = splits[row + 2, i], splits[row + 3, i]
+                for k in range(start, min(start + CUTS_AT_ONCE, d - 1)):
+                    left, rest = multi[k, i], i + k + 1
+                    first = min(first, add(left, multi[d - k - 1, rest]))
+                    second = min(second, add(left, multi[d - k, rest]))
+                    third = min(third, add(left, multi[d - k + 1, rest]))
+                    fourth = min(fourth, add(left, multi[d - k + 2, rest]))
+                splits[row, i], splits[row + 1, i] = first, second
+                splits[row + 2, i], splits[row + 3, i] = third, fourth
 
     @sl.kernel(checked=False)
     def large_loops(
@@ -117,9 +124,9 @@ def fill_kernel(cells: Cells) -> Callable[..., Any]:
         for d in range(SHORTEST_SPAN, n):
             hairpin_cost = term(hairpin_size(model, d - 1))
             now, before = d % SHORT_RING, (d - 2) % SHORT_RING
+            if d % TILE == 0:
+                find_splits(multi, splits, d)
             for i in sl.parallel(n - d):
-                if d % TILE == 0:
-                    find_splits(multi, splits, d, i)
                 end, outer_end = end_of(bases, i, i + d), end_of(bases, i + d, i)
 
                 best = plus(hairpin_cost, model.hairpin_end[sl.i32(d > SHORTEST_SPAN), end])
