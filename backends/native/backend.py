@@ -13,7 +13,7 @@ from streamlang.passes.target import Spread, Variant
 from streamlang.passes.weights import Work, count_work
 from streamlang.plan.costs import Grain
 from streamlang.runtime.backend import Cancellation, Options
-from streamlang.runtime.columns import Column, NDArray, concatenate
+from streamlang.runtime.columns import Column, NDArray, concatenate, sizes_of
 from streamlang.runtime.limits import available_cores
 
 from ..llvm import jit
@@ -27,6 +27,7 @@ _WINDOW = 1 << 16
 _MOST_RECORDS = 1 << 30
 # From this many elements on, a record's parallel loops fill the lanes by themselves.
 _LONG_RECORD = 64
+_FEW_RECORDS = 4
 
 
 class Native:
@@ -59,7 +60,10 @@ class NativeTask:
         self.parallel_share = count_work(task.function).parallel_share
         self.launch = Launcher(task)
         self.builds: dict[Variant, Build] = {}
-        self._build(self.spread or Spread.RECORDS)
+        # Where either mapping may suit, only a batch can tell which is worth compiling.
+        self.loops_fill_lanes = self.spread is None and self.parallel_share > 0.5
+        if not self.loops_fill_lanes:
+            self._build(self.spread or Spread.RECORDS)
 
     def _variant(self, spread: Spread, **settings: Any) -> Variant:
         return Variant(spread, lanes=self.options.lanes, checked=self.options.checked, **settings)
@@ -142,8 +146,10 @@ class NativeTask:
             return self._build(self.spread), None
         if len(batches) == 1 and slides(batches[0]):
             return self._build(Spread.RECORDS, sliding=True), None
+        if self.loops_fill_lanes and _are_few_or_long(batches):
+            return self._build(Spread.LOOPS), None
         build = self._build(Spread.RECORDS)
-        order, busy, mean_size = sort_by_size(batches[-1], build.lanes)
+        order, busy, _ = sort_by_size(batches[-1], build.lanes)
         speedup = busy / build.slowdown
         wasteful = speedup < build.lanes / 5  # by idle lanes, or by gathers
         if len(batches) == 2 and len(batches[0]) > 1 and wasteful:
@@ -152,11 +158,14 @@ class NativeTask:
             if other_busy / other.slowdown > speedup:
                 build, order, speedup = other, other_order, other_busy / other.slowdown
         if self.spread is None and len(batches[-1]):
-            loops_fill_lanes = self.parallel_share > 0.5
-            if loops_fill_lanes and (
-                mean_size >= _LONG_RECORD or wasteful or busy < build.lanes / 2
-            ):
+            if self.loops_fill_lanes and (wasteful or busy < build.lanes / 2):
                 return self._build(Spread.LOOPS), None
             if speedup < 0.7:
                 return self._build(Spread.LOOPS), None
         return build, order
+
+
+def _are_few_or_long(batches: Sequence[Column]) -> bool:
+    sizes = sizes_of(batches[-1])
+    are_long = sizes is not None and int(sizes.sum()) >= _LONG_RECORD * len(sizes)
+    return are_long or max(map(len, batches)) < _FEW_RECORDS

@@ -19,6 +19,9 @@ from ..ir.nodes import (
 from ..ir.types import scalar_of
 
 TRIPS = 16  # for a loop whose count depends on data
+# A search is a loop that ends by an exit. Searches within one another share the data out between
+# them, so multiplying full counts would make a little backtracking look like the main work.
+_TRIPS_OF_INNER_SEARCH = 2
 
 
 class Work(NamedTuple):
@@ -44,16 +47,16 @@ def count_work(function: Function, args: Sequence[Any] = ()) -> Work:
 
 
 class _Counter:
-    def __init__(self, calls: dict[tuple[Function, tuple[Any, ...]], Work]) -> None:
-        self.calls = calls
+    def __init__(self, calls: dict[object, Work], in_search: bool = False) -> None:
+        self.calls, self.in_search = calls, in_search
         self.typical: dict[Operand, Any] = {}
 
     def call(self, function: Function, args: tuple[Any, ...]) -> Work:
-        if (function, args) not in self.calls:
-            callee = _Counter(self.calls)
+        if (key := (function, args, self.in_search)) not in self.calls:
+            callee = _Counter(self.calls, self.in_search)
             callee.typical.update(zip(function.body.params, args, strict=False))
-            self.calls[function, args] = callee.block(function.body)
-        return self.calls[function, args]
+            self.calls[key] = callee.block(function.body)
+        return self.calls[key]
 
     def block(self, block: Block) -> Work:
         work = Work(len(block.body))
@@ -78,9 +81,13 @@ class _Counter:
         counters = None if None in bounds else range(*bounds)
         if counters:
             self.typical[body.params[0]] = counters[len(counters) // 2]
+        in_search, is_search = self.in_search, isinstance(loop, Loop) and bool(loop.exits)
+        self.in_search |= is_search
         once = self.block(body)
+        self.in_search = in_search
         if isinstance(loop, Parallel):
             once = once._replace(parallel=once.operations)
+        guess = _TRIPS_OF_INNER_SEARCH if in_search and is_search else TRIPS
         return Work(is_guess=counters is None).plus(
-            once, TRIPS if counters is None else len(counters)
+            once, guess if counters is None else len(counters)
         )

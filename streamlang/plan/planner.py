@@ -95,9 +95,11 @@ def _stage(
     own = [(costs.kernels[kernel], share) for kernel, share in parts.items()]
     seconds = sum(cost.seconds * share for cost, share in own)
     parallel = sum(cost.seconds * share * cost.parallel_share for cost, share in own)
+    share = parallel / seconds if seconds else 0
     # Ragged records are sorted within a batch, so fewer and larger batches fill the lanes better.
     grain = costs.machine.grain
-    ragged = grain.lanes > 1 and any(holds_arrays(source.type) for source in node.inputs)
+    is_sorted = grain.lanes > 1 and share <= 0.5
+    ragged = is_sorted and any(holds_arrays(source.type) for source in node.inputs)
     if len(place.nodes) == 1:
         batches = 1 if alone else 64
     elif place.dealing is Dealing.IN_TURN:
@@ -109,7 +111,6 @@ def _stage(
         largest = _LARGEST_BATCH_OF_ARRAY_STATES
     elif not program.consumers[node]:
         largest = MAX_LENGTH  # its output is kept anyway
-    share = parallel / seconds if seconds else 0
     if share > 0.5 or not isinstance(node, graph.Map):  # records are not laid over the lanes
         smallest = 1
     elif len(place.nodes) == 1:  # stages overlap only if there are several batches

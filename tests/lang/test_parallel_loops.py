@@ -1,10 +1,12 @@
 import numpy as np
 import pytest
-from harness import interpreted, native, plain
+from harness import interpreted, native, plain, run_task, task_of
 from mapping import kernel_of, program_of
+from streamlang.backends.native.backend import NativeTask
 
 import streamlang as sl
 from streamlang.passes.target import Spread
+from streamlang.runtime.backend import Options
 
 rng = np.random.default_rng(2)
 ROWS = [rng.normal(size=n).astype(np.float32) * 1000 for n in (0, 1, 31, 32, 33, 64, 200, 7, 1001)]
@@ -116,3 +118,26 @@ def test_a_partly_idle_group_of_lanes_leaves_the_scratch_around_it_alone(lanes):
     """)
     counts = [[0, 1, 7, 32, 33, 100]]
     assert native(program, counts, Spread.LOOPS, lanes) == interpreted(program, counts)
+
+
+def test_searches_beside_the_parallel_work_do_not_decide_the_mapping():
+    program = program_of("""
+        def k(a: sl.Array[sl.i32]) -> sl.i32:
+            total = 0
+            for shift in range(len(a)):
+                for i in sl.parallel(len(a) - shift):
+                    total += a[i] * a[i + shift]
+            at = 0
+            while at < len(a):
+                while at < len(a) and a[at] > 0:
+                    while at < len(a) and a[at] > 1:
+                        at += 1
+                    at += 1
+                at += 1
+            return total + at
+    """)
+    runner = NativeTask(task_of(program), Options())
+    assert run_task(runner, program, [[[0] * 100] * 64]).tolist() == [100] * 64
+    assert [variant.spread for variant in runner.builds] == [Spread.LOOPS]
+    run_task(runner, program, [[[0] * 9] * 64])
+    assert [variant.spread for variant in runner.builds] == [Spread.LOOPS, Spread.RECORDS]
