@@ -75,8 +75,11 @@ class Entry6:
 
 @sl.kernel
 def longer4(best: Best, address: sl.u32, entry: Entry4) -> Best:
-    length = sl.i32(sl.popcount(entry.mask))
-    if address & entry.mask == entry.prefix and length > best.length:
+    """As on the Imagine, which cannot count bits: a mask is shifted until none are left."""
+    length, mask = 0, entry.mask
+    while mask != 0:
+        length, mask = length + 1, mask << 1
+    if (address & entry.mask) ^ entry.prefix == 0 and length > best.length:
         return Best(length, entry.route)
     return best
 

@@ -21,12 +21,12 @@ def trie6(addresses: sl.Stream[Wide], trie: Trie) -> sl.Stream[sl.i32]:
 
 @sl.program
 def scan4(addresses: sl.Stream[sl.u32], table: sl.Array[Entry4]) -> sl.Stream[Best]:
-    return addresses.fold(longer4, table, Best(-1, MISS))
+    return addresses.fold(longer4, table, Best(-1, MISS), exchange=True)
 
 
 @sl.program
 def scan6(addresses: sl.Stream[Wide], table: sl.Array[Entry6]) -> sl.Stream[Best]:
-    return addresses.fold(longer6, table, Best(-1, MISS))
+    return addresses.fold(longer6, table, Best(-1, MISS), exchange=True)
 
 
 PROGRAMS: dict[str, dict[int, Callable[..., Any]]] = {

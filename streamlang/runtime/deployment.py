@@ -59,6 +59,8 @@ class Deployment:
         solve_rates(traced)
         self.traced, self.backend, self.settings = traced, backend, settings
         self._simulator = backend if isinstance(backend, Simulator) else None
+        if self._simulator:
+            self._simulator.check_nodes(settings.nodes)
         self.graph = prepare_feedback(traced)
         self._check_pins()
         self._runners: dict[object, Runner] = {}

@@ -5,6 +5,7 @@ import random
 import numpy as np
 import pytest
 from harness import plain, seeds
+from machines import machine_for
 from random_graphs import random_graph
 
 import streamlang as sl
@@ -30,3 +31,14 @@ def test_every_strategy_on_one_to_five_nodes(seed):
             [x for chunk in chunks for x in chunk[k].tolist()] for k in range(len(expected))
         ]
         assert streamed == expected, exe.plan
+
+
+@pytest.mark.parametrize("seed", seeds(12, first=50))
+def test_every_strategy_on_a_simulated_machine(seed):
+    program, (xs, ys, table), expected = random_graph(seed)
+    for number, strategy in enumerate(STRATEGIES):
+        exe = sl.compile(program, machine_for(seed), 1 + (seed + number) % 4, strategy)
+        assert plain(exe(xs, ys, table)) == expected, exe.plan
+    rng = random.Random(seed)
+    chunks = list(exe.stream(in_chunks(xs, rng), in_chunks(ys, rng), table))
+    assert [x for chunk in chunks for x in chunk[0].tolist()] == expected[0]

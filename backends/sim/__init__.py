@@ -1,0 +1,1 @@
+"""Simulated machines. docs/simulation.md says how the steps fit together."""

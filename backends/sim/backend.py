@@ -1,0 +1,83 @@
+"""A machine file as a backend."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from streamlang.errors import InputError
+from streamlang.ir.task import Task
+from streamlang.passes.weights import Work
+from streamlang.plan.costs import Grain
+from streamlang.plan.plan import Plan
+from streamlang.runtime.backend import Options
+from streamlang.runtime.network import Network
+
+from .description import Machine
+from .events import SimulatedScheduler
+from .families.registry import FAMILIES
+from .machine_file import MachineFile, bundled_file, describe, read_file
+from .runner import SimulatedTask
+
+# A batch should take this many times what it costs to start.
+_SHORTEST_BATCH = 50
+_MOST_KNOWN = 64
+_known: dict[str, Machine] = {}
+
+
+class Simulated:
+    seconds_per_thread = seconds_per_byte = 0.0
+
+    def __init__(self, file: MachineFile, parameters: Mapping[str, Any]) -> None:
+        self.file = file
+        machine = self.machine = _shared(describe(file, parameters))
+        self.family = FAMILIES[machine.family]
+        self.description = machine.description
+        self.default_nodes, self.cores = min(machine.nodes, machine.most_nodes), machine.most_nodes
+        self.seconds_per_batch = self.family.cycles_per_batch(machine) / machine.hertz
+        lanes = machine.register_bytes // 4 or machine.lanes
+        self.grain = Grain(_SHORTEST_BATCH * self.seconds_per_batch, lanes, is_exact=True)
+
+    def with_parameters(self, parameters: Mapping[str, Any]) -> "Simulated":
+        return Simulated(self.file, parameters)
+
+    def seconds(self, task: Task, work: Work) -> float:
+        lanes = 1 if task.serial else self.grain.lanes
+        return (1 + work.operations) / lanes / min(self.machine.issue_width, 2) / self.machine.hertz
+
+    def load(self, task: Task, options: Options) -> SimulatedTask:
+        return self.family.load(self.machine, task, options)
+
+    def check_nodes(self, nodes: int) -> None:
+        if nodes > self.machine.most_nodes:
+            limit = f"this machine has at most {self.machine.most_nodes:,} nodes, not {nodes:,}"
+            raise InputError(f"{limit}; the parameter most_nodes changes that")
+
+    def scheduler(self, network: Network, plan: Plan, queue_limit: int) -> SimulatedScheduler:
+        return SimulatedScheduler(self.family(self.machine, plan.nodes), network, plan, queue_limit)
+
+
+def _shared(machine: Machine) -> Machine:
+    """Equal descriptions become one object, so that they share their schedules."""
+    if len(_known) > _MOST_KNOWN:
+        _known.clear()
+    return _known.setdefault(repr(machine), machine)
+
+
+class Bundled:
+    """What an entry point names: it gives the backend when it is called."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def __call__(self) -> Simulated:
+        return Simulated(bundled_file(self.name), {})
+
+    @property
+    def description(self) -> str:
+        return str(bundled_file(self.name).table["description"])
+
+
+def from_file(path: str) -> Simulated:
+    return Simulated(read_file(path), {})
+
+
+IMAGINE = Bundled("imagine")

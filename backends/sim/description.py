@@ -1,0 +1,80 @@
+"""What a machine file holds. Each field is a key of the file, and each family adds its own."""
+
+from dataclasses import dataclass, field
+from typing import Annotated, Literal, TypeAlias
+
+# The least and the greatest value that a file may give.
+Count: TypeAlias = Annotated[int, 1, 1 << 50]
+Few: TypeAlias = Annotated[int, 1, 64]
+Cycles: TypeAlias = Annotated[int, 0, 100_000]
+Rate: TypeAlias = Annotated[float, 1e-6, 1e9]
+# Steps, parted by semicolons, of the machine's instructions and routines. `routines.py` reads it.
+Recipe: TypeAlias = Annotated[str, "recipe"]
+
+Role: TypeAlias = Literal["stream", "record", "table", "scratch", "spill"]
+
+
+@dataclass(frozen=True)
+class Instruction:
+    unit: str
+    latency: Annotated[int, 0, 2000]
+    interval: Annotated[int, 1, 2000] = 1  # the cycles for which it holds its unit
+    stall: Annotated[int, 0, 2000] = 0  # further cycles in which nothing else issues
+
+
+@dataclass(frozen=True)
+class Memory:
+    """`read` and `write` move a word for each lane, in order. Without `gather`, that is all."""
+
+    bytes: Count
+    holds: tuple[Role, ...]
+    read: Recipe
+    write: Recipe
+    read_one: Recipe = ""  # one word for all the lanes
+    gather: Recipe = ""
+    scatter: Recipe = ""
+    granule: Count = 1  # the fewest bytes that a gather moves for a lane
+    per_lane: bool = False  # a lane sees only its own part, so each needs a copy of shared data
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Core:
+    """One processor. Its memories are listed from the nearest, and the last holds everything."""
+
+    # With `register_bytes`, a vector is cut into registers and its lane count follows its type.
+    lanes: Few = 1
+    register_bytes: Annotated[int, 0, 64] = 0
+    registers: Annotated[int, 4, 1 << 16]
+    issue_width: Few
+    predicated: bool = False  # whether both arms of a branch without loops always run
+    pipelining: bool = True  # whether iterations of an inner loop overlap
+    branch_miss: Cycles = 0
+    learns_branches: bool = False  # else each `if` is expected to hold
+    code_store: Count  # in bundles
+    code_load_cycles: Cycles  # for a bundle, when the code does not all fit
+    units: dict[str, Few]
+    instructions: dict[str, Instruction]
+    routines: dict[str, Recipe] = field(default_factory=dict)
+    memories: dict[str, Memory]
+
+    @property
+    def home(self) -> str:
+        """The memory in which data starts and ends."""
+        return list(self.memories)[-1]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Machine(Core):
+    version: int
+    family: str
+    description: str
+    clock_mhz: Rate
+    nodes: Annotated[int, 1, 1024]  # when the user names no count
+    most_nodes: Annotated[int, 1, 1024]
+    audit: bool = False  # whether to step through every kernel call as well, and compare
+    # For each constant that was fitted to measurements, the rows that it was fitted on.
+    fitted: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def hertz(self) -> float:
+        return self.clock_mhz * 1e6

@@ -1,0 +1,128 @@
+"""Runs lane IR on the host with counters in it. Answers and trip counts both come from this run."""
+
+import hashlib
+import math
+import threading
+from collections import OrderedDict
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from streamlang.ir import nodes
+from streamlang.ir.layout import columns_of
+from streamlang.ir.nodes import Operand
+from streamlang.ir.printer import digest
+from streamlang.ir.task import Task
+from streamlang.ir.types import scalar_of
+from streamlang.ir.walk import walk
+from streamlang.passes.driver import is_sorted
+from streamlang.passes.pipeline import lower
+from streamlang.passes.target import Target, Variant
+from streamlang.runtime import cache as disk
+from streamlang.runtime.backend import Cancellation
+from streamlang.runtime.columns import Column, Fields, NDArray, Ragged
+
+from ..llvm import jit
+from ..llvm.emit import emit
+from ..native.builds import Code
+from ..native.launch import Launcher
+from .arrays import Arrays
+from .counting import Counters, Counts
+
+_MOST_KEPT = 48
+
+
+class Execution(NamedTuple):
+    records: int
+    output: Column
+    counts: Counts
+    sizes: dict[Operand, int]  # of each array, in bytes
+
+
+class Counted:
+    """One variant of one task. Machines with the same lanes and registers share it."""
+
+    def __init__(self, task: Task, target: Target, variant: Variant) -> None:
+        self.task, self.variant = task, variant
+        self.lowered = lower(task, target, variant)
+        self.arrays = Arrays(task, self.lowered)
+        outputs = len(columns_of(task.output)) + task.tags_outputs
+        position = len(self.lowered.function.body.params) - outputs
+        self.counters = Counters(self.lowered.function, self.lowered.lanes, position)
+        self.launcher = Launcher(task)
+        self._own_arrays = [
+            statement
+            for function in self.arrays.functions
+            for statement in walk(function.body.body)
+            if isinstance(statement, nodes.Alloc | nodes.Table)
+        ]
+
+    @cached_property
+    def _code(self) -> Code:
+        text, sites = emit(self.lowered._replace(function=self.counters.function), jit.host())
+        key = hashlib.sha256(repr((text, jit.host(), jit.VERSION)).encode()).hexdigest()
+        code = disk.fetch(key)
+        if code is None:
+            code = jit.object_code(text, jit.host())
+            disk.keep(key, code)
+        return Code(self.variant, code, sites)
+
+    def run(
+        self,
+        batches: Sequence[Column],
+        order: NDArray | None,
+        fixed: Sequence[Column],
+        cancellation: Cancellation,
+    ) -> Execution:
+        values = np.empty(len(self.counters.slots), np.int64)
+        output = self.launcher(self._code, batches, order, [*fixed, values], cancellation)
+        counts = Counts(self.counters, values.tolist())
+        given = [size for batch in batches for size in (0, *leaf_bytes(batch))]
+        given += [0] * is_sorted(self.task, self.variant)
+        given += [size for column in (*fixed, output) for size in leaf_bytes(column)]
+        given += [4 * len(output)] * self.task.tags_outputs
+        sizes: dict[Operand, int] = dict(zip(self.lowered.function.body.params, given, strict=True))
+        records = math.prod(map(len, batches))
+        return Execution(records, output, counts, sizes | self.own_sizes(counts))
+
+    def own_sizes(self, counts: Counts | None) -> dict[Operand, int]:
+        """Those of its constants and its scratch. Before a run, only constant sizes are known."""
+
+        def size(statement: nodes.Alloc | nodes.Table) -> int:
+            if isinstance(statement, nodes.Table):
+                return len(statement.data)
+            count = (
+                counts.get("most", statement) if counts else nodes.constant_of(statement.args[0])
+            )
+            return (count or 0) * scalar_of(statement.result.type).size
+
+        return {statement.result: size(statement) for statement in self._own_arrays}
+
+
+def leaf_bytes(column: Column, share: float = 1) -> list[int]:
+    """The bytes in use in each of a column's arrays, of which it may be only a slice."""
+    if isinstance(column, Fields):
+        return [size for field in column.columns for size in leaf_bytes(field, share)]
+    if not isinstance(column, Ragged):
+        return [round(column.nbytes * share)]
+    sizes, starts = column._sizes(), column._starts
+    span = int((starts + sizes).max() - starts.min()) if len(column) else 0  # windows overlap
+    inner = min(int(sizes.sum()), span) / max(len(column._values), 1)
+    own = [round(4 * len(column) * share)] * (1 + len(column._shape))
+    return own + leaf_bytes(column._values, share * inner)
+
+
+_kept: OrderedDict[object, Counted] = OrderedDict()
+_lock = threading.Lock()
+
+
+def counted(task: Task, target: Target, variant: Variant) -> Counted:
+    """A sweep over machines or node counts lowers each kernel once."""
+    key = digest(task.function), task.records, task.fixed, task.serial, repr(target), variant
+    with _lock:
+        found = _kept[key] = _kept.pop(key) if key in _kept else Counted(task, target, variant)
+        if len(_kept) > _MOST_KEPT:
+            _kept.popitem(last=False)
+    return found

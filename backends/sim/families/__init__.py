@@ -1,0 +1,1 @@
+"""What data cannot say about each family of machines: how its shared parts behave."""

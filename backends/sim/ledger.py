@@ -1,0 +1,96 @@
+"""Where each node's time went, gathered for the report."""
+
+from collections import Counter, defaultdict
+from collections.abc import Generator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+import simpy
+
+from streamlang.runtime.scheduler import MAX_SPANS, Span, Timing
+
+from .description import Machine
+from .timing import Tally
+
+Process: TypeAlias = Generator[simpy.Event, Any, Any]
+
+
+@dataclass
+class _Node:
+    kernels: Counter[str] = field(default_factory=Counter)
+    stalled: Counter[str] = field(default_factory=Counter)
+    units: Counter[str] = field(default_factory=Counter)
+    peaks: Counter[str] = field(default_factory=Counter)
+    moved: Counter[str] = field(default_factory=Counter)
+
+
+@dataclass
+class _Kernel:
+    calls: int = 0
+    tally: Tally = field(default_factory=Tally)
+    placement: dict[str, str] = field(default_factory=dict)
+
+
+class Ledger:
+    """Times are in cycles of the machine's clock."""
+
+    def __init__(self, clock: simpy.Environment, machine: Machine, nodes: int) -> None:
+        self.clock, self.machine = clock, machine
+        self.nodes = [_Node() for _ in range(nodes)]
+        self.kernels: dict[str, _Kernel] = defaultdict(_Kernel)
+        self.spans: list[Span] = []
+
+    def waiting(self, node: int, cause: str, event: simpy.Event) -> Process:
+        started = self.clock.now
+        yield event
+        self.nodes[node].stalled[cause] += round(self.clock.now - started)
+
+    def ran(self, node: int, name: str, tally: Tally, placement: Mapping[str, str]) -> None:
+        own, kernel = self.nodes[node], self.kernels[name]
+        own.kernels[name] += tally.cycles
+        own.units.update(tally.units)
+        own.moved.update(tally.traffic)
+        kernel.calls += 1
+        kernel.tally.add(tally)
+        kernel.placement |= placement
+
+    def span(self, node: int, name: str, start: float, records: int) -> None:
+        if len(self.spans) < MAX_SPANS:
+            hertz = self.machine.hertz
+            self.spans.append(Span(node, name, start / hertz, self.clock.now / hertz, records))
+
+    def timing(self) -> Timing:
+        cycles, hertz = round(self.clock.now), self.machine.hertz
+        per_node = [self._describe(number, cycles) for number in range(len(self.nodes))]
+        details = {
+            "clock_mhz": self.machine.clock_mhz,
+            "cycles": cycles,
+            "per_node": per_node,
+            "kernels": {
+                name: {
+                    "cycles": kernel.tally.cycles,
+                    "calls": kernel.calls,
+                    "limits": dict((+kernel.tally.limits).most_common()),
+                    "software_routines": dict(+kernel.tally.routines),
+                    "placement": kernel.placement,
+                }
+                for name, kernel in self.kernels.items()
+            },
+        }
+        busy = {node["node"]: node["busy_seconds"] for node in per_node}
+        return Timing(cycles / hertz, busy, self.spans, details)
+
+    def _describe(self, number: int, cycles: int) -> dict[str, Any]:
+        node, units = self.nodes[number], self.machine.units
+        busy = node.kernels.total()
+        return {
+            "node": number,
+            "busy_seconds": busy / self.machine.hertz,
+            "busy_cycles": busy,
+            "stalled_cycles": dict(+node.stalled),
+            "idle_cycles": max(0, cycles - busy - node.stalled.total()),
+            "kernel_cycles": dict(+node.kernels),
+            "unit_cycles": {unit: node.units[unit] / count for unit, count in units.items()},
+            "memory_peaks": dict(+node.peaks),
+            "bytes_moved": dict(+node.moved),
+        }

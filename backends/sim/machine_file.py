@@ -1,0 +1,141 @@
+"""Reads a machine file, with the file that it extends and the parameters that the user set."""
+
+import re
+import tomllib
+from collections.abc import Mapping
+from copy import deepcopy
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from streamlang.errors import InputError, suggestion
+from streamlang.runtime.files import InputFile
+
+from .description import Core, Machine
+from .families.registry import FAMILIES
+from .routines import check_recipes
+from .schema import Key, WrongKey, build
+
+VERSION = 1
+_FOLDER = Path(__file__).parent / "machines"
+_LARGEST_FILE = 1 << 18
+
+
+class MachineFile(NamedTuple):
+    name: str
+    text: str
+    table: dict[str, Any]  # with what it extends filled in
+
+
+@cache
+def bundled_names() -> list[str]:
+    return sorted(path.stem for path in _FOLDER.glob("*.toml") if not path.stem.startswith("_"))
+
+
+@cache
+def bundled_file(name: str) -> MachineFile:
+    return read_file(str(_FOLDER / f"{name}.toml"))
+
+
+def read_file(path: str) -> MachineFile:
+    file, text = InputFile(path), b""
+    for _, block in file.text():
+        text += block
+        if len(text) > _LARGEST_FILE:
+            raise file.error(f"a machine file may have at most {_LARGEST_FILE:,} bytes")
+    source = MachineFile(file.name, text.decode(errors="replace"), {})
+    try:
+        table = tomllib.loads(source.text)
+    except RecursionError:
+        raise file.error("this is not a machine file: it is nested too deeply") from None
+    except ValueError as error:
+        problem, line = re.findall(r"(.*?)(?: \(at (?:line (\d+))?.*\))?$", str(error))[0]
+        raise file.error(f"this is not a machine file in TOML: {problem}", int(line or 0)) from None
+    if (version := table.get("version")) != VERSION:
+        problem = "is missing: start the file with version = 1"
+        if version is not None:
+            problem = f"is {version!r}, but this streamlang reads version {VERSION}"
+        raise _error(source, WrongKey(("version",), problem))
+    if "extends" in table:
+        if (base := table.pop("extends")) not in bundled_names():
+            known = f"{suggestion(str(base), bundled_names())}they are {', '.join(bundled_names())}"
+            raise _error(source, WrongKey(("extends",), f"must name a bundled machine: {known}"))
+        table = _merged(bundled_file(base).table, table)
+    return source._replace(table=table)
+
+
+def _merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    def pick(key: str, new: Any) -> Any:
+        both = isinstance(new, dict) and isinstance(base.get(key), dict)
+        return _merged(base[key], new) if both else new
+
+    return base | {key: pick(key, new) for key, new in changes.items()}
+
+
+def describe(file: MachineFile, parameters: Mapping[str, Any]) -> Machine:
+    table = deepcopy(file.table)
+    keys = [tuple(str(name).split(".")) for name in parameters]
+    try:
+        for key, value in zip(keys, parameters.values(), strict=True):
+            _set(table, key, value)
+        if (family := table.get("family")) not in list(FAMILIES):
+            raise WrongKey(("family",), f"must be one of {', '.join(FAMILIES)}, not {family!r}")
+        machine = build(FAMILIES[family].machine_type, table)
+        _check_core(machine, ())
+        for name, core in vars(machine).items():
+            if isinstance(core, Core):
+                _check_core(core, (name,))
+        return machine
+    except WrongKey as wrong:
+        if any(wrong.key[: len(key)] == key[: len(wrong.key)] for key in keys):
+            raise InputError(f"machine parameter '{'.'.join(wrong.key)}' {wrong.problem}") from None
+        raise _error(file, wrong) from None
+
+
+def _set(table: Any, key: Key, value: Any) -> None:
+    """Only a file may add a unit, instruction or memory, so a misspelt one is caught here."""
+    for depth, name in enumerate(key, 1):
+        if not isinstance(table, dict):
+            raise WrongKey(key[:depth], f"is not a parameter: '{key[depth - 2]}' has no parts")
+        if name not in table and (depth < len(key) or key[-2:-1] == ("units",)):
+            known = f"{suggestion(name, table)}the keys here are {', '.join(table)}"
+            raise WrongKey(key[:depth], f"is not a parameter: {known}")
+        if depth == len(key):
+            table[name] = value
+        table = table[name]
+
+
+def _check_core(core: Core, key: Key) -> None:
+    for name in ("lanes", "register_bytes"):
+        if getattr(core, name).bit_count() > 1:
+            raise WrongKey((*key, name), f"must be a power of two, not {getattr(core, name)}")
+    for name, instruction in core.instructions.items():
+        if instruction.unit not in core.units:
+            problem = f"must be one of {', '.join(core.units)}, not {instruction.unit!r}"
+            raise WrongKey((*key, "instructions", name, "unit"), problem)
+    if not core.memories:
+        raise WrongKey((*key, "memories"), "must list at least one")
+    if not (core.memories[core.home].gather and core.memories[core.home].scatter):
+        problem = "is the last memory, which holds everything, so it needs gather and scatter"
+        raise WrongKey((*key, "memories", core.home), problem)
+    check_recipes(core, key)
+
+
+def _error(file: MachineFile, wrong: WrongKey) -> InputError:
+    line = _line_of(file.text, wrong.key)
+    return InputError(
+        f"{file.name}{f':{line}' * bool(line)}: '{'.'.join(wrong.key)}' {wrong.problem}"
+    )
+
+
+def _line_of(text: str, key: Key) -> int:
+    """The line that names most of `key`, or 0."""
+    best, table = (0, 0), list[str]()
+    for number, line in enumerate(text.split("\n"), 1):
+        if found := re.match(r"\s*(\[)?\s*([\w.\" -]+?)\s*[\]=]", line):
+            names = [name.strip('" ') for name in found[2].split(".")]
+            table = names if found[1] else table
+            path = tuple(names if found[1] else table + names)
+            if path == key[: len(path)] and len(path) > best[0]:
+                best = len(path), number
+    return best[1]

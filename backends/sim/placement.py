@@ -1,0 +1,63 @@
+"""Puts each array in the nearest memory that suits it and has room, the busiest bytes first."""
+
+from collections import Counter
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from streamlang.errors import InputError
+from streamlang.ir.nodes import Operand
+
+from .arrays import Arrays
+from .counting import Counts
+from .description import Core, Memory
+
+
+class Placement(NamedTuple):
+    memory_of: dict[Operand, str]  # none for what stays in registers
+    used: Counter[str]  # bytes
+
+
+def place(
+    core: Core,
+    arrays: Arrays,
+    sizes: Mapping[Operand, int],
+    counts: Counts | None,
+    scratch_is_shared: bool,
+    reserved: Mapping[str, int],
+) -> Placement:
+    """Without `counts`, all accesses count alike. `reserved` bytes are taken already."""
+    accesses, indexed = Counter[Operand](), set[Operand]()
+    for use in arrays.uses:
+        accesses.update(dict.fromkeys(use.arrays, counts.of(use.statement) if counts else 1))
+        indexed |= set() if use.is_ordered else use.arrays
+
+    def priority(array: Operand) -> tuple[bool, float]:
+        return arrays.all[array].role != "stream", -accesses[array] / max(sizes[array], 1)
+
+    def room_taken(array: Operand, memory: Memory) -> int | None:
+        role = arrays.all[array].role
+        if role not in memory.holds or (array in indexed and not memory.gather):
+            return None
+        if memory.per_lane and (role != "scratch" or scratch_is_shared):
+            # Filling every lane's copy pays only where lanes look things up for themselves.
+            return sizes[array] * core.lanes if array in indexed else None
+        return sizes[array] * (2 if role in ("stream", "record") else 1)  # double buffers
+
+    placed = Placement({}, Counter(reserved))
+    for array in sorted(filter(accesses.__contains__, arrays.all), key=priority):
+        if arrays.all[array].role in ("parameter", "exchange"):
+            continue
+        for name, memory in core.memories.items():
+            size = sizes[array] if name == core.home else room_taken(array, memory)
+            if size is not None and placed.used[name] + size <= memory.bytes:
+                placed.memory_of[array] = name
+                placed.used[name] += size
+                break
+        else:
+            free = core.memories[core.home].bytes - placed.used[core.home]
+            raise InputError(
+                f"{arrays.all[array].name} takes {sizes[array]:,} bytes, but the machine's "
+                f"{core.home} has only {free:,} of its {core.memories[core.home].bytes:,} free; "
+                f"use less data, or set memories.{core.home}.bytes"
+            )
+    return placed

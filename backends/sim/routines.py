@@ -1,0 +1,119 @@
+"""Expands a recipe into a machine's instructions. What a machine lacks is a software routine.
+
+A recipe is steps parted by semicolons, each waiting for the one before. In a step, `2 add + shift`
+are three that may run at once, and `8 x add` repeats the step.
+"""
+
+import re
+import tomllib
+from collections.abc import Iterator
+from functools import cache, lru_cache
+from itertools import pairwise, product, zip_longest
+from pathlib import Path
+from typing import TypeAlias
+
+from streamlang.errors import suggestion
+
+from .description import Core
+from .reservations import ISSUE, Usage
+from .schedule import Edge, Graph, Resources, schedule, unit_cycles
+from .schema import Key, WrongKey
+
+Steps: TypeAlias = tuple[tuple[Usage, ...], ...]
+
+_LONGEST_INLINE = 16  # instructions; a longer routine is called, and has the processor to itself
+_LONGEST, _DEEPEST = 4096, 12
+_TERM = re.compile(r"(?:(\d{1,4}) +)?([a-z_]\w*)")
+_NEEDED = ("logic", "branch")
+
+
+@cache
+def _usual_routines() -> dict[str, str]:
+    return tomllib.loads((Path(__file__).parent / "machines" / "_routines.toml").read_text())
+
+
+def resources_of(core: Core) -> Resources:
+    return Resources((*core.units.items(), (ISSUE, core.issue_width)), core.registers)
+
+
+class Routines:
+    def __init__(self, core: Core) -> None:
+        self.core = core
+        self.recipes = _usual_routines() | core.routines
+        self._known: dict[str, Steps] = {}
+        self._open: list[str] = []
+
+    def steps(self, recipe: str) -> Steps:
+        if recipe not in self._known:
+            self._known[recipe] = tuple(self._expand(recipe))
+        return self._known[recipe]
+
+    def is_software(self, name: str) -> bool:
+        """Whether `name` is a routine, and more than another name for one instruction."""
+        steps = self.steps(name) if name in self.recipes else ()
+        return sum(map(len, steps)) > 1 or any(usage.work for step in steps for usage in step)
+
+    def _expand(self, recipe: str) -> Iterator[tuple[Usage, ...]]:
+        total = 0
+        for step in filter(None, map(str.strip, recipe.split(";"))):
+            times, _, terms = step.rpartition(" x ")
+            found = [_TERM.fullmatch(term.strip()) for term in terms.split("+")]
+            if not all(found) or not re.fullmatch(r"\d{0,4}", times):
+                raise ValueError(f"has the step '{step}', which is not like '2 add + shift'")
+            chains = [self._named(x[2]) for x in found if x for _ in range(int(x[1] or 1))]
+            merged = [sum(column, ()) for column in zip_longest(*chains, fillvalue=())]
+            total += int(times or 1) * sum(map(len, merged))
+            if total > _LONGEST:
+                raise ValueError(f"is longer than {_LONGEST:,} instructions")
+            yield from merged * int(times or 1)
+
+    def _named(self, name: str) -> Steps:
+        if own := self.core.instructions.get(name):
+            return ((Usage(name, own.unit, own.latency, own.interval, own.stall),),)
+        if name not in self.recipes:
+            hint = suggestion(name, [*self.core.instructions, *self.recipes])
+            raise ValueError(f"uses '{name}': {hint}no instruction or routine has that name")
+        if name in self._open or len(self._open) > _DEEPEST:
+            raise ValueError(f"uses '{name}', which uses itself or is nested too deeply")
+        self._open.append(name)
+        try:
+            steps = self.steps(self.recipes[name])
+        finally:
+            self._open.pop()
+        return steps if sum(map(len, steps)) <= _LONGEST_INLINE else ((self._call(name, steps),),)
+
+    def _call(self, name: str, steps: Steps) -> Usage:
+        steps = (*self._named("branch"), *steps, *self._named("branch"))
+        usages = [usage for step in steps for usage in step]
+        numbers = iter(range(len(usages)))
+        numbered = [[next(numbers) for _ in step] for step in steps]
+        pairs = (pair for neighbours in pairwise(numbered) for pair in product(*neighbours))
+        edges = tuple(Edge(a, b, usages[a].latency) for a, b in pairs)
+        length = max(2, schedule(Graph(tuple(usages), edges), resources_of(self.core)).length)
+        return Usage(name, latency=length, stall=length - 1, work=(*unit_cycles(usages).items(),))
+
+
+@lru_cache(maxsize=16)
+def routines_of(core: Core) -> Routines:
+    return Routines(core)
+
+
+def check_recipes(core: Core, key: Key) -> None:
+    for name in _NEEDED:
+        if name not in core.instructions:
+            raise WrongKey((*key, "instructions", name), "is missing")
+    recipes: dict[Key, str] = {("routines", name): x for name, x in core.routines.items()}
+    for name, memory in core.memories.items():
+        for kind in ("read", "write", "read_one", "gather", "scatter"):
+            recipes["memories", name, kind] = getattr(memory, kind)
+    for own, recipe in recipes.items():
+        try:
+            routines_of(core).steps(recipe)
+        except ValueError as problem:
+            raise WrongKey((*key, *own), str(problem)) from None
+    for name in core.units.keys() - {x.unit for x in core.instructions.values()}:
+        raise WrongKey((*key, "units", name), "is never used: no instruction names it")
+    for name in core.instructions.keys() - _usual_routines().keys() - set(_NEEDED):
+        if not any(re.search(rf"\b{re.escape(name)}\b", recipe) for recipe in recipes.values()):
+            hint = suggestion(name, _usual_routines())
+            raise WrongKey((*key, "instructions", name), f"is never used: {hint}no recipe names it")

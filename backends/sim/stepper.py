@@ -1,0 +1,199 @@
+"""The audit: runs the scheduled operations cycle by cycle, trusting nothing that the scheduler did.
+
+A result can be read only after its latency, a store is seen only then, and units are counted anew.
+"""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+from streamlang.ir import nodes
+from streamlang.ir.nodes import Const, Function, Operand, Statement
+from streamlang.ir.types import Vector
+
+from .description import Core
+from .meanings import AuditError, Write, blank, value_of, writes_of
+from .operations import Body, Fork, Invoke, Leave, Operation, Pipeline, Program, Repeat, Straight
+from .reservations import ISSUE, Usage
+from .timing import fork_misses
+
+Values = dict[Operand, Any]
+
+
+class _Left(Exception):
+    def __init__(self, results: list[Any]) -> None:
+        self.results = results
+
+
+class Stepper:
+    def __init__(self, core: Core, program: Program, lanes: int, cursors: int) -> None:
+        self.core, self.program, self.lanes = core, program, lanes
+        self.cursors = [0] * cursors
+        self._clock = self._loops_left = 0
+        self._arms: dict[Fork, list[int]] = defaultdict(lambda: [0, 0])
+
+    @property
+    def cycles(self) -> int:
+        misses = sum(fork_misses(self.core, *taken) for taken in self._arms.values())
+        return self._clock + (misses + self._loops_left) * self.core.branch_miss
+
+    def call(self, function: Function, args: Sequence[Any]) -> list[Any]:
+        values: Values = dict(zip(function.body.params, args, strict=True))
+        self._body(self.program[function], values)
+        return _all(function.body.results, values)
+
+    def _body(self, body: Body, values: Values) -> None:
+        for item in body:
+            match item:
+                case Pipeline(site=Statement() as statement):
+                    self._pipeline(item, statement, values)
+                case Straight():
+                    values.update(self._step(item, values, [{}])[0])
+                case Fork(statement=branch):
+                    arm = 0 if _get(branch.args[0], values) else 1
+                    self._arms[item][arm] += 1
+                    self._body(item.arms[arm], values)
+                    _bind(branch.results, _all(branch.regions[arm].results, values), values)
+                case Repeat(statement=loop):
+                    _bind(loop.results, self._repeat(item, values), values)
+                case Leave(statement=exit) if _get(exit.args[0], values):
+                    raise _Left(_all(exit.args[1:], values))
+                case Invoke(statement=call):
+                    _bind(call.results, self.call(call.callee, _all(call.args, values)), values)
+
+    def _repeat(self, item: Repeat, values: Values) -> list[Any]:
+        loop, state = item.statement, _all(item.statement.inits, values)
+        counters = _counters(loop, values) if isinstance(loop, nodes.For) else range(1 << 62)
+        self._loops_left += bool(counters)
+        try:
+            for counter in counters:
+                _bind(loop.body.params, [counter][: loop.leading_params] + state, values)
+                self._body(item.body, values)
+                state = _all(loop.body.results, values)
+        except _Left as left:
+            return left.results
+        return state
+
+    def _pipeline(self, block: Pipeline, statement: Statement, values: Values) -> None:
+        args = _all(statement.args, values)
+        if isinstance(statement, nodes.For):
+            starts: list[Values] = [{statement.counter: k} for k in _counters(statement, values)]
+            _bind(statement.carried, args[2:], starts[0] if starts else {})
+            last = self._step(block, values, starts)[-1] if starts else None
+            results = [last[x] for x in block.handed_on.values()] if last else args[2:]
+            _bind(statement.results, results, values)
+        else:
+            is_alloc = isinstance(statement, nodes.Alloc)
+            starts = [{} for _ in range(math.ceil(args[0] / self.lanes) if is_alloc else args[3])]
+            self._step(block, values, starts)
+            if is_alloc:
+                values[statement.result] = value_of(statement, args, self.cursors)
+            else:
+                _store(writes_of(statement, args))
+        self._loops_left += bool(starts)
+
+    def _step(self, block: Straight, outside: Values, iterations: list[Values]) -> list[Values]:
+        """Runs a block from its first cycle until its last result has appeared."""
+        issues: dict[int, list[tuple[int, Operation]]] = defaultdict(list)
+        for number in range(len(iterations)):
+            for operation, time in zip(block.operations, block.schedule.times, strict=True):
+                issues[number * block.schedule.interval + time].append((number, operation))
+        run, cycle = _Run(self, block, outside, iterations), 0
+        while issues or cycle < run.end:
+            run.land(cycle)
+            for number, operation in issues.pop(cycle, ()):
+                run.issue(cycle, number, operation)
+            cycle += 1
+        run.land(cycle)
+        # A loop ends only when its last iteration has had its whole interval.
+        least = len(iterations) * block.schedule.interval if isinstance(block, Pipeline) else 0
+        self._clock += max(run.end, least)
+        return iterations
+
+
+class _Run:
+    """The state of the processor within one block."""
+
+    def __init__(
+        self, stepper: Stepper, block: Straight, outside: Values, iterations: list[Values]
+    ) -> None:
+        self.stepper, self.outside, self.iterations = stepper, outside, iterations
+        self.handed_on = block.handed_on if isinstance(block, Pipeline) else {}
+        self.own = {operation.result for operation in block.operations}
+        self.landing: dict[int, list[tuple[Values, Operand, Any, list[Write]]]] = defaultdict(list)
+        self.taken: Counter[tuple[str, int]] = Counter()
+        self.end = 0
+
+    def land(self, cycle: int) -> None:
+        for values, result, value, writes in self.landing.pop(cycle, ()):
+            values[result] = value
+            _store(writes)
+
+    def issue(self, cycle: int, number: int, operation: Operation) -> None:
+        self._take_units(cycle, operation.usage)
+        for operand in operation.reads:
+            self._read(number, operand)
+        value, writes, statement = None, [], operation.meaning
+        if statement:
+            args = [self._read(number, arg) for arg in statement.args]
+            if operation.guard and not self._read(number, operation.guard):
+                value = blank(statement.result.type) if statement.results else None
+            elif statement.results:
+                value = value_of(statement, args, self.stepper.cursors)
+            else:
+                writes = writes_of(statement, args)
+        lands = cycle + operation.usage.latency
+        self.landing[lands].append((self.iterations[number], operation.result, value, writes))
+        self.end = max(self.end, lands)
+        self.land(cycle)
+
+    def _take_units(self, cycle: int, usage: Usage) -> None:
+        core = self.stepper.core
+        wanted = [(usage.unit, cycle + k) for k in range(usage.interval)]
+        if usage.stall:
+            wanted += [(ISSUE, cycle + k) for k in range(1 + usage.stall)] * core.issue_width
+        elif usage.unit:
+            wanted.append((ISSUE, cycle))
+        for unit, when in wanted:
+            self.taken[unit, when] += 1
+            self.end = max(self.end, when + 1)
+            if self.taken[unit, when] > core.units.get(unit, core.issue_width):
+                raise AuditError(f"'{usage.name}' found no {unit} free")
+
+    def _read(self, number: int, operand: Operand) -> Any:
+        if operand in self.handed_on and number:
+            number, operand = number - 1, self.handed_on[operand]
+        if operand in self.iterations[number]:
+            return self.iterations[number][operand]
+        if operand in self.own:
+            raise AuditError(f"{operand!r} was read before its latency had passed")
+        return _get(operand, self.outside)
+
+
+def _get(operand: Operand, values: Values) -> Any:
+    if not isinstance(operand, Const):
+        return values[operand]
+    if operand.value is None:
+        return blank(operand.type)
+    return (
+        [operand.value] * operand.type.lanes if isinstance(operand.type, Vector) else operand.value
+    )
+
+
+def _all(operands: Sequence[Operand], values: Values) -> list[Any]:
+    return [_get(operand, values) for operand in operands]
+
+
+def _bind(names: Sequence[Operand], given: Sequence[Any], values: Values) -> None:
+    values.update(zip(names, given, strict=True))
+
+
+def _counters(loop: nodes.For, values: Values) -> range:
+    start, stop = _all(loop.args[:2], values)
+    return range(start, stop, loop.step)
+
+
+def _store(writes: Sequence[Write]) -> None:
+    for place, value in writes:
+        place.array[place.place()] = value

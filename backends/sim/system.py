@@ -1,0 +1,69 @@
+"""What the event model asks of a family of machines."""
+
+import math
+from collections.abc import Sequence
+from typing import ClassVar, Generic, TypeVar
+
+import simpy
+
+from streamlang.ir.task import Task
+from streamlang.runtime.backend import Options
+
+from .description import Machine
+from .effort import Effort, placement_by_name
+from .ledger import Ledger, Process
+from .runner import SimulatedTask
+from .timing import Tally
+
+M = TypeVar("M", bound=Machine)
+
+
+class System(Generic[M]):
+    """The parts that nodes share, for one run. Its methods are processes on `clock`."""
+
+    machine_type: ClassVar[type[Machine]]
+
+    def __init__(self, machine: M, nodes: int) -> None:
+        self.machine, self.nodes = machine, nodes
+        self.clock = simpy.Environment()
+        self.ledger = Ledger(self.clock, machine, nodes)
+
+    @classmethod
+    def load(cls, machine: M, task: Task, options: Options) -> SimulatedTask:
+        return SimulatedTask(machine, task, options)
+
+    @classmethod
+    def cycles_per_batch(cls, machine: M) -> float:
+        """About what a batch costs besides its kernel, for the planner."""
+        raise NotImplementedError
+
+    def play(self, node: int, name: str, efforts: Sequence[Effort]) -> Process:
+        """Makes the calls, and ends when the node is free. Gives what is still being written."""
+        raise NotImplementedError
+
+    def send(self, source: int, target: int, size: int) -> Process:
+        """Moves bytes from one node to another. Nodes that share a memory need not."""
+        yield from ()
+
+    def merge(self, node: int, name: str, size: int) -> Process:
+        """Joins some bytes, which a copy of a stage has sent to `node`, to the program's output."""
+        yield from ()
+
+    def record(self, node: int, name: str, effort: Effort, tally: Tally) -> None:
+        self.ledger.nodes[node].peaks |= effort.placement.used
+        self.ledger.ran(node, name, tally, placement_by_name(effort.code, effort.placement))
+
+
+class Port:
+    """Serves one transfer at a time, in order of arrival."""
+
+    def __init__(self, clock: simpy.Environment, bytes_per_cycle: float, latency: float) -> None:
+        self.clock, self.rate, self.latency = clock, bytes_per_cycle, latency
+        self.free_at = 0.0
+
+    def transfer(self, size: float) -> simpy.Event:
+        """Its latency does not hold up the next transfer."""
+        if not size:
+            return self.clock.timeout(0)
+        self.free_at = max(self.free_at, self.clock.now) + math.ceil(size / self.rate)
+        return self.clock.timeout(self.free_at + self.latency - self.clock.now)

@@ -1,0 +1,58 @@
+"""Every machine gives the interpreter's answers, and the stepper agrees with every kernel call."""
+
+import numpy as np
+import pytest
+from harness import define, interpreted, outcome, seeds
+from machines import MACHINES, machine_for
+from random_kernels import random_program
+from small_kernels import Ints, double
+from streamlang.backends.sim import dependences
+from streamlang.backends.sim.meanings import AuditError
+
+import streamlang as sl
+
+
+@pytest.mark.parametrize("seed", seeds(30, first=400))
+def test_random_kernels_give_the_same_outputs_and_cycles_when_stepped(seed):
+    source, arguments = random_program(seed)
+    program = define(source).program
+    audited = sl.compile(program, machine_for(seed), nodes=1, machine={"audit": True})
+    assert outcome(audited, *arguments) == interpreted(program, arguments), source
+
+
+@sl.program
+def doubled(xs: Ints) -> Ints:
+    return xs.map(double)
+
+
+@pytest.mark.parametrize(
+    ("damage", "complaint"),
+    [
+        (lambda plan: plan._replace(times=(0,) * len(plan.times)), "before its latency|no .* free"),
+        (lambda plan: plan._replace(length=plan.length + 1), "cycles when stepped"),
+    ],
+)
+def test_the_stepper_catches_a_wrong_schedule(monkeypatch, damage, complaint):
+    honest = dependences.schedule
+    monkeypatch.setattr(dependences, "schedule", lambda *args: damage(honest(*args)))
+    unshared = {"audit": True, "description": complaint}
+    with pytest.raises(AuditError, match=complaint):
+        sl.compile(doubled, "imagine", nodes=1, machine=unshared)(np.arange(40))
+
+
+@pytest.mark.parametrize("machine", MACHINES)
+def test_a_fault_in_a_later_strip_names_its_record(machine):
+    program = define("""
+        @sl.kernel
+        def inverse(x: sl.i32) -> sl.i32:
+            return 1000 // x
+
+        @sl.program
+        def program(xs: sl.Stream[sl.i32]):
+            return xs.map(inverse)
+    """).program
+    xs = np.ones(70_000, "i4")
+    xs[[69_001, 69_500]] = 0
+    with pytest.raises(sl.KernelError, match="division by zero") as caught:
+        sl.compile(program, machine, nodes=2, strategy="parallel")(xs)
+    assert caught.value.record == 69_001
