@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 
 from .bench.timing import Measurement, race, time_command
 from .cli.output import open_output
+from .report.paper import Paper, Plot
 from .report.tables import TABLE_FORMATS, TableWriter
 from .runtime.cache import cache_folder
 from .runtime.files import InputFile
@@ -22,6 +23,8 @@ __all__ = [
     "InputFile",
     "Job",
     "Measurement",
+    "Paper",
+    "Plot",
     "TableWriter",
     "cache_folder",
     "open_output",

@@ -5,6 +5,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+Numbers = NDArray[np.integer]
+
 _TABLE = """\
 0.0.0.0/0           upstream
 10.0.0.0/8          core
@@ -34,14 +36,13 @@ def write_example(folder: Path) -> list[str]:
     return [str(table), str(addresses)]
 
 
-def dotted(addresses: NDArray[np.integer]) -> list[str]:
+def dotted(addresses: Numbers) -> list[str]:
     parts = addresses.astype(">u4").view(np.uint8).reshape(-1, 4).T.tolist()
     return list(map("{}.{}.{}.{}".format, *parts))
 
 
-def write_internet(path: Path, routes: int) -> None:
-    """An IPv4 table in pfx2as form, whose long prefixes cluster as the Internet's do."""
-    rng = np.random.default_rng(7)
+def internet_prefixes(routes: int, rng: np.random.Generator) -> tuple[Numbers, Numbers]:
+    """IPv4 networks and their lengths. The long ones cluster as the Internet's do."""
     shares, drawn = np.array(list(_LENGTH_SHARES.values())), 2 * routes
     lengths = rng.choice(list(_LENGTH_SHARES), drawn, p=shares / shares.sum())
     anywhere = rng.integers(1 << 24, 224 << 24, drawn)
@@ -50,5 +51,20 @@ def write_internet(path: Path, routes: int) -> None:
     networks = np.where(lengths > 20, nearby, anywhere) >> (32 - lengths) << (32 - lengths)
     _, firsts = np.unique(networks << 8 | lengths, return_index=True)
     kept = firsts[firsts <= np.sort(firsts)[:routes][-1]]
-    columns = dotted(networks[kept]), lengths[kept].tolist(), rng.integers(1, 65000, len(kept))
+    return networks[kept], lengths[kept]
+
+
+def write_internet(path: Path, routes: int) -> None:
+    """An IPv4 table in pfx2as form."""
+    rng = np.random.default_rng(7)
+    networks, lengths = internet_prefixes(routes, rng)
+    columns = dotted(networks), lengths.tolist(), rng.integers(1, 65000, len(lengths))
     path.write_text("".join(map("{}\t{}\t{}\n".format, *columns)))
+
+
+def write_demo(folder: str) -> None:
+    """A table and addresses that are large enough to show how the plans differ."""
+    Path(folder).mkdir(exist_ok=True)
+    write_internet(Path(folder, "table.txt"), 4096)
+    addresses = np.random.default_rng(8).integers(1 << 24, 224 << 24, 16_384)
+    Path(folder, "addresses.txt").write_text("\n".join(dotted(addresses)) + "\n")

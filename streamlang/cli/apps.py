@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from .parameters import set_option
+
 if TYPE_CHECKING:
     from ..app import App
     from ..executable import Executable
@@ -62,12 +64,18 @@ def plan_options() -> list[click.Option]:
     from ..plan.strategies import STRATEGIES
 
     return [
-        click.Option(["--backend"], default="native", show_default=True, help="See `list`."),
+        click.Option(
+            ["--backend"],
+            default="native",
+            show_default=True,
+            help="One from `list`, or a machine file.",
+        ),
         click.Option(["--nodes"], type=int, help="How many nodes.  [default: the cores available]"),
         click.Option(
             ["--strategy"], type=click.Choice(STRATEGIES), default="auto", show_default=True
         ),
         pin_option(),
+        set_option(),
     ]
 
 
@@ -90,5 +98,5 @@ def compile_as(app: "App", options: dict[str, Any]) -> Callable[[Any], "Executab
     """Takes the plan's options out of `options`, and gives `sl.compile` with those."""
     from ..compiler import compiler_for
 
-    settings = {key: options.pop(key) for key in ("backend", "nodes", "strategy", "pin")}
+    settings = {key: options.pop(key) for key in ("backend", "nodes", "strategy", "pin", "machine")}
     return compiler_for(app.programs(options) if settings["pin"] else (), **settings)

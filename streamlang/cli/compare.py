@@ -13,6 +13,7 @@ import click
 from ..errors import InputError
 from .apps import AppCommand, ForEachApp, pin_option
 from .output import open_output
+from .parameters import set_option
 from .progress import ProgressBar
 from .run import inputs_or_example
 
@@ -51,12 +52,15 @@ def _command_for(name: str, app: "App") -> click.Command:
     params = [
         click.Argument(["inputs"], nargs=-1, metavar=" ".join(app.inputs)),
         *app.options,
-        _Listed("--backend", "B,B", "See `list`.  [default: native]", click.STRING),
+        _Listed(
+            "--backend", "B,B", "From `list`, or machine files.  [default: native]", click.STRING
+        ),
         _Listed("--nodes", "N,N", "[default: 1, 2, 4, ... up to the cores available]", click.INT),
         _Listed(
             "--strategy", "S,S", "[default: parallel,pipelined,dynamic,hybrid,auto]", click.STRING
         ),
         pin_option(),
+        set_option(sweeps=True),
         *(
             click.Option([f"--{kind}", f"{kind}_file"], metavar="FILE", help=help)
             for kind, help in _FILES.items()
@@ -85,14 +89,15 @@ def _compare(
     nodes: Sequence[int] | None,
     strategy: Sequence[str] | None,
     pin: Mapping[str, int],
+    machine: Mapping[str, Any],
     **options: Any,
 ) -> None:
     from ..report.comparison import Comparison
     from ..report.sweep import configurations
     from ..report.terminal import encodable
 
-    groups = configurations(backend or "native", nodes, strategy, pin or None)
-    _check_files(files)
+    groups = configurations(backend or "native", nodes, strategy, pin or None, machine)
+    check_files(files)
     with contextlib.ExitStack() as stack:
         inputs = stack.enter_context(inputs_or_example(name, app, inputs))
         sources = [*inputs, name.rpartition(":")[0] or name]
@@ -106,7 +111,7 @@ def _compare(
     print(encodable(str(comparison), stream.encoding), file=stream)
 
 
-def _check_files(files: Mapping[str, str]) -> None:
+def check_files(files: Mapping[str, str]) -> None:
     from ..report.drawing import require_matplotlib
 
     kinds_by_place: dict[str, str] = {}
@@ -117,12 +122,12 @@ def _check_files(files: Mapping[str, str]) -> None:
         if other != kind:
             raise InputError(f"--{other} and --{kind} cannot both write to {name}")
     if "plot" in files:
-        if _plot_format(files["plot"]) not in _PLOT_FORMATS:
+        if plot_format(files["plot"]) not in _PLOT_FORMATS:
             raise InputError(f"{files['plot']}: a plot's name must end in .png, .svg or .pdf")
         require_matplotlib()
 
 
-def _plot_format(name: str) -> str:
+def plot_format(name: str) -> str:
     return "png" if name == "-" else Path(name).suffix[1:].lower()
 
 
@@ -157,5 +162,5 @@ def _rendered(comparison: "Comparison", kind: str, name: str) -> bytes:
         return text.encode()
     picture = io.BytesIO()
     with tolerating_missing_glyphs():
-        comparison.plot().savefig(picture, format=_plot_format(name))
+        comparison.plot().savefig(picture, format=plot_format(name))
     return picture.getvalue()

@@ -11,13 +11,14 @@ from ..errors import Error
 from .bench import bench
 from .compare import compare
 from .compile import compile_command
+from .reproduce import reproduce
 from .run import run
 
 _BAD_INPUT, _INTERRUPTED, _CLOSED_PIPE = 2, 130, 141
 
 
 @click.group(
-    commands=[run, compile_command, compare, bench],
+    commands=[run, compile_command, compare, reproduce, bench],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="streamlang")
@@ -27,13 +28,13 @@ def cli() -> None:
 
 @cli.command("list")
 def list_command() -> None:
-    """Lists the apps and backends.
+    """Lists the apps, backends and papers.
 
     Example: streamlang list
     """
     from ..runtime.plugins import load_plugin, plugins
 
-    for kind, attribute in (("app", "summary"), ("backend", "description")):
+    for kind, attribute in (("app", "summary"), ("backend", "description"), ("paper", "title")):
         click.echo(f"{kind}s:")
         for name in plugins(kind):
             click.echo(f"  {name:<10}{getattr(load_plugin(kind, name), attribute)}")

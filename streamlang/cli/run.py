@@ -3,7 +3,7 @@
 import contextlib
 import json
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -67,21 +67,13 @@ def _run(
     **options: Any,
 ) -> None:
     from ..app import Job
-    from ..runtime.reports import merge_reports
+    from ..report.recording import Recorder
+    from ..runtime.backend import Simulator, find_backend
 
+    is_simulated = isinstance(find_backend(options["backend"]), Simulator)
+    alone = {**options, "nodes": 1, "strategy": "single"}
     compile = compile_as(app, options)
-    reports: list[dict[str, Any]] = []
-
-    def compile_and_record(program: Any) -> Callable[..., Any]:
-        executable = compile(program)
-
-        def call(*args: Any, **keywords: Any) -> Any:
-            result = executable.run(*args, **keywords)
-            reports[:] = [merge_reports([*reports, result.report])] if report else []
-            return result.outputs
-
-        return call
-
+    recorder = Recorder(compile, compile_as(app, alone) if report and is_simulated else None)
     with contextlib.ExitStack() as stack:
         inputs = stack.enter_context(inputs_or_example(name, app, inputs))
         results = stack.enter_context(open_output(output, inputs))
@@ -92,10 +84,15 @@ def _run(
             options=options,
             format=format,
             output=bar.beside(results),
-            compile=compile_and_record,
+            compile=recorder if report or is_simulated else compile,
             progress=bar.update,
         )
         app.run(job)
-        if report_file and reports:
-            report_file.write(json.dumps(reports[0], indent=2).encode() + b"\n")
-            click.echo(reports[0]["bottleneck"], err=True)
+        if report_file and (final := recorder.report):
+            report_file.write(json.dumps(final, indent=2).encode() + b"\n")
+    if is_simulated and recorder.report:
+        from ..report.simulated import to_text
+
+        click.echo(to_text(recorder.report), err=True)
+    elif recorder.report:
+        click.echo(recorder.report["bottleneck"], err=True)

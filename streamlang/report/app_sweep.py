@@ -8,8 +8,7 @@ import shutil
 import stat
 import sys
 import tempfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cache
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TextIO, cast
 
@@ -18,7 +17,8 @@ import click
 from ..app import App, Job
 from ..compiler import compiler_for
 from ..errors import InputError
-from ..runtime.reports import Report, merge_reports
+from ..runtime.reports import Report
+from .recording import Recorder
 from .sweep import Configuration, Progress, Trial, sweep
 
 
@@ -38,39 +38,26 @@ def sweep_app(
 def _trial(
     app: App, inputs: Sequence[str], options: Mapping[str, Any], configuration: Configuration
 ) -> Trial:
-    reports: list[Report] = []
     programs = app.programs(options)
-    compile = compiler_for(programs, **configuration._asdict())
-
-    @cache
-    def compile_and_record(program: Any) -> Callable[..., Any]:
-        executable = compile(program)
-
-        def call(*args: Any, **keywords: Any) -> Any:
-            result = executable.run(*args, **keywords)
-            reports.append(result.report)
-            return result.outputs
-
-        return call
-
+    recorder = Recorder(compiler_for(programs, **configuration.settings))
     for program in programs:  # finds a bad choice before any timing
-        compile_and_record(program)
+        recorder(program)
 
     def trial() -> tuple[bytes, Report]:
-        reports.clear()
+        recorder.clear()
         output = _Hashing()
         job = Job(
             inputs=inputs,
             options=options,
             format=app.formats[0],
             output=output,
-            compile=compile_and_record,
+            compile=recorder,
             progress=lambda fraction: None,
         )
         app.run(job)
-        if not reports:
+        if not (report := recorder.report):
             raise InputError("these inputs give the app no work, so there is nothing to time")
-        return output.hash.digest(), merge_reports(list(reports))
+        return output.hash.digest(), report
 
     return trial
 

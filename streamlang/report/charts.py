@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from .drawing import Box, Drawing, Line, Shape, Text, legend, text_width
 from .style import INK, MUTED, PANEL, RULE, WHITE, colour, counted, duration, shortened
-from .summary import Group, Row, busy_shares, row_name
+from .summary import Group, Row, busy_shares, curve_name, row_name
 
 _CHART_WIDTH, _TIMELINE_WIDTH = 540, 1060
 _MOST_LANES = 64  # beyond this, a node's stages share one lane
@@ -106,7 +106,8 @@ def time_chart(group: Group) -> Drawing:
     strategies = list(group.curves())
     for number, row in enumerate(group.rows):
         middle, predicted = top + pitch * (number + 0.5), row["predicted_seconds"]
-        shade = colour(strategies.index(row["strategy"])) if number else "#9aa3b1"
+        is_curve = number and curve_name(row) in strategies
+        shade = colour(strategies.index(curve_name(row))) if is_curve else "#9aa3b1"
         tip = f"{duration(row['seconds'])}; predicted {duration(predicted)}"
         bar = left, middle - pitch * 0.3, max(1, x(row["seconds"]) - left), pitch * 0.6
         shapes.append(Text(left - 8, middle + 4, row_name(row), 11, INK, "end"))

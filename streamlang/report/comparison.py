@@ -71,14 +71,16 @@ def compare(
     strategies: Iterable[str] | str | None = None,
     *,
     pin: Mapping[Any, int] | None = None,
+    machine: Mapping[str, Any] | None = None,
 ) -> Comparison:
     """Times a program on each backend, node count and strategy, and checks that all agree.
 
     `args` is a tuple of the program's arguments, or a dict of them by name. By default the node
     counts double up to the cores available, under `parallel`, `pipelined`, `dynamic`, `hybrid`
-    and `auto`. Outputs that differ raise `sl.Error`.
+    and `auto`. Outputs that differ raise `sl.Error`. `machine` changes parameters of the
+    simulated backends, and sweeps those that are given a list of values.
     """
-    rows = sweep_program(program, args, configurations(backends, nodes, strategies, pin))
+    rows = sweep_program(program, args, configurations(backends, nodes, strategies, pin, machine))
     return Comparison(rows[0]["program"], rows)
 
 
@@ -88,13 +90,13 @@ def sweep_program(
     groups: Sequence[Sequence[Configuration]],
     progress: Progress = lambda fraction: None,
 ) -> list[Report]:
-    executables = {x[:3]: compile(program, **x._asdict()) for group in groups for x in group}
+    executables = {str(x): compile(program, **x.settings) for group in groups for x in group}
     assert isinstance(program, Program)  # or `compile` would have refused it
     given = _bound(program, args)
 
     def prepare(configuration: Configuration) -> Trial:
         def trial() -> tuple[Any, Report]:
-            result = executables[configuration[:3]].run(*given.args, **given.kwargs)
+            result = executables[str(configuration)].run(*given.args, **given.kwargs)
             return result.outputs, result.report
 
         return trial

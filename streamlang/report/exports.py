@@ -16,6 +16,9 @@ _CSV_COLUMNS = (
 
 def to_csv(rows: Sequence[Row]) -> str:
     columns = {name: [row[name] for row in rows] for name in _CSV_COLUMNS}
+    for name in ("swept", "busy_speedup"):
+        if any(row.get(name) for row in rows):
+            columns[name] = [row.get(name, "") for row in rows]
     shares = [busy_shares(row) for row in rows]
     for node in range(max(map(len, shares))):
         columns[f"busy_{node}"] = [round(x[node], 4) if node < len(x) else "" for x in shares]

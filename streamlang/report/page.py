@@ -6,7 +6,7 @@ from .charts import speedup_chart, time_chart, timeline_chart
 from .drawing import markup
 from .graph_picture import draw_plan
 from .style import INK, MUTED, PANEL, RULE, colour, counted, duration
-from .summary import COLUMNS, Group, Row, busy_range, busy_shares, by_backend, cells, row_name
+from .summary import Group, Row, busy_range, busy_shares, by_backend, cells, row_name
 
 # Every rule is under .streamlang, so that a notebook's own look is left alone.
 _STYLE = f"""
@@ -73,7 +73,7 @@ def to_page(name: str, rows: Sequence[Row]) -> str:
 
 
 def _overview(group: Group, anchors: Sequence[str] = ()) -> str:
-    lines = ["".join(f"<th>{title}</th>" for title in (*COLUMNS, "busy", "bottleneck"))]
+    lines = ["".join(f"<th>{title}</th>" for title in (*group.columns, "busy", "bottleneck"))]
     for place, row in enumerate(group.rows):
         texts = [*map(markup, cells(row)), _busy(row), markup(row["bottleneck"])]
         if anchors:

@@ -8,7 +8,7 @@ from .style import counted, duration
 
 Row: TypeAlias = Mapping[str, Any]
 
-COLUMNS = ("strategy", "nodes", "time", "predicted", "speedup", "efficiency")
+_COLUMNS = ("strategy", "nodes", "time", "predicted", "speedup", "efficiency")
 _LONGEST_LINEAR_AXIS = 8  # nodes
 _TOO_SHORT_TO_SHARE = 0.005  # seconds; starting threads takes a good part of this
 
@@ -29,9 +29,13 @@ class Group(NamedTuple):
         return f"{self.backend}: {self.clock} time" + f", best of {runs} runs" * (runs > 1)
 
     @property
+    def columns(self) -> tuple[str, ...]:
+        return _COLUMNS + ("by mean busy",) * (self.clock == "simulated")
+
+    @property
     def fastest(self) -> Row:
         # Where `auto` fell back on `single`, any gain over the baseline is noise.
-        rivals = [self.rows[0], *(row for row in self.rows if row["chosen"] != "single")]
+        rivals = [self.rows[0], *(row for row in self.rows if _is_rival(row))]
         return min(rivals, key=lambda row: row["seconds"])
 
     @property
@@ -58,10 +62,18 @@ class Group(NamedTuple):
 
     def curves(self) -> dict[str, list[tuple[int, float]]]:
         """Each strategy's speedup by node count. On one node, every strategy is the baseline."""
+        alone = {
+            x.get("swept"): [(1, x["speedup"])] for x in self.rows if x["strategy"] == "single"
+        }
         curves: dict[str, list[tuple[int, float]]] = {}
-        for row in self.rows[1:]:
-            curves.setdefault(row["strategy"], [(1, 1.0)]).append((row["nodes"], row["speedup"]))
-        return curves or {"single": [(1, 1.0)]}
+        for row in (row for row in self.rows if row["strategy"] != "single"):
+            start = list(alone[row.get("swept")])
+            curves.setdefault(curve_name(row), start).append((row["nodes"], row["speedup"]))
+        return curves or {curve_name(row): alone[row.get("swept")] for row in self.rows}
+
+
+def _is_rival(row: Row) -> bool:
+    return bool(row["chosen"] != "single" or row.get("swept"))
 
 
 def by_backend(rows: Sequence[Row]) -> list[Group]:
@@ -71,7 +83,15 @@ def by_backend(rows: Sequence[Row]) -> list[Group]:
 
 def strategy_name(row: Row) -> str:
     asked, chosen = row["strategy"], row["chosen"]
-    return str(asked) if asked == chosen else f"{asked} ({chosen})"
+    return _with_sweep(str(asked) if asked == chosen else f"{asked} ({chosen})", row)
+
+
+def curve_name(row: Row) -> str:
+    return _with_sweep(row["strategy"], row)
+
+
+def _with_sweep(name: str, row: Row) -> str:
+    return f"{name}, {row['swept']}" if row.get("swept") else name
 
 
 def row_name(row: Row) -> str:
@@ -90,7 +110,8 @@ def busy_range(row: Row) -> str:
 
 
 def cells(row: Row) -> list[str]:
-    """One for each of `COLUMNS`."""
+    """One for each of its group's `columns`."""
     times = duration(row["seconds"]), duration(row["predicted_seconds"])
     gains = f"{row['speedup']:.2f}x", f"{row['efficiency']:.0%}"
-    return [strategy_name(row), str(row["nodes"]), *times, *gains]
+    by_busy = [f"{row['busy_speedup']:.2f}x"] if "busy_speedup" in row else []
+    return [strategy_name(row), str(row["nodes"]), *times, *gains, *by_busy]

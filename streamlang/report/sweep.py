@@ -1,15 +1,18 @@
 """Runs one job under many configurations, and times each fairly."""
 
+import math
+import os
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import product
 from numbers import Integral
 from typing import Any, NamedTuple, TypeAlias
 
 from ..errors import Error, InputError, suggestion
 from ..plan.strategies import STRATEGIES
-from ..runtime.backend import find_backend
+from ..runtime.backend import Simulator, find_backend
 from ..runtime.limits import available_cores
-from ..runtime.reports import Report
+from ..runtime.reports import Report, with_speedups
 from .style import counted
 
 # Runs the job once, and gives its outputs and its report.
@@ -19,21 +22,28 @@ Difference: TypeAlias = Callable[[Any, Any], str | None]
 Progress: TypeAlias = Callable[[float], None]
 
 _USUAL_STRATEGIES = ("parallel", "pipelined", "dynamic", "hybrid", "auto")
+_MOST_MACHINES = 256
 _MOST_ROUNDS = 9
 _SECONDS_FOR_EACH = 2.0  # to spend on repeating one configuration
 _TOO_LONG_TO_REPEAT = 30.0  # seconds
 
 
 class Configuration(NamedTuple):
-    """Named as the arguments of `sl.compile`."""
-
     backend: str
     nodes: int
     strategy: str
     pin: Mapping[str, int] | None = None
+    machine: Mapping[str, Any] | None = None
+    swept: str = ""  # the machine parameters in which it differs from others, as text
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The arguments of `sl.compile`."""
+        return {name: value for name, value in self._asdict().items() if name != "swept"}
 
     def __str__(self) -> str:
-        return f"{self.strategy} on {counted(self.nodes, f'{self.backend} node')}"
+        where = counted(self.nodes, f"{self.backend} node")
+        return f"{self.strategy} on {where}" + f" with {self.swept}" * bool(self.swept)
 
 
 def configurations(
@@ -41,14 +51,16 @@ def configurations(
     nodes: Iterable[int] | int | None,
     strategies: Iterable[str] | str | None,
     pin: Mapping[str, int] | None,
+    machine: Mapping[str, Any] | None = None,
 ) -> list[list[Configuration]]:
     """For each backend, its baseline and then the rest. One node leaves nothing to choose."""
-    backend_names = _distinct(backends, "backends", str, "names")
+    backend_names = list(map(str, _distinct(backends, "backends", str | os.PathLike, "names")))
     counts = _distinct(_usual_nodes() if nodes is None else nodes, "nodes", Integral, "numbers")
     asked = _USUAL_STRATEGIES if strategies is None else strategies
     strategy_names = _distinct(asked, "strategies", str, "names")
-    for backend in backend_names:
-        find_backend(backend)
+    simulated = [name for name in backend_names if isinstance(find_backend(name), Simulator)]
+    if machine and not simulated:
+        find_backend(backend_names[0], machine)  # which refuses them
     if min(counts) < 1:
         raise InputError(f"a node count must be at least 1, not {min(counts)}")
     for name in strategy_names:
@@ -62,9 +74,24 @@ def configurations(
         if count > 1 and name != "single"
     ]
     return [
-        [Configuration(backend, 1, "single"), *(Configuration(backend, *x, pin) for x in plans)]
+        [
+            Configuration(backend, count, name, pin if count > 1 else None, *variant)
+            for variant in _machines(machine if backend in simulated else None)
+            for count, name in [(1, "single"), *plans]
+        ]
         for backend in backend_names
     ]
+
+
+def _machines(machine: Mapping[str, Any] | None) -> list[tuple[Mapping[str, Any] | None, str]]:
+    """Each combination of the parameters' values, with the text that tells it from the others."""
+    if not machine or not isinstance(machine, Mapping):
+        return [(machine, "")]
+    swept = {name: x for name, x in machine.items() if isinstance(x, list | tuple | range)}
+    if not 0 < math.prod(map(len, swept.values())) <= _MOST_MACHINES:
+        raise InputError(f"a sweep must have from 1 to {_MOST_MACHINES} combinations of values")
+    choices = (dict(zip(swept, values, strict=True)) for values in product(*swept.values()))
+    return [({**machine, **x}, " ".join(f"{k}={v}" for k, v in x.items())) for x in choices]
 
 
 def _usual_nodes() -> list[int]:
@@ -72,7 +99,7 @@ def _usual_nodes() -> list[int]:
     return [*(2**power for power in range(cores.bit_length())), cores]
 
 
-def _distinct(given: Any, name: str, kind: type, kind_name: str) -> list[Any]:
+def _distinct(given: Any, name: str, kind: Any, kind_name: str) -> list[Any]:
     listed = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
     if not listed or not all(isinstance(x, kind) and not isinstance(x, bool) for x in listed):
         whole = "whole " * (kind is Integral)
@@ -111,9 +138,9 @@ def sweep(
             progress((done + fraction) / len(groups))
 
         reports = _best_reports(trials, referee, advance)
-        for report in reports:
-            speedup = reports[0]["seconds"] / report["seconds"] if report["seconds"] else 1.0
-            rows.append(report | {"speedup": speedup, "efficiency": speedup / report["nodes"]})
+        for (each, _), report in zip(trials, reports, strict=True):
+            varied = {"machine": dict(each.machine), "swept": each.swept} if each.machine else {}
+            rows.append(with_speedups(report, reports[0]) | varied)
     return rows
 
 
@@ -134,15 +161,14 @@ def _best_reports(
 
     is_interpreted = trials[0][0].backend == "interp"
     best, longest = take_turns(0, 1 if is_interpreted else 0.3)
-    is_simulated = best[0]["simulated"]
-    if is_interpreted or (is_simulated and longest > _SECONDS_FOR_EACH):
+    if is_interpreted or best[0]["simulated"]:
         return [report | {"timed_runs": 1} for report in best]
     # The first run compiled, and the plan settles during the second.
     best, longest = take_turns(0.3, 0.2)
-    rounds = 1 if is_simulated else min(_MOST_ROUNDS, int(_SECONDS_FOR_EACH / longest))
+    rounds = min(_MOST_ROUNDS, int(_SECONDS_FOR_EACH / longest))
     if longest < _TOO_LONG_TO_REPEAT:  # the second run may have compiled for its new plan
         rounds = max(rounds, 1)
-    second_counts = rounds < 2 and not is_simulated  # it took too long to throw away
+    second_counts = rounds < 2  # it took too long to throw away
     for number in range(rounds):
         reports, _ = take_turns(0.5 + number / rounds / 2, 0.5 / rounds)
         if number or second_counts:

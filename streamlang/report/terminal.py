@@ -10,7 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from .style import printable
-from .summary import COLUMNS, Group, Row, busy_range, busy_shares, by_backend, cells, row_name
+from .summary import Group, Row, busy_range, busy_shares, by_backend, cells, row_name
 
 _BARS = "▁▂▃▄▅▆▇█"
 _MOST_PERCENTAGES, _BARS_IN_A_LINE = 4, 16
@@ -41,7 +41,7 @@ def _text(words: str) -> Text:
 
 def _table(group: Group) -> Table:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for title in COLUMNS:
+    for title in group.columns:
         table.add_column(title, justify="left" if title == "strategy" else "right", no_wrap=True)
     table.add_column("busy", overflow="fold")
     for row in group.rows:
