@@ -5,7 +5,9 @@ INSTALL = PYTHONWARNINGS=ignore $(BIN)/python -m pip install --quiet --disable-p
 .PHONY: demo test lint bench bytecode
 
 demo: .venv/has-streamlang bytecode
-	$(BIN)/streamlang run align --top 3 --coordinates
+	$(BIN)/python -c 'from streamlang.apps.route.example import *; write_demo(".venv/demo")'
+	$(BIN)/streamlang compare route .venv/demo/table.txt .venv/demo/addresses.txt --method scan \
+		--backend imagine,native --nodes 1,2,4 --strategy pipelined,parallel
 
 test: .venv/has-test bytecode
 	$(BIN)/python -m pytest --quiet --numprocesses auto
