@@ -30,7 +30,7 @@ class Group(NamedTuple):
 
     @property
     def columns(self) -> tuple[str, ...]:
-        return _COLUMNS + ("by mean busy",) * (self.clock == "simulated")
+        return _COLUMNS + ("by busy",) * ("busy_speedup" in self.rows[0])
 
     @property
     def fastest(self) -> Row:

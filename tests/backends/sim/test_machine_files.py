@@ -105,5 +105,5 @@ def test_compare_sweeps_a_parameter_and_keeps_the_clocks_apart():
     assert [x["swept"][-3:] for x in rows] == ["200", "200", "400", "400", "", ""]
     assert float(rows[2]["speedup"]) == pytest.approx(2)
     simulated, measured = finished.err.split("route on native: measured time")
-    assert "imagine: simulated time" in simulated and "by mean busy" not in measured
+    assert "imagine: simulated time" in simulated and "by busy" not in measured
     assert "pipelined, clock_mhz=400" in Path("p.html").read_text()
