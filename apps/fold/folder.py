@@ -40,7 +40,10 @@ class Folder:
         if dangles not in DANGLES:
             raise sl.InputError(f"dangles must be 0 or 2, not {dangles!r}")
         self._energies, self._dangles = load_energies(parameters, temperature), dangles
-        self._engine = Engine(build_model(self._energies, dangles, bool(lonely_pairs)), compile)
+        try:
+            self._engine = Engine(build_model(self._energies, dangles, bool(lonely_pairs)), compile)
+        except sl.InputError as error:
+            raise sl.InputError(f"{parameters}: {error}") from None
 
     def fold(
         self, sequences: Iterable[str | bytes], progress: Progress | None = None

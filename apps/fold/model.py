@@ -135,9 +135,7 @@ def _terms(energies: Any) -> Any:
     energies = np.asarray(energies)
     allowed = energies < FORBIDDEN // 10
     if np.abs(energies[allowed]).max(initial=0) >= NEVER:
-        raise sl.InputError(
-            "an energy parameter is beyond 327 kcal/mol; write INF to forbid a loop"
-        )
+        raise sl.InputError("an energy is beyond 327 kcal/mol; write INF to forbid a loop")
     return np.where(allowed, energies, NEVER).astype(np.int16)
 
 
