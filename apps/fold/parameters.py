@@ -26,7 +26,7 @@ FORBIDDEN = 10**7  # INF in a file
 LONGEST_LISTED = 30  # loop sizes are tabulated up to this
 
 _TURNER_2004 = Path(__file__).parent / "data" / "turner2004.par"
-_FIRST_LINE = b"## RNAfold parameter file v2.0"
+_FIRST_LINE = "## RNAfold parameter file v2.0"
 _WORDS = {"INF": FORBIDDEN, "DEF": -50, "NST": 0}
 _ZERO_CELSIUS, _MEASURED_AT = 273.15, 37.0
 _GROWTH = 107.856  # unless a file gives its own
@@ -150,12 +150,12 @@ def _read(file: InputFile, defaults: _Measured) -> _Measured:
 
 def _sections(file: InputFile) -> Iterator[tuple[int, str, list[_Line]]]:
     """Each section's line number, its name, and those of its lines that hold anything."""
-    text = b"".join(block for _, block in file.text())
+    text = b"".join(block for _, block in file.text()).decode(errors="replace")
     if text.lower().split(maxsplit=5)[:5] != _FIRST_LINE.lower().split():
-        raise file.error(f"a parameter file starts with '{_FIRST_LINE.decode()}'", 1)
-    bare = re.sub(rb"(?s)/\*.*?(\*/|\Z)", lambda x: b" " + b"\n" * x[0].count(b"\n"), text)
+        raise file.error(f"a parameter file starts with '{_FIRST_LINE}'", 1)
+    bare = re.sub(r"(?s)/\*.*?(\*/|\Z)", lambda x: " " + "\n" * x[0].count("\n"), text)
     section: tuple[int, str, list[_Line]] | None = None
-    for number, line in enumerate(bare.decode(errors="replace").split("\n"), 1):
+    for number, line in enumerate(bare.split("\n"), 1):
         if not (words := line.split()) or words[0].startswith("##"):
             continue
         if words[0].startswith("#"):
