@@ -1,5 +1,7 @@
 """The `streamlang` command."""
 
+import atexit
+import gc
 import os
 import sys
 from typing import NoReturn
@@ -54,6 +56,7 @@ def _stop(message: str, status: int) -> NoReturn:
 def main() -> None:
     # No command multiplies matrices, and starting OpenBLAS's threads slows NumPy's import.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    atexit.register(gc.freeze)  # collecting garbage on the way out takes a fifth of a short run
     try:
         cli.main(prog_name="streamlang", standalone_mode=False)
         sys.stdout.flush()
