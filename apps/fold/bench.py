@@ -1,7 +1,7 @@
 """Folding, with traceback, against ViennaRNA on one thread."""
 
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -21,7 +21,8 @@ _BATCH = 1024
 # How many sequences, and their range of lengths. Together they are like the ArchiveII collection.
 _FAMILIES = ((510, 70, 90), (400, 115, 125), (300, 80, 320), (260, 280, 420), (40, 400, 770))
 # ViennaRNA folds every nth sequence of a large set, and its time is scaled to the whole.
-_PEER_SAMPLE = 100
+_PEER_SAMPLE = 64
+_LONG = 1000  # bases; ViennaRNA takes seconds for one, so it is timed only once
 
 
 def bench(inputs: Sequence[str]) -> Iterator[Measurement]:
@@ -39,8 +40,8 @@ def bench(inputs: Sequence[str]) -> Iterator[Measurement]:
     mixed, long = _mixture(_FAMILIES), random_sequences([2900])
     yield _in_memory(folder, f"{len(mixed)} of mixed lengths", mixed, 15)
     yield _in_memory(folder, "one of 2900 bases", long, 4)
-    yield _whole_command(_mixture([(1500, 70, 90), (100, 280, 420)]))
-    yield _two_nodes(folder, "4096 of 154 bases", random_sequences([154] * 4096))
+    yield _whole_command(folder, _mixture([(1500, 70, 90), (100, 280, 420)]))
+    yield _two_nodes(folder, "2048 of 154 bases", random_sequences([154] * 2048))
     yield _two_nodes(folder, "one of 2900 bases", long)
 
 
@@ -50,43 +51,45 @@ def _mixture(families: Sequence[tuple[int, int, int]]) -> list[bytes]:
     return random_sequences(rng.permutation(lengths).tolist())
 
 
-def _peer_seconds(folder: Folder, sequences: list[bytes]) -> float:
+def _against_peer(
+    name: str, ours: Callable[[], object], folder: Folder, sequences: list[bytes], target: float
+) -> Measurement:
     """Also checks that the answers are the same."""
-    by_length, step = sorted(sequences, key=len), max(1, len(sequences) // _PEER_SAMPLE)
-    sample = [text.decode() for text in by_length[step // 2 :: step] if text]
-    if not sample:
+    by_length, step = sorted(filter(None, sequences), key=len), len(sequences) // _PEER_SAMPLE or 1
+    if not (sample := [text.decode() for text in by_length[step // 2 :: step]]):
         raise sl.InputError("there is nothing to fold")
-    theirs: list[tuple[str, float]] = []
-    seconds = race({_PEER: lambda: theirs.extend(map(RNA.fold, sample))}, rounds=1)[_PEER]
-    if folder.fold(sample) != [(structure, round(energy, 2)) for structure, energy in theirs]:
+    theirs: dict[str, tuple[str, float]] = {}
+
+    def peer() -> None:
+        theirs.update({text: RNA.fold(text) for text in sample})
+
+    ours()  # compiles
+    best = race({"ours": ours, _PEER: peer}, rounds=3 if len(sample[-1]) < _LONG else 1)
+    if folder.fold(theirs) != [(found, round(energy, 2)) for found, energy in theirs.values()]:
         raise sl.Error("the structures or their energies differ from ViennaRNA's")
     # Its time grows about as the square of the length, for all but very long sequences.
-    return seconds * sum(len(x) ** 2 for x in sequences) / sum(len(x) ** 2 for x in sample)
-
-
-def _in_memory(folder: Folder, name: str, sequences: list[bytes], target: float) -> Measurement:
-    theirs = _peer_seconds(folder, sequences)
-    ours = race({"ours": lambda: folder.fold(sequences)}, rounds=3)["ours"]
-    note = f"{ours / len(sequences) * 1000:.3g} ms a sequence"
+    scale = sum(len(x) ** 2 for x in sequences) / sum(len(x) ** 2 for x in sample)
     return Measurement(
         name=f"fold: {name}",
-        seconds=ours,
+        seconds=best["ours"],
         peer=_PEER,
-        peer_seconds=theirs,
+        peer_seconds=best[_PEER] * scale,
         target=target,
-        note=note,
+        note=f"it folded {len(sample)} of them" if step > 1 else "",
     )
 
 
-def _whole_command(sequences: list[bytes]) -> Measurement:
+def _in_memory(folder: Folder, name: str, sequences: list[bytes], target: float) -> Measurement:
+    return _against_peer(name, lambda: folder.fold(sequences), folder, sequences, target)
+
+
+def _whole_command(folder: Folder, sequences: list[bytes]) -> Measurement:
     """Ours starts, reads, folds and writes in a new process. ViennaRNA only folds."""
-    theirs = _peer_seconds(Folder(), sequences)
-    with tempfile.TemporaryDirectory() as name:
-        path = write_fasta(Path(name, "in.fa"), {f"s{k}": x for k, x in enumerate(sequences)})
-        command = time_command("run", "fold", path, "-o", Path(name, "out"), "--nodes", 1)
-        ours = race({"ours": command}, rounds=4)["ours"]
-    name = f"fold: whole command, {len(sequences)} sequences"
-    return Measurement(name=name, seconds=ours, peer=_PEER, peer_seconds=theirs, target=12)
+    with tempfile.TemporaryDirectory() as place:
+        path = write_fasta(Path(place, "in.fa"), {f"s{k}": x for k, x in enumerate(sequences)})
+        command = time_command("run", "fold", path, "-o", Path(place, "out"), "--nodes", 1)
+        name = f"whole command, {len(sequences)} sequences"
+        return _against_peer(name, command, folder, sequences, 12)
 
 
 def _two_nodes(one: Folder, name: str, sequences: list[bytes]) -> Measurement:
