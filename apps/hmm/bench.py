@@ -138,8 +138,8 @@ def _scan(folder: Path, models: list[str], proteins: Sequence[bytes]) -> Measure
     copies = enumerate(models * math.ceil(_LIBRARY_MODELS / len(models)))
     renamed = [re.sub(r"(?m)^NAME .*", f"NAME  model{k}", model) for k, model in copies]
     text, packed, binary = _written(folder / "text", renamed), folder / "packed", folder / "binary"
-    with open(packed, "wb") as file:
-        (library := Library.load(text)).pack(file)
+    library = Library.load(text)
+    library.pack(packed)
 
     def ours() -> Any:
         return Searcher(packed, compile=_compile).search([query]).pairs["score"].tolist()

@@ -16,6 +16,7 @@ from ..formats.sequences import sequence_batches
 from .alphabets import CODES
 from .engine import Engine
 from .library import CUTOFFS, Library, read_models
+from .packing import write_packed
 from .program import cascade
 from .search import DATABASES, Search
 from .significance import Thresholds
@@ -69,19 +70,30 @@ def _run(job: Job) -> None:
     options, thresholds = job.options, _thresholds(job.options)
     if len(job.inputs) != (1 if options["pack"] else 2):
         raise sl.InputError("hmm takes MODELS and SEQUENCES, or with --pack only MODELS")
-    file = None if options["pack"] else InputFile(job.inputs[1])
-    if file:
-        file.head()  # a mistyped name is better found before a large library is read
+    if options["pack"]:
+        return _pack(job)
+    file = InputFile(job.inputs[1])
+    file.head()  # a mistyped name is better found before a large library is read
     library = Library(*read_models(job.inputs[0], job.progress))
-    if not file:
-        library.pack(job.output)
-        return
     engine = Engine(library, not options["no_null2"], job.compile)
     search = Search(engine, thresholds, options["database"], options["z"], options["alignments"])
     ids = _search_file(search, file, job)
+    if library._facts["is_hmmer3"].any():
+        harsh = ", and for which the models' cutoffs were set" if options["cutoffs"] else ""
+        _note(f"these are Viterbi scores; hmmsearch prints Forward scores, which are higher{harsh}")
     hits = search.hits()
     rows = hits.domains if options["domains"] or options["alignments"] else hits.pairs
     _write(job, rows, library, ids)
+
+
+def _pack(job: Job) -> None:
+    if job.output.isatty():
+        raise sl.InputError("a packed library is binary; name a file for it with -o")
+    write_packed(job.output, *read_models(job.inputs[0], job.progress))
+
+
+def _note(text: str) -> None:
+    click.echo(f"streamlang: {text}", err=True)
 
 
 def _search_file(search: Search, file: InputFile, job: Job) -> dict[int, str]:
@@ -92,7 +104,7 @@ def _search_file(search: Search, file: InputFile, job: Job) -> dict[int, str]:
         if problem := unsuitable(search.library, sequences):
             raise file.error(problem)
         if not warned and (doubt := doubtful(search.library, sequences)):
-            click.echo(f"streamlang: {file.name}: {doubt}", err=True)
+            _note(f"{file.name}: {doubt}")
             warned = True
         first, read = search.seen, file.fraction_read
 

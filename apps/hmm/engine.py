@@ -18,7 +18,7 @@ Compile = Callable[[Any], Callable[..., Any]]
 
 _TYPICAL_LANES = 32
 # In steps of all the lanes by one cell: a call, and laying a node of a model over the lanes.
-_CALL_STEPS, _INTERLEAVING_STEPS = 150_000, 30
+_CALL_STEPS, _INTERLEAVING_STEPS = 350_000, 30
 # Nearly every protein is traced in one strip.
 _LEAST_STRIP = 2600
 
@@ -56,4 +56,4 @@ def _scanning_is_quicker(nodes: NDArray[np.integer], residues: NDArray[np.intege
 
     searching = len(nodes) * _CALL_STEPS + int(nodes.sum()) * steps(residues)
     rows = int(residues.sum()) + len(residues) * _INTERLEAVING_STEPS
-    return len(residues) * _CALL_STEPS + 1.5 * rows * steps(nodes) < searching
+    return len(residues) * _CALL_STEPS + 1.3 * rows * steps(nodes) < searching

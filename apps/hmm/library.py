@@ -3,7 +3,8 @@
 import os
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
-from typing import Any, BinaryIO, Self
+from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,9 +33,18 @@ class Library:
         """Reads a HMMER2, HMMER3 or packed file."""
         return cls(*read_models(path))
 
-    def pack(self, file: BinaryIO) -> None:
-        """Writes the library in the binary form that `load` opens at once."""
-        write_packed(file, self.names, self.accessions, self._arrays)
+    def pack(self, path: str | os.PathLike[str]) -> None:
+        """Saves the library in the binary form that `load` opens at once."""
+        # An older file may be mapped by a search, so it is replaced and not written over.
+        draft = Path(f"{os.fspath(path)}.{os.urandom(6).hex()}.part")
+        try:
+            with open(draft, "xb") as file:
+                write_packed(file, self.names, self.accessions, self._arrays)
+            draft.replace(path)
+        except OSError as error:
+            raise sl.InputError(f"{os.fspath(path)}: cannot write: {error.strerror}") from None
+        finally:
+            draft.unlink(missing_ok=True)
 
     def __len__(self) -> int:
         return len(self.names)

@@ -94,11 +94,13 @@ class Family:
         t[-1, MM] += t[-1, MD]
         t[-1, MD] = t[-1, DD] = first[DD] = 0
         t[-1, DM] = first[DM] = 1
+        likeliest = self.match.argmax(axis=1)
         lines = [
             "HMMER3/f",
             f"NAME  {self.name}",
             f"LENG  {len(t)}",
             f"ALPH  {'DNA' if self.alphabet == DNA else 'amino'}",
+            "CONS  yes",
             *tags.splitlines(),
             "HMM   " + " ".join(self.alphabet),
             f"      {_LABELS}",
@@ -107,7 +109,7 @@ class Family:
         ]
         for k in range(len(t)):
             lines += [
-                f"{k + 1:5} {_costs(self.match[k])} - - - - -",
+                f"{k + 1:5} {_costs(self.match[k])} - {self.alphabet[likeliest[k]]} - - -",
                 f"      {_costs(self.insert[k])}",
                 f"      {_costs(t[k])}",
             ]

@@ -42,4 +42,7 @@ class ProgressBar:
                 output.flush()
                 return written
 
+            def isatty(self) -> bool:
+                return True
+
         return Erasing() if output.isatty() else output
