@@ -13,7 +13,7 @@ from streamlang.app import InputFile, Measurement, race, time_command
 
 from .example import random_sequences, write_fasta
 from .folder import Folder
-from .reading import read_entries
+from .reading import read_batches, sequences_of
 
 _PEER = f"ViennaRNA {RNA.__version__}"
 _PAPER_LENGTHS = (68, 120, 154, 221)
@@ -29,7 +29,9 @@ def bench(inputs: Sequence[str]) -> Iterator[Measurement]:
     """Given a file, times only that. Otherwise the sequences are random."""
     folder = Folder(compile=partial(sl.compile, nodes=1))
     if inputs:
-        sequences = [entry.sequence for entry in read_entries(InputFile(inputs[0]))]
+        sequences = [
+            x.encode() for batch in read_batches(InputFile(inputs[0])) for x in sequences_of(batch)
+        ]
         target = 15 if len(sequences) >= _PEER_SAMPLE else 4
         yield _in_memory(folder, f"{len(sequences)} from {Path(inputs[0]).name}", sequences, target)
         return

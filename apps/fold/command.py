@@ -13,11 +13,8 @@ from .engine import why_too_long
 from .example import write_example
 from .folder import DANGLES, Fold, Folder
 from .program import fold_program
-from .reading import Entry, read_entries
-from .writing import FORMATS, Row, write
-
-# A batch ends at either of these, which bounds memory whatever the file's size.
-_BATCH_SEQUENCES, _BATCH_BASES = 1 << 13, 1 << 20
+from .reading import Entry, read_batches, sequences_of
+from .writing import FORMATS, Results, write
 
 
 def _option(names: str, help: str, **settings: Any) -> click.Option:
@@ -49,65 +46,43 @@ def _run(job: Job) -> None:
         parameters=options["params"],
         compile=job.compile,
     )
-    write(_rows(job, folder, InputFile(job.inputs[0])), job.format, job.output)
+    write(_results(job, folder, InputFile(job.inputs[0])), job.format, job.output)
 
 
-def _rows(job: Job, folder: Folder, file: InputFile) -> Iterator[list[Row]]:
-    count, done = 0, 0.0
-    for entries in _batches(_with_warning(file, read_entries(file))):
-        read = file.fraction_read
+def _results(job: Job, folder: Folder, file: InputFile) -> Iterator[Results]:
+    number, done, warned = 1, 0.0, False
+    for entries in read_batches(file):
+        sequences, read = sequences_of(entries), file.fraction_read
+        warned = warned or _warn_unless_rna(file, entries)
 
         def report(part: float, done: float = done, read: float | None = read) -> None:
             job.progress(read and done + part * (read - done))
 
         if job.options["eval"]:
             folds = [_evaluated(folder, file, entry) for entry in entries]
+        elif problem := why_too_long(len(longest := max(sequences, key=len))):
+            raise file.error(problem, entries[sequences.index(longest)].line)
         else:
-            longest = max(entries, key=lambda entry: len(entry.sequence))
-            if problem := why_too_long(len(longest.sequence)):
-                raise file.error(problem, longest.line)
-            folds = folder.fold([entry.sequence for entry in entries], report)
-        yield [
-            Row(_id(entry.header, number), energy, structure, entry.sequence.decode(), entry.header)
-            for number, (entry, (structure, energy)) in enumerate(
-                zip(entries, folds, strict=True), count + 1
-            )
-        ]
-        count, done = count + len(entries), read or 0
+            folds = folder.fold(sequences, report)
+        yield Results(number, [entry.header for entry in entries], sequences, folds)
+        number, done = number + len(entries), read or 0
 
 
-def _id(header: str | None, number: int) -> str:
-    return next(iter((header or "").split(maxsplit=1)), None) or f"sequence{number}"
-
-
-def _batches(entries: Iterable[Entry]) -> Iterator[list[Entry]]:
-    batch, bases = [], 0
-    for entry in entries:
-        batch.append(entry)
-        bases += len(entry.sequence)
-        if len(batch) == _BATCH_SEQUENCES or bases >= _BATCH_BASES:
-            yield batch
-            batch, bases = [], 0
-    if batch:
-        yield batch
-
-
-def _with_warning(file: InputFile, entries: Iterator[Entry]) -> Iterator[Entry]:
+def _warn_unless_rna(file: InputFile, entries: list[Entry]) -> bool:
     """Any letter can be folded, so a protein or a line of prose would otherwise pass unnoticed."""
     for entry in entries:
-        yield entry
-        if 2 * len(entry.sequence.translate(None, b"ACGUN-.")) > len(entry.sequence):
+        if 2 * len(entry.letters.translate(None, b"ACGTUNacgtun-.")) > len(entry.letters):
             warning = file.error("this does not look like RNA; only A, C, G and U pair", entry.line)
             click.echo(f"streamlang: {warning}", err=True)
-            break
-    yield from entries
+            return True
+    return False
 
 
 def _evaluated(folder: Folder, file: InputFile, entry: Entry) -> Fold:
-    if entry.structure is None:
+    if entry.letters and not entry.structure:
         raise file.error("--eval needs a line of dots and brackets after this sequence", entry.line)
     try:
-        return Fold(entry.structure, folder.evaluate(entry.sequence, entry.structure))
+        return Fold(entry.structure, folder.evaluate(bytes(entry.letters), entry.structure))
     except sl.InputError as error:
         raise file.error(str(error), entry.structure_line) from None
 

@@ -7,54 +7,68 @@ from typing import BinaryIO, NamedTuple
 import streamlang as sl
 from streamlang.app import TableWriter
 
+from .folder import Fold
 from .notation import partners_of
 from .picture import Panel, draw_panels
 
-FORMATS = ("rnafold", "tsv", "csv", "json", "ct", "svg")
+_TABLES = ("tsv", "csv", "json")
+FORMATS = ("rnafold", *_TABLES, "ct", "svg")
 _MOST_DRAWN = 100
 
 
-class Row(NamedTuple):
-    id: str
-    energy: float
-    structure: str
-    sequence: str
-    header: str | None
+class Results(NamedTuple):
+    """For a batch of sequences, of which the first has this `number` in its file."""
+
+    number: int
+    headers: list[str | None]
+    sequences: list[str]
+    folds: list[Fold]
+
+    def ids(self) -> list[str]:
+        words = ((header or "").split(maxsplit=1) for header in self.headers)
+        return [own[0] if own else f"sequence{k}" for k, own in enumerate(words, self.number)]
 
 
-def write(batches: Iterable[list[Row]], format: str, output: BinaryIO) -> None:
+def write(batches: Iterable[Results], format: str, output: BinaryIO) -> None:
     if format == "svg":
-        output.write(_svg(chain.from_iterable(batches)).encode())
-    elif format in ("rnafold", "ct"):
-        for rows in batches:
-            output.write("".join(map(_ct if format == "ct" else _rnafold, rows)).encode())
-    else:
-        with TableWriter(output, format, Row._fields[:4]) as table:
-            for rows in batches:
-                ids, energies, structures, sequences, _ = zip(*rows, strict=True)
+        panels = (map(_panel, x.ids(), x.sequences, x.folds) for x in batches)
+        output.write(_svg(chain.from_iterable(panels)).encode())
+    elif format in _TABLES:
+        with TableWriter(output, format, ["id", "energy", "structure", "sequence"]) as table:
+            for results in batches:
+                structures, energies = zip(*results.folds, strict=True)
                 shown = [f"{energy:.2f}" for energy in energies] if format == "tsv" else energies
-                table.write(ids, shown, structures, sequences)
+                table.write(results.ids(), shown, structures, results.sequences)
+    else:
+        for results in batches:
+            if format == "ct":
+                texts = map(_ct, results.ids(), results.sequences, results.folds)
+            else:
+                texts = map(_rnafold, results.headers, results.sequences, results.folds)
+            output.write("".join(texts).encode())
 
 
-def _rnafold(row: Row) -> str:
-    header = "" if row.header is None else f">{row.header}\n"
-    return f"{header}{row.sequence}\n{row.structure} ({row.energy:6.2f})\n"
+def _rnafold(header: str | None, sequence: str, fold: Fold) -> str:
+    lines = f"{sequence}\n{fold.structure} ({fold.energy:6.2f})\n"
+    return lines if header is None else f">{header}\n{lines}"
 
 
-def _ct(row: Row) -> str:
+def _ct(id: str, sequence: str, fold: Fold) -> str:
     """A line for each base: its number, its letter, its neighbours, its partner, its number."""
-    length = len(row.sequence)
-    bases = enumerate(zip(row.sequence, partners_of(row.structure, length), strict=True), 1)
-    return f"{length:5} ENERGY = {row.energy:.2f} {row.id}\n" + "".join(
+    length = len(sequence)
+    bases = enumerate(zip(sequence, partners_of(fold.structure, length), strict=True), 1)
+    return f"{length:5} ENERGY = {fold.energy:.2f} {id}\n" + "".join(
         f"{k:5} {base} {k - 1:5} {(k + 1) % (length + 1):5} {partner + 1:5} {k:5}\n"
         for k, (base, partner) in bases
     )
 
 
-def _svg(rows: Iterator[Row]) -> str:
-    drawn = list(islice(rows, _MOST_DRAWN + 1))
+def _panel(id: str, sequence: str, fold: Fold) -> Panel:
+    return Panel(sequence, fold.structure, f"{id}: {fold.energy:.2f} kcal/mol")
+
+
+def _svg(panels: Iterator[Panel]) -> str:
+    drawn = list(islice(panels, _MOST_DRAWN + 1))
     if len(drawn) > _MOST_DRAWN:
         raise sl.InputError(f"a picture holds at most {_MOST_DRAWN} structures; give fewer")
-    return draw_panels(
-        [Panel(x.sequence, x.structure, f"{x.id}: {x.energy:.2f} kcal/mol") for x in drawn]
-    )
+    return draw_panels(drawn)

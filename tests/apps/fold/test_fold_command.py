@@ -1,4 +1,5 @@
 import cmath
+import functools
 import gzip
 import json
 import tracemalloc
@@ -7,9 +8,11 @@ from xml.etree import ElementTree
 
 import pytest
 from command_line import streamlang
-from streamlang.apps.fold import command, draw, engine
+from streamlang.apps.fold import Folder, draw, engine, reading
 from streamlang.apps.fold.layout import lay_out
 from streamlang.apps.fold.notation import partners_of
+
+import streamlang as sl
 
 HAIRPIN, FOLDED = "GGGGACUUCGGUCCCC", "((((((....))))))"
 FASTA = f">one a hairpin\n{HAIRPIN[:7]}\n{HAIRPIN[7:]}\n>two\nAAAANAAAA\n"
@@ -172,14 +175,18 @@ def test_what_is_not_rna_is_folded_with_one_warning():
 
 
 def test_memory_does_not_grow_with_the_file(monkeypatch):
-    monkeypatch.setattr(command, "_BATCH_SEQUENCES", 200)
+    monkeypatch.setattr(reading, "_BATCH_SEQUENCES", 200)
     monkeypatch.setattr("streamlang.runtime.files._BLOCK", 1 << 12)
+    # Compiling would leave garbage, and set the peak.
+    known = Folder(compile=functools.cache(functools.partial(sl.compile, nodes=1)))
+    monkeypatch.setattr("streamlang.apps.fold.command.Folder", lambda **options: known)
+    known.fold([HAIRPIN] * 200)
     peaks = []
-    for count in (1, 400, 4000):
+    for count in (600, 6000):
         Path("many.fa").write_text(f"{HAIRPIN}\n" * count)
         tracemalloc.start()
         assert streamlang("run fold many.fa --nodes 1 --format tsv -o out").status == 0
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
-    assert peaks[2] < peaks[1] + 200_000
-    assert Path("out").read_text().splitlines()[-1].startswith("sequence4000\t-10.80")
+    assert peaks[1] < peaks[0] + 200_000
+    assert Path("out").read_text().splitlines()[-1].startswith("sequence6000\t-10.80")
