@@ -97,7 +97,7 @@ def _command_against_hmm2search(
     files = _written(folder / "all.hmm", models), sequences
     ours = time_command("run", "hmm", *files, "-o", folder / "out", "--nodes", 1)
     seconds = race({"ours": ours}, rounds=4)["ours"]
-    if not _hmmer2_program("search"):
+    if not shutil.which("hmm2search"):
         return seconds, "hmm2search", None
     singles = [_written(folder / f"{k}.hmm", [model]) for k, model in enumerate(models)]
     reports: list[str] = []
@@ -145,7 +145,7 @@ def _scan(folder: Path, models: list[str], proteins: Sequence[bytes]) -> Measure
         return Searcher(packed, compile=_compile).search([query]).pairs["score"].tolist()
 
     contenders: dict[str, Callable[[], Any]] = {"ours": ours}
-    if _hmmer2_program("pfam"):
+    if shutil.which("hmm2pfam"):
         _hmmer2_output("convert", "-b", text, binary)
         query_file = _fasta(folder / "query.fa", [query])
         contenders["hmm2pfam"] = partial(_hmmer2_output, "pfam", binary, query_file)
@@ -173,15 +173,13 @@ def _hmmer3(folder: Path, proteins: Sequence[bytes]) -> Measurement:
     return _raced(name, cells, 1, contenders, "ViterbiFilter")
 
 
-def _hmmer2_program(name: str) -> str | None:
-    """Debian calls HMMER2's `hmmsearch` `hmm2search`, and so on."""
-    return shutil.which(f"hmm2{name}")
-
-
 def _hmmer2_output(name: str, *words: object) -> str:
     options = ["--cpu", "0", "-A", "0"] if name != "convert" else []
     command = [f"hmm2{name}", *options, *map(str, words)]
-    return subprocess.run(command, check=True, capture_output=True, errors="replace").stdout
+    done = subprocess.run(command, capture_output=True, errors="replace")
+    if done.returncode:
+        raise sl.InputError(f"hmm2{name} refused these inputs: {done.stderr.strip()}")
+    return done.stdout
 
 
 def _hmmer2_scores(output: str) -> list[float]:

@@ -47,7 +47,7 @@ _OPTIONS = [
     _number("--domain-score", "As -T, for domains."),
     _choice("--cutoffs", "Use each model's own thresholds.", CUTOFFS),
     _option("--all", "Report every pair.", is_flag=True),
-    _choice("--database", "What E-values count; auto is the more.", DATABASES, default="auto"),
+    _choice("--database", "What E-values count. auto: the larger side.", DATABASES, default="auto"),
     _number("-Z z", "Give E-values for a database of this size."),
     _option("--no-null2", "Do not correct HMMER2 scores for biased composition.", is_flag=True),
     _option("--domains", "Write a row for each domain.", is_flag=True),

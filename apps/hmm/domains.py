@@ -13,13 +13,11 @@ from .records import (
     DM,
     ENTRY_PAID,
     EXIT_PAID,
-    FIRST_MATCH,
     FIRST_NODE,
     II,
     IM,
     INSERT,
     LAST_NODE,
-    MATCH,
     MD,
     MI,
     MM,
@@ -108,13 +106,12 @@ def rescore(
     model: Model, target: Target, traced: Traced, null2: bool, keep_paths: bool
 ) -> Iterator[Domain]:
     f, stop = flanks_for(model, target), 0
-    while stop < len(traced.path):
-        start, stop = stop, stop + 1
-        if traced.path[start] & 3 != FIRST_MATCH:
-            continue
-        while stop < len(traced.path) and traced.path[stop] & 3 >= MATCH:
+    while stop < len(traced.domains):
+        head, stop = stop, stop + 1
+        while stop < len(traced.domains) and traced.domains[stop] >= 0:
             stop += 1
-        path, letters = traced.path[start:stop], target.letters[start:stop]
+        start, path = ~traced.domains[head], traced.domains[head + 1 : stop]
+        letters = target.letters[start : start + len(path)]
         first, last = model.steps[path[0] >> 2], model.steps[path[len(path) - 1] >> 2]
         ends = sl.i64(f.nb) + first[ENTRY_PAID] + last[EXIT_PAID] + f.ec + f.ct
         bits = (ends + path_score(model, letters, path)) / model.per_bit
@@ -129,7 +126,7 @@ def rescore(
             traced.bits,
             score,
             start + 1,
-            stop,
+            start + len(path),
             first[FIRST_NODE],
             last[LAST_NODE],
             path[: len(path) if keep_paths else 0],

@@ -122,4 +122,4 @@ def _parsed(file: InputFile) -> Iterator[tuple[str, str, dict[str, Any]]]:
         part["cutoffs"] = [text.pair(name.upper()) for name in CUTOFFS]
         part["facts"] = np.array([tuple(part[name] for name in FACTS.names or ())], FACTS)
         part |= {name: part[name][None] for name in ("background", "bound_insert")}
-        yield text.name, text.word("ACC") if text.tags.get("ACC", (0, ""))[1] else "", part
+        yield text.name, text.accession, part

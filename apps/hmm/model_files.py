@@ -78,6 +78,10 @@ class ModelText:
         values = self.numbers(tag, 1 if lone else 2)
         return values[0], values[-1]
 
+    @property
+    def accession(self) -> str:
+        return self.tags.get("ACC", (0, ""))[1].partition(" ")[0]
+
     @cached_property
     def alphabet(self) -> str:
         word = self.word("ALPH")

@@ -20,7 +20,7 @@ BOUND_LETTERS = 24
 # No entry of a `Bound` is larger than this, so a sum of two and a cell below the top fits 16 bits.
 BOUND_LARGEST, BOUND_TOP = 8001, 16_000
 
-# A path gives, for each residue, `node << 2 | state`.
+# A domain's path gives `node << 2 | state` for each of its residues.
 OUTSIDE, FIRST_MATCH, MATCH, INSERT = range(4)
 
 
@@ -84,10 +84,13 @@ class Target:
 
 @sl.record
 class Traced:
-    """The best path and its score. The path is empty if the score is too low."""
+    """The best score and, if it is high enough, the domains on the way to it.
+
+    Each is `~start`, for the position of its first residue, and then its path.
+    """
 
     bits: sl.f64
-    path: sl.Array[sl.i32]
+    domains: sl.Array[sl.i32]
 
 
 @sl.record

@@ -16,6 +16,7 @@ DATABASES = ("auto", "sequences", "models")
 COORDINATES = ["seq_from", "seq_to", "hmm_from", "hmm_to"]
 ALIGNMENT = ["consensus", "aligned"]
 
+_OF_PAIRS, _OF_DOMAINS = 0, 1  # thresholds come in twos
 _PAIR = [("model", "i4"), ("sequence", "i8")]
 _SCORED = [*_PAIR, ("score", "f4"), ("evalue", "f8")]
 _PLACE = [(name, "i4") for name in COORDINATES]
@@ -90,20 +91,15 @@ class Search:
         firsts = _firsts(found)
         pairs = np.empty(len(firsts), [*_SCORED, ("domains", "i4")])
         heads, counts = found[firsts], np.diff(firsts, append=len(found))
-        pairs["model"], pairs["sequence"], pairs["domains"] = (
-            heads["model"],
-            heads["sequence"],
-            counts,
-        )
+        pairs["model"], pairs["sequence"] = heads["model"], heads["sequence"]
+        pairs["domains"] = counts
         totals = _totals(found["score"], firsts, counts)
         pairs["score"] = np.where(is_hmmer3[pairs["model"]], heads["viterbi"], totals)
         pairs["evalue"] = self._evalues(pairs)
 
-        passed = self._passes(pairs, 0)
-        # HMMER2 tests the score before null2 as well.
-        passed &= (
-            heads["viterbi"] >= self.thresholds.least_bits(self.library, self.z)[pairs["model"]]
-        )
+        # As in HMMER2, the raw score must pass too. So it does not matter when Z became known.
+        least_bits = self.thresholds.least_bits(self.library, self.z)[pairs["model"]]
+        passed = self._passes(pairs, _OF_PAIRS) & (heads["viterbi"] >= least_bits)
         if self.scans:
             order = np.lexsort((-pairs["score"], pairs["evalue"], pairs["sequence"]))
         else:
@@ -131,7 +127,7 @@ class Search:
             domains[name] = chosen[name]
         domains["evalue"] = self._evalues(domains)
         domains["domain"], domains["domains"] = places + 1, np.repeat(counts, counts)
-        return domains[self._passes(domains, 1)]
+        return domains[self._passes(domains, _OF_DOMAINS)]
 
 
 def _firsts(found: NDArray[Any]) -> NDArray[np.intp]:

@@ -17,8 +17,6 @@ from .search import Hits, Search
 from .significance import Thresholds
 from .suitability import unsuitable
 
-__all__ = ["Hits", "Searcher"]
-
 Texts = Sequence[str | bytes]
 
 

@@ -8,6 +8,7 @@ from .alphabets import LETTERS, NOT_NUCLEOTIDES
 from .library import Library
 
 _SEQUENCES, _LETTERS_EACH = 200, 2000
+_LONGEST = 10**9
 
 
 def _share(sequences: sl.Ragged, letters: str) -> float:
@@ -18,6 +19,8 @@ def _share(sequences: sl.Ragged, letters: str) -> float:
 
 def unsuitable(library: Library, sequences: sl.Ragged) -> str | None:
     """A reason to refuse them. About a third of a protein's letters are not nucleotide codes."""
+    if sequences.lengths.max(initial=0) > _LONGEST:
+        return f"a sequence may have at most {_LONGEST:,} residues"
     if library.alphabet == "DNA" and _share(sequences, NOT_NUCLEOTIDES) > 0.05:
         return "the models are for DNA, but these sequences look like proteins"
     return None

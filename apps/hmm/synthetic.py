@@ -73,6 +73,8 @@ class Family:
             f"NAME  {self.name}",
             f"LENG  {nodes}",
             f"ALPH  {'Nucleic' if self.alphabet == DNA else 'Amino'}",
+            "COM   made up",  # without these two, HMMER2 writes a binary file that it cannot read
+            "DATE  unknown",
             *tags.splitlines(),
             "XT    " + _millibits([*flank, 1 - again, again, *flank, *flank]),
             "NULT  " + _millibits(flank[::-1]),

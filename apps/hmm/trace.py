@@ -22,6 +22,7 @@ from .records import (
     MI,
     MM,
     NEVER,
+    OUTSIDE,
     Flanks,
     Model,
     Target,
@@ -33,7 +34,6 @@ _BEGUN, _ON_BY_INSERT, _ON_BY_DELETE, _INSERT_GOES_ON, _DELETE_GOES_ON = 1, 2, 4
 # A row's moves: the node that E came from, shifted past these.
 _B_FROM_J, _J_FROM_E, _C_FROM_E, _ROW_FLAGS = 1, 2, 4, 3
 _N, _J, _C, _B, _M, _I = range(6)
-# When J passes this, it is taken off every cell, so that no score is too large for 32 bits.
 _HIGH = 1 << 28
 
 Cells = sl.Array[sl.i32]
@@ -100,6 +100,25 @@ def fill_row(
 
 
 @sl.kernel
+def finish_row(outer: Outer, e: sl.i32, f: Flanks, looped: sl.i32) -> tuple[Outer, sl.i32]:
+    """Gives the row's flags too. `looped` is what each loop scores beyond its transition."""
+    n, j, c = max(outer.n + f.nn + looped, NEVER), outer.j + f.jj + looped, outer.c + f.cc + looped
+    flags = (_J_FROM_E if e + f.ej > j else 0) | (_C_FROM_E if e + f.ec > c else 0)
+    j, c = max(j, e + f.ej, NEVER), max(c, e + f.ec, NEVER)
+    return Outer(n, j, c, outer.taken_off), flags | (_B_FROM_J if j + f.jb > n + f.nb else 0)
+
+
+@sl.kernel
+def lowered(outer: Outer, onward: Cells, inserting: Cells) -> Outer:
+    """Takes `_HIGH` off every cell, so that no score is too large for 32 bits."""
+    for k in range(len(onward)):
+        onward[k] = max(onward[k] - _HIGH, NEVER)
+        inserting[k] = max(inserting[k] - _HIGH, NEVER)
+    n, c = max(outer.n - _HIGH, NEVER), max(outer.c - _HIGH, NEVER)
+    return Outer(n, outer.j - _HIGH, c, outer.taken_off + _HIGH)
+
+
+@sl.kernel
 def step_back(place: Place, moves: sl.Array[sl.u8], row_moves: sl.i32) -> tuple[Place, sl.i32]:
     """Crosses one row. Gives the place in the row before, and what the path has for this residue.
 
@@ -122,7 +141,7 @@ def step_back(place: Place, moves: sl.Array[sl.u8], row_moves: sl.i32) -> tuple[
     if state == _I:
         return Place(_I, node), node << 2 | INSERT
     if state != _M:
-        return Place(state, 0), 0
+        return Place(state, 0), OUTSIDE
     if moves[node] & _BEGUN:
         return Place(_B, 0), node << 2 | FIRST_MATCH
     return Place(_M, node - 1), node << 2 | MATCH
@@ -130,51 +149,49 @@ def step_back(place: Place, moves: sl.Array[sl.u8], row_moves: sl.i32) -> tuple[
 
 @sl.kernel
 def trace(model: Model, target: Target, height: sl.i32) -> Traced:
+    """`height` is the most rows in a strip."""
     letters, nodes, f = target.letters, len(model.steps), flanks_for(model, target)
-    loop = target.loop * model.per_bit if model.is_hmmer3 else 0.0
-    strips = (len(letters) + height - 1) // height
+    loop, null = (target.loop * model.per_bit, target.null) if model.is_hmmer3 else (0.0, 0.0)
+    last = (len(letters) - 1) // height
     onward, inserting = sl.scratch(sl.i32, nodes), sl.scratch(sl.i32, nodes)
-    saved_cells, saved = sl.scratch(sl.i32, strips + 1, 2, nodes), sl.scratch(Outer, strips + 1)
+    saved_cells, saved = sl.scratch(sl.i32, last + 1, 2, nodes), sl.scratch(Outer, last + 1)
     for k in range(nodes):
         saved_cells[0, 0, k] = saved_cells[0, 1, k] = NEVER
     saved[0] = Outer(0, NEVER, NEVER, 0.0)
     moves = sl.scratch(sl.u8, min(height, len(letters)), nodes)
-    row_moves, path = sl.scratch(sl.i32, len(moves)), sl.scratch(sl.i32, len(letters))
-    bits, place = -math.inf, Place(_C, 0)
+    row_moves, found = sl.scratch(sl.i32, len(moves)), sl.scratch(sl.i32, 2 * len(letters))
+    bits, place, first = -math.inf, Place(_C, 0), len(found)
 
-    for visit in range(2 * strips - 1):
-        strip = min(visit, 2 * strips - 2 - visit)
-        top = strip * height
+    for visit in range(2 * last + 1):  # down the strips, and up again
+        strip = min(visit, 2 * last - visit)
+        top, outer = strip * height, saved[strip]
         rows = min(height, len(letters) - top)
         for k in range(nodes):
             onward[k], inserting[k] = saved_cells[strip, 0, k], saved_cells[strip, 1, k]
-        n, j, c, taken_off = saved[strip].n, saved[strip].j, saved[strip].c, saved[strip].taken_off
         for row in range(rows):
-            begin = max(n + f.nb, j + f.jb, NEVER)
+            begin = max(outer.n + f.nb, outer.j + f.jb, NEVER)
             e, node = fill_row(model, letters[top + row], begin, onward, inserting, moves[row])
             # Rounding the loops' sum, not each one, keeps long sequences accurate.
             looped = sl.i32(math.floor(loop * (top + row + 1)) - math.floor(loop * (top + row)))
-            n, j, c = max(n + f.nn + looped, NEVER), j + f.jj + looped, c + f.cc + looped
-            flags = (_J_FROM_E if e + f.ej > j else 0) | (_C_FROM_E if e + f.ec > c else 0)
-            j, c = max(j, e + f.ej, NEVER), max(c, e + f.ec, NEVER)
-            row_moves[row] = node << _ROW_FLAGS | flags | (_B_FROM_J if j + f.jb > n + f.nb else 0)
-            if j > _HIGH:
-                for k in range(nodes):
-                    onward[k] = max(onward[k] - _HIGH, NEVER)
-                    inserting[k] = max(inserting[k] - _HIGH, NEVER)
-                n, j, c = max(n - _HIGH, NEVER), j - _HIGH, max(c - _HIGH, NEVER)
-                taken_off += _HIGH
-        if visit < strips - 1:
+            outer, flags = finish_row(outer, e, f, looped)
+            row_moves[row] = node << _ROW_FLAGS | flags
+            if outer.j > _HIGH:
+                outer = lowered(outer, onward, inserting)
+        if visit < last:
             for k in range(nodes):
                 saved_cells[visit + 1, 0, k], saved_cells[visit + 1, 1, k] = onward[k], inserting[k]
-            saved[visit + 1] = Outer(n, j, c, taken_off)
+            saved[visit + 1] = outer
             continue
-        if visit == strips - 1:
-            if c + f.ct > NEVER // 2:
-                null = target.null if model.is_hmmer3 else 0.0
-                bits = (taken_off + c + f.ct) / model.per_bit - null
-            if bits < model.least_bits or bits == -math.inf:
-                return Traced(bits, path[:0])
+        if visit == last and outer.c + f.ct > NEVER // 2:
+            bits = (outer.taken_off + outer.c + f.ct) / model.per_bit - null
+        if bits < model.least_bits or bits == -math.inf:
+            break
         for row in reversed(range(rows)):
-            place, path[top + row] = step_back(place, moves[row], row_moves[row])
-    return Traced(bits, path)
+            place, step = step_back(place, moves[row], row_moves[row])
+            if step != OUTSIDE:
+                first -= 1
+                found[first] = step
+            if step & 3 == FIRST_MATCH:
+                first -= 1
+                found[first] = ~(top + row)
+    return Traced(bits, found[first:])
