@@ -36,11 +36,12 @@ class Cells:
 
     def suit(self, model: Model, length: int) -> bool:
         """Whether sequences up to this length are either folded exactly, or seen not to fit."""
-        tables = [np.asarray(x) for x in vars(model).values() if np.asarray(x).dtype == np.int16]
+        tables = [x for x in map(np.asarray, vars(model).values()) if x.dtype == np.int16]
         scalars = model.multi_closing, model.multi_unpaired
         least = min(0, *scalars, *(int(table.min(initial=0)) for table in tables))
         if self.infinite + self.floor + _TERMS_IN_A_STEP * least <= self.ceiling:
             return False
+        # A wide ceiling is above 300,000 kcal/mol, which no part of a best structure reaches.
         return self.bits > 16 or _highest_cell(model, length) < self.ceiling
 
 

@@ -10,7 +10,7 @@ from .loops import Bytes, exterior_stem, wide
 from .model import SHORTEST_SPAN, Model
 
 if TYPE_CHECKING:
-    Cell = int
+    Cell = int  # a type checker cannot follow the choice of width below
 
 
 def exterior_kernel(cells: Cells) -> Callable[..., Any]:

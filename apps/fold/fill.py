@@ -19,7 +19,7 @@ from .loops import Bytes, bases_of, end_of, hairpin_size, small_loop, special_ha
 from .model import LARGEST_INTERIOR, SHORTEST_SPAN, SMALL_LOOPS, Model
 
 if TYPE_CHECKING:
-    Cell = int
+    Cell = int  # a type checker cannot follow the choice of width below
 
 # What only nearby diagonals need is kept in rings, whose rows are used again and again.
 RING = LARGEST_INTERIOR + 3
@@ -28,7 +28,7 @@ SHORT_RING = 8
 TILE = 4
 # With few rows in use at a time, the processor can fetch ahead along each of them.
 CUTS_AT_ONCE = 64
-BULGE, ONE_SIDED, INTERIOR = range(3)
+BULGE, ONE_SIDED, INTERIOR = range(3)  # the kinds of large loop
 
 _LEFT, _RIGHT = zip(*SMALL_LOOPS, strict=True)
 
@@ -52,6 +52,7 @@ def fill_kernel(cells: Cells) -> Callable[..., Any]:
 
     @sl.kernel
     def settled(cell: Cell) -> Cell:
+        """Makes a worn-down infinity whole again: see `cells.py`."""
         return cell if cell < ceiling else infinite
 
     @sl.kernel(checked=False)
@@ -127,8 +128,8 @@ def fill_kernel(cells: Cells) -> Callable[..., Any]:
             if d % TILE == 0:
                 find_splits(multi, splits, d)
             for i in sl.parallel(n - d):
-                end, outer_end = end_of(bases, i, i + d), end_of(bases, i + d, i)
-
+                # The pair closes a hairpin, a loop round one other pair, or a multiloop.
+                end = end_of(bases, i, i + d)
                 best = plus(hairpin_cost, model.hairpin_end[sl.i32(d > SHORTEST_SPAN), end])
                 is_special, special = special_hairpin(model, bases, i, d)
                 best = term(special) if is_special else best
@@ -141,15 +142,18 @@ def fill_kernel(cells: Cells) -> Callable[..., Any]:
                 closed = plus(splits[before, i + 1], model.multi_closing)
                 best = settled(min(best, plus(closed, model.branch_end[end])))
 
-                if not model.lonely_pairs:
+                if not model.lonely_pairs:  # then a stem's first pair must stack on a second
                     stack = small_loop(model, 0, end, ends[before, i + 1])
                     unstacked, best = best, settled(plus(stacked[before, i + 1], stack))
                     stacked[now, i] = min(best, unstacked)
 
+                # The pair as the loops outside it will see it.
+                outer_end = end_of(bases, i + d, i)
                 paired[d, i], ends[now, i] = best, outer_end
                 inside[d % RING, BULGE, i] = plus(best, model.bulge_end[outer_end])
                 inside[d % RING, ONE_SIDED, i] = plus(best, model.one_sided_end[outer_end])
                 inside[d % RING, INTERIOR, i] = plus(best, model.interior_end[outer_end])
+
                 shorter = plus(min(multi[d - 1, i], multi[d - 1, i + 1]), model.multi_unpaired)
                 branch = plus(best, model.branch_end[outer_end])
                 multi[d, i] = settled(min(shorter, branch, splits[now, i]))

@@ -82,6 +82,7 @@ def build_model(energies: Energies, dangles: int, lonely_pairs: bool) -> Model:
         for text, energy in energies.special_hairpins.items()
         if text[0] + text[-1] in PAIRS and set(text) <= set(BASES[1:])
     }
+    texts: Any = np.array(list(special), np.int32)
     return Model(
         hairpin=from_size(3, tables["hairpin"]),
         growth=energies.growth,
@@ -96,7 +97,7 @@ def build_model(energies: Energies, dangles: int, lonely_pairs: bool) -> Model:
         branch_end=_by_end(energies.multi_branch + stem("mismatch_multi", _BEFORE, _AFTER)),
         exterior_end=_by_end(np.stack(exterior)).ravel(),
         small_loops=_small_loops(energies),
-        special_texts=_any(np.array(list(special), np.int32)),
+        special_texts=texts,
         special_hairpins=_terms(list(special.values())),
         multi_closing=int(_terms(energies.multi_closing)),
         multi_unpaired=int(_terms(energies.multi_unpaired)),
@@ -137,7 +138,3 @@ def _terms(energies: Any) -> Any:
     if np.abs(energies[allowed]).max(initial=0) >= NEVER:
         raise sl.InputError("an energy is beyond 327 kcal/mol; write INF to forbid a loop")
     return np.where(allowed, energies, NEVER).astype(np.int16)
-
-
-def _any(array: Any) -> Any:
-    return array

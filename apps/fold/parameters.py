@@ -27,6 +27,8 @@ LONGEST_LISTED = 30  # loop sizes are tabulated up to this
 
 _TURNER_2004 = Path(__file__).parent / "data" / "turner2004.par"
 _FIRST_LINE = "## RNAfold parameter file v2.0"
+# One of ViennaRNA's own files leaves a comment open, so a new section also ends one.
+_COMMENT = re.compile(r"(?s)/\*.*?(\*/|(?=\n#)|\Z)")
 _WORDS = {"INF": FORBIDDEN, "DEF": -50, "NST": 0}
 _ZERO_CELSIUS, _MEASURED_AT = 273.15, 37.0
 _GROWTH = 107.856  # unless a file gives its own
@@ -153,7 +155,7 @@ def _sections(file: InputFile) -> Iterator[tuple[int, str, list[_Line]]]:
     text = b"".join(block for _, block in file.text()).decode(errors="replace")
     if text.lower().split(maxsplit=5)[:5] != _FIRST_LINE.lower().split():
         raise file.error(f"a parameter file starts with '{_FIRST_LINE}'", 1)
-    bare = re.sub(r"(?s)/\*.*?(\*/|\Z)", lambda x: " " + "\n" * x[0].count("\n"), text)
+    bare = _COMMENT.sub(lambda x: " " + "\n" * x[0].count("\n"), text)
     section: tuple[int, str, list[_Line]] | None = None
     for number, line in enumerate(bare.split("\n"), 1):
         if not (words := line.split()) or words[0].startswith("##"):

@@ -12,11 +12,12 @@ from .loops import Bytes, end_of, exterior_stem, hairpin_size, small_loop, speci
 from .model import LARGEST_INTERIOR, SHORTEST_SPAN, SMALL_LOOPS, Model
 
 if TYPE_CHECKING:
-    Cell = int
+    Cell = int  # a type checker cannot follow the choice of width below
 
 # The energy of a sequence for which the cells are too narrow. Real ones are never positive.
 TOO_NARROW = 1
 
+# The place in SMALL_LOOPS, or -1, by 5 * left + right for sides of up to four bases.
 _SHAPES = np.array(
     [SMALL_LOOPS.index(divmod(k, 5)) if divmod(k, 5) in SMALL_LOOPS else -1 for k in range(25)],
     np.int8,
@@ -64,10 +65,22 @@ def traceback_kernel(cells: Cells) -> Callable[..., Any]:
         Cell = cells.type
 
     @sl.kernel
+    def exterior_partner(
+        model: Model, bases: Bytes, paired: sl.Matrix[Cell], prefixes: sl.Array[sl.i32], j: sl.i32
+    ) -> sl.i32:
+        """The nearest base that j can pair with to give the energy of the prefix that it ends."""
+        i = j - SHORTEST_SPAN
+        while True:
+            stem = paired[j - i, i] + wide(exterior_stem(model, bases, i, j))
+            if prefixes[i] + stem == prefixes[j + 1]:
+                return i
+            i -= 1
+
+    @sl.kernel
     def inner_pair(
         model: Model, bases: Bytes, paired: sl.Matrix[Cell], i: sl.i32, j: sl.i32, energy: sl.i32
     ) -> Part:
-        """The first pair that gives `energy` as the only one in the loop, if there is one."""
+        """The first pair that gives `energy` alone inside (i, j), or else their multiloop."""
         end, largest = end_of(bases, i, j), min(LARGEST_INTERIOR, j - i - 2 - SHORTEST_SPAN)
         for left in range(largest + 1):
             for right in range(largest - left + 1):
@@ -107,11 +120,7 @@ def traceback_kernel(cells: Cells) -> Callable[..., Any]:
         j = n - 1
         while j >= SHORTEST_SPAN:
             if prefixes[j + 1] != prefixes[j]:
-                i = j - SHORTEST_SPAN
-                while prefixes[j + 1] - prefixes[i] != paired[j - i, i] + wide(
-                    exterior_stem(model, bases, i, j)
-                ):
-                    i -= 1
+                i = exterior_partner(model, bases, paired, prefixes, j)
                 waiting[count] = Part(i, j, True)
                 count, j = count + 1, i
             j -= 1
@@ -124,7 +133,7 @@ def traceback_kernel(cells: Cells) -> Callable[..., Any]:
                 branch = wide(model.branch_end[end_of(bases, j, i)])
                 is_pair = multi[j - i, i] == paired[j - i, i] + branch
             energy = sl.i32(paired[j - i, i] if is_pair else multi[j - i, i])
-            while is_pair:
+            while is_pair:  # follows a stem inwards, to a hairpin or a multiloop
                 structure[i], structure[j] = ord("("), ord(")")
                 if not model.lonely_pairs and energy == paired[j - i, i]:
                     energy -= small_loop(model, 0, end_of(bases, i, j), end_of(bases, j - 1, i + 1))

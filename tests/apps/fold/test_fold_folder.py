@@ -98,7 +98,9 @@ def test_structures_equal_viennarnas_ties_included(dangles, lonely_pairs, temper
     like_viennarna(sequences + repeats, dangles, lonely_pairs, temperature)
 
 
-@pytest.mark.parametrize("name", ["rna_turner1999", "rna_andronescu2007", "rna_langdon2018"])
+@pytest.mark.parametrize(
+    "name", ["rna_turner1999", "rna_andronescu2007", "rna_langdon2018", "dna_mathews2004"]
+)
 def test_other_parameter_sets_give_viennarnas_answers(name, tmp_path):
     RNA = pytest.importorskip("RNA")
     path = with_file(tmp_path, getattr(RNA, f"parameter_set_{name}"))
