@@ -21,13 +21,10 @@ from .model import LARGEST_INTERIOR, SHORTEST_SPAN, SMALL_LOOPS, Model
 if TYPE_CHECKING:
     Cell = int  # a type checker cannot follow the choice of width below
 
+# So that the rows in use at one time stay in the cache.
+CUTS_AT_ONCE = 256
 # What only nearby diagonals need is kept in rings, whose rows are used again and again.
 RING = LARGEST_INTERIOR + 3
-SHORT_RING = 8
-# Both parts of a split have a pair, so this many diagonals' splits can be found before any of them.
-TILE = 4
-# With few rows in use at a time, the processor can fetch ahead along each of them.
-CUTS_AT_ONCE = 64
 BULGE, ONE_SIDED, INTERIOR = range(3)  # the kinds of large loop
 
 _LEFT, _RIGHT = zip(*SMALL_LOOPS, strict=True)
@@ -37,6 +34,10 @@ def fill_kernel(cells: Cells) -> Callable[..., Any]:
     if not TYPE_CHECKING:
         Cell = cells.type
     infinite, ceiling, saturates = cells.infinite, cells.ceiling, cells.bits == 16
+    # Cutting a cell in two reads much of `multi`, so one pass does it for this many diagonals.
+    # Wide cells are for long sequences, whose matrices are far from the processor.
+    tile = 8 if saturates else 16
+    short_ring = 2 * tile
 
     @sl.kernel
     def add(a: Cell, b: Cell) -> Cell:
@@ -56,23 +57,33 @@ def fill_kernel(cells: Cells) -> Callable[..., Any]:
         return cell if cell < ceiling else infinite
 
     @sl.kernel(checked=False)
-    def find_splits(multi: sl.Matrix[Cell], splits: sl.Matrix[Cell], d: sl.i32) -> None:
-        """The best way to cut each cell of `multi` in two, for the `TILE` diagonals from d on."""
-        row = d % SHORT_RING
-        for start in range(SHORTEST_SPAN, d + 1, CUTS_AT_ONCE):
-            for i in sl.parallel(len(multi) - d):
-                first = second = third = fourth = Cell(infinite)
-                if start > SHORTEST_SPAN:
-                    first, second = splits[row, i], splits[row + 1, i]
-                    third, fourth = splits[row + 2, i], splits[row + 3, i]
-                for k in range(start, min(start + CUTS_AT_ONCE, d - 1)):
-                    left, rest = multi[k, i], i + k + 1
-                    first = min(first, add(left, multi[d - k - 1, rest]))
-                    second = min(second, add(left, multi[d - k, rest]))
-                    third = min(third, add(left, multi[d - k + 1, rest]))
-                    fourth = min(fourth, add(left, multi[d - k + 2, rest]))
-                splits[row, i], splits[row + 1, i] = first, second
-                splits[row + 2, i], splits[row + 3, i] = third, fourth
+    def split_ahead(multi: sl.Matrix[Cell], splits: sl.Matrix[Cell], known: sl.i32) -> None:
+        """The best ways to cut the cells of the next `tile` diagonals into two known parts."""
+        for start in range(tile - 1, known, CUTS_AT_ONCE):
+            for i in sl.parallel(len(multi) - known):
+                for d in range(known, known + tile, 4):
+                    row, first = d % short_ring, Cell(infinite)
+                    second = third = fourth = first
+                    if start >= tile:
+                        first, second = splits[row, i], splits[row + 1, i]
+                        third, fourth = splits[row + 2, i], splits[row + 3, i]
+                    for k in range(start, min(start + CUTS_AT_ONCE, known)):
+                        left, rest = multi[k, i], i + k + 1
+                        first = min(first, add(left, multi[d - k - 1, rest]))
+                        second = min(second, add(left, multi[d - k, rest]))
+                        third = min(third, add(left, multi[d - k + 1, rest]))
+                        fourth = min(fourth, add(left, multi[d - k + 2, rest]))
+                    splits[row, i], splits[row + 1, i] = first, second
+                    splits[row + 2, i], splits[row + 3, i] = third, fourth
+
+    @sl.kernel(checked=False)
+    def split_near_an_end(multi: sl.Matrix[Cell], d: sl.i32, i: sl.i32) -> Cell:
+        """The cuts that `split_ahead` leaves out, as their longer part may not be known in time."""
+        best = Cell(infinite)
+        for k in range(SHORTEST_SPAN, min(tile - 1, d - SHORTEST_SPAN)):
+            best = min(best, add(multi[k, i], multi[d - k - 1, i + k + 1]))
+            best = min(best, add(multi[d - k - 1, i], multi[k, i + d - k]))
+        return best
 
     @sl.kernel(checked=False)
     def large_loops(
@@ -115,8 +126,8 @@ def fill_kernel(cells: Cells) -> Callable[..., Any]:
         n, bases = len(letters), bases_of(letters)
         paired, multi = sl.scratch(Cell, n, n), sl.scratch(Cell, n, n)
         inside, cores = sl.scratch(Cell, RING, 3, n), sl.scratch(Cell, 2, LARGEST_INTERIOR + 1, n)
-        splits, ends = sl.scratch(Cell, SHORT_RING, n), sl.scratch(sl.u8, SHORT_RING, n)
-        stacked = sl.scratch(Cell, SHORT_RING, n)  # as `paired`, given that a pair stacks outside
+        splits, ends = sl.scratch(Cell, short_ring, n), sl.scratch(sl.u8, short_ring, n)
+        stacked = sl.scratch(Cell, short_ring, n)  # as `paired`, given that a pair stacks outside
         for d in range(min(SHORTEST_SPAN, n)):
             for i in sl.parallel(n):
                 paired[d, i] = multi[d, i] = splits[d, i] = stacked[d, i] = infinite
@@ -124,9 +135,9 @@ def fill_kernel(cells: Cells) -> Callable[..., Any]:
 
         for d in range(SHORTEST_SPAN, n):
             hairpin_cost = term(hairpin_size(model, d - 1))
-            now, before = d % SHORT_RING, (d - 2) % SHORT_RING
-            if d % TILE == 0:
-                find_splits(multi, splits, d)
+            now, before = d % short_ring, (d - 2) % short_ring
+            if d % tile == 0:
+                split_ahead(multi, splits, d)
             for i in sl.parallel(n - d):
                 # The pair closes a hairpin, a loop round one other pair, or a multiloop.
                 end = end_of(bases, i, i + d)
@@ -136,7 +147,7 @@ def fill_kernel(cells: Cells) -> Callable[..., Any]:
                 for shape in range(len(SMALL_LOOPS)):
                     span, p = d - 2 - _LEFT[shape] - _RIGHT[shape], i + 1 + _LEFT[shape]
                     if span >= SHORTEST_SPAN:
-                        loop = small_loop(model, shape, end, ends[span % SHORT_RING, p])
+                        loop = small_loop(model, shape, end, ends[span % short_ring, p])
                         best = min(best, plus(paired[span, p], loop))
                 best = min(best, large_loops(model, inside, cores[d % 2], d, i, end))
                 closed = plus(splits[before, i + 1], model.multi_closing)
@@ -156,7 +167,10 @@ def fill_kernel(cells: Cells) -> Callable[..., Any]:
 
                 shorter = plus(min(multi[d - 1, i], multi[d - 1, i + 1]), model.multi_unpaired)
                 branch = plus(best, model.branch_end[outer_end])
-                multi[d, i] = settled(min(shorter, branch, splits[now, i]))
+                split = min(
+                    splits[now, i] if d >= tile else infinite, split_near_an_end(multi, d, i)
+                )
+                multi[d, i], splits[now, i] = settled(min(shorter, branch, split)), split
         return bases, paired, multi
 
     return fill

@@ -3,6 +3,7 @@ import itertools
 import random
 
 import pytest
+from harness import plain
 from streamlang.apps.fold import Fold, Folder, engine
 from streamlang.apps.fold.cells import NARROW, WIDE
 from streamlang.apps.fold.model import build_model
@@ -171,6 +172,13 @@ def test_a_plan_changes_no_answer(strategy, count):
     sequences = random_rna(range(150, 150 + count))
     planned = Folder(compile=functools.partial(sl.compile, nodes=2, strategy=strategy))
     assert planned.fold(sequences) == folder_for().fold(sequences)
+
+
+def test_wide_cells_give_the_same_structures_at_every_length(tmp_path):
+    model = build_model(load_energies(with_file(tmp_path, CHEAP_MULTILOOPS), 37), 2, True)
+    sequences = [text.encode() for text in random_rna([*range(70), *range(250, 300, 3)])]
+    narrow, wide = (one_node(fold_program(x))(sequences, model) for x in (NARROW, WIDE))
+    assert plain(narrow) == plain(wide)
 
 
 def test_a_long_sequence_shares_no_call_with_short_ones():
