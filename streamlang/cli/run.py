@@ -76,8 +76,10 @@ def _run(
     recorder = Recorder(compile, compile_as(app, alone) if report and is_simulated else None)
     with contextlib.ExitStack() as stack:
         inputs = stack.enter_context(inputs_or_example(name, app, inputs))
-        results = stack.enter_context(open_output(output, inputs))
-        report_file = stack.enter_context(open_output(report, inputs)) if report else None
+        named = (options[x.name or ""] for x in app.options if x.metavar == "FILE")
+        kept = [*inputs, *filter(None, named)]
+        results = stack.enter_context(open_output(output, kept))
+        report_file = stack.enter_context(open_output(report, kept)) if report else None
         bar = stack.enter_context(contextlib.closing(ProgressBar(name)))
         job = Job(
             inputs=inputs,

@@ -162,6 +162,11 @@ def test_bad_input(text, options, message):
     assert message in fold(text, options).complaint
 
 
+def test_a_parameter_file_is_not_overwritten_by_the_results():
+    Path("own.par").write_text(HEADER + "# Triloops\n")
+    assert "also an input" in fold(FASTA, "--params own.par -o own.par").complaint
+
+
 def test_too_long_a_sequence_is_refused_before_any_folding(monkeypatch):
     monkeypatch.setattr(engine, "_memory", lambda: 2**30)
     found = fold(FASTA + ">long\n" + "A" * 20_000)
