@@ -167,9 +167,8 @@ def fill_kernel(cells: Cells) -> Callable[..., Any]:
 
                 shorter = plus(min(multi[d - 1, i], multi[d - 1, i + 1]), model.multi_unpaired)
                 branch = plus(best, model.branch_end[outer_end])
-                split = min(
-                    splits[now, i] if d >= tile else infinite, split_near_an_end(multi, d, i)
-                )
+                ahead = splits[now, i] if d >= tile else infinite
+                split = min(ahead, split_near_an_end(multi, d, i))
                 multi[d, i], splits[now, i] = settled(min(shorter, branch, split)), split
         return bases, paired, multi
 

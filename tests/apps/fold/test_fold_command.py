@@ -117,7 +117,8 @@ def test_eval_gives_the_energy_of_the_structure_in_the_file():
 
 
 def test_a_parameter_file_replaces_only_its_own_sections():
-    own = f"{HEADER}/* a\ncomment */\n/* left open\n# Tetraloops\n  CUUCGG 170 /* was 370 */ -1530\n\n#END\nx"
+    own = f"{HEADER}/* a\ncomment */\n/* left open\n"
+    own += "# Tetraloops\n  CUUCGG 170 /* was 370 */ -1530\n\n#END\nx"
     Path("own.par").write_bytes(b"\xef\xbb\xbf" + own.replace("\n", "\r\n").encode())
     assert fold(FASTA, "--params own.par").out == RESULT.replace("-10.80", "-12.80")
     Path("old.par").write_text(f"{HEADER}# interior\n{'INF ' * 31}\n# Misc\n0 0 50 370 107.856 0")

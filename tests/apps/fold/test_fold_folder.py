@@ -112,6 +112,10 @@ def test_other_parameter_sets_give_viennarnas_answers(name, tmp_path):
         RNA.params_load_RNA_Turner2004()
 
 
+def test_long_sequences_equal_viennarnas():
+    like_viennarna(random_rna([330, 650]))
+
+
 def test_the_evaluator_agrees_with_viennarna_on_any_pairs_and_loop_sizes():
     RNA = pytest.importorskip("RNA")
     structures = [
@@ -176,7 +180,7 @@ def test_a_plan_changes_no_answer(strategy, count):
 
 def test_wide_cells_give_the_same_structures_at_every_length(tmp_path):
     model = build_model(load_energies(with_file(tmp_path, CHEAP_MULTILOOPS), 37), 2, True)
-    sequences = [text.encode() for text in random_rna([*range(70), *range(250, 300, 3)])]
+    sequences = [text.encode() for text in random_rna(range(130))]
     narrow, wide = (one_node(fold_program(x))(sequences, model) for x in (NARROW, WIDE))
     assert plain(narrow) == plain(wide)
 
