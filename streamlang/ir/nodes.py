@@ -226,9 +226,11 @@ class For(Loop):
     """(start: i32, stop: i32, *inits). The region takes the counter first.
 
     `exchange` asks for the work that depends only on the counter to be dealt over the lanes.
+    A loop that `was_parallel` has independent iterations.
     """
 
     step: int = 1
+    was_parallel: bool = False
     exchange: bool = False
     unroll: int | None = None
     leading_args, leading_params = 2, 1

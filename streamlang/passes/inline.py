@@ -20,6 +20,12 @@ def small_or_called_once(call: Call, callee: Function, calls: int) -> bool:
     return calls == 1 or sum(1 for _ in walk(callee.body.body)) <= SMALL_FUNCTION
 
 
+def keeping(names: frozenset[str]) -> Policy:
+    return lambda call, callee, n: (
+        callee.name not in names and small_or_called_once(call, callee, n)
+    )
+
+
 def inline(root: Function, policy: Policy = small_or_called_once) -> Function:
     functions = functions_of(root)
     calls = Counter(s.callee for f in functions for s in walk(f.body.body) if isinstance(s, Call))

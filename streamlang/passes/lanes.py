@@ -266,11 +266,12 @@ class _Lanes(LaneValues):
 
         totals: Operands = [self.splat(Const(*pair)) for pair in zip(types, blanks, strict=True)]
         start: Operand = i32(0)
+        groups = partial(self.count, step=self.lanes, was_parallel=True)
         all_whole = self.multiples.factor(loop.args[0]) >= self.lanes
         is_small = not contains(body, Loop) and sum(1 for _ in walk(body.body)) <= _LARGEST_COPIED
         if is_small and not all_whole:
             start = self.op(Op.AND, self.op(Op.MAX, count, 0), -self.lanes)
-            totals = self.count(i32(0), start, totals, partial(group, whole=True), step=self.lanes)
-        totals = self.count(start, count, totals, partial(group, whole=all_whole), step=self.lanes)
+            totals = groups(i32(0), start, totals, partial(group, whole=True))
+        totals = groups(start, count, totals, partial(group, whole=all_whole))
         for result, op, init, total in zip(loop.results, loop.reducers, inits, totals, strict=True):
             self.hold(result, self.op(op, init, self.reduce(op, total)))

@@ -35,6 +35,7 @@ class _Lowering(Rewriter):
                 inits,
                 lambda first, *totals: self._tree_block(statement, first, count, totals),
                 step=TREE_BLOCK,
+                was_parallel=True,
             )
         else:
             results = self._loop(
@@ -88,7 +89,7 @@ class _Lowering(Rewriter):
             return [self.op(*step) for step in zip(reducers, totals, iteration(i), strict=True)]
 
         if not self.lanes_are_free:
-            return self.count(i32(0), count, inits, accumulate)
+            return self.count(i32(0), count, inits, accumulate, was_parallel=True)
         self.lanes_are_free = False
         body = self.block([Value(I32, "i")], iteration)
         self.lanes_are_free = True

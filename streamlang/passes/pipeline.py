@@ -11,8 +11,9 @@ from .checks import drop_waived_checks, eliminate_checks
 from .driver import build_driver
 from .exchange import exchange_entries
 from .forward import forward_memory
+from .grouping import group_by_path
 from .hoist import hoist
-from .inline import inline
+from .inline import inline, keeping
 from .jam import unroll_and_jam
 from .lanes import lay_over_lanes
 from .parallel_loops import lower_parallel_loops
@@ -23,6 +24,7 @@ from .sharing import share_loops
 from .simplify import simplify
 from .tabulate import tabulate
 from .target import Spread, Target, Variant
+from .transposing import transpose_scratch
 from .uniformity import Kind, Uniformity
 from .width import choose_lanes, working_size
 from .zeroing import skip_zeroing
@@ -43,6 +45,7 @@ def scalar_passes(
     """The passes before the lanes. `params` is given for a function called on the lanes."""
     lanes_are_free = params is None and variant.spread is not Spread.NOTHING
     lanes_are_free &= (variant.spread, variant.lanes) != (Spread.LOOPS, 1)
+    lanes_are_loops = lanes_are_free and variant.spread is Spread.LOOPS
     in_source_order: list[Pass] = [
         lambda f: drop_waived_checks(f, variant.checked),
         lambda f: lower_parallel_loops(f, lanes_are_free),
@@ -58,6 +61,8 @@ def scalar_passes(
         eliminate_checks,
         *[hoist, simplify] * 2,
         precheck,
+        *[transpose_scratch, simplify] * (lanes_are_loops and variant.transposing),
+        *[group_by_path, simplify] * (lanes_are_loops and variant.grouping),
         lambda f: tabulate(f, Uniformity(f, params)),
         skip_zeroing,
         lambda f: exchange_entries(f, variant.lanes),
@@ -90,7 +95,7 @@ def lower(task: Task, target: Target, variant: Variant) -> Lowered:
         return callees[function, params]
 
     callees: dict[tuple[Function, tuple[Kind, ...] | None], Function] = {}
-    root = inline(build_driver(task, variant))
+    root = inline(build_driver(task, variant), keeping(variant.kept))
     root = optimise(share_loops(root) if variant.shared else root, None)
     kinds = Uniformity(root)
     hint = root.hints.lanes if variant.spread is Spread.RECORDS else None

@@ -2,9 +2,10 @@
 
 import numpy as np
 import pytest
-from harness import everywhere, task_of
+from harness import define, everywhere, interpreted, outcome, run_task, task_of
 from mapping import program_of
 from streamlang.backends.llvm.cpu import FAMILIES
+from streamlang.backends.native.backend import NativeTask
 
 import streamlang as sl
 from streamlang.ir.faults import Fault
@@ -15,6 +16,7 @@ from streamlang.ir.walk import walk, walk_with_depth
 from streamlang.passes.notes import format_notes
 from streamlang.passes.pipeline import lower
 from streamlang.passes.target import Spread, Variant
+from streamlang.runtime.backend import Options
 
 EDIT_DISTANCE = """
     def k(read: sl.Array[sl.u8], ref: sl.Array[sl.u8]) -> sl.i32:
@@ -180,3 +182,36 @@ def test_a_repeated_gather_is_tabulated_where_the_loop_is_long(subscript):
         everywhere(program, targets, query, matrix)
     with pytest.raises(sl.KernelError, match="record 20: index 200 is out of bounds"):
         everywhere(program, [*targets, [200]], [3, 1, 0] * 9, matrix)
+
+
+SPANS = """
+@sl.kernel
+def spans(xs: sl.Array[sl.i32]) -> sl.Matrix[sl.i32]:
+    best = sl.scratch(sl.i32, len(xs), len(xs) + 2)
+    for d in range(1, len(xs)):
+        for i in sl.parallel(len(xs) - d):
+            total = xs[i] - xs[i + d]
+            if total % 3 == 0:
+                for k in range(d):
+                    total = max(total, best[i, k] + best[i + k + 1, d - k - 1] + 1)
+            best[i, d] = total
+    return best
+
+@sl.program
+def program(rows: sl.Stream[sl.Array[sl.i32]]):
+    return rows.map(spans)
+"""
+
+
+@pytest.mark.parametrize("grouping", [False, True])
+def test_transposing_and_grouping_keep_answers_and_change_the_accesses(grouping):
+    class Reordered(NativeTask):
+        def _variant(self, spread, **settings):
+            return Variant(spread, transposing=True, grouping=grouping)
+
+    program, rng = define(SPANS).program, np.random.default_rng(3)
+    rows = [rng.integers(0, 50, n, dtype="i4") for n in (0, 1, 19, 40)]
+    runner = Reordered(task_of(program), Options(), Spread.LOOPS)
+    assert outcome(run_task, runner, program, [rows]) == interpreted(program, [rows])
+    assert "scatter" in NativeTask(task_of(program), Options(), Spread.LOOPS).listing("ir")
+    assert ("scatter" in runner.listing("ir")) == grouping
