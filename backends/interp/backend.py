@@ -22,7 +22,7 @@ from .machine import Address, Memory, Routine, Run
 class Interpreter:
     description = "the scalar reference interpreter, which defines the language"
     default_nodes = cores = 1  # it holds the GIL
-    grain = Grain()
+    hosts, grain = 0, Grain()
     seconds_per_batch = seconds_per_thread = 1e-4
     seconds_per_byte = 3e-10
 

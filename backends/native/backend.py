@@ -13,26 +13,23 @@ from streamlang.passes.target import Spread, Variant
 from streamlang.passes.weights import Work, count_work
 from streamlang.plan.costs import Grain
 from streamlang.runtime.backend import Cancellation, Options
-from streamlang.runtime.columns import Column, NDArray, concatenate, sizes_of
+from streamlang.runtime.columns import Column, NDArray, concatenate
 from streamlang.runtime.limits import available_cores
 
 from ..llvm import jit
 from .builds import Build, listing
 from .launch import Launcher, Unsuitable
-from .ordering import slides, sort_by_size
+from .ordering import are_few_or_long, slides, sort_by_size
 from .team import NativeTeam
 
 # Ragged records are sorted by size, and yields put back in order, within windows of this many.
 _WINDOW = 1 << 16
 _MOST_RECORDS = 1 << 30
-# From this many elements on, a record's parallel loops fill the lanes by themselves.
-_LONG_RECORD = 64
-_FEW_RECORDS = 4
 
 
 class Native:
     description = "SIMD code for this machine, through LLVM"
-    grain = Grain()
+    hosts, grain = 0, Grain()
     # Rough figures for an AVX2 machine. A program's own first run replaces those of `seconds`.
     seconds_per_batch = 8e-5
     seconds_per_thread = 2e-4
@@ -146,7 +143,7 @@ class NativeTask:
             return self._build(self.spread), None
         if len(batches) == 1 and slides(batches[0]):
             return self._build(Spread.RECORDS, sliding=True), None
-        if self.loops_fill_lanes and _are_few_or_long(batches):
+        if self.loops_fill_lanes and are_few_or_long(batches):
             return self._build(Spread.LOOPS), None
         build = self._build(Spread.RECORDS)
         order, busy, _ = sort_by_size(batches[-1], build.lanes)
@@ -163,9 +160,3 @@ class NativeTask:
             if speedup < 0.7:
                 return self._build(Spread.LOOPS), None
         return build, order
-
-
-def _are_few_or_long(batches: Sequence[Column]) -> bool:
-    sizes = sizes_of(batches[-1])
-    are_long = sizes is not None and int(sizes.sum()) >= _LONG_RECORD * len(sizes)
-    return are_long or max(map(len, batches)) < _FEW_RECORDS

@@ -1,12 +1,16 @@
-"""The order in which a batch's records go over the lanes."""
+"""Whether a batch's records go over the lanes, and in what order."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
 from streamlang.runtime.columns import Column, NDArray, Ragged, sizes_of
 
 _MANY_WINDOWS = 256
+# From this many elements on, a record's parallel loops fill the lanes by themselves.
+_LONG_RECORD = 64
+_FEW_RECORDS = 4
 
 
 def slides(batch: Column) -> bool:
@@ -29,3 +33,9 @@ def sort_by_size(batch: Column, lanes: int) -> tuple[NDArray | None, float, floa
     order = np.argsort(keys.astype(np.uint16) if longest < 1 << 16 else keys, kind="stable")
     steps = int(sizes[order[::lanes]].sum())
     return order.astype(np.int32), total / steps if steps else lanes, total / len(batch)
+
+
+def are_few_or_long(batches: Sequence[Column]) -> bool:
+    sizes = sizes_of(batches[-1])
+    are_long = sizes is not None and int(sizes.sum()) >= _LONG_RECORD * len(sizes)
+    return are_long or max(map(len, batches)) < _FEW_RECORDS

@@ -35,6 +35,7 @@ class Machine(Protocol):
     """What a planner asks of a backend."""
 
     cores: int  # how many nodes can really work at once
+    hosts: int  # further nodes, unlike the others, that join in under `balanced`
     grain: Grain
     seconds_per_batch: float
     seconds_per_thread: float

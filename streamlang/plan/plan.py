@@ -38,7 +38,11 @@ class Stage(NamedTuple):
         copies, batches = len(self.place.nodes), self.batches(records)
         if copies == self.batches_per_copy == 1:
             return self.largest_batch
-        size = max(1, math.ceil(records / batches))
+        size = (
+            max(1, math.ceil(records / batches))
+            if records >= 1.5 * batches or batches == copies
+            else 1
+        )
         is_equal_share = batches == copies or (copies > 1 and self.place.dealing is Dealing.IN_TURN)
         lanes = self.grain.lanes
         if self.grain.is_exact and self.smallest_batch > 1:
@@ -61,8 +65,13 @@ class Plan:
     def _used(self) -> list[int]:
         return sorted({node for stage in self._stages.values() for node in stage.place.nodes})
 
+    @property
+    def _all_nodes(self) -> int:
+        """The count with the host, where that works too."""
+        return max(self.nodes, max(self._used, default=0) + 1)
+
     def __str__(self) -> str:
-        where = f"{_nodes(len(self._used) or 1)} of {self.nodes}"
+        where = f"{_nodes(len(self._used) or 1)} of {self._all_nodes}"
         predicted = duration(self.predicted_seconds)
         lines = [f"{self._graph.name}: {self.strategy} on {where}, predicted {predicted}"]
         for node, stage in self._stages.items():

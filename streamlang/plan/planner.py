@@ -11,7 +11,7 @@ from ..ir.types import MAX_LENGTH, holds_arrays
 from .costs import NOMINAL_RECORDS, Costs
 from .fusion import fuse
 from .plan import PREFIX_WORK, Plan, Stage, duration, shares_loops
-from .strategies import BY_NAME, Assignment, Dealing, Place, Workload, can_be_copied
+from .strategies import BY_NAME, Assignment, Dealing, Place, Workload, can_be_copied, with_host
 from .tasks import cut_fold
 
 # A later strategy must be predicted to beat an earlier one by this much.
@@ -28,6 +28,8 @@ def make_plan(
 
     def attempt(name: str) -> Plan:
         assignment = BY_NAME[name](work, nodes)
+        if name == "balanced" and costs.machine.hosts:
+            assignment = with_host(assignment, program, nodes)
         if name != "single" and nodes > 1:
             for node in assignment:
                 if node.name in pins:
@@ -41,7 +43,9 @@ def make_plan(
         plan = attempt("single")
         notes.append("auto chose single, as there is one node.")
     else:
-        plans = [attempt(name) for name in BY_NAME if name != "single" or not pins]
+        # The costs are those of like nodes, so a host joins in only when it is asked to.
+        unfit = {"single": bool(pins), "balanced": bool(costs.machine.hosts)}
+        plans = [attempt(name) for name in BY_NAME if not unfit.get(name)]
         plan = plans[0]
         for rival in plans:
             plan = rival if rival.predicted_seconds < _MARGIN * plan.predicted_seconds else plan
@@ -174,6 +178,8 @@ def _explain(plan: Plan, costs: Costs, pins: Mapping[str, int]) -> list[str]:
             names = ", ".join(dict.fromkeys(stateful))
             notes.append(f"These keep state or feed back, so each stays on one node: {names}.")
         notes += [f"'{name}' is pinned to node {node}." for name, node in pins.items()]
+    if plan._all_nodes > plan.nodes:
+        notes.append(f"Node {plan.nodes} is the host, whose share is set by predicted work.")
     if plan.nodes > costs.machine.cores and len(plan._used) > 1:
         notes.append(f"Only {costs.machine.cores} of the nodes can work at once here.")
     if costs.is_nominal:

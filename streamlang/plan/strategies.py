@@ -16,7 +16,7 @@ class Dealing(Enum):
 
     IN_TURN = "dealt in turn"
     ON_DEMAND = "taken from a queue"
-    BY_RATE = "dealt by the nodes' measured rates"
+    BY_RATE = "dealt by the nodes' rates"
     MULTIGRAIN = "taken from a queue, or sharing sl.parallel loops when records are few"
 
 
@@ -92,6 +92,17 @@ def _copied(dealing: Dealing) -> Callable[[Workload, int], Assignment]:
         return work.whole(places)
 
     return assign
+
+
+def with_host(assignment: Assignment, program: Graph, cards: int) -> Assignment:
+    """Each map or fold over one stream also goes on the host, which is numbered after the cards."""
+    everywhere = [(Fraction(1), Place(tuple(range(cards + 1)), Dealing.BY_RATE))]
+
+    def is_shared(node: Node) -> bool:
+        is_plain = isinstance(node, graph.Map | graph.Fold) and len(node.inputs) == 1
+        return is_plain and node not in program.loops
+
+    return {node: everywhere if is_shared(node) else own for node, own in assignment.items()}
 
 
 def pipelined(work: Workload, nodes: int) -> Assignment:

@@ -22,6 +22,7 @@ class Plot:
     y_label: str
     curves: Mapping[str, Points]
     published: Mapping[str, Points] = field(default_factory=dict)
+    x_names: Sequence[str] = ()  # to stand for 0, 1, 2, ...
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,6 +72,8 @@ def picture_of(paper: Paper, values: Mapping[str, float], format: str) -> bytes:
             if points := plot.published.get(name):
                 axes.plot(*zip(*points, strict=True), "x", color=colour(k), markersize=11)
         axes.set(title=plot.title, xlabel=plot.x_label, ylabel=plot.y_label)
+        if plot.x_names:
+            axes.set_xticks(range(len(plot.x_names)), plot.x_names)
         axes.set_ylim(bottom=0)
         axes.grid(color=RULE, linewidth=0.8)
         axes.spines[["top", "right"]].set_visible(False)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from ..errors import Error, InputError, suggestion
 from ..plan.strategies import STRATEGIES
-from ..runtime.backend import Simulator, find_backend
+from ..runtime.backend import Configurable, find_backend
 from ..runtime.limits import available_cores
 from ..runtime.reports import Report, with_speedups
 from .style import counted
@@ -53,13 +53,14 @@ def configurations(
     pin: Mapping[str, int] | None,
     machine: Mapping[str, Any] | None = None,
 ) -> list[list[Configuration]]:
-    """For each backend, its baseline and then the rest. One node leaves nothing to choose."""
+    """For each backend, its baseline and then the rest. On one node, only a host can help."""
     backend_names = list(map(str, _distinct(backends, "backends", str | os.PathLike, "names")))
     counts = _distinct(_usual_nodes() if nodes is None else nodes, "nodes", Integral, "numbers")
     asked = _USUAL_STRATEGIES if strategies is None else strategies
     strategy_names = _distinct(asked, "strategies", str, "names")
-    simulated = [name for name in backend_names if isinstance(find_backend(name), Simulator)]
-    if machine and not simulated:
+    found = {name: find_backend(name) for name in backend_names}
+    settable = [name for name, backend in found.items() if isinstance(backend, Configurable)]
+    if machine and not settable:
         find_backend(backend_names[0], machine)  # which refuses them
     if min(counts) < 1:
         raise InputError(f"a node count must be at least 1, not {min(counts)}")
@@ -71,13 +72,14 @@ def configurations(
         (int(count), name)
         for count in sorted(counts)
         for name in strategy_names
-        if count > 1 and name != "single"
+        if (count > 1 and name != "single") or name == "balanced"
     ]
     return [
         [
             Configuration(backend, count, name, pin if count > 1 else None, *variant)
-            for variant in _machines(machine if backend in simulated else None)
+            for variant in _machines(machine if backend in settable else None)
             for count, name in [(1, "single"), *plans]
+            if count > 1 or name == "single" or found[backend].hosts
         ]
         for backend in backend_names
     ]

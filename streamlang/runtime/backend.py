@@ -69,6 +69,18 @@ class Runner(Protocol):
         """The task as `--emit` shows it, or None if this backend has no such form."""
 
 
+@runtime_checkable
+class RunnerWithHost(Runner, Protocol):
+    """A task that also runs on a host, which is the last of a `balanced` stage's nodes."""
+
+    task: Task
+
+    def on_host(self) -> Runner: ...
+
+    def host_share(self, typical: Column, fixed: Sequence[Column], cards: int) -> float:
+        """The part of the work on records like these that the host should take."""
+
+
 class Backend(Machine, Protocol):
     description: str
     default_nodes: int
@@ -77,10 +89,13 @@ class Backend(Machine, Protocol):
 
 
 @runtime_checkable
-class Simulator(Backend, Protocol):
-    """A backend whose time is simulated, and whose machine is described by parameters."""
+class Configurable(Backend, Protocol):
+    def with_parameters(self, parameters: Mapping[str, Any]) -> Backend: ...
 
-    def with_parameters(self, parameters: Mapping[str, Any]) -> "Simulator": ...
+
+@runtime_checkable
+class Simulator(Configurable, Protocol):
+    """A backend whose time is simulated."""
 
     def check_nodes(self, nodes: int) -> None: ...
 
@@ -100,6 +115,6 @@ def find_backend(
         return backend
     if not isinstance(parameters, Mapping):
         raise InputError(f"machine must map the names of parameters to values, not {parameters!r}")
-    if not isinstance(backend, Simulator):
+    if not isinstance(backend, Configurable):
         raise InputError(f"the {text} backend is not simulated, so it has no parameters to set")
     return backend.with_parameters(parameters)

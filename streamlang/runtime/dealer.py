@@ -60,7 +60,9 @@ class Dealer:
             owner = self._owner(node)
             if owner != node and not self.actor.can_queue:
                 break
-            self.firings.append(Firing(self, self.actor.cut(), owner))
+            batch = self.actor.cut()
+            owner = owner if batch.node is None else batch.node
+            self.firings.append(Firing(self, batch, owner))
             self.actor.unfinished = len(self.firings)
             self._dealt[owner] += self.firings[-1].batch.records
             self.count += 1

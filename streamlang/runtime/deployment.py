@@ -1,19 +1,14 @@
 """One graph on one backend: makes its plans, loads their code, and learns from their runs."""
 
 import contextlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
-
-import numpy as np
 
 from ..errors import CompileError, Error, InputError, suggestion
 from ..ir import graph
 from ..ir.graph import Graph, Node
-from ..ir.layout import columns_of
 from ..ir.printer import digest
 from ..ir.task import Task
-from ..ir.types import Array, Struct, Type
 from ..plan.costs import Costs, Measured, Sample
 from ..plan.feedback import prepare_feedback
 from ..plan.plan import PREFIX_WORK, Plan
@@ -23,8 +18,9 @@ from ..plan.strategies import Workload, single
 from ..plan.tasks import task_of
 from .arguments import fixed_column
 from .backend import Backend, Options, Runner, Simulator
-from .columns import Column, Fields, Ragged
+from .columns import Column
 from .network import Network
+from .samples import typical_parts
 from .scheduler import Scheduler
 
 _MOST_PLANS = 32
@@ -186,18 +182,4 @@ def _constant(node: graph.Constant) -> Column:
 
 
 def _sample(node: Node, column: Column) -> Sample:
-    return Sample(len(column), list(_typical(node.type, column, node.is_stream)))
-
-
-def _typical(type: Type, column: Column, is_stream: bool) -> Iterator[Any]:
-    """For each part of a value, a typical number where one is known."""
-    if isinstance(type, Struct) and isinstance(column, Fields):
-        for field, own in zip(type.fields, column.columns, strict=True):
-            yield from _typical(field, own, is_stream)
-    elif isinstance(type, Array) and isinstance(column, Ragged):
-        yield from [None] * len(columns_of(type.element))
-        some: Sequence[np.ndarray[Any, Any]] = [x[:: len(x) // 256 + 1] for x in column._shape]
-        yield from (int(lengths.sum()) // max(len(lengths), 1) for lengths in some)
-        yield from [None] * (type.axes - 1)
-    elif isinstance(column, np.ndarray):
-        yield None if is_stream or column.dtype.kind == "f" else column.item()
+    return Sample(len(column), list(typical_parts(node.type, column, node.is_stream)))

@@ -25,7 +25,7 @@ def make_report(plan: Plan, backend: str, strategy: str, timing: Timing) -> Repo
         "simulated": timing.details is not None,
         "seconds": timing.seconds,
         "predicted_seconds": plan.predicted_seconds,
-        "per_node": [{"node": k, "busy_seconds": busy.get(k, 0.0)} for k in range(plan.nodes)],
+        "per_node": [{"node": k, "busy_seconds": busy.get(k, 0.0)} for k in range(plan._all_nodes)],
         **(timing.details or {}),
         "plan": described,
         "timeline": [span._asdict() for span in timing.spans],
@@ -49,7 +49,7 @@ def merge_reports(reports: Sequence[Report]) -> Report:
         return _with_bottleneck(merged | simulated_reports.totals(reports))
     merged["per_node"] = [
         {"node": k, "busy_seconds": sum(x["per_node"][k]["busy_seconds"] for x in reports)}
-        for k in range(merged["nodes"])
+        for k in range(len(merged["per_node"]))
     ]
     return _with_bottleneck(merged)
 

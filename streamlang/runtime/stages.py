@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 from threading import Event
 from typing import NamedTuple, TypeAlias
 
@@ -12,11 +13,13 @@ from ..ir import graph
 from ..ir.graph import Node
 from ..ir.types import tuple_of
 from ..plan.plan import Stage, shares_loops
+from ..plan.strategies import Dealing
 from .actor import Actor, Fault
-from .backend import Cancelled, Runner, Team
+from .backend import Cancelled, Runner, RunnerWithHost, Team
 from .channel import Channel
 from .columns import Column, Fields, as_array, compact, concatenate, elements, sizes_of
 from .routing import HeldSide
+from .samples import predicted_work
 
 # Runs a runner, or a team, on batches and fixed values in a way that can be cancelled.
 Call: TypeAlias = Callable[[Runner | Team, Sequence[Column], Sequence[Column]], Column]
@@ -26,6 +29,7 @@ _RECORD_WEIGHT = 8
 _MOST_WEIGHED = 4096
 # A batch grows by up to this factor rather than leave a few records for one of their own.
 _STRETCH = 1.125
+_SAMPLED = 32  # records, from which the rates of unlike nodes are found
 
 
 class Batch(NamedTuple):
@@ -34,6 +38,7 @@ class Batch(NamedTuple):
     records: int
     work: Callable[[Call], Column | None]
     team: Team | None = None
+    node: int | None = None  # where it must run
 
 
 class KernelActor(Actor):
@@ -106,8 +111,10 @@ class MapActor(KernelActor):
             count, team = min(count, share or count), None if share else runner.team()
         return self._batch_of([channel.take(count)], team)
 
-    def _batch_of(self, columns: list[Column], team: Team | None = None) -> Batch:
-        start, fixed, (runner,) = self.taken, self.fixed_values(), self.runners
+    def _batch_of(
+        self, columns: list[Column], team: Team | None = None, on: Runner | None = None
+    ) -> Batch:
+        start, fixed, runner = self.taken, self.fixed_values(), on or self.runners[0]
         records = math.prod(map(len, columns))
         self.taken += records
 
@@ -128,6 +135,41 @@ def _first(count: int, columns: list[Column]) -> list[list[Column]]:
         return [[columns[0][:count]]]
     (xs, ys), (rows, rest) = columns, divmod(count, len(columns[1]))
     return [[xs[:rows], ys], [xs[rows : rows + 1], ys[:rest]]]
+
+
+class BalancedActor(MapActor):
+    """Cuts what is waiting into a part for each card and one for the host, by predicted work."""
+
+    def __init__(self, node: Node, stage: Stage, runners: Sequence[Runner]) -> None:
+        super().__init__(node, stage, runners)
+        self.parts: list[tuple[int, Column]] = []
+
+    def has_batch(self) -> bool:
+        return bool(self.parts) or super().has_batch()
+
+    def cut(self) -> Batch:
+        (runner,), nodes = self.runners, self.stage.place.nodes
+        assert isinstance(runner, RunnerWithHost)
+        if not self.parts:
+            records = self.inputs[0].take(min(self.inputs[0].records, self.stage.largest_batch))
+            self.parts = self._split(runner, records, nodes)
+        node, part = self.parts.pop(0)
+        on = runner.on_host() if node == nodes[-1] else runner
+        return self._batch_of([part], on=on)._replace(node=node)
+
+    def _split(
+        self, runner: RunnerWithHost, records: Column, nodes: Sequence[int]
+    ) -> list[tuple[int, Column]]:
+        cards, fixed = len(nodes) - 1, self.fixed_values()
+        work = predicted_work(runner.task, records, fixed)
+        ends = np.cumsum(work)
+        # Records are sampled in proportion to their work, since the large ones set the rates.
+        typical = np.searchsorted(ends, (np.arange(_SAMPLED) + 0.5) / _SAMPLED * ends[-1])
+        share = runner.host_share(records[np.unique(typical)], fixed, cards)
+        wanted = np.arange(cards + 1) * (1 - share) / cards * ends[-1]
+        cuts = [*np.searchsorted(ends - work / 2, wanted).tolist(), len(records)]
+        pairs = zip(nodes, pairwise(cuts), strict=True)
+        return [(node, records[low:high]) for node, (low, high) in pairs if low < high]
 
 
 class CrossActor(MapActor):
@@ -286,5 +328,8 @@ class RecurrenceActor(ScanActor):
 
 def kernel_actor(node: Node, stage: Stage, runners: Sequence[Runner]) -> KernelActor:
     if isinstance(node, graph.Map):
+        is_balanced = stage.place.dealing is Dealing.BY_RATE and len(stage.place.nodes) > 1
+        if is_balanced and len(node.inputs) == 1 and isinstance(runners[0], RunnerWithHost):
+            return BalancedActor(node, stage, runners)
         return (CrossActor if len(node.inputs) == 2 else MapActor)(node, stage, runners)
     return (ScanActor if isinstance(node, graph.Scan) else RecurrenceActor)(node, stage, runners)

@@ -9,7 +9,7 @@ from streamlang.report.sweep import configurations, sweep
 
 def test_one_node_is_run_once_and_is_never_pinned():
     (group,) = configurations(["native"] * 2, [4, 1, 2, 2], ["single", "auto", "auto"], {"k": 1})
-    assert group == [
+    assert [each[:4] for each in group] == [
         ("native", 1, "single", None),
         ("native", 2, "auto", {"k": 1}),
         ("native", 4, "auto", {"k": 1}),
@@ -83,9 +83,9 @@ def test_the_interpreter_runs_once(run):
     assert run("interp", lambda nodes, turn: 0.01)[1] == [1, 2]
 
 
-def test_simulated_time_is_that_of_the_settled_plan(run):
-    rows, order = run("native", lambda nodes, turn: 0.01 * (turn + 1), simulated=True)
-    assert (order, rows[0]["seconds"], rows[0]["timed_runs"]) == ([1, 2] * 3, 0.03, 1)
+def test_a_simulation_runs_once(run):
+    rows, order = run("native", lambda nodes, turn: 0.01, simulated=True, mean_busy_seconds=0.01)
+    assert (order, rows[0]["timed_runs"], rows[1]["busy_speedup"]) == ([1, 2], 1, 1)
 
 
 def test_a_disagreement_in_any_repeat_names_both_configurations(run):
