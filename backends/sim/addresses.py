@@ -4,16 +4,18 @@ from collections import Counter
 from typing import NamedTuple
 
 from streamlang.ir import lane_nodes, nodes
-from streamlang.ir.nodes import Block, Const, Function, Operand, Statement, constant_of
+from streamlang.ir.nodes import Block, Const, Function, Operand, Statement
 from streamlang.ir.ops import Op
 from streamlang.ir.types import Scalar, Vector, scalar_of
 from streamlang.ir.walk import definitions, use_counts, values_defined_in, walk
 
-_FARTHEST = 8  # iterations; an overlap further off than this delays nothing
+_DEEPEST = 8  # operations, behind which an address is taken to depend on data
 
 
 class Linear(NamedTuple):
-    terms: dict[Operand, int]
+    """A sum. The key of a term is the values that are multiplied in it."""
+
+    terms: dict[tuple[Operand, ...], int]
     constant: int = 0
 
     def plus(self, other: "Linear", times: int = 1) -> "Linear":
@@ -23,13 +25,24 @@ class Linear(NamedTuple):
         kept = {symbol: factor for symbol, factor in terms.items() if factor}
         return Linear(kept, self.constant + times * other.constant)
 
+    def times(self, factor: Operand) -> "Linear":
+        if isinstance(factor, Const):
+            return Linear({}).plus(self, int(factor.value or 0))
+        terms = {(*key, factor): count for key, count in self.terms.items()}
+        return Linear(terms | ({(factor,): self.constant} if self.constant else {}))
+
 
 class Address(NamedTuple):
-    """In elements. `stride` is how far it moves in an iteration, or None if data decides."""
+    """In elements. `stride` is how far it moves in an iteration of `loop`, if that is known.
+
+    It `steps` if it moves by the same amount in each, known or not.
+    """
 
     start: Linear
     width: int
     stride: int | None
+    steps: bool
+    loop: nodes.Loop | None
 
     def may_meet(self, later: "Address") -> bool:
         """Whether the two can overlap within one iteration."""
@@ -41,10 +54,10 @@ class Address(NamedTuple):
         gap = later.start.plus(self.start, -1)
         if gap.terms or self.stride is None:
             return 1
-        for distance in range(1, _FARTHEST):
-            if -later.width < gap.constant + distance * self.stride < self.width:
-                return distance
-        return _FARTHEST if gap.constant * self.stride < 0 else None
+        low, high = -later.width - gap.constant, self.width - gap.constant
+        low, high = (-high, -low) if self.stride < 0 else (low, high)
+        distance = max(1, low // abs(self.stride) + 1) if self.stride else 1
+        return distance if low < distance * abs(self.stride) < high else None
 
 
 class Addresses:
@@ -62,7 +75,7 @@ class Addresses:
     def _visit(self, block: Block, loop: nodes.Loop | None, changing: set[Operand]) -> None:
         for statement in block.body:
             for result in statement.results:
-                self._linear[result] = self._expand(statement) or Linear({result: 1})
+                self._linear[result] = self._expand(statement) or Linear({(result,): 1})
             if isinstance(statement, nodes.Loop):
                 self._visit(statement.body, statement, values_defined_in(statement.body))
             elif operands := _address_operands(statement):
@@ -81,13 +94,15 @@ class Addresses:
         start = Linear({})
         for operand in operands:
             start = start.plus(self.linear(operand))
-        moving, stride = changing & start.terms.keys(), 0
-        if isinstance(loop, nodes.For):
-            moving.discard(loop.counter)
-            stride = loop.step * start.terms.get(loop.counter, 0)
+        moving = changing.intersection(symbol for key in start.terms for symbol in key)
+        stride, steps = None if moving else 0, False
+        if isinstance(loop, nodes.For) and moving == {loop.counter}:
+            own = [key for key in start.terms if loop.counter in key]
+            steps = all(key.count(loop.counter) == 1 for key in own)
+            stride = loop.step * start.terms[own[0]] if own == [(loop.counter,)] else None
         moved = (access.results or access.args[1:])[0].type
         width = moved.lanes if isinstance(moved, Vector) else 1
-        self.of[access] = Address(start, width, None if moving else stride)
+        self.of[access] = Address(start, width, stride, steps, loop)
         if not any(self._depends_on_data(symbol, changing) for symbol in moving):
             self.ordered.add(access)
 
@@ -97,26 +112,25 @@ class Addresses:
             return False
         if source is None:
             return symbol not in self._counters
-        if depth > _FARTHEST or not isinstance(source, nodes.View | nodes.Compute):
+        if depth > _DEEPEST or not isinstance(source, nodes.View | nodes.Compute):
             return True
         return any(self._depends_on_data(arg, changing, depth + 1) for arg in source.args)
 
     def linear(self, operand: Operand) -> Linear:
         if isinstance(operand, Const):
             return Linear({}, int(operand.value or 0))
-        return self._linear.get(operand) or Linear({operand: 1})
+        return self._linear.get(operand) or Linear({(operand,): 1})
 
     def _expand(self, statement: Statement) -> Linear | None:
         args = statement.args
         if isinstance(statement, nodes.View) and not isinstance(statement.result.type, Vector):
-            if (stride := constant_of(args[2])) is not None:
-                return self.linear(args[0]).plus(self.linear(args[1]), stride)
+            return self.linear(args[0]).plus(self.linear(args[1]).times(args[2]))
         if not isinstance(statement, nodes.Compute) or not all(map(_is_index, args)):
             return None
         if statement.op in (Op.ADD, Op.SUB):
             return self.linear(args[0]).plus(self.linear(args[1]), 1 - 2 * (statement.op is Op.SUB))
-        if statement.op is Op.MUL and (factor := constant_of(args[1])) is not None:
-            return Linear({}).plus(self.linear(args[0]), factor)
+        if statement.op is Op.MUL:
+            return self.linear(args[0]).times(args[1])
         if statement.op is Op.CONVERT and _is_index(statement.result):
             widens = scalar_of(statement.result.type).holds(scalar_of(args[0].type))
             return self.linear(args[0]) if widens else None

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from streamlang.ir import lane_nodes, nodes
 from streamlang.ir.layout import columns_of
-from streamlang.ir.nodes import Operand, Statement, Value
+from streamlang.ir.nodes import Function, Operand, Statement, Value
 from streamlang.ir.origins import flows
 from streamlang.ir.task import Task
 from streamlang.ir.types import Buffer, Vector
@@ -34,14 +34,26 @@ class Use(NamedTuple):
 
 
 class Arrays:
-    def __init__(self, task: Task, lowered: Lowered) -> None:
-        self.functions = functions_of(lowered.function)
+    """Given kernels `apart`, it is about a processor that runs only those and what they call.
+
+    The scratch of the code that calls them is then `foreign`: its home is the last memory.
+    """
+
+    def __init__(self, task: Task, lowered: Lowered, apart: frozenset[str] = frozenset()) -> None:
+        self._given, self._views = (task, lowered), {apart: self}
+        self._everything = functions_of(lowered.function)
+        self.entries = [x for x in self._everything if x.name in apart] or [lowered.function]
+        inside = {function for entry in self.entries for function in functions_of(entry)}
+        self.functions = [function for function in self._everything if function in inside]
         self.addresses = {function: Addresses(function) for function in self.functions}
         pairs = zip(lowered.function.body.params, _parameters(task, lowered), strict=True)
         self.all: dict[Operand, Array] = {param: x for param, x in pairs if x}
-        for statement in self._statements():
+        self.foreign = {x for x, array in self.all.items() if apart and array.role != "table"}
+        for function, statement in self._statements():
             if isinstance(statement, nodes.Alloc | nodes.Table):
                 self.all[statement.result] = _own_array(statement)
+            if isinstance(statement, nodes.Alloc) and function not in inside:
+                self.foreign.add(statement.result)
         self._reached = self._follow()
         self.uses_of = {
             statement: list(self._uses(statement, addresses))
@@ -50,15 +62,23 @@ class Arrays:
         }
         self.uses = [use for uses in self.uses_of.values() for use in uses]
 
-    def _statements(self) -> Iterator[Statement]:
-        return (statement for function in self.functions for statement in walk(function.body.body))
+    def within(self, apart: frozenset[str]) -> "Arrays":
+        if apart not in self._views:
+            self._views[apart] = Arrays(*self._given, apart)
+        return self._views[apart]
+
+    def _statements(self) -> Iterator[tuple[Function, Statement]]:
+        return ((x, statement) for x in self._everything for statement in walk(x.body.body))
 
     def behind(self, pointer: Operand) -> set[Operand]:
         return self._reached[pointer]
 
     def _follow(self) -> dict[Operand, set[Operand]]:
         onward: dict[Operand, list[Value]] = defaultdict(list)
-        for statement in self._statements():
+        for function, statement in self._statements():
+            if isinstance(statement, nodes.Call) and function not in self.addresses:
+                if statement.callee in self.addresses and statement.callee not in self.entries:
+                    continue  # the other processor runs its own copy of this callee
             for target, source in _handed_on(statement):
                 if _is_pointer(target):
                     onward[source].append(target)

@@ -11,7 +11,7 @@ from streamlang.runtime.columns import Column, NDArray, compact, leaves
 from .effort import Effort
 from .meanings import AuditError, Pointer
 from .stepper import Stepper
-from .timing import OVERLAYS
+from .timing import UNSTEPPED
 
 
 def audit(
@@ -37,6 +37,6 @@ def audit(
     for ours, theirs in zip(leaves(compact(stepped)), leaves(compact(output)), strict=True):
         if not np.array_equal(ours, theirs, equal_nan=ours.dtype.kind == "f"):
             raise AuditError(f"stepping through '{name}' gave other outputs")
-    counted = effort.tally.cycles - effort.tally.limits[OVERLAYS]
+    counted = effort.tally.cycles - sum(effort.tally.limits[cause] for cause in UNSTEPPED)
     if stepper.cycles != counted:
         raise AuditError(f"'{name}' took {stepper.cycles:,} cycles when stepped, not {counted:,}")

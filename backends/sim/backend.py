@@ -30,11 +30,13 @@ class Simulated:
         self.file = file
         machine = self.machine = _shared(describe(file, parameters))
         self.family = FAMILIES[machine.family]
+        self.hosts = self.family.hosts
         self.description = machine.description
-        self.default_nodes, self.cores = min(machine.nodes, machine.most_nodes), machine.most_nodes
+        self.default_nodes, self.cores = min(machine.nodes, machine.most_nodes), 1 << 20
         self.seconds_per_batch = self.family.cycles_per_batch(machine) / machine.hertz
-        lanes = machine.register_bytes // 4 or machine.lanes
-        self.grain = Grain(_SHORTEST_BATCH * self.seconds_per_batch, lanes, is_exact=True)
+        self.grain = Grain(
+            _SHORTEST_BATCH * self.seconds_per_batch, machine.lanes, not machine.register_bytes
+        )
 
     def with_parameters(self, parameters: Mapping[str, Any]) -> "Simulated":
         return Simulated(self.file, parameters)
@@ -52,7 +54,7 @@ class Simulated:
             raise InputError(f"{limit}; the parameter most_nodes changes that")
 
     def scheduler(self, network: Network, plan: Plan, queue_limit: int) -> SimulatedScheduler:
-        return SimulatedScheduler(self.family(self.machine, plan.nodes), network, plan, queue_limit)
+        return SimulatedScheduler(self.family(self.machine, plan), network, plan, queue_limit)
 
 
 def _shared(machine: Machine) -> Machine:
@@ -80,4 +82,5 @@ def from_file(path: str) -> Simulated:
     return Simulated(read_file(path), {})
 
 
-IMAGINE = Bundled("imagine")
+IMAGINE, IXP2850, IXP2400 = Bundled("imagine"), Bundled("ixp2850"), Bundled("ixp2400")
+CELL = Bundled("cell")

@@ -1,10 +1,13 @@
 """Adds counters to lane IR, so that one run at native speed says how often each part ran.
 
-The counts do not depend on the machine's units or memories, only on its lanes.
+The counts do not depend on the machine's units or memories, only on its lanes. There are two
+banks of them: calls of chosen kernels, with all that those call, are counted in the second.
 """
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import replace
+
+import numpy as np
 
 from streamlang.ir import lane_nodes, nodes
 from streamlang.ir.builder import fresh, i32
@@ -12,6 +15,7 @@ from streamlang.ir.nodes import NO_EXTENT, TRUE, Block, Const, Function, Operand
 from streamlang.ir.ops import Op
 from streamlang.ir.types import I64, Buffer
 from streamlang.ir.walk import Rewriter, functions_of
+from streamlang.runtime.columns import NDArray
 
 _SPACE = 1 << 20  # of memory: no array has this number
 
@@ -21,20 +25,33 @@ class Counters:
 
     def __init__(self, root: Function, lanes: int, position: int) -> None:
         self.lanes = lanes
-        self.slots: dict[tuple[str, object], int] = {}
+        self.functions = functions_of(root)
+        # The first slots are not counts. They say how far a call moves on to its callee's bank.
+        self.slots: dict[tuple[str, object], int] = {
+            ("bank", function): k for k, function in enumerate(self.functions)
+        }
         self.site_of: dict[Statement, object] = {}
         self.counted: dict[Function, Function] = {}
-        for function in functions_of(root):
+        for function in self.functions:
             self.counted[function] = self.counter(function).rewrite(function)
         self.function = self._clearing(self.counted[root], position)
 
     def counter(self, function: Function) -> "Counter":
         return Counter(self)
 
+    def blank(self, apart: Container[str]) -> NDArray:
+        banks = np.zeros((2, len(self.slots)), np.int64)
+        banks[0, : len(self.functions)] = [
+            len(self.slots) * (x.name in apart) for x in self.functions
+        ]
+        return banks
+
     def _clearing(self, function: Function, position: int) -> Function:
         b, (*params, counters) = Counter(self), function.body.params
         b.counters = counters
-        b.count(i32(0), i32(len(self.slots)), (), lambda k: b.put(k, Const(I64, 0)))
+        for bank in (0, len(self.slots)):
+            bounds = i32(bank + len(self.functions)), i32(bank + len(self.slots))
+            b.count(*bounds, (), lambda k: b.put(k, Const(I64, 0)))
         params.insert(position, counters)
         return replace(
             function, body=Block(tuple(params), (*b.statements, *function.body.body), ())
@@ -76,13 +93,16 @@ class Counter(Rewriter):
         body = self.copy_block(function.body)
         return replace(function, body=replace(body, params=(*body.params, self.counters)))
 
+    def get(self, slot: Operand) -> Operand:
+        return self.value(nodes.Load, [self.counters, slot, NO_EXTENT], I64, space=_SPACE)
+
     def put(self, slot: Operand, value: Operand) -> None:
         self.add(nodes.Store, [self.counters, slot, NO_EXTENT, value, TRUE], space=_SPACE)
 
     def note(self, kind: str, site: object, amount: Operand | int = 1, op: Op = Op.ADD) -> Operand:
         """Updates a counter, and gives what it was."""
         slot = i32(self.owner.slots.setdefault((kind, site), len(self.owner.slots)))
-        old = self.value(nodes.Load, [self.counters, slot, NO_EXTENT], I64, space=_SPACE)
+        old = self.get(slot)
         self.put(slot, self.op(op, old, amount if isinstance(amount, int) else self.wide(amount)))
         return old
 
@@ -116,7 +136,8 @@ class Counter(Rewriter):
             case lane_nodes.Transpose():
                 self._fill(statement, self.wide(args[3]))
             case nodes.Call(callee=callee):
-                self.copy(statement, [*args, self.counters], callee=self.owner.counted[callee])
+                bank = self.view(self.counters, self.get(i32(self.owner.slots["bank", callee])))
+                self.copy(statement, [*args, bank], callee=self.owner.counted[callee])
                 return
         self.copy(statement)
         if isinstance(statement, nodes.Exit):

@@ -11,15 +11,15 @@ Rate: TypeAlias = Annotated[float, 1e-6, 1e9]
 # Steps, parted by semicolons, of the machine's instructions and routines. `routines.py` reads it.
 Recipe: TypeAlias = Annotated[str, "recipe"]
 
-Role: TypeAlias = Literal["stream", "record", "table", "scratch", "spill"]
+Role: TypeAlias = Literal["stream", "record", "table", "scratch", "spill", "code"]
 
 
 @dataclass(frozen=True)
 class Instruction:
     unit: str
-    latency: Annotated[int, 0, 2000]
+    latency: Annotated[int, 0, 10_000]
     interval: Annotated[int, 1, 2000] = 1  # the cycles for which it holds its unit
-    stall: Annotated[int, 0, 2000] = 0  # further cycles in which nothing else issues
+    stall: Annotated[int, 0, 10_000] = 0  # further cycles in which nothing else issues
 
 
 @dataclass(frozen=True)
@@ -31,27 +31,37 @@ class Memory:
     read: Recipe
     write: Recipe
     read_one: Recipe = ""  # one word for all the lanes
+    write_one: Recipe = ""
     gather: Recipe = ""
     scatter: Recipe = ""
     granule: Count = 1  # the fewest bytes that a gather moves for a lane
     per_lane: bool = False  # a lane sees only its own part, so each needs a copy of shared data
+    sharers: Count = 1  # how many kernels run at once in it, each with data of its own
+    # For a cache: the cycles lost for each `granule` that is gathered, and that is read in order.
+    miss_cycles: Cycles = 0
+    ordered_miss_cycles: Cycles = 0
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Core:
     """One processor. Its memories are listed from the nearest, and the last holds everything."""
 
-    # With `register_bytes`, a vector is cut into registers and its lane count follows its type.
+    # With `register_bytes` and several lanes, the count follows the type that a kernel works in.
     lanes: Few = 1
     register_bytes: Annotated[int, 0, 64] = 0
     registers: Annotated[int, 4, 1 << 16]
     issue_width: Few
     predicated: bool = False  # whether both arms of a branch without loops always run
+    longest_predicated: Cycles = 0  # in statements; 0 for any length
     pipelining: bool = True  # whether iterations of an inner loop overlap
     branch_miss: Cycles = 0
     learns_branches: bool = False  # else each `if` is expected to hold
     code_store: Count  # in bundles
     code_load_cycles: Cycles  # for a bundle, when the code does not all fit
+    bundle_bytes: Count = 4
+    placing: bool = True  # else everything is in the last memory
+    double_buffering: bool = True  # of streams
+    library_math: bool = False  # whether exp and log cost what the machine's library takes
     units: dict[str, Few]
     instructions: dict[str, Instruction]
     routines: dict[str, Recipe] = field(default_factory=dict)

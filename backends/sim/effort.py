@@ -1,9 +1,8 @@
 """What one kernel call asks of a machine: its execution, placed, scheduled and timed."""
 
-from collections import Counter
 from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import lru_cache
-from typing import NamedTuple
 
 from streamlang.ir.nodes import Operand
 from streamlang.passes.target import Spread
@@ -13,10 +12,12 @@ from .description import Core
 from .execution import Counted, Execution
 from .lowering import lower_to_machine
 from .placement import Placement, place
+from .recent import Recent
 from .timing import Tally, Timer
 
 
-class Effort(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Effort:
     core: Core
     code: Counted
     records: int
@@ -25,6 +26,8 @@ class Effort(NamedTuple):
     placement: Placement
     timer: Timer
     tally: Tally
+    apart: frozenset[str]  # the kernels that it is for, if not for the whole task
+    beside: "Effort | None" = None  # the part of the call that another processor makes
 
     def staged(self, *roles: str, outputs: bool = False) -> int:
         """The bytes in these roles that are copied between a nearer memory and the last."""
@@ -37,27 +40,50 @@ class Effort(NamedTuple):
         )
 
 
+_efforts: Recent[Effort] = Recent(512)
+
+
 def lay_out(
     core: Core,
     code: Counted,
     sizes: Mapping[Operand, int],
     counts: Counts | None,
-    reserved: Mapping[str, int] | None = None,
+    apart: frozenset[str] = frozenset(),
 ) -> tuple[Placement, Timer]:
+    """Given kernels `apart`, this is the layout on a processor that runs only those."""
+    arrays = code.arrays.within(apart)
     is_shared = code.variant.spread is not Spread.RECORDS and core.lanes > 1
-    placement = place(core, code.arrays, sizes, counts, is_shared, reserved or Counter())
-    return placement, _timer(core, code, frozenset(placement.memory_of.items()))
+
+    def attempt(reserved: Mapping[str, int]) -> tuple[Placement, Timer]:
+        placement = place(core, arrays, sizes, counts, is_shared, reserved)
+        return placement, _timer(core, code, apart, frozenset(placement.memory_of.items()))
+
+    placement, timer = attempt({})
+    for name in (name for name, memory in core.memories.items() if "code" in memory.holds):
+        return attempt({name: min(timer.code_size, core.code_store) * core.bundle_bytes})
+    return placement, timer
 
 
-def effort_of(core: Core, code: Counted, run: Execution) -> Effort:
-    placement, timer = lay_out(core, code, run.sizes, run.counts)
-    tally = timer.tally(run.counts)
-    return Effort(core, code, run.records, run.counts, run.sizes, placement, timer, tally)
+def effort_of(
+    core: Core, code: Counted, run: Execution, apart: frozenset[str] = frozenset()
+) -> Effort:
+    counts = run.apart if apart else run.counts
+
+    def work_out() -> Effort:
+        placement, timer = lay_out(core, code, run.sizes, counts, apart)
+        tally = timer.tally(counts)
+        return Effort(core, code, run.records, counts, run.sizes, placement, timer, tally, apart)
+
+    return _efforts.get((core, counts), work_out)
 
 
 @lru_cache(maxsize=64)
-def _timer(core: Core, code: Counted, memories: frozenset[tuple[Operand, str]]) -> Timer:
-    return Timer(core, lower_to_machine(core, code.lowered, code.arrays, dict(memories)))
+def _timer(
+    core: Core, code: Counted, apart: frozenset[str], memories: frozenset[tuple[Operand, str]]
+) -> Timer:
+    arrays = code.arrays.within(apart)
+    program = lower_to_machine(core, code.lowered, arrays, dict(memories))
+    return Timer(core, program, arrays.entries)
 
 
 def placement_by_name(code: Counted, placement: Placement) -> dict[str, str]:

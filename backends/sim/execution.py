@@ -2,13 +2,9 @@
 
 import hashlib
 import math
-import threading
-from collections import OrderedDict
 from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
-
-import numpy as np
 
 from streamlang.ir import nodes
 from streamlang.ir.layout import columns_of
@@ -22,7 +18,16 @@ from streamlang.passes.pipeline import lower
 from streamlang.passes.target import Target, Variant
 from streamlang.runtime import cache as disk
 from streamlang.runtime.backend import Cancellation
-from streamlang.runtime.columns import Column, Fields, NDArray, Ragged
+from streamlang.runtime.columns import (
+    Column,
+    Fields,
+    NDArray,
+    Ragged,
+    bytes_of,
+    compact,
+    detached,
+    leaves,
+)
 
 from ..llvm import jit
 from ..llvm.emit import emit
@@ -30,14 +35,16 @@ from ..native.builds import Code
 from ..native.launch import Launcher
 from .arrays import Arrays
 from .counting import Counters, Counts
+from .recent import Recent
 
-_MOST_KEPT = 48
+_LARGEST_REMEMBERED = 1 << 19  # bytes of input
 
 
 class Execution(NamedTuple):
     records: int
     output: Column
     counts: Counts
+    apart: Counts  # of the kernels that were to be counted apart
     sizes: dict[Operand, int]  # of each array, in bytes
 
 
@@ -75,27 +82,42 @@ class Counted:
         order: NDArray | None,
         fixed: Sequence[Column],
         cancellation: Cancellation,
+        apart: frozenset[str] = frozenset(),
     ) -> Execution:
-        values = np.empty(len(self.counters.slots), np.int64)
-        output = self.launcher(self._code, batches, order, [*fixed, values], cancellation)
-        counts = Counts(self.counters, values.tolist())
+        """A small run is remembered, so a sweep over machines need not make it again."""
+        key = self, apart, _fingerprint([*batches, *fixed])
+        if key[-1] is None:
+            return self._run(batches, order, fixed, cancellation, apart)
+        found = _runs.get(key, lambda: self._run(batches, order, fixed, cancellation, apart))
+        return found._replace(output=detached(found.output))
+
+    def _run(
+        self,
+        batches: Sequence[Column],
+        order: NDArray | None,
+        fixed: Sequence[Column],
+        cancellation: Cancellation,
+        apart: frozenset[str],
+    ) -> Execution:
+        banks = self.counters.blank(apart)
+        output = self.launcher(self._code, batches, order, [*fixed, banks.ravel()], cancellation)
+        counts, others = (Counts(self.counters, bank) for bank in banks.tolist())
         given = [size for batch in batches for size in (0, *leaf_bytes(batch))]
         given += [0] * is_sorted(self.task, self.variant)
         given += [size for column in (*fixed, output) for size in leaf_bytes(column)]
         given += [4 * len(output)] * self.task.tags_outputs
         sizes: dict[Operand, int] = dict(zip(self.lowered.function.body.params, given, strict=True))
         records = math.prod(map(len, batches))
-        return Execution(records, output, counts, sizes | self.own_sizes(counts))
+        return Execution(records, output, counts, others, sizes | self.own_sizes(counts, others))
 
-    def own_sizes(self, counts: Counts | None) -> dict[Operand, int]:
+    def own_sizes(self, *banks: Counts) -> dict[Operand, int]:
         """Those of its constants and its scratch. Before a run, only constant sizes are known."""
 
         def size(statement: nodes.Alloc | nodes.Table) -> int:
             if isinstance(statement, nodes.Table):
                 return len(statement.data)
-            count = (
-                counts.get("most", statement) if counts else nodes.constant_of(statement.args[0])
-            )
+            counts = [bank.get("most", statement) for bank in banks]
+            count = max(counts, default=nodes.constant_of(statement.args[0]))
             return (count or 0) * scalar_of(statement.result.type).size
 
         return {statement.result: size(statement) for statement in self._own_arrays}
@@ -114,15 +136,20 @@ def leaf_bytes(column: Column, share: float = 1) -> list[int]:
     return own + leaf_bytes(column._values, share * inner)
 
 
-_kept: OrderedDict[object, Counted] = OrderedDict()
-_lock = threading.Lock()
+def _fingerprint(columns: Sequence[Column]) -> bytes | None:
+    if sum(size for column in columns for size in leaf_bytes(column)) > _LARGEST_REMEMBERED:
+        return None
+    hash = hashlib.blake2b()
+    for leaf in (leaf for column in columns for leaf in leaves(compact(column))):
+        hash.update(b"%d:" % len(leaf) + leaf.tobytes())
+    return hash.digest()
+
+
+_codes: Recent[Counted] = Recent(48)
+_runs: Recent[Execution] = Recent(64 << 20, lambda run: bytes_of(run.output) + (16 << 10))
 
 
 def counted(task: Task, target: Target, variant: Variant) -> Counted:
     """A sweep over machines or node counts lowers each kernel once."""
     key = digest(task.function), task.records, task.fixed, task.serial, repr(target), variant
-    with _lock:
-        found = _kept[key] = _kept.pop(key) if key in _kept else Counted(task, target, variant)
-        if len(_kept) > _MOST_KEPT:
-            _kept.popitem(last=False)
-    return found
+    return _codes.get(key, lambda: Counted(task, target, variant))

@@ -1,7 +1,7 @@
 """Where each node's time went, gathered for the report."""
 
 from collections import Counter, defaultdict
-from collections.abc import Generator, Mapping
+from collections.abc import Generator
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
@@ -10,6 +10,7 @@ import simpy
 from streamlang.runtime.scheduler import MAX_SPANS, Span, Timing
 
 from .description import Machine
+from .effort import Effort, placement_by_name
 from .timing import Tally
 
 Process: TypeAlias = Generator[simpy.Event, Any, Any]
@@ -43,16 +44,29 @@ class Ledger:
     def waiting(self, node: int, cause: str, event: simpy.Event) -> Process:
         started = self.clock.now
         yield event
-        self.nodes[node].stalled[cause] += round(self.clock.now - started)
+        self.stalled(node, cause, self.clock.now - started)
 
-    def ran(self, node: int, name: str, tally: Tally, placement: Mapping[str, str]) -> None:
+    def stalled(self, node: int, cause: str, cycles: float) -> None:
+        self.nodes[node].stalled[cause] += round(cycles)
+
+    def ran(
+        self, node: int, name: str, tally: Tally, effort: Effort | None, calls: int = 1
+    ) -> None:
         own, kernel = self.nodes[node], self.kernels[name]
         own.kernels[name] += tally.cycles
-        own.units.update(tally.units)
         own.moved.update(tally.traffic)
-        kernel.calls += 1
+        kernel.calls += calls
         kernel.tally.add(tally)
-        kernel.placement |= placement
+        if effort:
+            for unit, count in effort.core.units.items():
+                own.units[unit] += round(tally.units[unit] / count)
+            own.peaks |= effort.placement.used
+            kernel.placement |= placement_by_name(effort.code, effort.placement)
+
+    def lent(self, node: int, helper: int, name: str, cycles: float) -> None:
+        """Notes that `helper` did some of the work that was put down to `node`."""
+        self.nodes[node].kernels[name] -= round(cycles)
+        self.nodes[helper].kernels[name] += round(cycles)
 
     def span(self, node: int, name: str, start: float, records: int) -> None:
         if len(self.spans) < MAX_SPANS:
@@ -81,7 +95,7 @@ class Ledger:
         return Timing(cycles / hertz, busy, self.spans, details)
 
     def _describe(self, number: int, cycles: int) -> dict[str, Any]:
-        node, units = self.nodes[number], self.machine.units
+        node = self.nodes[number]
         busy = node.kernels.total()
         return {
             "node": number,
@@ -90,7 +104,7 @@ class Ledger:
             "stalled_cycles": dict(+node.stalled),
             "idle_cycles": max(0, cycles - busy - node.stalled.total()),
             "kernel_cycles": dict(+node.kernels),
-            "unit_cycles": {unit: node.units[unit] / count for unit, count in units.items()},
+            "unit_cycles": dict(node.units),
             "memory_peaks": dict(+node.peaks),
             "bytes_moved": dict(+node.moved),
         }

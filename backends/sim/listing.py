@@ -78,4 +78,4 @@ def _block(block: Straight, counts: Counts | None) -> Iterator[str]:
 
 def _name(operation: Operation) -> str:
     usage, name = operation.usage, operation.result.name
-    return f"call {usage.name}" if usage.work else usage.name + f"({name})" * bool(name)
+    return f"call {usage.name}" if usage.is_routine else usage.name + f"({name})" * bool(name)

@@ -28,7 +28,7 @@ from .operations import (
     Touch,
 )
 from .reservations import FREE
-from .routines import routines_of
+from .routines import library_routine, routines_of
 from .selection import Selection
 
 _WORD = 4
@@ -53,6 +53,11 @@ def _is_control(statement: Statement) -> bool:
     return isinstance(statement, nodes.Loop | nodes.Exit | nodes.Call) or _fills(statement)
 
 
+def _is_predicated(core: Core, statements: Sequence[Statement]) -> bool:
+    is_short = len(statements) <= (core.longest_predicated or math.inf)
+    return core.predicated and is_short and not any(map(_is_control, statements))
+
+
 class _Lowering:
     def __init__(
         self,
@@ -67,7 +72,7 @@ class _Lowering:
         self.flattened: set[Statement] = {
             x
             for x in walk(function.body.body)
-            if core.predicated and isinstance(x, nodes.If) and not any(map(_is_control, walk([x])))
+            if isinstance(x, nodes.If) and _is_predicated(core, list(walk([x])))
         }
         self.selection = Selection(
             core, function, self.addresses, self.flattened, lowered.working_size
@@ -108,9 +113,13 @@ class _Lowering:
                 self._close(items, "branch", args[:1])
                 items.append(Leave(statement))
                 self.block.site = statement
-            case nodes.Call():
-                self._close(items, "call")
-                items.append(Invoke(statement))
+            case nodes.Call(callee=callee):
+                routine = library_routine(self.core, callee)
+                if routine:
+                    type = statement.result.type
+                    self._emit(routine, type.lanes if isinstance(type, Vector) else 1, args)
+                self._close(items, "" if routine else "call")
+                items.append(Invoke(statement, bool(routine)))
             case nodes.Loop():
                 bounds = args[: statement.leading_args]
                 self._close(items, "loop" * any(isinstance(x, Value) for x in bounds), bounds)
@@ -157,12 +166,20 @@ class _Lowering:
         elif isinstance(statement, nodes.Access):
             (use,) = self.arrays.uses_of[statement]
             moved = statement.args[-2] if use.writes else statement.result
+            self._step_pointer(statement)
             self._access(use, moved, statement.args, statement)
         else:
             first = len(self.block.operations)
             self._emit(*self.selection.recipe(statement), statement.args, statement)
             if isinstance(statement, nodes.Reserve):
                 self._touch(first, f"cursor {statement.cursor}", True)
+
+    def _step_pointer(self, access: Statement) -> None:
+        address = self.addresses.of.get(access)
+        if address and address.steps and self.routines.steps("step_pointer"):
+            others = (touch.address for touch in self.block.touches)
+            if not any(x and x.start.terms == address.start.terms for x in others):
+                self._emit("step_pointer", 1, ())
 
     def _flatten(self, branch: nodes.If) -> None:
         """Both arms run. What has an effect is guarded, and selects pick the results."""
@@ -202,6 +219,8 @@ class _Lowering:
             recipe, copies = self._access_recipe(use, name, moved)
             size = lanes * max(element, 1 if use.is_ordered else self.core.memories[name].granule)
         words = 1 if self.core.register_bytes else math.ceil(element / _WORD)
+        if name and element < _WORD and not use.writes:
+            recipe += "; extend"
         self._emit(recipe, copies * words, reads, meaning, one_head=True)
         space = getattr(meaning, "space", None) if meaning else object()
         self._touch(first, space, use.writes, meaning, name, size, use.is_ordered)
@@ -209,8 +228,10 @@ class _Lowering:
     def _access_recipe(self, use: Use, name: str, moved: Operand) -> tuple[str, int]:
         memory, is_vector = self.core.memories[name], isinstance(moved.type, Vector)
         if use.is_ordered or not memory.gather:
-            read = memory.read if is_vector else memory.read_one or memory.read
-            return memory.write if use.writes else read, self.selection.parts(moved)
+            usual, one = (
+                (memory.write, memory.write_one) if use.writes else (memory.read, memory.read_one)
+            )
+            return usual if is_vector else one or usual, self.selection.parts(moved)
         recipe = memory.scatter or memory.write if use.writes else memory.gather
         is_gather = not isinstance(use.statement, lane_nodes.VectorLoad | lane_nodes.VectorStore)
         if self.core.register_bytes and isinstance(moved.type, Vector) and is_gather:

@@ -59,7 +59,8 @@ class Straight:
     def bundles(self) -> int:
         """Its share of the code store: a prologue, the steady state and an epilogue."""
         plan, stalled = self.schedule, sum(x.usage.stall for x in self.operations)
-        return max(0, 2 * plan.stages - 1) * (plan.interval - stalled)
+        issued = sum(not operation.usage.is_free for operation in self.operations)
+        return max(0, 2 * plan.stages - 1) * min(plan.interval - stalled, issued)
 
 
 @dataclass(eq=False)
@@ -71,7 +72,7 @@ class Pipeline(Straight):
     @property
     def is_independent(self) -> bool:
         """Whether no iteration touches memory that another writes."""
-        return not isinstance(self.site, nodes.For)
+        return not isinstance(self.site, nodes.For) or self.site.was_parallel
 
 
 @dataclass(eq=False)
@@ -93,7 +94,10 @@ class Leave:
 
 @dataclass(eq=False)
 class Invoke:
+    """A call of the machine's own library is costed as one operation, just before this."""
+
     statement: nodes.Call
+    is_library: bool
 
 
 Item: TypeAlias = Straight | Fork | Repeat | Leave | Invoke
@@ -117,8 +121,10 @@ def code_size(program: Program, body: Body) -> int:
         for item in items_of(pending.pop()):
             if isinstance(item, Straight):
                 size += item.bundles
-                routines.update(x.usage for x in item.operations if x.usage.work)
-            elif isinstance(item, Invoke) and item.statement.callee not in seen:
+                routines.update(x.usage for x in item.operations if x.usage.is_routine)
+            elif isinstance(item, Invoke) and not (
+                item.is_library or item.statement.callee in seen
+            ):
                 seen.add(item.statement.callee)
                 pending.append(program[item.statement.callee])
     return size + sum(min(routine.latency, _LOOPED_ROUTINE) for routine in routines)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from streamlang.errors import InputError
 from streamlang.ir.nodes import Operand
+from streamlang.ir.types import scalar_of
 
 from .arrays import Arrays
 from .counting import Counts
@@ -28,20 +29,32 @@ def place(
     """Without `counts`, all accesses count alike. `reserved` bytes are taken already."""
     accesses, indexed = Counter[Operand](), set[Operand]()
     for use in arrays.uses:
-        accesses.update(dict.fromkeys(use.arrays, counts.of(use.statement) if counts else 1))
-        indexed |= set() if use.is_ordered else use.arrays
+        times = counts.of(use.statement) if counts else 1
+        for array in use.arrays:
+            accesses[array] += times
+        if not use.is_ordered:
+            indexed |= use.arrays
 
     def priority(array: Operand) -> tuple[bool, float]:
         return arrays.all[array].role != "stream", -accesses[array] / max(sizes[array], 1)
 
+    def is_too_dear(array: Operand) -> bool:
+        """Another processor's array would be copied for each call, so it must be used often."""
+        calls = sum(counts.times(entry.body) for entry in arrays.entries) if counts else 1
+        used = accesses[array] * scalar_of(array.type).size * core.lanes
+        return array in arrays.foreign and used < calls * sizes[array]
+
     def room_taken(array: Operand, memory: Memory) -> int | None:
         role = arrays.all[array].role
-        if role not in memory.holds or (array in indexed and not memory.gather):
+        if not core.placing or is_too_dear(array) or role not in memory.holds:
+            return None
+        if array in indexed and not memory.gather:
             return None
         if memory.per_lane and (role != "scratch" or scratch_is_shared):
             # Filling every lane's copy pays only where lanes look things up for themselves.
             return sizes[array] * core.lanes if array in indexed else None
-        return sizes[array] * (2 if role in ("stream", "record") else 1)  # double buffers
+        buffers = 1 + (core.double_buffering and role in ("stream", "record"))
+        return sizes[array] * buffers * (1 if role == "table" else memory.sharers)
 
     placed = Placement({}, Counter(reserved))
     for array in sorted(filter(accesses.__contains__, arrays.all), key=priority):

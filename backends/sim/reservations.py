@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 ISSUE = "issue"
+_SHORTEST_ROUTINE = 16  # an instruction that stalls for this long stands for a library's code
 
 
 class Usage(NamedTuple):
@@ -20,6 +21,10 @@ class Usage(NamedTuple):
     @property
     def is_free(self) -> bool:
         return not (self.unit or self.stall)
+
+    @property
+    def is_routine(self) -> bool:
+        return self.stall >= _SHORTEST_ROUTINE or bool(self.work)
 
 
 FREE = Usage()

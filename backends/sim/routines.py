@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 from streamlang.errors import suggestion
+from streamlang.ir.nodes import Function
 
 from .description import Core
 from .reservations import ISSUE, Usage
@@ -24,12 +25,18 @@ Steps: TypeAlias = tuple[tuple[Usage, ...], ...]
 _LONGEST_INLINE = 16  # instructions; a longer routine is called, and has the processor to itself
 _LONGEST, _DEEPEST = 4096, 12
 _TERM = re.compile(r"(?:(\d{1,4}) +)?([a-z_]\w*)")
+LIBRARY = {f"{name}{bits}": f"library_{name}" for name in ("exp", "log") for bits in (32, 64)}
 _NEEDED = ("logic", "branch")
 
 
 @cache
 def _usual_routines() -> dict[str, str]:
     return tomllib.loads((Path(__file__).parent / "machines" / "_routines.toml").read_text())
+
+
+def library_routine(core: Core, function: Function) -> str:
+    """What a call of `function` is costed as, if not as its own code."""
+    return LIBRARY.get(function.name, "") if core.library_math else ""
 
 
 def resources_of(core: Core) -> Resources:
@@ -51,7 +58,7 @@ class Routines:
     def is_software(self, name: str) -> bool:
         """Whether `name` is a routine, and more than another name for one instruction."""
         steps = self.steps(name) if name in self.recipes else ()
-        return sum(map(len, steps)) > 1 or any(usage.work for step in steps for usage in step)
+        return sum(map(len, steps)) > 1 or any(usage.is_routine for step in steps for usage in step)
 
     def _expand(self, recipe: str) -> Iterator[tuple[Usage, ...]]:
         total = 0
@@ -104,7 +111,7 @@ def check_recipes(core: Core, key: Key) -> None:
             raise WrongKey((*key, "instructions", name), "is missing")
     recipes: dict[Key, str] = {("routines", name): x for name, x in core.routines.items()}
     for name, memory in core.memories.items():
-        for kind in ("read", "write", "read_one", "gather", "scatter"):
+        for kind in ("read", "write", "read_one", "write_one", "gather", "scatter"):
             recipes["memories", name, kind] = getattr(memory, kind)
     for own, recipe in recipes.items():
         try:

@@ -4,6 +4,7 @@ import contextlib
 import math
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import Any
 
 from streamlang.errors import InputError, KernelError
 from streamlang.ir.layout import columns_of
@@ -15,19 +16,19 @@ from streamlang.passes.notes import format_notes
 from streamlang.passes.target import Spread, Target, Variant
 from streamlang.passes.weights import count_work
 from streamlang.runtime.backend import Cancellation, Options
-from streamlang.runtime.columns import Column, concatenate
+from streamlang.runtime.columns import Column, NDArray, concatenate
 
 from ..native.backend import NativeTask
 from ..native.launch import Unsuitable
-from ..native.ordering import sort_by_size
+from ..native.ordering import are_few_or_long, sort_by_size
 from .audit import audit
-from .description import Machine
+from .description import Core, Machine
 from .effort import Effort, effort_of, lay_out
 from .execution import Counted, counted, leaf_bytes
 from .listing import format_schedule
+from .routines import LIBRARY
 
 _LONGEST_STRIP = 1 << 16
-_USUAL_LANES = 4  # where the count follows the type
 
 
 class SimulatedTask:
@@ -35,23 +36,36 @@ class SimulatedTask:
 
     def __init__(self, machine: Machine, task: Task, options: Options) -> None:
         self.machine, self.task, self.options = machine, task, options
-        self.lanes = _USUAL_LANES if machine.register_bytes else machine.lanes
-        self.is_serial = task.serial or task.function.hints.lanes == 1 or self.lanes == 1
+        self.core: Core = machine
+        self.settings: dict[str, Any] = {}  # of the variant
         self.has_parallel_loops = count_work(task.function).parallel_share > 0.5
         self._latest: Effort | None = None
 
-    def code(self, spread: Spread, side: int = -1) -> Counted:
-        machine = self.machine
-        target = Target(machine.register_bytes or 4 * machine.lanes, min(machine.registers, 32))
-        lanes = None if machine.register_bytes else machine.lanes
-        return counted(self.task, target, Variant(spread, side, lanes, self.options.checked))
+    @property
+    def lanes(self) -> int:
+        return self.core.lanes
+
+    @property
+    def is_serial(self) -> bool:
+        return self.task.serial or self.task.function.hints.lanes == 1 or self.lanes == 1
+
+    def code(self, spread: Spread, side: int = -1, core: Core | None = None) -> Counted:
+        core = core or self.core
+        lanes = None if core.register_bytes and core.lanes > 1 else core.lanes
+        registers = min(core.registers, 32) if core.lanes > 1 else 0
+        target = Target(core.register_bytes or 4 * core.lanes, registers)
+        settings: dict[str, Any] = {
+            "kept": frozenset(LIBRARY if core.library_math else ())
+        } | self.settings
+        variant = Variant(spread, side, lanes, self.options.checked, **settings)
+        return counted(self.task, target, variant)
 
     def team(self) -> None:
         return None
 
     def listing(self, kind: str) -> str | None:
         latest = self._latest
-        code = latest.code if latest else self.code(self._spread(_LONGEST_STRIP))
+        code = latest.code if latest else self.code(self.spread(None))
         if kind == "ir":
             return format_function(code.lowered.function)
         if kind == "notes":
@@ -60,8 +74,8 @@ class SimulatedTask:
             return None
         if latest:
             return format_schedule(code, latest.placement, latest.timer, latest.counts)
-        sizes = defaultdict(int, code.own_sizes(None))
-        return format_schedule(code, *lay_out(self.machine, code, sizes, None), None)
+        sizes = defaultdict(int, code.own_sizes())
+        return format_schedule(code, *lay_out(self.core, code, sizes, None), None)
 
     def __call__(
         self, batches: Sequence[Column], fixed: Sequence[Column], cancellation: Cancellation
@@ -73,7 +87,7 @@ class SimulatedTask:
     ) -> tuple[Column, list[Effort]]:
         """The output, and a kernel call for each strip."""
         first, *others = batches
-        step, efforts, outputs = self._strip(batches, fixed), list[Effort](), []
+        step, efforts, outputs = self.strip(batches, fixed), list[Effort](), []
         for start in range(0, len(first) or 1, step):
             try:
                 strip = [first[start : start + step], *others]
@@ -82,22 +96,30 @@ class SimulatedTask:
                 raise error._moved(start * math.prod(map(len, others))) from None
         return concatenate(outputs), efforts
 
-    def _strip(self, batches: Sequence[Column], fixed: Sequence[Column]) -> int:
+    def strip(self, batches: Sequence[Column], fixed: Sequence[Column]) -> int:
         """As many records as the streams' memory holds twice, beside the tables if those fit."""
-        machine, pairs = self.machine, math.prod(map(len, batches[1:]))
-        holders = (x for x in machine.memories.values() if "stream" in x.holds)
-        room = next(holders, machine.memories[machine.home]).bytes
+        core, pairs = self.core, math.prod(map(len, batches[1:]))
+        holders = (x for x in core.memories.values() if "stream" in x.holds)
+        memory = next(holders, core.memories[core.home])
+        room = memory.bytes // memory.sharers // (1 + ("code" in memory.holds))
         held = sum(size for column in (*fixed, *batches[1:]) for size in leaf_bytes(column))
         room = room - held if held < room * 7 // 8 else room
         each = _record_bytes(self.task.records[0]) + pairs * (_record_bytes(self.task.output) + 4)
+        if core.lanes == 1 or core.register_bytes:  # these copy a record's arrays in with it
+            each += sum(leaf_bytes(batches[0])) // max(len(batches[0]), 1)
         records = min(room // 2 // max(each, 1), _LONGEST_STRIP // max(pairs, 1))
         if self.is_serial or pairs >= self.lanes:
             return max(records, 1)
         return max(records - records % self.lanes, self.lanes)
 
-    def _spread(self, records: int) -> Spread:
-        few = self.has_parallel_loops and records < self.lanes
-        return Spread.LOOPS if self.is_serial or few else Spread.RECORDS
+    def spread(self, batches: Sequence[Column] | None) -> Spread:
+        """Given no batches, the mapping for a long stream of small records."""
+        loops_are_better = batches is not None and (
+            max(map(len, batches)) < self.lanes
+            or (bool(self.core.register_bytes) and are_few_or_long(batches))
+        )
+        is_loops = self.is_serial or (self.has_parallel_loops and loops_are_better)
+        return Spread.LOOPS if is_loops else Spread.RECORDS
 
     def _run(
         self,
@@ -106,7 +128,7 @@ class SimulatedTask:
         cancellation: Cancellation,
         efforts: list[Effort],
     ) -> Column:
-        spread = self._spread(max(map(len, batches)))
+        spread = self.spread(batches)
         is_first_longer = len(batches[-1]) < min(len(batches[0]), self.lanes)
         side = 0 if is_first_longer and spread is Spread.RECORDS else -1
         with contextlib.suppress(Unsuitable):
@@ -128,12 +150,23 @@ class SimulatedTask:
         order = None
         if is_sorted(self.task, code.variant):
             order, _, _ = sort_by_size(batches[code.variant.side], code.lowered.lanes)
+        output, self._latest = self.execute(code, batches, order, fixed, cancellation)
+        efforts.append(self._latest)
+        return output
+
+    def execute(
+        self,
+        code: Counted,
+        batches: Sequence[Column],
+        order: NDArray | None,
+        fixed: Sequence[Column],
+        cancellation: Cancellation,
+    ) -> tuple[Column, Effort]:
         run = code.run(batches, order, fixed, cancellation)
-        effort = self._latest = effort_of(self.machine, code, run)
+        effort = effort_of(self.core, code, run)
         if self.machine.audit:
             audit(effort, batches, order, fixed, run.output)
-        efforts.append(effort)
-        return run.output
+        return run.output, effort
 
 
 def _record_bytes(type: Type) -> int:

@@ -95,8 +95,9 @@ class _Scheduler:
         bounds = {f"the {x} unit": math.ceil(busy[x] / n) for x, n in self.units.items()}
         stalled = sum(1 + x.stall for x in self.usages if x.stall)
         others = math.ceil(sum(not (x.is_free or x.stall) for x in self.usages) / width)
-        in_routines = sum(1 + x.stall for x in self.usages if x.work)
-        name = "software routines" if 2 * in_routines > stalled + others else "instruction issue"
+        stallers = Counter(x.name for x in self.usages if x.stall and not x.is_routine)
+        cycles = sum(x.stall for x in self.usages if not x.is_routine)
+        name = f"stalls after {stallers.most_common()[0][0]}" if cycles > others else "issue slots"
         bounds[name] = stalled + others
         limit = max(bounds, key=bounds.__getitem__)
         return bounds[limit], limit

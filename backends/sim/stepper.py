@@ -60,7 +60,9 @@ class Stepper:
                 case Leave(statement=exit) if _get(exit.args[0], values):
                     raise _Left(_all(exit.args[1:], values))
                 case Invoke(statement=call):
-                    _bind(call.results, self.call(call.callee, _all(call.args, values)), values)
+                    untimed = Stepper(self.core, self.program, self.lanes, 0)
+                    runner = untimed if item.is_library else self
+                    _bind(call.results, runner.call(call.callee, _all(call.args, values)), values)
 
     def _repeat(self, item: Repeat, values: Values) -> list[Any]:
         loop, state = item.statement, _all(item.statement.inits, values)

@@ -7,13 +7,13 @@ from typing import ClassVar, Generic, TypeVar
 import simpy
 
 from streamlang.ir.task import Task
+from streamlang.plan.plan import Plan
 from streamlang.runtime.backend import Options
 
 from .description import Machine
-from .effort import Effort, placement_by_name
+from .effort import Effort
 from .ledger import Ledger, Process
 from .runner import SimulatedTask
-from .timing import Tally
 
 M = TypeVar("M", bound=Machine)
 
@@ -22,11 +22,12 @@ class System(Generic[M]):
     """The parts that nodes share, for one run. Its methods are processes on `clock`."""
 
     machine_type: ClassVar[type[Machine]]
+    hosts: ClassVar[int] = 0
 
-    def __init__(self, machine: M, nodes: int) -> None:
-        self.machine, self.nodes = machine, nodes
+    def __init__(self, machine: M, plan: Plan) -> None:
+        self.machine, self.plan, self.nodes = machine, plan, plan.nodes
         self.clock = simpy.Environment()
-        self.ledger = Ledger(self.clock, machine, nodes)
+        self.ledger = Ledger(self.clock, machine, plan._all_nodes)
 
     @classmethod
     def load(cls, machine: M, task: Task, options: Options) -> SimulatedTask:
@@ -48,10 +49,6 @@ class System(Generic[M]):
     def merge(self, node: int, name: str, size: int) -> Process:
         """Joins some bytes, which a copy of a stage has sent to `node`, to the program's output."""
         yield from ()
-
-    def record(self, node: int, name: str, effort: Effort, tally: Tally) -> None:
-        self.ledger.nodes[node].peaks |= effort.placement.used
-        self.ledger.ran(node, name, tally, placement_by_name(effort.code, effort.placement))
 
 
 class Port:

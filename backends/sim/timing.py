@@ -1,6 +1,7 @@
 """The cycles of one kernel call: each block's schedule, as often as the run says that it ran."""
 
 from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from streamlang.ir.nodes import Function
@@ -11,17 +12,23 @@ from .operations import (
     Body,
     Fork,
     Invoke,
+    Item,
     Pipeline,
     Program,
     Repeat,
     Straight,
+    Touch,
     bodies_of,
     code_size,
     items_of,
 )
+from .routines import library_routine
 from .schedule import unit_cycles
 
 PRIMING, MISSES, OVERLAYS = "priming and draining loops", "branch misses", "loading code"
+CACHE_MISSES = "cache misses"
+# What the stepper, which knows no memory but the nearest, does not see.
+UNSTEPPED = (OVERLAYS, CACHE_MISSES)
 
 
 @dataclass
@@ -42,26 +49,28 @@ class Tally:
 
 
 class Timer:
-    def __init__(self, core: Core, program: Program) -> None:
-        self.core, self.program = core, program
-        self.items = {function: items_of(body) for function, body in program.items()}
-        self.code_size = code_size(program, list(program.values())[-1])
+    def __init__(self, core: Core, program: Program, entries: Sequence[Function]) -> None:
+        self.core, self.program, self.entries = core, program, entries
+        own = {x: body for x, body in program.items() if not library_routine(core, x)}
+        self.items = {function: items_of(body) for function, body in own.items()}
+        self.code_size = code_size(program, [item for x in entries for item in program[x]])
         self._once: dict[Straight, Tally] = {}
         self._sizes: dict[object, int] = {}
 
     def tally(self, counts: Counts) -> Tally:
         total = Tally()
-        for function in self.program:
-            total.add(self.of_function(function, counts))
+        for items in self.items.values():
+            total.add(self.of_items(items, counts))
         if self.code_size > self.core.code_store:
-            loaded = self._code_loaded(list(self.program.values())[-1], counts, set())
+            seen = set(self.entries)
+            loaded = sum(self._code_loaded(self.program[x], counts, seen) for x in self.entries)
             total.limits[OVERLAYS] = loaded * self.core.code_load_cycles
         return total
 
-    def of_function(self, function: Function, counts: Counts) -> Tally:
-        """Without its callees."""
+    def of_items(self, items: Iterable[Item], counts: Counts) -> Tally:
+        """Without what they hold or call."""
         total, misses = Tally(), 0
-        for item in self.items[function]:
+        for item in items:
             if isinstance(item, Straight) and (times := counts.times(item.site)):
                 total.add(self._one_pass(item), times)
             if isinstance(item, Pipeline):
@@ -78,12 +87,23 @@ class Timer:
     def _one_pass(self, block: Straight) -> Tally:
         if block not in self._once:
             once = self._once[block] = Tally(routines=Counter(block.routines))
-            once.limits[block.schedule.limit] = block.schedule.interval
-            once.units = unit_cycles([operation.usage for operation in block.operations])
+            usages = [operation.usage for operation in block.operations]
+            for usage in (usage for usage in usages if usage.is_routine):
+                once.limits[f"the {usage.name} routine"] += 1 + usage.stall
+            once.limits[block.schedule.limit] += block.schedule.interval - once.cycles
+            once.units = unit_cycles(usages)
             for touch in block.touches:
                 if touch.memory:
                     once.traffic[touch.memory] += touch.bytes
+            once.limits[CACHE_MISSES] = round(sum(map(self._missed, block.touches)))
         return self._once[block]
+
+    def _missed(self, touch: Touch) -> float:
+        if not touch.memory or (touch.address and touch.address.stride == 0):
+            return 0
+        memory = self.core.memories[touch.memory]
+        each = memory.ordered_miss_cycles if touch.is_ordered else memory.miss_cycles
+        return each * touch.bytes / memory.granule
 
     def _code_loaded(self, body: Body, counts: Counts, seen: set[Function]) -> int:
         """A loop or a callee that fits is loaded as it is entered; other code, whenever it runs."""
@@ -93,6 +113,8 @@ class Timer:
                 fits = isinstance(item, Pipeline) and item.bundles <= self.core.code_store
                 loads = counts.entries(item.site) if fits else counts.times(item.site)
                 total += loads * item.bundles
+            elif isinstance(item, Invoke) and item.is_library:
+                continue
             elif isinstance(item, Repeat | Invoke) and self._size(item) <= self.core.code_store:
                 total += counts.of(item.statement) * self._size(item)
             elif isinstance(item, Invoke) and (callee := item.statement.callee) not in seen:

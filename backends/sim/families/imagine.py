@@ -9,6 +9,8 @@ from typing import Annotated, NamedTuple
 
 import simpy
 
+from streamlang.plan.plan import Plan
+
 from ..description import Count, Cycles, Machine, Rate
 from ..effort import Effort
 from ..ledger import Process
@@ -21,7 +23,6 @@ _WORD = 4
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class ImagineMachine(Machine):
-    bundle_bytes: Count
     kernel_start_cycles: Cycles
     records_per_call: Annotated[int, 0, 1 << 30]
     chips_per_host: Count
@@ -48,10 +49,11 @@ class _Prepared(NamedTuple):
 class Imagine(System[ImagineMachine]):
     machine_type = ImagineMachine
 
-    def __init__(self, machine: ImagineMachine, nodes: int) -> None:
-        super().__init__(machine, nodes)
+    def __init__(self, machine: ImagineMachine, plan: Plan) -> None:
+        super().__init__(machine, plan)
+        nodes = plan.nodes
         self.chips = [_Chip(self.clock, machine) for _ in range(nodes)]
-        self.hosts = [Port(self.clock, 1, 0) for _ in range(0, nodes, machine.chips_per_host)]
+        self.drivers = [Port(self.clock, 1, 0) for _ in range(0, nodes, machine.chips_per_host)]
         self.links: dict[tuple[tuple[int, int], ...], Port] = defaultdict(
             lambda: Port(self.clock, machine.link_bytes_per_cycle, 0)
         )
@@ -62,7 +64,7 @@ class Imagine(System[ImagineMachine]):
         return 3 * machine.host_issue_cycles + machine.memory_latency + 1
 
     def _issue(self, node: int, instructions: int = 1) -> simpy.Event:
-        host = self.hosts[node // self.machine.chips_per_host]
+        host = self.drivers[node // self.machine.chips_per_host]
         return host.transfer(instructions * self.machine.host_issue_cycles)
 
     def _move(self, node: int, issued: simpy.Event, size: int) -> Process:
@@ -109,7 +111,7 @@ class Imagine(System[ImagineMachine]):
             yield self.clock.timeout(tally.cycles)
             yield from self.ledger.waiting(node, _MEMORY, streamed)
             yield from self.ledger.waiting(node, _HOST, issued)
-        self.record(node, name, effort, tally)
+        self.ledger.ran(node, name, tally, effort, calls)
 
     def send(self, source: int, target: int, size: int) -> Process:
         """A message holds every link on its way at once."""
@@ -143,4 +145,4 @@ class Imagine(System[ImagineMachine]):
         with self.chips[node].clusters.request() as turn:
             yield turn
             yield self.clock.timeout(tally.cycles)
-        self.ledger.ran(node, name, tally, {})
+        self.ledger.ran(node, name, tally, None, calls=_START in tally.limits)

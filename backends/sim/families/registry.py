@@ -3,6 +3,8 @@
 from typing import Any
 
 from ..system import System
+from .cell import Cell
 from .imagine import Imagine
+from .ixp import Ixp
 
-FAMILIES: dict[str, type[System[Any]]] = {"imagine": Imagine}
+FAMILIES: dict[str, type[System[Any]]] = {"imagine": Imagine, "ixp": Ixp, "cell": Cell}

@@ -1,0 +1,93 @@
+"""What a Cell's machine file holds, and how a task is divided between its PPE and an SPE."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Annotated, Literal
+
+from streamlang.ir.task import Task
+from streamlang.ir.walk import functions_of
+from streamlang.passes.target import Spread
+from streamlang.runtime.backend import Cancellation, Options
+from streamlang.runtime.columns import Column, NDArray
+
+from ..audit import audit
+from ..description import Core, Count, Cycles, Few, Machine, Rate
+from ..effort import Effort, effort_of
+from ..execution import Counted
+from ..routines import LIBRARY
+from ..runner import SimulatedTask
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class CellMachine(Machine):
+    """Its own units and memories are those of an SPE."""
+
+    offload: str  # "everything", "nothing", or the names of kernels, joined by +
+    vectorise: bool
+    branch_free: bool
+    signalling: Literal["dma", "mailbox"]
+    dma_block: Annotated[int, 16, 16_384]
+    dma_queue: Few
+    dma_issue_cycles: Cycles
+    dma_latency: Cycles
+    mailbox_cycles: Cycles
+    spe_bytes_per_cycle: Rate
+    bus_bytes_per_cycle: Rate
+    memory_bytes_per_cycle: Rate
+    ppe_threads: Count
+    ppe_sharing: Annotated[float, 1, 8]
+    task_switch_cycles: Cycles
+    ppe: Core
+
+
+@lru_cache(maxsize=64)
+def _spe_of(machine: CellMachine) -> Core:
+    compare = {} if machine.branch_free else {"double_compare": "library_compare"}
+    return replace(
+        machine,
+        lanes=machine.lanes if machine.vectorise else 1,
+        predicated=machine.branch_free,
+        learns_branches=machine.branch_free,
+        routines=machine.routines | compare,
+    )
+
+
+class CellTask(SimulatedTask):
+    """A divided task is executed twice, as the PPE's code and as the SPE's, for half of each."""
+
+    def __init__(self, machine: CellMachine, task: Task, options: Options) -> None:
+        super().__init__(machine, task, options)
+        *callees, root = functions_of(task.function)
+        named = {name.strip() for name in machine.offload.split("+")}
+        is_whole = not named.isdisjoint(("everything", root.name))
+        self.apart = frozenset(() if is_whole else (x.name for x in callees if x.name in named))
+        self.ppe = machine.ppe
+        self.core = _spe_of(machine) if is_whole or self.apart else machine.ppe
+        inlined = {x.name for x in callees if x.name in self.apart and x.hints.inline is not False}
+        self.settings = {"kept": frozenset({*LIBRARY, *inlined})}
+
+    def spread(self, batches: Sequence[Column] | None) -> Spread:
+        return Spread.LOOPS if self.apart else super().spread(batches)
+
+    def execute(
+        self,
+        code: Counted,
+        batches: Sequence[Column],
+        order: NDArray | None,
+        fixed: Sequence[Column],
+        cancellation: Cancellation,
+    ) -> tuple[Column, Effort]:
+        if not self.apart:
+            return super().execute(code, batches, order, fixed, cancellation)
+        efforts = []
+        for core, own, apart in (
+            (self.ppe, self.code(Spread.LOOPS, core=self.ppe), frozenset[str]()),
+            (self.core, code, self.apart),
+        ):
+            run = own.run(batches, order, fixed, cancellation, self.apart)
+            efforts.append(effort_of(core, own, run, apart))
+            if self.machine.audit:
+                whole = effort_of(core, own, own.run(batches, order, fixed, cancellation))
+                audit(whole, batches, order, fixed, run.output)
+        return run.output, replace(efforts[1], beside=efforts[0])

@@ -1,0 +1,137 @@
+"""A stretch of steady work on the IXP, played command by command through its queues.
+
+A command goes from its engine's queue over its cluster's bus into a channel's queue. When that is
+full the bus waits, and so do the commands behind it, whatever channels they are for.
+"""
+
+import heapq
+import random
+from collections import defaultdict, deque
+from dataclasses import dataclass
+from enum import Enum, auto
+from functools import lru_cache
+from typing import Annotated, NamedTuple
+
+from ..description import Count, Cycles, Few, Machine, Rate
+
+SAMPLE = 2400  # commands
+_WORD = 4
+
+
+@dataclass(frozen=True)
+class Controller:
+    """Of one kind of memory. Unless it is `interleaved`, an engine's data is in one channel."""
+
+    channels: Few
+    megabytes_per_second: Rate  # of a channel
+    latency_ns: Rate  # of a lone read
+    smallest: Count  # the bytes that any command costs
+    largest: Count
+    queue: Few
+    interleaved: bool = False
+    duplex: bool = False  # whether reads and writes have a bus each
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class IxpMachine(Machine):
+    threads: Annotated[int, 1, 8]
+    bursts: bool
+    issue_ahead: bool
+    transfer_registers: Count  # of an engine, for reads from each memory
+    command_cycles: Cycles
+    command_queue: Few
+    engines_per_cluster: Few
+    bus_mhz: Rate
+    dispatch_ns: Rate
+    controllers: dict[str, Controller]
+
+
+class Wait(Enum):
+    NOW = auto()  # for this command
+    NEXT = auto()  # for the one before, whose registers it needs
+
+
+class Demand(NamedTuple):
+    memory: str
+    writes: bool
+    wait: Wait
+    size: int
+    gap: float  # the cycles of computing between two of its commands
+
+
+class _Thread:
+    def __init__(self, engine: int, demands: tuple[Demand, ...], rng: random.Random) -> None:
+        self.engine, self.computed = engine, 0.0
+        self.due = [(rng.random() * demand.gap, k) for k, demand in enumerate(demands)]
+        heapq.heapify(self.due)
+        self.previous = [0.0] * len(demands)
+        self.issuing: int | None = None
+
+
+class _Fabric:
+    def __init__(self, machine: IxpMachine, rng: random.Random) -> None:
+        self.machine, self.rng = machine, rng
+        self.bus_cycle = machine.clock_mhz / machine.bus_mhz
+        self.free: dict[object, float] = defaultdict(float)
+        self.queues: dict[object, deque[float]] = defaultdict(deque)
+
+    def room_at(self, queue: object, depth: int) -> float:
+        """A queue is known by the times at which its entries leave."""
+        leaving = self.queues[queue]
+        return leaving.popleft() if len(leaving) >= depth else 0
+
+    def serve(self, engine: int, demand: Demand, now: float) -> float:
+        machine, free = self.machine, self.free
+        own, cluster = machine.controllers[demand.memory], engine // machine.engines_per_cluster
+        number = self.rng.randrange(own.channels) if own.interleaved else engine % own.channels
+        channel = demand.memory, number, own.duplex and demand.writes
+        accepted = max(now, free[cluster], self.room_at(channel, own.queue))
+        free[cluster] = accepted + self.bus_cycle
+        self.queues[engine].append(accepted)
+        started = max(accepted, free[channel])
+        self.queues[channel].append(started)
+        moving = max(demand.size, own.smallest) * machine.clock_mhz / own.megabytes_per_second
+        free[channel] = started + moving
+        data_bus = demand.memory, cluster, demand.writes
+        free[data_bus] = max(accepted, free[data_bus]) + demand.size / _WORD * self.bus_cycle
+        return max(free[channel], free[data_bus]) + own.latency_ns * machine.clock_mhz / 1000
+
+
+@lru_cache(maxsize=4096)
+def slowdown(
+    machine: IxpMachine,
+    demands: tuple[Demand, ...],
+    engines: int,
+    threads: int,
+    sample: int = SAMPLE,
+) -> float:
+    """The cycles that pass for each in which an engine computes. A first part only warms up."""
+    if not demands:
+        return 1
+    rng = random.Random(0)
+    fabric, busy_until = _Fabric(machine, rng), [0.0] * engines
+    everyone = [_Thread(k // threads, demands, rng) for k in range(engines * threads)]
+    events = [(0.0, k) for k in range(len(everyone))]
+    warming = sample // 4 + 4 * len(everyone)
+    issued, now, marked = 0, 0.0, (0.0, 0.0)
+    while issued < warming + sample:
+        now, number = events[0]
+        thread = everyone[number]
+        engine = thread.engine
+        if thread.issuing is None:
+            due, kind = thread.due[0]
+            heapq.heapreplace(thread.due, (due + demands[kind].gap, kind))
+            busy_until[engine] = max(now, busy_until[engine]) + due - thread.computed
+            thread.computed, thread.issuing = due, kind
+            ready = max(busy_until[engine], thread.previous[kind])
+        else:
+            kind, thread.issuing = thread.issuing, None
+            ready = max(now, fabric.room_at(engine, machine.command_queue))
+            busy_until[engine] = max(busy_until[engine], ready)  # a full queue stalls every thread
+            thread.previous[kind] = fabric.serve(engine, demands[kind], ready)
+            ready = thread.previous[kind] if demands[kind].wait is Wait.NOW else ready
+            if (issued := issued + 1) == warming:
+                marked = now, sum(each.computed for each in everyone)
+        heapq.heapreplace(events, (ready, number))
+    computed = sum(each.computed for each in everyone) - marked[1]
+    return max(1, engines * (now - marked[0]) / computed)

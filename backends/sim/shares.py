@@ -1,0 +1,52 @@
+"""How much of a kernel call is in `sl.parallel` loops, which several processors could share."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from streamlang.ir import nodes
+from streamlang.ir.nodes import Function
+
+from .counting import Counts
+from .operations import Body, Invoke, Item, Pipeline, Repeat, bodies_of, items_of
+from .timing import Timer
+
+
+class ParallelLoop(NamedTuple):
+    """Its totals over a whole call."""
+
+    entries: int
+    trips: int
+    cycles: float
+
+
+def parallel_loops(timer: Timer, counts: Counts) -> list[ParallelLoop]:
+    """The outermost ones. A callee is taken to cost the same wherever it is called from."""
+    per_call: dict[Function, float] = {}
+
+    def cycles(body: Body) -> float:
+        items = items_of(body)
+        calls = (x.statement for x in items if isinstance(x, Invoke) and not x.is_library)
+        called = sum(counts.of(call) * per_call[call.callee] for call in calls)
+        return timer.of_items(items, counts).cycles + called
+
+    for function in timer.items:  # callees come first
+        per_call[function] = cycles(timer.program[function]) / (counts.times(function.body) or 1)
+    seen = set(timer.entries)
+
+    def outermost(body: Body) -> Iterator[ParallelLoop]:
+        for item in body:
+            if loop := _parallel(item):
+                yield ParallelLoop(counts.entries(loop), counts.times(loop), cycles([item]))
+            elif isinstance(item, Invoke) and not item.is_library:
+                if item.statement.callee not in seen:
+                    seen.add(item.statement.callee)
+                    yield from outermost(timer.program[item.statement.callee])
+            for inner in () if loop else bodies_of(item):
+                yield from outermost(inner)
+
+    return [x for entry in timer.entries for x in outermost(timer.program[entry]) if x.entries]
+
+
+def _parallel(item: Item) -> nodes.For | None:
+    loop = item.statement if isinstance(item, Repeat) else isinstance(item, Pipeline) and item.site
+    return loop if isinstance(loop, nodes.For) and loop.was_parallel else None
