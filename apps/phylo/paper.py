@@ -114,7 +114,7 @@ def _plots(values: Mapping[str, float]) -> list[Plot]:
 PAPER = Paper(
     title="Stamatakis, Blagojevic, Nikolopoulos and Antonopoulos, RAxML on the Cell, 2007",
     method=(
-        f"The phylo app's bootstraps under GTR+CAT, on {_TAXA} simulated taxa and {_SITES:,} sites,\n"
+        f"The phylo app's bootstraps under GTR+CAT, on {_TAXA} made-up taxa and {_SITES:,} sites,\n"
         f"for w workers and b bootstraps. The sample is one round of rearrangements of {_DISTINCT} "
         "replicates.\nTimes are multiples of one bootstrap's on the PPE alone."
     ),

@@ -213,5 +213,6 @@ def test_transposing_and_grouping_keep_answers_and_change_the_accesses(grouping)
     rows = [rng.integers(0, 50, n, dtype="i4") for n in (0, 1, 19, 40)]
     runner = Reordered(task_of(program), Options(), Spread.LOOPS)
     assert outcome(run_task, runner, program, [rows]) == interpreted(program, [rows])
-    assert "scatter" in NativeTask(task_of(program), Options(), Spread.LOOPS).listing("ir")
-    assert ("scatter" in runner.listing("ir")) == grouping
+    plain = NativeTask(task_of(program), Options(), Spread.LOOPS)
+    before, after = (x.listing("ir").split("loops over the lanes")[1] for x in (plain, runner))
+    assert "scatter" in before and ("scatter" in after) == grouping
