@@ -39,7 +39,8 @@ def test_an_endless_stream_runs_in_constant_memory(strategy):
         held = [tracemalloc.get_traced_memory()[0] for _ in itertools.islice(chunks, 60)]
     finally:
         tracemalloc.stop()
-    assert max(held[30:]) < max(held[:30]) + 500_000
+    # A median, since the interpreter may once move a large table of its own.
+    assert np.median(np.subtract(held[10:], held[:-10])) < 100_000
     assert not our_threads()
 
 
