@@ -12,12 +12,12 @@ import streamlang as sl
 
 from .alignment import Alignment
 from .checkpoints import Checkpoint
-from .kernels.round import PROGRESS, Search, advance
+from .kernels.round import Search, advance
 from .problem import Problem
 from .stages import MAX_RADIUS, Effort
 from .trees import Tree
 
-MAX_SEARCHES = 10_000
+MAX_SEARCHES, MAX_SHAKES = 10_000, 1000
 # More searches than this wait their turn, so that a round of all does not take too long.
 _AT_ONCE = 128
 
@@ -70,14 +70,15 @@ class Analysis:
         *,
         seed: int = 1,
         starts: int = 1,
+        shakes: int = Effort.shakes,
         radius: int = Effort.radius,
         cutoff: bool = True,
     ) -> Result:
         """The best tree of several searches. The first starts from `tree`, if that is given."""
-        effort = Effort(radius, cutoff)
+        effort = Effort(radius, cutoff, shakes)
         searches = self._starts(seed, starts, effort)
         if tree:
-            searches[0] = self._problem.search_from(tree, effort)
+            searches[0] = self._problem.search(seed, 0, effort, tree)
         return self._result(_best(self._run(searches)))
 
     def bootstrap(
@@ -87,11 +88,12 @@ class Analysis:
         replicates: int = 100,
         seed: int = 1,
         starts: int = 1,
+        shakes: int = Effort.shakes,
         radius: int = Effort.radius,
         cutoff: bool = True,
     ) -> Result:
         """Labels each split of the best tree, or of `tree`, with its percentage of replicates."""
-        problem, effort = self._problem, Effort(radius, cutoff)
+        problem, effort = self._problem, Effort(radius, cutoff, shakes)
         firsts = self._starts(seed, starts, effort)
         _require_whole("replicates", replicates, 1, MAX_SEARCHES)
         firsts = [problem.optimisation(tree)] if tree else firsts
@@ -104,6 +106,7 @@ class Analysis:
     def _starts(self, seed: int, starts: int, effort: Effort) -> list[Search]:
         _require_whole("seed", seed, 0, 2**64 - 1)
         _require_whole("starts", starts, 1, MAX_SEARCHES)
+        _require_whole("shakes", effort.shakes, 0, MAX_SHAKES)
         _require_whole("radius", effort.radius, 1, MAX_RADIUS)
         return [self._problem.search(seed, k, effort) for k in range(starts)]
 
@@ -116,9 +119,9 @@ class Analysis:
         checkpoint = Checkpoint(self._checkpoint, problem, searches)
         searches = checkpoint.start(searches, self._resume)
         while due := [k for k, x in enumerate(searches) if x.stage < len(x.stages)][:_AT_ONCE]:
-            advanced = self._advance([searches[k] for k in due], problem.patterns, problem.knobs)
-            for k, row in zip(due, advanced, strict=True):
-                searches[k] = replace(searches[k], **{name: row[name] for name in PROGRESS})
+            advanced = problem.advanced(self._advance, [searches[k] for k in due])
+            for k, search in zip(due, advanced, strict=True):
+                searches[k] = search
             checkpoint.save(searches)
             if self._progress:
                 self._progress(sum(x.stage / len(x.stages) for x in searches) / len(searches))

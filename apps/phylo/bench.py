@@ -148,10 +148,11 @@ def _search(alignment: Alignment, folder: Path) -> Measurement:
 
 
 def _cutoff(analysis: Analysis) -> Measurement:
+    """On the paper's search, which has no shakes."""
     scores: dict[bool, float] = {}
 
     def search(cutoff: bool) -> None:
-        scores[cutoff] = analysis.search(cutoff=cutoff).log_likelihood
+        scores[cutoff] = analysis.search(shakes=0, cutoff=cutoff).log_likelihood
 
     best = race({"with": partial(search, True), "without": partial(search, False)}, rounds=1)
     note = f"scores {scores[True]:.2f} and {scores[False]:.2f}"

@@ -15,8 +15,8 @@ import numpy as np
 import streamlang as sl
 from streamlang.app import cache_folder, open_output
 
-from .kernels.round import PROGRESS, Search
-from .problem import Problem
+from .kernels.round import Search
+from .problem import PROGRESS, Problem
 
 VERSION = 1
 # A run that names no file writes none for this long, in seconds.

@@ -22,7 +22,7 @@ from .stages import Effort
 from .trees import Tree
 
 _FORMAT_VERSION = 1
-_SEARCH = "seed", "starts", "radius", "cutoff"
+_SEARCH = "seed", "starts", "shakes", "radius", "cutoff"
 _TASKS = {"evaluate": (), "optimize": (), "search": _SEARCH, "bootstrap": (*_SEARCH, "replicates")}
 
 
@@ -38,7 +38,8 @@ _OPTIONS = [
     _option("--seed", "Fixes the result.", type=int, default=1),
     _option("--starts", "How many searches to take the best of.", type=int, default=1),
     _option("--replicates", "How many bootstraps.  [default: 100]", type=int),
-    _option("--radius", "How far quick rounds move a subtree.", type=int, default=Effort.radius),
+    _option("--shakes", "How often to leave a local peak.", type=int, default=Effort.shakes),
+    _option("--radius", "How far a subtree may move.", type=int, default=Effort.radius),
     _option("--cutoff/--no-cutoff", "Skip moves that lie beyond a bad one.", default=True),
     _option("--checkpoint", "Keep the run's state here.  [default: in the cache]", metavar="FILE"),
     _option("--resume", "Go on from the checkpoint, if there is one.", is_flag=True),

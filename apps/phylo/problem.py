@@ -1,6 +1,7 @@
 """An alignment and a model in the kernels' terms, and the records that start work on them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,9 @@ from .models import DEFAULTS, empirical_frequencies, parse_model
 from .ports import Branches, from_ports, to_ports, unlinked
 from .stages import Effort
 from .trees import Tree
+
+# The fields of a search that a round may change.
+PROGRESS = [x.name for x in fields(Search) if x.name not in ("stages", "seed", "weights")]
 
 _UNKNOWN_LENGTH = 0.1
 # Two different sequences at distance 0 would have no likelihood at all.
@@ -54,21 +58,24 @@ class Problem:
     def optimisation(self, tree: Tree) -> Search:
         return self._record(stages.fitting(self.model, moves_branches=True), self._start(tree))
 
-    def search(self, seed: int, number: int, effort: Effort) -> Search:
-        """A search from a parsimony tree, in an order that depends on `seed` and `number` alone."""
-        return self._from_parsimony(np.random.default_rng([seed, _START, number]), effort)
-
-    def search_from(self, tree: Tree, effort: Effort) -> Search:
-        links, lengths = self._start(tree)
-        resolved = links, np.maximum(lengths, SHORTEST_BRANCH)
-        return self._record(stages.searching(self.model, effort, builds=False), resolved)
+    def search(self, seed: int, number: int, effort: Effort, tree: Tree | None = None) -> Search:
+        """A search from `tree` or a parsimony tree. Its choices depend on `seed` and `number`."""
+        return self._search(np.random.default_rng([seed, _START, number]), effort, tree)
 
     def replicate(self, seed: int, number: int, effort: Effort) -> Search:
         """A search on as many columns as the alignment has, drawn with replacement."""
         random = np.random.default_rng([seed, _REPLICATE, number])
         drawn = random.choice(self._pattern_of, len(self._pattern_of))
         weights = np.bincount(drawn, minlength=len(self._weights))
-        return self._from_parsimony(random, effort, weights=weights)
+        return self._search(random, replace(effort, shakes=0), None, weights=weights)
+
+    def advanced(self, program: Callable[..., Any], searches: Sequence[Search]) -> list[Search]:
+        """The searches after one more round of `program`, which is `advance` compiled."""
+        rows = program(searches, self.patterns, self.knobs)
+        return [
+            replace(search, **{name: row[name] for name in PROGRESS})
+            for search, row in zip(searches, rows, strict=True)
+        ]
 
     def tree_of(self, search: Any) -> Tree:
         return from_ports(search.links.tolist(), search.lengths.tolist(), self.names)
@@ -78,23 +85,28 @@ class Problem:
         within = [min(max(x, SHORTEST_BRANCH), LONGEST_BRANCH) for x in lengths]
         return to_ports(tree, self.names, within)
 
-    def _from_parsimony(self, random: np.random.Generator, effort: Effort, **own: Any) -> Search:
-        plan, taxa = stages.searching(self.model, effort, builds=True), len(self.names)
-        return self._record(plan, unlinked(taxa), order=random.permutation(taxa), **own)
+    def _search(
+        self, random: np.random.Generator, effort: Effort, tree: Tree | None, **own: Any
+    ) -> Search:
+        links, lengths = self._start(tree) if tree else unlinked(len(self.names))
+        resolved = links, np.maximum(lengths, SHORTEST_BRANCH)  # so that polytomies can open
+        plan = stages.searching(self.model, effort, builds=not tree)
+        return self._record(plan, resolved, seed=int(random.integers(1 << 63)), **own)
 
     def _record(self, plan: Sequence[Stage], branches: Branches, **own: Any) -> Search:
-        fields: dict[str, Any] = {
+        usual: dict[str, Any] = {
             "stages": plan,
-            "stage": 0,
+            "seed": 0,
             "weights": self._weights,
-            "order": np.zeros(0, np.int32),
             "links": branches[0],
             "lengths": branches[1],
+            "peak_links": branches[0],
+            "peak_lengths": branches[1],
             "parameters": self.model.parameters,
             "category_of": np.zeros(len(self._weights), np.int32),
             "category_rates": np.ones(stages.category_count(len(self._weights))),
         }
-        return Search(**fields | own)
+        return Search(**usual | own)
 
 
 def _given_length(tree: Tree, node: int) -> float:

@@ -3,20 +3,23 @@
 import math
 from dataclasses import dataclass, replace
 
-from .kernels.round import BUILD, FIT_ALL, FIT_MODEL, RATE_SITES, REARRANGE, Stage
+from .kernels.round import BUILD, CLIMB, FIT_ALL, FIT_MODEL, RATE_SITES, REARRANGE, SHAKE, Stage
 from .models import Model
 
 MAX_CATEGORIES = 25
 MAX_RADIUS = 25
 _FINAL_TOLERANCE = 0.001
+# Each kind of round has its radius, and the margin within which it optimises a trial.
+_QUICK, _LOCAL, _THOROUGH = (10, 5.0), (5, 5.0), (MAX_RADIUS, 20.0)
 
 
 @dataclass(frozen=True)
 class Effort:
     """What a user can choose about a search."""
 
-    radius: int = 10
+    radius: int = 20
     cutoff: bool = True
+    shakes: int = 10
 
 
 def category_count(patterns: int) -> int:
@@ -34,27 +37,41 @@ def fitting(model: Model, moves_branches: bool) -> list[Stage]:
 
 
 def searching(model: Model, effort: Effort, builds: bool) -> list[Stage]:
-    """Quick rounds, then thorough ones. The model is fitted more closely as the tree settles."""
+    """Quick rounds under CAT; then shakes, and thorough rounds, under the model's own rates."""
     stages = [Stage(BUILD)] * builds
-    rates = Stage(FIT_ALL, model.classes)
+    exact = Stage(FIT_ALL, model.classes, cuts_off=effort.cutoff)
+    cheap = replace(exact, classes=1, by_category=model.classes > 1)
+    own = cheap if model.is_cat else exact
 
-    def fit(tolerance: float) -> None:
-        if rates.by_category:
-            stages.append(Stage(RATE_SITES))
+    def fit(rates: Stage, tolerance: float) -> None:
+        stages.extend([Stage(RATE_SITES)] * rates.by_category)
         stages.append(replace(rates, tolerance=tolerance))
 
-    def rearrange(*reaches: tuple[int, float]) -> None:
-        """A gain in any of them leads back to the first."""
-        again = replace(rates, action=REARRANGE, cuts_off=effort.cutoff, if_improved=len(stages))
-        stages.extend(replace(again, radius=far, margin=margin) for far, margin in reaches)
+    def rearrange(action: int, rates: Stage, reach: tuple[int, float]) -> None:
+        radius, margin = min(reach[0], effort.radius), reach[1]
+        stages.append(replace(rates, action=action, radius=radius, margin=margin))
 
-    if model.classes > 1:
-        stages.append(Stage(FIT_ALL, tolerance=math.inf))
-        rates = Stage(FIT_ALL, by_category=True)
-    fit(10.0)
-    rearrange((effort.radius, 5.0))
-    if not model.is_cat:
-        rates = Stage(FIT_ALL, model.classes)
-    fit(1.0)
-    rearrange((5, math.inf), (20, math.inf))
-    return [*stages, Stage(FIT_ALL, model.classes, tolerance=_FINAL_TOLERANCE)]
+    def mark_peak() -> None:
+        """CAT's scores favour the tree that its rates come from, so GAMMA judges between trees."""
+        if model.is_cat:
+            fit(exact, 1.0)
+        stages[-1] = replace(stages[-1], is_peak=True)
+
+    fit(Stage(FIT_ALL), math.inf)
+    fit(cheap, 10.0)
+    rearrange(REARRANGE, cheap, _QUICK)
+    fit(own, 1.0)
+    if effort.shakes:
+        rearrange(CLIMB, own, _LOCAL)
+        mark_peak()
+        for _ in range(effort.shakes):
+            rearrange(SHAKE, cheap, _LOCAL)
+            stages.extend([Stage(RATE_SITES)] * model.is_cat)
+            rearrange(CLIMB, own, _LOCAL)
+            mark_peak()
+        fit(own, 1.0)
+    rearrange(REARRANGE, own, _THOROUGH)
+    if model.is_cat and effort.shakes:
+        mark_peak()
+    fit(exact, _FINAL_TOLERANCE)
+    return stages

@@ -89,9 +89,10 @@ def _score_with(sites: Sites, tree: Tree, parameters: Numbers, knob: Knob, value
 def optimize_site_rates(
     sites: Sites, tree: Tree, category_of: sl.Array[sl.i32], rates: Numbers
 ) -> None:
-    """Gives each pattern the rate that suits it best, of some that rise by equal factors.
+    """Gives each pattern its most probable rate, of some that rise by equal factors.
 
-    `sites` has one segment. The rates are then scaled to a mean of 1.
+    An exponential prior keeps the rates from fitting the present tree so well that no other can
+    compete. `sites` has one segment. The rates are then scaled to a mean of 1.
     """
     count = site_count(sites)
     best, chosen = sl.scratch(sl.f64, count), sl.scratch(sl.i32, count)
@@ -101,9 +102,10 @@ def optimize_site_rates(
         outdate(tree)
         score_at(sites, tree, 0)
         for site in sl.parallel(count):
-            better = k == 0 or sites.scores[site] > best[site]
+            score = sites.scores[site] + (rise - rates[k])
+            better = k == 0 or score > best[site]
             chosen[site] = k if better else chosen[site]
-            best[site] = sites.scores[site] if better else best[site]
+            best[site] = score if better else best[site]
     total = weight = 0.0
     for site, pattern in enumerate(sites.pattern_at):
         if pattern >= 0:

@@ -29,6 +29,8 @@ from .tree import (
 BEST_TREES = 20
 LEAST_GAIN = 0.01
 _SMOOTHINGS = 8
+# Margins are for an alignment that scores this much. Longer ones get more.
+_USUAL_SCORE_PER_TAXON = 250
 
 
 @sl.record
@@ -55,6 +57,17 @@ class _Move:
 
 
 @sl.record
+class _Step:
+    """A branch to try. The vector of its near end joins those of `behind` and `aside`."""
+
+    target: sl.i32
+    aside: sl.i32
+    behind: sl.i32  # a node
+    length: sl.f64  # of the branch to it
+    distance: sl.i32
+
+
+@sl.record
 class _Shortlist:
     """The best trees of a round, each of another topology."""
 
@@ -71,39 +84,58 @@ def spare_nodes(radius: sl.i32) -> sl.i32:
 
 
 @sl.kernel(checked=False, inline=False)
-def rearrange(sites: Sites, tree: Tree, reach: Reach) -> tuple[sl.f64, bool, sl.f64]:
-    """Gives the new score, whether a better topology was found, and the trials' mean shortfall."""
+def rearrange(
+    sites: Sites, tree: Tree, reach: Reach, sweeps: sl.i32, best_trees: sl.i32
+) -> tuple[sl.f64, bool, sl.f64]:
+    """Gives the new score, whether a better topology was found, and the trials' mean shortfall.
+
+    A move that gains is made at once. Of the others, the `best_trees` best get a second chance.
+    Sweeps after the first prune only near the moves that were made.
+    """
     ports = len(tree.links)
     shortlist = _Shortlist(
-        sl.scratch(sl.f64, BEST_TREES),
-        sl.scratch(sl.u64, BEST_TREES),
-        sl.scratch(sl.i32, BEST_TREES, ports),
-        sl.scratch(sl.f64, BEST_TREES, ports),
+        sl.scratch(sl.f64, best_trees),
+        sl.scratch(sl.u64, best_trees),
+        sl.scratch(sl.i32, best_trees, ports),
+        sl.scratch(sl.f64, best_trees, ports),
     )
-    for k in range(BEST_TREES):
+    for k in range(best_trees):
         shortlist.scores[k] = -math.inf
     trial = Tree(tree.taxa, sl.scratch(sl.i32, ports), sl.scratch(sl.f64, ports), tree.facing)
     shortfalls = sl.scratch(sl.f64, 2)  # their sum and number
     first_hash = topology_hash(tree)
     first_score = score = score_at(sites, tree, 0)
+    margin = reach.margin * max(-score / tree.taxa / _USUAL_SCORE_PER_TAXON, 1)
+    reach = Reach(reach.radius, margin, reach.cutoff)
 
-    for entry in branches(tree):
-        for port in range(entry - entry % 3, entry - entry % 3 + 3 * sl.i32(is_inner(tree, entry))):
-            move = _best_move(sites, tree, port, score, reach, shortfalls)
-            if move.score > score + LEAST_GAIN / 10:
-                _apply(tree, port, move)
-                tree.facing[node_of(port)] = STALE
-                score = score_at(sites, tree, port)
-            elif move.score > shortlist.scores[_worst(shortlist)]:
-                copy_branches(tree.links, tree.lengths, trial.links, trial.lengths)
-                _apply(trial, port, move)
-                _enlist(shortlist, trial, move.score)
+    settled = sl.scratch(bool, len(tree.facing))
+    for _ in range(sweeps):
+        before = score
+        for entry in branches(tree):
+            node = node_of(entry)
+            if settled[node] or not is_inner(tree, entry):
+                continue
+            settled[node] = True
+            for port in range(3 * node, 3 * node + 3):
+                move = _best_move(sites, tree, port, score, reach, shortfalls)
+                if move.score > score + LEAST_GAIN / 10:
+                    _unsettle(tree, node, settled)
+                    _apply(tree, port, move)
+                    _unsettle(tree, node, settled)
+                    tree.facing[node] = STALE
+                    score = score_at(sites, tree, port)
+                elif best_trees > 0 and move.score > shortlist.scores[_worst(shortlist)]:
+                    copy_branches(tree.links, tree.lengths, trial.links, trial.lengths)
+                    _apply(trial, port, move)
+                    _enlist(shortlist, trial, move.score)
+        if not score > before + LEAST_GAIN:
+            break
 
     score = _polish(sites, tree, score, -math.inf)
-    for k in range(BEST_TREES):
-        if shortlist.scores[k] > -math.inf:
+    for k, lazy_score in enumerate(shortlist.scores):
+        if lazy_score > -math.inf:
             copy_branches(shortlist.links[k], shortlist.lengths[k], trial.links, trial.lengths)
-            found = _polish(sites, trial, shortlist.scores[k], score)
+            found = _polish(sites, trial, lazy_score, score)
             if found > score:
                 score = found
                 copy_branches(trial.links, trial.lengths, tree.links, tree.lengths)
@@ -123,10 +155,20 @@ def _polish(sites: Sites, tree: Tree, score: sl.f64, rival: sl.f64) -> sl.f64:
     return score
 
 
+@sl.kernel(checked=False, inline=False)
+def _unsettle(tree: Tree, node: sl.i32, settled: sl.Array[bool]) -> None:
+    """Marks the nodes up to two branches away for another try."""
+    for port in tree.links[3 * node : 3 * node + 3]:
+        neighbour = node_of(port)
+        settled[neighbour] = False
+        for further in tree.links[3 * neighbour : 3 * neighbour + 3]:
+            settled[node_of(further)] = False
+
+
 @sl.kernel(checked=False)
 def _worst(shortlist: _Shortlist) -> sl.i32:
     worst = 0
-    for k in range(1, BEST_TREES):
+    for k in range(1, len(shortlist.scores)):
         worst = k if shortlist.scores[k] < shortlist.scores[worst] else worst
     return worst
 
@@ -135,8 +177,8 @@ def _worst(shortlist: _Shortlist) -> sl.i32:
 def _enlist(shortlist: _Shortlist, tree: Tree, score: sl.f64) -> None:
     """Replaces the worst tree, or one of the same topology."""
     place, hash = _worst(shortlist), topology_hash(tree)
-    for k in range(BEST_TREES):
-        place = k if shortlist.hashes[k] == hash else place
+    for k, other in enumerate(shortlist.hashes):
+        place = k if other == hash else place
     if score > shortlist.scores[place]:
         shortlist.scores[place], shortlist.hashes[place] = score, hash
         copy_branches(tree.links, tree.lengths, shortlist.links[place], shortlist.lengths[place])
@@ -171,7 +213,6 @@ def _best_move(
     joined = makenewz(sites, node_of(left), node_of(right), joined)
     subtree, centre = node_of(tree.links[port]), len(tree.facing)
 
-    # Each waiting step leaves a node by `target`, having entered by `entry`.
     steps = sl.scratch(_Step, reach.radius + 4)
     height = _push(tree, steps, 0, left, node_of(right), joined, 1)
     height = _push(tree, steps, height, right, node_of(left), joined, 1)
@@ -192,17 +233,6 @@ def _best_move(
         if step.distance < reach.radius and score - move.score < reach.cutoff:
             height = _push(tree, steps, height, beyond, near, 2 * half, step.distance + 1)
     return best
-
-
-@sl.record
-class _Step:
-    """A branch to try. The vector of its near end joins those of `behind` and `aside`."""
-
-    target: sl.i32
-    aside: sl.i32
-    behind: sl.i32  # a node
-    length: sl.f64  # of the branch to it
-    distance: sl.i32
 
 
 @sl.kernel(checked=False)

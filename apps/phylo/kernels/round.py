@@ -10,19 +10,30 @@ import streamlang as sl
 
 from .fitting import Knob, apply_model, fit, optimize_site_rates
 from .parsimony import add_stepwise
-from .rearranging import Reach, rearrange, spare_nodes
+from .randomness import double_or_drop, mix, shuffled
+from .rearranging import BEST_TREES, Reach, rearrange, spare_nodes
 from .sites import Patterns, lay_out
 from .substitution import Numbers
 from .tree import Ports, Tree, copy_branches
 
+Counts = sl.Array[sl.i32]
+
+# As a share of the score. It is RAxML 8's; the paper's first round has no cutoff, and is slower.
+_FIRST_CUTOFF = 0.001
+_CLIMBING_SWEEPS = 10
+
 # What a stage does.
-BUILD, RATE_SITES, FIT_MODEL, FIT_ALL, REARRANGE = range(5)
+BUILD = 0  # the parsimony tree
+RATE_SITES = 1  # for CAT
+FIT_MODEL = 2
+FIT_ALL = 3  # the model and the branch lengths
+REARRANGE = 4  # the paper's round, repeated for as long as it finds a better topology
+SHAKE = 5  # rearrange for a random half of the columns, to leave a local peak
+CLIMB = 6  # rearrange, and again near each move, up to the next peak
 
 
 @sl.record
 class Stage:
-    """One round of a search. Rearranging is repeated for as long as it finds a better tree."""
-
     action: sl.i32
     classes: sl.i32 = 1  # of GAMMA rates
     by_category: bool = False  # whether rates are CAT's
@@ -30,72 +41,84 @@ class Stage:
     radius: sl.i32 = 0
     margin: sl.f64 = 0.0
     cuts_off: bool = True
-    if_improved: sl.i32 = 0  # the stage to go on with
+    # Whether the tree is then kept as the highest peak so far, or gives way to that.
+    is_peak: bool = False
 
 
 @sl.record
 class Search:
     stages: sl.Array[Stage]
-    stage: sl.i32  # the next; the search has ended when there is none
-    weights: sl.Array[sl.i32]  # of the patterns
-    order: Ports  # in which the taxa are added
+    seed: sl.u64
+    weights: Counts  # of the patterns
     links: Ports
     lengths: Numbers
+    peak_links: Ports
+    peak_lengths: Numbers
     parameters: Numbers
-    category_of: sl.Array[sl.i32]
+    category_of: Counts
     category_rates: Numbers
-    cutoff: sl.f64 = math.inf
+    stage: sl.i32 = 0  # the next; the search has ended when there is none
     score: sl.f64 = -math.inf
-
-
-# The fields that a round may change.
-PROGRESS = (
-    "stage", "links", "lengths", "parameters", "category_of", "category_rates", "cutoff", "score"
-)  # fmt: skip
+    peak_score: sl.f64 = -math.inf
+    cutoff: sl.f64 = 0.0  # until a round has measured it
 
 
 @sl.kernel(checked=False, lanes=1)
 def search_round(search: Search, patterns: Patterns, knobs: sl.Array[Knob]) -> Search:
     stage, taxa = search.stages[search.stage], len(patterns.cells)
-    ports = len(search.links)
-    tree = Tree(
-        taxa, sl.scratch(sl.i32, ports), sl.scratch(sl.f64, ports), sl.scratch(sl.i32, ports // 3)
-    )
-    copy_branches(search.links, search.lengths, tree.links, tree.lengths)
+    facing = sl.scratch(sl.i32, 2 * taxa - 2)
+    tree = Tree(taxa, _copy_counts(search.links), _copy(search.lengths), facing)
+    peak_links, peak_lengths = _copy_counts(search.peak_links), _copy(search.peak_lengths)
     parameters, rates = _copy(search.parameters), _copy(search.category_rates)
-    category_of = sl.scratch(sl.i32, len(search.category_of))
-    for pattern, category in enumerate(search.category_of):
-        category_of[pattern] = category
+    weights, category_of = _copy_counts(search.weights), _copy_counts(search.category_of)
+    seed = mix(search.seed, search.stage)
+    if stage.action == SHAKE:
+        double_or_drop(weights, seed)
 
     categories, spare = len(rates) if stage.by_category else 1, spare_nodes(stage.radius)
-    sites = lay_out(patterns, search.weights, category_of, categories, stage.classes, spare)
+    sites = lay_out(patterns, weights, category_of, categories, stage.classes, spare)
     for k in range(categories if stage.by_category else 0):
         sites.rates[k] = rates[k]
     apply_model(sites, tree, parameters)
 
-    score, cutoff, following = search.score, search.cutoff, search.stage + 1
+    score, cutoff, repeats = search.score, search.cutoff, False
     if stage.action == BUILD:
-        add_stepwise(sites, tree, search.order)
+        add_stepwise(sites, tree, shuffled(taxa, seed))
     elif stage.action == RATE_SITES:
         optimize_site_rates(sites, tree, category_of, rates)
-    elif stage.action == REARRANGE:
-        reach = Reach(stage.radius, stage.margin, cutoff if stage.cuts_off else math.inf)
-        score, improved, cutoff = rearrange(sites, tree, reach)
-        following = stage.if_improved if improved else following
-    else:
+    elif stage.action in (FIT_MODEL, FIT_ALL):
         score = fit(sites, tree, parameters, knobs, stage.action == FIT_ALL, stage.tolerance)
+    else:
+        cutoff = cutoff if cutoff > 0 else -score * _FIRST_CUTOFF
+        reach = Reach(stage.radius, stage.margin, cutoff if stage.cuts_off else math.inf)
+        sweeps = _CLIMBING_SWEEPS if stage.action == CLIMB else 1
+        best_trees = BEST_TREES if stage.action == REARRANGE else 0
+        score, improved, shortfall = rearrange(sites, tree, reach, sweeps, best_trees)
+        if stage.action == REARRANGE:
+            cutoff, repeats = shortfall, improved
+
+    peak_score = search.peak_score
+    if stage.is_peak:
+        if score > peak_score:
+            copy_branches(tree.links, tree.lengths, peak_links, peak_lengths)
+        else:
+            copy_branches(peak_links, peak_lengths, tree.links, tree.lengths)
+        score = peak_score = max(score, peak_score)
     return Search(
         stages=search.stages,
-        stage=following,
+        seed=search.seed,
         weights=search.weights,
-        order=search.order,
         links=tree.links,
         lengths=tree.lengths,
+        peak_links=peak_links,
+        peak_lengths=peak_lengths,
         parameters=parameters,
         category_of=category_of,
         category_rates=rates,
-        cutoff=cutoff,
+        stage=search.stage if repeats else search.stage + 1,
         score=score,
+        peak_score=peak_score,
+        cutoff=cutoff,
     )
 
 
@@ -104,6 +127,14 @@ def _copy(numbers: Numbers) -> Numbers:
     copy = sl.scratch(sl.f64, len(numbers))
     for k, number in enumerate(numbers):
         copy[k] = number
+    return copy
+
+
+@sl.kernel(checked=False)
+def _copy_counts(counts: Counts) -> Counts:
+    copy = sl.scratch(sl.i32, len(counts))
+    for k, count in enumerate(counts):
+        copy[k] = count
     return copy
 
 

@@ -11,6 +11,7 @@ outdates none of them, and moving the focus recomputes only the nodes on the way
 import streamlang as sl
 
 from .likelihood import evaluate, makenewz, newview
+from .randomness import mix
 from .sites import Sites
 from .substitution import Numbers
 
@@ -93,18 +94,10 @@ def topology_hash(tree: Tree) -> sl.u64:
     for port in reversed(branches(tree)):
         node = node_of(port)
         if not is_inner(tree, port):
-            below[node] = _mix(sl.u64(node))
+            below[node] = mix(0, node)
         below[node_of(tree.links[port])] += below[node]
-        total += _mix(below[node])
+        total += mix(below[node], 0)
     return total
-
-
-@sl.kernel
-def _mix(x: sl.u64) -> sl.u64:
-    """Steele, Lea and Flood's SplitMix64 finaliser."""
-    x = (x ^ x >> 30) * 0xBF58476D1CE4E5B9
-    x = (x ^ x >> 27) * 0x94D049BB133111EB
-    return x ^ x >> 31
 
 
 @sl.kernel(checked=False)
