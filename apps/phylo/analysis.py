@@ -4,7 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from numbers import Integral
 from typing import Any
 
@@ -20,6 +20,7 @@ from .trees import Tree
 MAX_SEARCHES, MAX_SHAKES = 10_000, 1000
 # More searches than this wait their turn, so that a round of all does not take too long.
 _AT_ONCE = 128
+_compile_once = cache(sl.compile)
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ class Analysis:
         alignment: Alignment,
         model: str | None = None,
         *,
-        compile: Callable[[Any], Callable[..., Any]] = sl.compile,
+        compile: Callable[[Any], Callable[..., Any]] = _compile_once,
         progress: Callable[[float], None] | None = None,
         checkpoint: str | os.PathLike[str] | None = None,
         resume: bool = False,

@@ -1,0 +1,160 @@
+"""Alignments and trees as people save them."""
+
+import gzip
+import re
+
+import pytest
+from streamlang.apps.phylo import Alignment, Analysis, Tree
+
+import streamlang as sl
+
+NAMES, ROWS = ("Homo_sapie", "Pan", "Gorilla"), ("ACGTACGTAC-T", "ACGTACGAACRT", "AGGTACGTACNT")
+FILES = {
+    "fasta": ">Homo_sapie a person\nACGTAC\nGTAC-T\n\n>Pan\nACGTACGAACRT\n> Gorilla\nAGGTACGTACNT",
+    "relaxed": " 3 12\nHomo_sapie ACGTACGTAC-T\nPan\tACGTACGAAC RT\nGorilla AGGTACGTACNT\n",
+    "strict": "3 12\nHomo_sapieACGTACGTAC-T\nPan       ACGTACGAACRT\nGorilla   AGGTACGTACNT\n",
+    "interleaved": "3 12 I\nHomo_sapie ACGTAC\nPan ACGTAC\nGorilla AGGTAC\n\n"
+    "GTAC-T\nGAACRT\n GTACNT",
+    "named again": "3 12\nHomo_sapie ACGTAC\nPan ACGTAC\nGorilla AGGTAC\n"
+    "Homo_sapie GTAC-T\nPan GAACRT\nGorilla GTACNT\n",
+    "wrapped": "3 12\nHomo_sapie ACGTA\nCGTAC-T\nPan\nACGTACGA\nACRT\nGorilla AGGT\nACGT\nACNT\n",
+    "strict wrapped": "3 12\nHomo_sapieACGT\nACGTAC-T\nPan       ACGT\nACGAACRT\n"
+    "Gorilla   AGGTACGTACNT",
+    "nexus": """#NEXUS [it's a [nested] comment; matrix]
+        begin data; dimensions ntax = 3 nchar=12; format datatype=DNA interleave=no matchchar=.;
+        matrix [ 1 ]
+        Homo_sapie ACGTAC
+                   GTAC-T
+        'Pan' .......A[x]..{AG}.
+        Gorilla .G........N.;
+        end; begin trees; tree t = (a,b,c); end;""",
+    "nexus blocks": """#nexus
+        BEGIN TAXA; DIMENSIONS NTAX=3; TAXLABELS Homo_sapie Pan Gorilla; END;
+        BEGIN CHARACTERS; DIMENSIONS NCHAR=12; FORMAT DATATYPE=RNA INTERLEAVE SYMBOLS="A C";
+        MATRIX
+        Homo_sapie ACGTAC
+        Pan ACGTAC
+        Gorilla AGGTAC
+
+        Homo_sapie GTAC-T
+        Pan GAAC(A,G)T
+        Gorilla GTACNT
+        ;
+        END;""",
+}
+SAVED = [
+    str.encode,
+    lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
+    lambda text: f"\n\n{text}\n\n".replace("\n", " \r").encode("utf-16"),
+    lambda text: gzip.compress(text.encode()),
+]
+NEXUS = "#NEXUS\nbegin data;\ndimensions ntax=3 nchar=4;\nformat {};\nmatrix\n{}"
+PEPTIDE = "MKVLEEFPQILSDWHRYEFLPQMKVLEEFPQILSDW"
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(data, type=None):
+        (tmp_path / "in").write_bytes(data.encode() if isinstance(data, str) else data)
+        return Alignment.read(tmp_path / "in", type)
+
+    return read
+
+
+@pytest.mark.parametrize("layout", FILES)
+def test_every_layout_gives_the_same_alignment(layout, read):
+    for save in SAVED:
+        alignment = read(save(FILES[layout]))
+        assert (alignment.names, alignment.sequences, alignment.type) == (NAMES, ROWS, "dna")
+
+
+def test_names_are_kept_as_they_are(read):
+    assert read("3 2\nH. sapiensAC\nP (b):1   AC\nG'g       AG\n").names == (
+        "H. sapiens",
+        "P (b):1",
+        "G'g",
+    )
+    matrix = "'a b;c' ACGT\n'it''s [x]' ACGT\nd'Or_1 ACGA\n;"
+    assert read(NEXUS.format("", matrix)).names == ("a b;c", "it's [x]", "d'Or_1")
+    for encoding in ("utf-8", "cp1252"):
+        assert read(">é\nA\n>É\nA\n>x|1\nC\n".encode(encoding)).names == ("é", "É", "x|1")
+
+
+def test_the_type_is_guessed_or_given(read):
+    assert read(f">a\n{PEPTIDE}\n>b\n{PEPTIDE}\n>c\n{'-' * 32}ACGT").type == "protein"
+    assert read(">a\nacgu.~*n\n>b\nRYKMSWBD\n>c\nNNNNNNNA").type == "dna"
+    assert read(">a\nACGT\n>b\nACGT\n>c\nACGT", "protein").type == "protein"
+    declared = read(NEXUS.format("datatype=protein missing=0", "a ACGT\nb ACG0\nc ACGT;"))
+    assert (declared.type, declared.sequences[1]) == ("protein", "ACG?")
+
+
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [
+        ("", ": there are no sequences"),
+        ("\nCLUSTAL W\n", ":2: expected FASTA"),
+        (">a\nAC\n>b\nAC\n", ": a tree needs 3 to 100,000 taxa, and there are 2"),
+        (">a\nA\n>b\nAC\n>c\nAC\n", ":1: taxon 'a' has 1 sites, but others have 2"),
+        (">a\nAC\n>b\nAC\n>a x\nAC\n", ":5: taxon 'a' is also on line 1"),
+        (">a\nAC\n>\nAC\n", ":3: this header has no name"),
+        (">a\n>b\n>c\n", ":1: taxon 'a' has no data"),
+        (">a\nAC\n>b\n-N\n>c\n??\n", ":3: taxon 'b' has no data.*nor have 'c'"),
+        (">a\nACGT\n>b\nAC\nG1\n>c\nACGT\n", ":5: taxon 'b' has '1' at site 4, which is no DNA"),
+        (">a\nACGT\n>b\nACGß\n>c\nACGT\n", ":4: taxon 'b' has 'ß' at site 4"),
+        (f">a\n{'ACGT' * 9}\n>b\n{PEPTIDE}\n>c\n{'ACGT' * 9}", ":3: taxon 'b' looks like protein"),
+        (f">a\n{PEPTIDE}\n>b\n{PEPTIDE}\n>c\n{'ACGT' * 9}", ":5: taxon 'c' looks like DNA"),
+        ("3 4\na ACGT\nb ACG\nc ACGT\n", ":3: taxon 'b' has 3 sites, but line 1 declares 4"),
+        ("4 4\na ACGT\nb ACGT\nc ACGT\n", ":1: this line declares 4 taxa, but there are 3"),
+        ("3 4\na ACGT\nb ACGT\nc ACGT\nd ACGT\n", ":1: this line declares 3 taxa, but there are 4"),
+        ("999999999999 999999999999\na A\n", ":2: taxon 'a' has 1 sites"),
+        ("0 0\n", ": a tree needs 3"),
+        (2 * "3 1\na A\nb C\nc G\n", ":5: a second alignment"),
+        ("#NEXUS\nbegin trees; end;", ": this NEXUS file has no matrix"),
+        ("#NEXUS\n[ open", r":2: this '\[' is never closed"),
+        (NEXUS.format("", "a ACGT\nb AC"), ":5: the matrix does not end"),
+        (NEXUS.format("", "a ACGT\nb ACG\nc ACGT;"), ":7: taxon 'b' has 3 sites, but line 3"),
+        (NEXUS.format("", "a ACGT\nb ACGT\na ACGT;"), ":8: taxon 'a' is also on line 6"),
+        (NEXUS.format("interleave", "a AC\nb AC\nc AC\na GT\nB GT\nc GT;"), ":7: taxon 'b' has 2"),
+        (NEXUS.format("datatype=mixed(dna:1-2,protein:3-4)", ";"), ":4: the data type is 'mixed"),
+        (NEXUS.format("transpose", ";"), ":4: the format option TRANSPOSE"),
+    ],
+)
+def test_a_bad_alignment_is_explained(text, complaint, read):
+    with pytest.raises(sl.InputError, match=f"/in{complaint}"):
+        read(text)
+
+
+def test_newick_goes_both_ways():
+    text = "(('a b':0.1,'it''s':0.000001)95:2,(c_d,'(e:1,[f]);',g)'x y')root:0;"
+    tree = Tree.parse(text)
+    assert [tree.labels[tip] for tip in tree.tips] == ["a b", "it's", "c_d", "(e:1,[f]);", "g"]
+    assert tree.newick() == text
+    loose = "[&R] ( ( 'a b' [&rate=[1]] : 1e-1 ,\n'it''s':[x]1E-6 ) 95 : 2. ,"
+    assert Tree.parse(loose + text.split(",", 2)[2][:-1]) == tree
+
+
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [
+        ("", ": expected a Newick tree"),
+        ("\n#NEXUS", ":2: expected a Newick tree"),
+        ("(a,\n(b,c);", r":2: a '\)' is missing \(column 6\)"),
+        ("(a,(b,c", ":1: a '.' is missing; the file may be cut short"),
+        ("(a,b),c);", ":1: ',' is out of place"),
+        ("(a,,c);", ":1: a taxon's name is missing"),
+        ("(a b,c,d);", ":1: 'b' is out of place; put a name with blanks in single quotes"),
+        ("(a:x,b,c);", ":1: expected a branch length, not 'x'"),
+        ("(a:1e999,b,c);", ":1: expected a branch length"),
+        ("(a,b,c);\n(a,b,c);", ":2: there is more after the ';'"),
+        ("(a:1,b:1,x:1);", ": taxon 'x' is not in the alignment"),
+        ("(a:1,b:1,'C d':1);", ": taxon 'C d' is not in the alignment, which has 'c_d'"),
+        ("(a:1,b:1);", ": taxon 'c_d' of the alignment is not in the tree"),
+        ("(a:1,b:1,c_d:1,a:1);", ": taxon 'a' is in the tree 2 times"),
+        ("(a:1,b,c_d:1);", ": the branch to 'b' has no length"),
+        ("(a:1,(b:1,c_d:1):-1);", ": the branch to a group that holds 'b' has the negative"),
+    ],
+)
+def test_a_bad_tree_is_explained(text, complaint, tmp_path):
+    (path := tmp_path / "t.nwk").write_text(text)
+    with pytest.raises(sl.InputError, match=re.escape(str(path)) + complaint):
+        Analysis(Alignment({"a": "A", "b": "C", "c_d": "G"})).evaluate(Tree.read(path))
