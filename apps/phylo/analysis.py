@@ -18,8 +18,8 @@ from .stages import MAX_RADIUS, Effort
 from .trees import Tree
 
 MAX_SEARCHES, MAX_SHAKES = 10_000, 1000
-# More searches than this wait their turn, so that a round of all does not take too long.
-_AT_ONCE = 128
+# A call has about this many rounds of all its searches together, and about this much work.
+_ROUNDS_PER_CALL, _WORK_PER_CALL = 192, 4e8
 _compile_once = cache(sl.compile)
 
 
@@ -119,8 +119,10 @@ class Analysis:
         problem = self._problem
         checkpoint = Checkpoint(self._checkpoint, problem, searches)
         searches = checkpoint.start(searches, self._resume)
-        while due := [k for k, x in enumerate(searches) if x.stage < len(x.stages)][:_AT_ONCE]:
-            advanced = problem.advanced(self._advance, [searches[k] for k in due])
+        while due := [k for k, x in enumerate(searches) if x.stage < len(x.stages)]:
+            del due[_ROUNDS_PER_CALL:]
+            rounds = self._rounds_per_call(len(due))
+            advanced = problem.advanced(self._advance, [searches[k] for k in due], rounds)
             for k, search in zip(due, advanced, strict=True):
                 searches[k] = search
             checkpoint.save(searches)
@@ -128,6 +130,13 @@ class Analysis:
                 self._progress(sum(x.stage / len(x.stages) for x in searches) / len(searches))
         checkpoint.finish(searches)
         return searches
+
+    def _rounds_per_call(self, searches: int) -> int:
+        """Nodes idle at the end of a call, and less so if each of a few searches has more to do."""
+        patterns: Any = self._problem.patterns
+        work = patterns.cells.size * patterns.states**2
+        rounds = int(min(_ROUNDS_PER_CALL, _WORK_PER_CALL / work)) // searches
+        return max(rounds, 1) if searches > 1 else 1
 
     def _result(self, ended: Any) -> Result:
         model = self._problem.model.spelled(ended.parameters, ended.stages[-1].by_category)

@@ -69,9 +69,11 @@ class Problem:
         weights = np.bincount(drawn, minlength=len(self._weights))
         return self._search(random, replace(effort, shakes=0), None, weights=weights)
 
-    def advanced(self, program: Callable[..., Any], searches: Sequence[Search]) -> list[Search]:
-        """The searches after one more round of `program`, which is `advance` compiled."""
-        rows = program(searches, self.patterns, self.knobs)
+    def advanced(
+        self, program: Callable[..., Any], searches: Sequence[Search], rounds: int = 1
+    ) -> list[Search]:
+        """The searches after some rounds of `program`, which is `advance` compiled."""
+        rows = program(searches, self.patterns, self.knobs, rounds)
         return [
             replace(search, **{name: row[name] for name in PROGRESS})
             for search, row in zip(searches, rows, strict=True)

@@ -64,30 +64,63 @@ class Search:
 
 
 @sl.kernel(checked=False, lanes=1)
-def search_round(search: Search, patterns: Patterns, knobs: sl.Array[Knob]) -> Search:
-    stage, taxa = search.stages[search.stage], len(patterns.cells)
-    facing = sl.scratch(sl.i32, 2 * taxa - 2)
-    tree = Tree(taxa, _copy_counts(search.links), _copy(search.lengths), facing)
-    peak_links, peak_lengths = _copy_counts(search.peak_links), _copy(search.peak_lengths)
-    parameters, rates = _copy(search.parameters), _copy(search.category_rates)
-    weights, category_of = _copy_counts(search.weights), _copy_counts(search.category_of)
-    seed = mix(search.seed, search.stage)
+def search_rounds(
+    search: Search, patterns: Patterns, knobs: sl.Array[Knob], rounds: sl.i32
+) -> Search:
+    own = Search(
+        stages=search.stages,
+        seed=search.seed,
+        weights=search.weights,
+        links=_copy_counts(search.links),
+        lengths=_copy(search.lengths),
+        peak_links=_copy_counts(search.peak_links),
+        peak_lengths=_copy(search.peak_lengths),
+        parameters=_copy(search.parameters),
+        category_of=_copy_counts(search.category_of),
+        category_rates=_copy(search.category_rates),
+    )
+    stage, score, peak_score, cutoff = search.stage, search.score, search.peak_score, search.cutoff
+    for _ in range(rounds):
+        if stage == len(own.stages):
+            break
+        score, cutoff, repeats = _round(own, stage, score, cutoff, patterns, knobs)
+        if own.stages[stage].is_peak:
+            score = peak_score = _keep_higher(own, score, peak_score)
+        stage += sl.i32(not repeats)
+    return Search(
+        own.stages, own.seed, own.weights, own.links, own.lengths, own.peak_links, own.peak_lengths,
+        own.parameters, own.category_of, own.category_rates, stage, score, peak_score, cutoff,
+    )  # fmt: skip
+
+
+@sl.kernel(checked=False)
+def _round(
+    own: Search,
+    number: sl.i32,
+    score: sl.f64,
+    cutoff: sl.f64,
+    patterns: Patterns,
+    knobs: sl.Array[Knob],
+) -> tuple[sl.f64, sl.f64, bool]:
+    """Changes the arrays of `own`. Gives the score, the cutoff, and whether the stage repeats."""
+    stage, taxa, seed = own.stages[number], len(patterns.cells), mix(own.seed, number)
+    tree = Tree(taxa, own.links, own.lengths, sl.scratch(sl.i32, 2 * taxa - 2))
+    weights = _copy_counts(own.weights)
     if stage.action == SHAKE:
         double_or_drop(weights, seed)
-
-    categories, spare = len(rates) if stage.by_category else 1, spare_nodes(stage.radius)
-    sites = lay_out(patterns, weights, category_of, categories, stage.classes, spare)
+    categories = len(own.category_rates) if stage.by_category else 1
+    spare = spare_nodes(stage.radius)
+    sites = lay_out(patterns, weights, own.category_of, categories, stage.classes, spare)
     for k in range(categories if stage.by_category else 0):
-        sites.rates[k] = rates[k]
-    apply_model(sites, tree, parameters)
+        sites.rates[k] = own.category_rates[k]
+    apply_model(sites, tree, own.parameters)
 
-    score, cutoff, repeats = search.score, search.cutoff, False
     if stage.action == BUILD:
         add_stepwise(sites, tree, shuffled(taxa, seed))
     elif stage.action == RATE_SITES:
-        optimize_site_rates(sites, tree, category_of, rates)
+        optimize_site_rates(sites, tree, own.category_of, own.category_rates)
     elif stage.action in (FIT_MODEL, FIT_ALL):
-        score = fit(sites, tree, parameters, knobs, stage.action == FIT_ALL, stage.tolerance)
+        score = fit(sites, tree, own.parameters, knobs, stage.action == FIT_ALL, stage.tolerance)
     else:
         cutoff = cutoff if cutoff > 0 else -score * _FIRST_CUTOFF
         reach = Reach(stage.radius, stage.margin, cutoff if stage.cuts_off else math.inf)
@@ -95,31 +128,17 @@ def search_round(search: Search, patterns: Patterns, knobs: sl.Array[Knob]) -> S
         best_trees = BEST_TREES if stage.action == REARRANGE else 0
         score, improved, shortfall = rearrange(sites, tree, reach, sweeps, best_trees)
         if stage.action == REARRANGE:
-            cutoff, repeats = shortfall, improved
+            return score, shortfall, improved
+    return score, cutoff, False
 
-    peak_score = search.peak_score
-    if stage.is_peak:
-        if score > peak_score:
-            copy_branches(tree.links, tree.lengths, peak_links, peak_lengths)
-        else:
-            copy_branches(peak_links, peak_lengths, tree.links, tree.lengths)
-        score = peak_score = max(score, peak_score)
-    return Search(
-        stages=search.stages,
-        seed=search.seed,
-        weights=search.weights,
-        links=tree.links,
-        lengths=tree.lengths,
-        peak_links=peak_links,
-        peak_lengths=peak_lengths,
-        parameters=parameters,
-        category_of=category_of,
-        category_rates=rates,
-        stage=search.stage if repeats else search.stage + 1,
-        score=score,
-        peak_score=peak_score,
-        cutoff=cutoff,
-    )
+
+@sl.kernel(checked=False)
+def _keep_higher(own: Search, score: sl.f64, peak_score: sl.f64) -> sl.f64:
+    if score > peak_score:
+        copy_branches(own.links, own.lengths, own.peak_links, own.peak_lengths)
+    else:
+        copy_branches(own.peak_links, own.peak_lengths, own.links, own.lengths)
+    return max(score, peak_score)
 
 
 @sl.kernel(checked=False)
@@ -140,7 +159,7 @@ def _copy_counts(counts: Counts) -> Counts:
 
 @sl.program
 def advance(
-    searches: sl.Stream[Search], patterns: Patterns, knobs: sl.Array[Knob]
+    searches: sl.Stream[Search], patterns: Patterns, knobs: sl.Array[Knob], rounds: sl.i32 = 1
 ) -> sl.Stream[Search]:
-    """One round of each search. None of them may have ended."""
-    return searches.map(search_round, patterns=patterns, knobs=knobs)
+    """Each search after one more round, or several. One that has ended stays as it is."""
+    return searches.map(search_rounds, patterns=patterns, knobs=knobs, rounds=rounds)

@@ -148,6 +148,15 @@ def test_a_seed_fixes_the_result_under_every_plan():
     assert run(seed=8, nodes=1).replicates != expected.replicates
 
 
+def test_several_rounds_in_one_call_are_as_one_in_each():
+    problem, program = Problem(DATA, "GTR+CAT"), compiled(nodes=1)(advance)
+    stepped = start = problem.search(1, 0, Effort())
+    while stepped.stage < len(stepped.stages):
+        (stepped,) = problem.advanced(program, [stepped])
+    (whole,) = problem.advanced(program, [start], rounds=1000)
+    assert all(np.array_equal(x, vars(whole)[name]) for name, x in vars(stepped).items())
+
+
 def test_the_interpreter_agrees_and_finds_no_bad_index():
     problem = Problem(simulate(5, 7, mean_branch=0.5)[0], "K80+G2{1}")
     stages = [
@@ -197,6 +206,7 @@ def eager(monkeypatch):
 @pytest.mark.parametrize("name", [None, "state"])
 def test_resuming_gives_the_uninterrupted_result(name, tmp_path, monkeypatch, eager):
     monkeypatch.setattr(checkpoints, "cache_folder", lambda: tmp_path / "cache")
+    monkeypatch.setattr("streamlang.apps.phylo.analysis._ROUNDS_PER_CALL", 3)
     told, options = [], {"replicates": 2, "shakes": 3}
     expected = analysis(progress=told.append).bootstrap(**options)
     resumed = partial(analysis, checkpoint=name and tmp_path / name, resume=True)
