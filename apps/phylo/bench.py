@@ -20,7 +20,6 @@ from streamlang.app import Measurement, race, time_command
 
 from .alignment import Alignment
 from .analysis import Analysis, Result
-from .kernels.round import advance
 from .letters import ALPHABETS
 from .problem import Problem
 from .simulation import simulate
@@ -167,11 +166,15 @@ def _cutoff(analysis: Analysis) -> Measurement:
 
 def _bootstraps(alignment: Alignment, best: Result) -> Measurement:
     results: dict[int, Result] = {}
-    compiled = {nodes: sl.compile(advance, nodes=nodes, strategy="dynamic") for nodes in (1, 2)}
+    analyses = {
+        nodes: Analysis(alignment, compile=partial(sl.compile, nodes=nodes, strategy="dynamic"))
+        for nodes in (1, 2)
+    }
+    for analysis in analyses.values():
+        analysis.optimize(best.tree)  # loads the code, and finds how much scratch it needs
 
     def bootstrap(nodes: int) -> None:
-        analysis = Analysis(alignment, compile=lambda _: compiled[nodes])
-        results[nodes] = analysis.bootstrap(best.tree, replicates=8)
+        results[nodes] = analyses[nodes].bootstrap(best.tree, replicates=8)
 
     rounds = 3 if len(alignment.names) <= _FEW_TAXA else 1
     times = race({"one": partial(bootstrap, 1), "two": partial(bootstrap, 2)}, rounds)
