@@ -8,7 +8,7 @@ from typing import Any
 import streamlang as sl
 from streamlang.app import Paper, Plot
 
-from .kernels.round import PROGRESS, REARRANGE, Search, advance
+from .kernels.round import REARRANGE, Search, advance
 from .problem import Problem
 from .simulation import simulate
 from .stages import MAX_CATEGORIES, Effort
@@ -51,8 +51,7 @@ def _before_rearranging(problem: Problem) -> list[Search]:
         search = problem.replicate(2007, number, Effort(_RADIUS))
         search = replace(search, category_rates=rates)
         while search.stages[search.stage].action != REARRANGE:
-            (row,) = step([search], problem.patterns, problem.knobs)
-            search = replace(search, **{name: row[name] for name in PROGRESS})
+            (search,) = problem.advanced(step, [search])
         searches.append(search)
     return searches
 
