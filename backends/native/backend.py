@@ -29,7 +29,7 @@ _MOST_RECORDS = 1 << 30
 
 class Native:
     description = "SIMD code for this machine, through LLVM"
-    hosts, grain = 0, Grain()
+    hosts, grain = 0, Grain(shared_loop=1e-6)
     # Rough figures for an AVX2 machine. A program's own first run replaces those of `seconds`.
     seconds_per_batch = 8e-5
     seconds_per_thread = 2e-4

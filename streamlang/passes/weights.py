@@ -28,12 +28,16 @@ class Work(NamedTuple):
     operations: float = 0
     parallel: float = 0  # the operations that are inside `sl.parallel` loops
     is_guess: bool = False
+    loops: float = 0  # how often an outermost `sl.parallel` loop starts
+    unsure: float = 0  # the operations in those whose count is a guess
 
     def plus(self, other: "Work", times: float = 1) -> "Work":
         return Work(
             self.operations + times * other.operations,
             self.parallel + times * other.parallel,
             self.is_guess or other.is_guess,
+            self.loops + times * other.loops,
+            self.unsure + times * other.unsure,
         )
 
     @property
@@ -86,8 +90,9 @@ class _Counter:
         once = self.block(body)
         self.in_search = in_search
         if isinstance(loop, Parallel):
-            once = once._replace(parallel=once.operations)
+            unsure = once.operations if counters is None else 0
+            once = once._replace(parallel=once.operations, loops=0, unsure=unsure)
         guess = _TRIPS_OF_INNER_SEARCH if in_search and is_search else TRIPS
-        return Work(is_guess=counters is None).plus(
+        return Work(is_guess=counters is None, loops=isinstance(loop, Parallel)).plus(
             once, guess if counters is None else len(counters)
         )

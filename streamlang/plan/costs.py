@@ -29,6 +29,7 @@ class Grain(NamedTuple):
     seconds: float = 0.003  # a batch should take this long, to hide the cost of starting it
     lanes: int = 32  # a multiple of this many records leaves no lane idle
     is_exact: bool = False  # whether every kernel has just that many lanes
+    shared_loop: float = 0  # the seconds that it takes to share out one `sl.parallel` loop
 
 
 class Machine(Protocol):
@@ -62,6 +63,7 @@ class Cost(NamedTuple):
     records: float  # that it consumes; pairs, for a cross
     seconds: float  # for all of them
     parallel_share: float
+    shareable: float  # the seconds that helpers can take over, less what it costs to ask them
 
 
 class Costs:
@@ -121,7 +123,11 @@ class Costs:
         seconds = records * self.measured.seconds.get(node, self.machine.seconds(task, work))
         if work.is_guess and node not in self.measured.seconds and records >= _FEW_RECORDS:
             seconds = max(seconds, _GUESSED_SECONDS)
-        return Cost(records, seconds, work.parallel_share)
+        # A loop of unknown length is taken to be too short to share, until it has been timed.
+        sure = work.parallel - (0 if node in self.measured.seconds else work.unsure)
+        asking = records * work.loops * self.machine.grain.shared_loop
+        shareable = max(seconds * sure / max(work.operations, 1) - asking, 0)
+        return Cost(records, seconds, work.parallel_share, shareable)
 
 
 def _with_length(type: Type, length: int) -> Iterator[int | None]:

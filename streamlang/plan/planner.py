@@ -137,7 +137,7 @@ def _predict(program: Graph, stages: Mapping[Node, Stage], costs: Costs, used: i
         if isinstance(node, graph.Scan) and node.is_stream and len(nodes) > 1:
             seconds += stage.seconds * (PREFIX_WORK - 1)
         busy = min(len(nodes), batches)
-        serial = 1 - stage.parallel_share if shares_loops(stage) else 1
+        serial = _unshared(stage, costs) if shares_loops(stage) else 1
         longest = max(longest, seconds * (serial / busy + (1 - serial) / len(nodes)))
         total += seconds
         if dealing is Dealing.IN_TURN:
@@ -154,6 +154,12 @@ def _predict(program: Graph, stages: Mapping[Node, Stage], costs: Costs, used: i
         max(longest, total / machine.cores, *loads.values()) + sum(fill) - max(fill, default=0)
     )
     return working + joining + (used * machine.seconds_per_thread if used > 1 else 0)
+
+
+def _unshared(stage: Stage, costs: Costs) -> float:
+    """The part of a record's time that helpers cannot save."""
+    shared = sum(costs.kernels[kernel].shareable * share for kernel, share in stage.parts.items())
+    return 1 - shared / stage.seconds if stage.seconds else 1
 
 
 def _level(loads: list[float], work: float) -> float:

@@ -1,6 +1,7 @@
 """What each strategy does to one source program."""
 
 import json
+import math
 
 import numpy as np
 import pytest
@@ -68,6 +69,26 @@ def test_fission_copies_all_but_state(strategy):
         ("add", [0]),
         ("double", everywhere),
     ]
+
+
+@sl.kernel
+def row_sums(rows: sl.Matrix[sl.f64]) -> sl.f64:
+    total = 0.0
+    for row in rows:
+        for k in sl.parallel(len(row)):
+            total += math.exp(row[k])
+    return total
+
+
+@pytest.mark.parametrize(("shape", "shares"), [((2, 1 << 19), True), ((1 << 15, 32), False)])
+def test_auto_shares_out_long_loops_but_not_many_short_ones(shape, shares):
+    @sl.program
+    def sums(tables: sl.Stream[sl.Matrix[sl.f64]]) -> sl.Stream[sl.f64]:
+        return tables.map(row_sums)
+
+    result = sl.compile(sums, nodes=4).run([np.zeros(shape)])
+    assert result.outputs == [1 << 20]
+    assert (result.report["chosen"] == "multigrain") == shares
 
 
 def test_pipelined_cuts_at_the_smallest_bottleneck():
