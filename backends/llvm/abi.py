@@ -37,6 +37,8 @@ class TeamSlot(IntEnum):
     """The places in a team, an array of i64. Those that threads contend for are a line apart."""
 
     UNCLAIMED = 0  # pieces of the current loop
+    TAKEN_BY_OWNER = 1
+    TAKEN_BY_HELPERS = 2
     UNFINISHED = 8
     FUNCTION = 16
     ARGUMENTS = 17

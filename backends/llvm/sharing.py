@@ -2,7 +2,8 @@
 
 The owner posts the loop in the team. Every thread, the owner too, claims pieces by counting one
 number down, and reads the post only after a claim. So the owner waits only for claimed pieces,
-never for a helper that is not running.
+never for a helper that is not running. The owner's pieces come from the start of the loop and the
+helpers' from its end, so that in loop after loop a thread finds much the same data in its cache.
 """
 
 from collections.abc import Sequence
@@ -11,22 +12,24 @@ from .abi import HELP, Slot, Status, TeamSlot
 from .text import Body, Module, Reg, i64
 
 _PIECE = "ptr %context, ptr %cancel, i64 %top, ptr %arguments, i32 %first, i32 %last"
+_TAKER = "ptr %team, ptr %context, ptr %cancel, i64 %top"
 _PLACES = "\n".join(
     f"  %{slot.name} = getelementptr i64, ptr %team, i64 {slot.value}" for slot in TeamSlot
 )
 _TEAM_FUNCTIONS = f"""
 declare i32 @sched_yield()
 
-define internal void @take_pieces(ptr %team, ptr %context, ptr %cancel, i64 %top) nounwind {{
+define internal void @take_pieces({_TAKER}, i1 %owner) nounwind {{
 {_PLACES}
+  %TAKEN = select i1 %owner, ptr %TAKEN_BY_OWNER, ptr %TAKEN_BY_HELPERS
   br label %look
 look:
   %left = load atomic i64, ptr %UNCLAIMED monotonic, align 8
   %none = icmp eq i64 %left, 0
   br i1 %none, label %done, label %claim
 claim:
-  %piece = sub i64 %left, 1
-  %attempt = cmpxchg ptr %UNCLAIMED, i64 %left, i64 %piece acquire monotonic
+  %fewer = sub i64 %left, 1
+  %attempt = cmpxchg ptr %UNCLAIMED, i64 %left, i64 %fewer acquire monotonic
   %won = extractvalue {{i64, i1}} %attempt, 1
   br i1 %won, label %work, label %look
 work:
@@ -34,6 +37,10 @@ work:
   %arguments = load ptr, ptr %ARGUMENTS
   %blocks = load i64, ptr %BLOCKS
   %pieces = load i64, ptr %PIECES
+  %taken = atomicrmw add ptr %TAKEN, i64 1 monotonic
+  %final = sub i64 %pieces, 1
+  %from_end = sub i64 %final, %taken
+  %piece = select i1 %owner, i64 %taken, i64 %from_end
   %low = mul i64 %blocks, %piece
   %high = add i64 %low, %blocks
   %start = udiv i64 %low, %pieces
@@ -69,9 +76,11 @@ post:
   store ptr %arguments, ptr %ARGUMENTS
   store i64 %blocks, ptr %BLOCKS
   store i64 %pieces, ptr %PIECES
+  store i64 0, ptr %TAKEN_BY_OWNER
+  store i64 0, ptr %TAKEN_BY_HELPERS
   store i64 %pieces, ptr %UNFINISHED
   store atomic i64 %pieces, ptr %UNCLAIMED release, align 8
-  call void @take_pieces(ptr %team, ptr %context, ptr %cancel, i64 %top)
+  call void @take_pieces({_TAKER}, i1 true)
   br label %wait
 wait:
   %open = load atomic i64, ptr %UNFINISHED acquire, align 8
@@ -94,7 +103,7 @@ define i32 @{HELP}(ptr %team, ptr %context, ptr %cancel) nounwind {{
   %top = load i64, ptr %place
   br label %serve
 serve:
-  call void @take_pieces(ptr %team, ptr %context, ptr %cancel, i64 %top)
+  call void @take_pieces({_TAKER}, i1 false)
   %rested = call i32 @sched_yield()
   %over = load atomic i64, ptr %OVER monotonic, align 8
   %goes_on = icmp eq i64 %over, 0
