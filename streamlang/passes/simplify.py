@@ -13,6 +13,7 @@ from ..ir.nodes import (
     FALSE,
     TRUE,
     Agree,
+    Alloc,
     Block,
     Check,
     Compute,
@@ -34,7 +35,7 @@ from ..ir.nodes import (
 )
 from ..ir.ops import Op
 from ..ir.types import ValueType
-from ..ir.walk import Rewriter
+from ..ir.walk import Rewriter, contains
 from .dead_code import remove_dead_code
 from .identities import simpler
 
@@ -135,6 +136,8 @@ class _Simplifier(Rewriter):
                 self._if(statement, args[0])
             case For() if _is_empty(args[0], args[1], statement.step):
                 self.bind(statement.results, args[2:])
+            case For() if _runs_once(statement, args[0], args[1]):
+                self.bind(statement.results, self.splice(statement.body, args[0], *args[2:]))
             case Loop():
                 self._loop(statement)
             case Parallel():
@@ -179,3 +182,10 @@ class _Simplifier(Rewriter):
 def _is_empty(start: Operand, stop: Operand, step: int) -> bool:
     first, last = constant_of(start), constant_of(stop)
     return start == stop or (None not in (first, last) and not range(first, last, step))
+
+
+def _runs_once(loop: For, start: Operand, stop: Operand) -> bool:
+    """A loop with scratch stays, as its end frees that."""
+    first, last = constant_of(start), constant_of(stop)
+    is_once = None not in (first, last) and len(range(first, last, loop.step)) == 1
+    return is_once and not loop.exits and not contains(loop.body, Alloc)
