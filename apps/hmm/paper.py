@@ -17,7 +17,7 @@ from .packets import Packet, packets_of, viterbi_scores
 from .synthetic import Family, random_sequence
 
 _RESIDUES, _MODELS, _MEAN_LENGTH = 544, 7459, 226
-_SAMPLE, _DISTINCT, _SMALL_LENGTH = 192, 48, 21
+_SAMPLE, _DISTINCT, _SMALL_LENGTH = 192, 16, 21
 _ENGINES = range(1, 17)
 _PUBLISHED = {"sram/me1/seconds": 79.76, "sram/me16/seconds": 7.73, "sram/me13_over_me12": 1.013}
 
@@ -47,8 +47,8 @@ def _packets(rng: np.random.Generator, lengths: Sequence[int]) -> list[Packet]:
 def _simulate(machine: Mapping[str, Any], progress: Callable[[float], None]) -> dict[str, float]:
     rng = np.random.default_rng(2005)
     protein = random_sequence(rng, _RESIDUES).encode().translate(CODES)
-    # The longest go first, so that the sample's last models idle no more than a library's would.
-    drawn = np.sort(rng.gamma(2, 1, _DISTINCT))[::-1]
+    # The longest go first, so that the engines end together.
+    drawn = np.quantile(rng.gamma(2, 1, _MODELS), 1 - (np.arange(_DISTINCT) + 0.5) / _DISTINCT)
     lengths = (drawn * _MEAN_LENGTH / drawn.mean()).round().astype(int).tolist()
     library = [x for x in _packets(rng, lengths) for _ in range(_SAMPLE // _DISTINCT)]
     small = _packets(rng, [_SMALL_LENGTH]) * _SAMPLE
@@ -66,7 +66,10 @@ def _simulate(machine: Mapping[str, Any], progress: Callable[[float], None]) -> 
         search = sl.compile(
             viterbi_scores, name, engines, "dynamic", checked=False, machine=parameters
         )
-        seconds: float = search.run(packets, protein).report["seconds"]
+        report = search.run(packets, protein).report
+        # The wait for the last model does not grow with the library, so it is not scaled up.
+        idle = np.mean([node["idle_cycles"] for node in report["per_node"]]) / report["cycles"]
+        seconds: float = report["seconds"] * (1 - float(idle))
         progress(next(done) / runs)
         return sum(len(x.transitions) for x in packets) * _RESIDUES / seconds / 1e6
 

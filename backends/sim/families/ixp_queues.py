@@ -8,13 +8,12 @@ import heapq
 import random
 from collections import defaultdict, deque
 from dataclasses import dataclass
-from enum import Enum, auto
 from functools import lru_cache
 from typing import Annotated, NamedTuple
 
 from ..description import Count, Cycles, Few, Machine, Rate
 
-SAMPLE = 2400  # commands
+SAMPLE = 1500  # groups of commands
 _WORD = 4
 
 
@@ -45,18 +44,19 @@ class IxpMachine(Machine):
     dispatch_ns: Rate
     controllers: dict[str, Controller]
 
-
-class Wait(Enum):
-    NOW = auto()  # for this command
-    NEXT = auto()  # for the one before, whose registers it needs
+    @property
+    def contexts(self) -> int:
+        """The registers are always cut in four or in eight, however few threads are in use."""
+        return 4 if self.threads <= 4 else 8
 
 
 class Demand(NamedTuple):
     memory: str
     writes: bool
-    wait: Wait
-    size: int
-    gap: float  # the cycles of computing between two of its commands
+    is_awaited: bool  # else it waits only for the one before, whose registers it needs
+    commands: int
+    size: float  # of them all
+    gap: float  # the cycles of computing before the next such group
 
 
 class _Thread:
@@ -75,25 +75,33 @@ class _Fabric:
         self.free: dict[object, float] = defaultdict(float)
         self.queues: dict[object, deque[float]] = defaultdict(deque)
 
-    def room_at(self, queue: object, depth: int) -> float:
+    def _room_at(self, queue: object, depth: int) -> float:
         """A queue is known by the times at which its entries leave."""
         leaving = self.queues[queue]
         return leaving.popleft() if len(leaving) >= depth else 0
 
-    def serve(self, engine: int, demand: Demand, now: float) -> float:
-        machine, free = self.machine, self.free
+    def issue(self, engine: int, demand: Demand, now: float) -> tuple[float, float]:
+        """When the last of a group has gone into the engine's queue, and when all have ended."""
+        ended = now
+        for _ in range(demand.commands):
+            now = max(now, self._room_at(engine, self.machine.command_queue))
+            ended = max(ended, self._serve(engine, demand, now))
+        return now, ended
+
+    def _serve(self, engine: int, demand: Demand, now: float) -> float:
+        machine, free, size = self.machine, self.free, demand.size / demand.commands
         own, cluster = machine.controllers[demand.memory], engine // machine.engines_per_cluster
         number = self.rng.randrange(own.channels) if own.interleaved else engine % own.channels
         channel = demand.memory, number, own.duplex and demand.writes
-        accepted = max(now, free[cluster], self.room_at(channel, own.queue))
+        accepted = max(now, free[cluster], self._room_at(channel, own.queue))
         free[cluster] = accepted + self.bus_cycle
         self.queues[engine].append(accepted)
         started = max(accepted, free[channel])
         self.queues[channel].append(started)
-        moving = max(demand.size, own.smallest) * machine.clock_mhz / own.megabytes_per_second
+        moving = max(size, own.smallest) * machine.clock_mhz / own.megabytes_per_second
         free[channel] = started + moving
-        data_bus = demand.memory, cluster, demand.writes
-        free[data_bus] = max(accepted, free[data_bus]) + demand.size / _WORD * self.bus_cycle
+        data_bus = "bus", demand.memory, cluster, demand.writes
+        free[data_bus] = max(accepted, free[data_bus]) + size / _WORD * self.bus_cycle
         return max(free[channel], free[data_bus]) + own.latency_ns * machine.clock_mhz / 1000
 
 
@@ -126,10 +134,9 @@ def slowdown(
             ready = max(busy_until[engine], thread.previous[kind])
         else:
             kind, thread.issuing = thread.issuing, None
-            ready = max(now, fabric.room_at(engine, machine.command_queue))
+            ready, thread.previous[kind] = fabric.issue(engine, demands[kind], now)
             busy_until[engine] = max(busy_until[engine], ready)  # a full queue stalls every thread
-            thread.previous[kind] = fabric.serve(engine, demands[kind], ready)
-            ready = thread.previous[kind] if demands[kind].wait is Wait.NOW else ready
+            ready = thread.previous[kind] if demands[kind].is_awaited else ready
             if (issued := issued + 1) == warming:
                 marked = now, sum(each.computed for each in everyone)
         heapq.heapreplace(events, (ready, number))
