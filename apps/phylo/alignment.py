@@ -56,6 +56,8 @@ class Alignment:
         return f"<{self.type} alignment: {len(self.names)} taxa, {len(self.sequences[0])} sites>"
 
     def fasta(self) -> str:
+        if blank := next((name for name in self.names if " " in name), None):
+            raise sl.InputError(f"FASTA cannot hold the name {blank!r}, which has a blank")
         return "".join(f">{x}\n{y}\n" for x, y in zip(self.names, self.sequences, strict=True))
 
     def _take(self, rows: Sequence[Row], type: str | None, complain: Complain) -> None:
@@ -82,7 +84,8 @@ def _require_rectangle(rows: Sequence[Row], complain: Complain) -> None:
         if not row.name or not row.name.isprintable():
             raise complain(f"{row.name!r} cannot be the name of a taxon", row.line)
         if (first := seen.setdefault(row.name, row)) is not row:
-            raise complain(f"taxon {row.name!r} is also on line {first.line}", row.line)
+            hint = "; a FASTA name ends at the first blank" * row.is_described
+            raise complain(f"taxon {row.name!r} is also on line {first.line}{hint}", row.line)
         if row.length != usual:
             problem = f"taxon {row.name!r} has {row.length} sites, but others have {usual}"
             raise complain(f"{problem}; the sequences must be aligned", row.line)

@@ -18,8 +18,9 @@ from .stages import MAX_RADIUS, Effort
 from .trees import Tree
 
 MAX_SEARCHES, MAX_SHAKES = 10_000, 1000
-# A call has about this many rounds of all its searches together, and about this much work.
-_ROUNDS_PER_CALL, _WORK_PER_CALL = 192, 4e8
+# A call has at most this many rounds of all its searches together. Its work, in cells times states
+# squared, starts at a few seconds' worth, so that progress and checkpoints come soon, and doubles.
+_ROUNDS_PER_CALL, _FIRST_WORK, _MOST_WORK = 192, 6e7, 5e8
 _compile_once = cache(sl.compile)
 
 
@@ -119,9 +120,10 @@ class Analysis:
         problem = self._problem
         checkpoint = Checkpoint(self._checkpoint, problem, searches)
         searches = checkpoint.start(searches, self._resume)
+        work = _FIRST_WORK
         while due := [k for k, x in enumerate(searches) if x.stage < len(x.stages)]:
             del due[_ROUNDS_PER_CALL:]
-            rounds = self._rounds_per_call(len(due))
+            rounds, work = self._rounds_per_call(len(due), work), min(2 * work, _MOST_WORK)
             advanced = problem.advanced(self._advance, [searches[k] for k in due], rounds)
             for k, search in zip(due, advanced, strict=True):
                 searches[k] = search
@@ -131,11 +133,11 @@ class Analysis:
         checkpoint.finish(searches)
         return searches
 
-    def _rounds_per_call(self, searches: int) -> int:
+    def _rounds_per_call(self, searches: int, work: float) -> int:
         """Nodes idle at the end of a call, and less so if each of a few searches has more to do."""
         patterns: Any = self._problem.patterns
-        work = patterns.cells.size * patterns.states**2
-        rounds = int(min(_ROUNDS_PER_CALL, _WORK_PER_CALL / work)) // searches
+        per_round = patterns.cells.size * patterns.states**2
+        rounds = int(min(_ROUNDS_PER_CALL, work / per_round)) // searches
         return max(rounds, 1) if searches > 1 else 1
 
     def _result(self, ended: Any) -> Result:

@@ -34,7 +34,9 @@ _OPTIONS = [
     _option("--task", "What to do.", type=click.Choice(list(_TASKS)), default="search"),
     _option("--tree", "A Newick tree to score, to start from or to label.", metavar="FILE"),
     _option("--model", "Such as HKY+G4 or WAG+F+CAT.  [default: GTR+F+G4 or LG+G4]"),
-    _option("--type", "[default: guessed]", type=click.Choice(list(ALPHABETS), False)),
+    _option(
+        "--type", "The kind of data.  [default: guessed]", type=click.Choice(list(ALPHABETS), False)
+    ),
     _option("--seed", "Fixes the result.", type=int, default=1),
     _option("--starts", "How many searches to take the best of.", type=int, default=1),
     _option("--replicates", "How many bootstraps.  [default: 100]", type=int),

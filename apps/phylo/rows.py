@@ -25,6 +25,7 @@ class Row:
     line: int | None = None
     pieces: list[tuple[int | None, str]] = field(default_factory=list)
     length: int = 0
+    is_described: bool = False  # whether words after its name were dropped
 
     def add(self, line: int | None, text: str) -> "Row":
         letters = "".join(text.split())
@@ -64,7 +65,7 @@ def read_fasta(file: InputFile, lines: Sequence[Line]) -> list[Row]:
         if not text.lstrip().startswith(">"):
             rows[-1].add(number, text)
         elif words := text.lstrip()[1:].split(maxsplit=1):
-            rows.append(Row(words[0], number))
+            rows.append(Row(words[0], number, is_described=len(words) > 1))
         else:
             raise file.error("this header has no name", number)
     return rows

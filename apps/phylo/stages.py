@@ -11,6 +11,8 @@ MAX_RADIUS = 25
 _FINAL_TOLERANCE = 0.001
 # Each kind of round has its radius, and the margin within which it optimises a trial.
 _QUICK, _LOCAL, _THOROUGH = (10, 5.0), (5, 5.0), (MAX_RADIUS, 20.0)
+# Without a prior, rates fit the present tree so well that no other can compete.
+_SEARCH_RATES = Stage(RATE_SITES, prior=1.0)
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,7 @@ def searching(model: Model, effort: Effort, builds: bool) -> list[Stage]:
     own = cheap if model.is_cat else exact
 
     def fit(rates: Stage, tolerance: float) -> None:
-        stages.extend([Stage(RATE_SITES)] * rates.by_category)
+        stages.extend([_SEARCH_RATES] * rates.by_category)
         stages.append(replace(rates, tolerance=tolerance))
 
     def rearrange(action: int, rates: Stage, reach: tuple[int, float]) -> None:
@@ -66,7 +68,7 @@ def searching(model: Model, effort: Effort, builds: bool) -> list[Stage]:
         mark_peak()
         for _ in range(effort.shakes):
             rearrange(SHAKE, cheap, _LOCAL)
-            stages.extend([Stage(RATE_SITES)] * model.is_cat)
+            stages.extend([_SEARCH_RATES] * model.is_cat)
             rearrange(CLIMB, own, _LOCAL)
             mark_peak()
         fit(own, 1.0)

@@ -87,12 +87,12 @@ def _score_with(sites: Sites, tree: Tree, parameters: Numbers, knob: Knob, value
 
 @sl.kernel(checked=False, inline=False)
 def optimize_site_rates(
-    sites: Sites, tree: Tree, category_of: sl.Array[sl.i32], rates: Numbers
+    sites: Sites, tree: Tree, category_of: sl.Array[sl.i32], rates: Numbers, prior: sl.f64
 ) -> None:
     """Gives each pattern its most probable rate, of some that rise by equal factors.
 
-    An exponential prior keeps the rates from fitting the present tree so well that no other can
-    compete. `sites` has one segment. The rates are then scaled to a mean of 1.
+    `prior` is the weight of an exponential prior. `sites` has one segment. The rates are then
+    scaled to a mean of 1.
     """
     count = site_count(sites)
     best, chosen = sl.scratch(sl.f64, count), sl.scratch(sl.i32, count)
@@ -102,7 +102,7 @@ def optimize_site_rates(
         outdate(tree)
         score_at(sites, tree, 0)
         for site in sl.parallel(count):
-            score = sites.scores[site] + (rise - rates[k])
+            score = sites.scores[site] + prior * (rise - rates[k])
             better = k == 0 or score > best[site]
             chosen[site] = k if better else chosen[site]
             best[site] = score if better else best[site]

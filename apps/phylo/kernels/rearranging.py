@@ -9,8 +9,10 @@ import math
 import streamlang as sl
 
 from .likelihood import evaluate, makenewz, newview
+from .shortlist import admits, enlist, new_shortlist, take_best
 from .sites import Sites
 from .tree import (
+    LEAST_GAIN,
     STALE,
     Tree,
     branches,
@@ -20,15 +22,11 @@ from .tree import (
     link,
     node_of,
     other_ports,
-    outdate,
     score_at,
-    smooth,
     topology_hash,
 )
 
 BEST_TREES = 20
-LEAST_GAIN = 0.01
-_SMOOTHINGS = 8
 # Margins are for an alignment that scores this much. Longer ones get more.
 _USUAL_SCORE_PER_TAXON = 250
 
@@ -67,16 +65,6 @@ class _Step:
     distance: sl.i32
 
 
-@sl.record
-class _Shortlist:
-    """The best trees of a round, each of another topology."""
-
-    scores: sl.Array[sl.f64]
-    hashes: sl.Array[sl.u64]
-    links: sl.Matrix[sl.i32]
-    lengths: sl.Matrix[sl.f64]
-
-
 @sl.kernel
 def spare_nodes(radius: sl.i32) -> sl.i32:
     """One for the node that a trial inserts, and one for each step of the way there."""
@@ -90,17 +78,11 @@ def rearrange(
     """Gives the new score, whether a better topology was found, and the trials' mean shortfall.
 
     A move that gains is made at once. Of the others, the `best_trees` best get a second chance.
-    Sweeps after the first prune only near the moves that were made.
+    Sweeps after the first prune only near the moves that were made. The vectors are left
+    unfit for further use.
     """
     ports = len(tree.links)
-    shortlist = _Shortlist(
-        sl.scratch(sl.f64, best_trees),
-        sl.scratch(sl.u64, best_trees),
-        sl.scratch(sl.i32, best_trees, ports),
-        sl.scratch(sl.f64, best_trees, ports),
-    )
-    for k in range(best_trees):
-        shortlist.scores[k] = -math.inf
+    shortlist = new_shortlist(best_trees, ports)
     trial = Tree(tree.taxa, sl.scratch(sl.i32, ports), sl.scratch(sl.f64, ports), tree.facing)
     shortfalls = sl.scratch(sl.f64, 2)  # their sum and number
     first_hash = topology_hash(tree)
@@ -124,35 +106,16 @@ def rearrange(
                     _unsettle(tree, node, settled)
                     tree.facing[node] = STALE
                     score = score_at(sites, tree, port)
-                elif best_trees > 0 and move.score > shortlist.scores[_worst(shortlist)]:
+                elif admits(shortlist, move.score):
                     copy_branches(tree.links, tree.lengths, trial.links, trial.lengths)
                     _apply(trial, port, move)
-                    _enlist(shortlist, trial, move.score)
+                    enlist(shortlist, trial, move.score)
         if not score > before + LEAST_GAIN:
             break
 
-    score = _polish(sites, tree, score, -math.inf)
-    for k, lazy_score in enumerate(shortlist.scores):
-        if lazy_score > -math.inf:
-            copy_branches(shortlist.links[k], shortlist.lengths[k], trial.links, trial.lengths)
-            found = _polish(sites, trial, lazy_score, score)
-            if found > score:
-                score = found
-                copy_branches(trial.links, trial.lengths, tree.links, tree.lengths)
-    outdate(tree)
+    score = take_best(sites, tree, score, shortlist)
     improved = score > first_score + LEAST_GAIN and topology_hash(tree) != first_hash
     return score, improved, shortfalls[0] / shortfalls[1] if shortfalls[1] > 0 else math.inf
-
-
-@sl.kernel(checked=False, inline=False)
-def _polish(sites: Sites, tree: Tree, score: sl.f64, rival: sl.f64) -> sl.f64:
-    """Optimises all branches, but gives up when the gains are too small to overtake `rival`."""
-    outdate(tree)
-    for _ in range(_SMOOTHINGS):
-        before, score = score, smooth(sites, tree)
-        if score - before < max(LEAST_GAIN, rival - score):
-            break
-    return score
 
 
 @sl.kernel(checked=False, inline=False)
@@ -163,25 +126,6 @@ def _unsettle(tree: Tree, node: sl.i32, settled: sl.Array[bool]) -> None:
         settled[neighbour] = False
         for further in tree.links[3 * neighbour : 3 * neighbour + 3]:
             settled[node_of(further)] = False
-
-
-@sl.kernel(checked=False)
-def _worst(shortlist: _Shortlist) -> sl.i32:
-    worst = 0
-    for k in range(1, len(shortlist.scores)):
-        worst = k if shortlist.scores[k] < shortlist.scores[worst] else worst
-    return worst
-
-
-@sl.kernel(checked=False)
-def _enlist(shortlist: _Shortlist, tree: Tree, score: sl.f64) -> None:
-    """Replaces the worst tree, or one of the same topology."""
-    place, hash = _worst(shortlist), topology_hash(tree)
-    for k, other in enumerate(shortlist.hashes):
-        place = k if other == hash else place
-    if score > shortlist.scores[place]:
-        shortlist.scores[place], shortlist.hashes[place] = score, hash
-        copy_branches(tree.links, tree.lengths, shortlist.links[place], shortlist.lengths[place])
 
 
 @sl.kernel(checked=False, inline=False)

@@ -38,6 +38,7 @@ class Stage:
     classes: sl.i32 = 1  # of GAMMA rates
     by_category: bool = False  # whether rates are CAT's
     tolerance: sl.f64 = 0.0  # of a fit, in log units
+    prior: sl.f64 = 0.0  # on the sites' rates
     radius: sl.i32 = 0
     margin: sl.f64 = 0.0
     cuts_off: bool = True
@@ -118,7 +119,7 @@ def _round(
     if stage.action == BUILD:
         add_stepwise(sites, tree, shuffled(taxa, seed))
     elif stage.action == RATE_SITES:
-        optimize_site_rates(sites, tree, own.category_of, own.category_rates)
+        optimize_site_rates(sites, tree, own.category_of, own.category_rates, stage.prior)
     elif stage.action in (FIT_MODEL, FIT_ALL):
         score = fit(sites, tree, own.parameters, knobs, stage.action == FIT_ALL, stage.tolerance)
     else:

@@ -18,6 +18,8 @@ from .substitution import Numbers
 Ports = sl.Array[sl.i32]
 
 STALE = -1
+LEAST_GAIN = 0.01  # in log units
+_MOST_SMOOTHINGS = 8
 
 
 @sl.record
@@ -144,3 +146,14 @@ def smooth(sites: Sites, tree: Tree) -> sl.f64:
             length = makenewz(sites, node_of(port), node_of(other), tree.lengths[port])
             link(tree, port, other, length)
     return score_at(sites, tree, last)
+
+
+@sl.kernel(checked=False, inline=False)
+def polish(sites: Sites, tree: Tree, score: sl.f64, rival: sl.f64) -> sl.f64:
+    """Smooths a new tree again and again, unless the gains are too small to overtake `rival`."""
+    outdate(tree)
+    for _ in range(_MOST_SMOOTHINGS):
+        before, score = score, smooth(sites, tree)
+        if score - before < max(LEAST_GAIN, rival - score):
+            break
+    return score

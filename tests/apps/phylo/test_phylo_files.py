@@ -76,6 +76,8 @@ def test_names_are_kept_as_they_are(read):
     )
     matrix = "'a b;c' ACGT\n'it''s [x]' ACGT\nd'Or_1 ACGA\n;"
     assert read(NEXUS.format("", matrix)).names == ("a b;c", "it's [x]", "d'Or_1")
+    with pytest.raises(sl.InputError, match="FASTA cannot hold the name 'a b;c'"):
+        read(NEXUS.format("", matrix)).fasta()
     for encoding in ("utf-8", "cp1252"):
         assert read(">é\nA\n>É\nA\n>x|1\nC\n".encode(encoding)).names == ("é", "É", "x|1")
 
@@ -95,7 +97,7 @@ def test_the_type_is_guessed_or_given(read):
         ("\nCLUSTAL W\n", ":2: expected FASTA"),
         (">a\nAC\n>b\nAC\n", ": a tree needs 3 to 100,000 taxa, and there are 2"),
         (">a\nA\n>b\nAC\n>c\nAC\n", ":1: taxon 'a' has 1 sites, but others have 2"),
-        (">a\nAC\n>b\nAC\n>a x\nAC\n", ":5: taxon 'a' is also on line 1"),
+        (">a\nAC\n>b\nAC\n>a x\nAC\n", ":5: taxon 'a' is also on line 1; a FASTA name ends"),
         (">a\nAC\n>\nAC\n", ":3: this header has no name"),
         (">a\n>b\n>c\n", ":1: taxon 'a' has no data"),
         (">a\nAC\n>b\n-N\n>c\n??\n", ":3: taxon 'b' has no data.*nor have 'c'"),
