@@ -97,3 +97,11 @@ def test_iqtree_reads_our_model_and_tree_and_agrees(folder):
     said = subprocess.check_output([*words, "-m", result.model], text=True)
     theirs = float(said.split("BEST SCORE FOUND :")[1].split()[0])
     assert result.log_likelihood == pytest.approx(theirs, abs=0.002)
+
+
+def test_the_bench_says_which_peers_are_missing(folder, monkeypatch):
+    monkeypatch.setattr(shutil, "which", lambda name: None)
+    monkeypatch.setattr(ctypes.util, "find_library", lambda name: None)
+    said = streamlang("bench phylo a.fa").out
+    assert all(f"{peer} is not installed" in said for peer in ("libpll", "RAxML", "IQ-TREE"))
+    assert "x no cutoff" in said and "8 bootstraps on 2 nodes" in said
