@@ -20,7 +20,7 @@ from .trees import Tree
 MAX_SEARCHES, MAX_SHAKES = 10_000, 1000
 # A call has at most this many rounds of all its searches together. Its work, in cells times states
 # squared, starts at a few seconds' worth, so that progress and checkpoints come soon, and doubles.
-_ROUNDS_PER_CALL, _FIRST_WORK, _MOST_WORK = 192, 6e7, 5e8
+_ROUNDS_PER_CALL, _FIRST_WORK, _MOST_WORK = 256, 1e8, 5e8
 _compile_once = cache(sl.compile)
 
 
