@@ -16,7 +16,7 @@ from .margins import Margins
 from .text import Module, Reg, constant, i64, shape_of, type_text
 from .values import Values
 
-_CONTEXT, _CANCEL = Reg("ptr", 0, "%context"), Reg("ptr", 0, "%cancel")
+CONTEXT, CANCEL = Reg("ptr", 0, "%context"), Reg("ptr", 0, "%cancel")
 _CONTEXT_SPACE = 0
 # The most iterations that an innermost loop runs without polling for cancellation.
 _STRETCH = 1 << 14
@@ -28,7 +28,7 @@ def emit(lowered: Lowered, cpu: Cpu) -> tuple[str, list[Site]]:
     margins = Margins(lowered)
     names = {function: f"kernel{k}" for k, function in enumerate(functions_of(lowered.function))}
     for function in names:
-        writer = _FunctionWriter(module, function, names, sites, lowered, margins)
+        writer = FunctionWriter(module, function, names, sites, lowered, margins)
         if function is lowered.function:
             writer.entry_point()
         else:
@@ -38,7 +38,7 @@ def emit(lowered: Lowered, cpu: Cpu) -> tuple[str, list[Site]]:
     return str(module), sites
 
 
-class _FunctionWriter(Values):
+class FunctionWriter(Values):
     def __init__(
         self,
         module: Module,
@@ -64,11 +64,11 @@ class _FunctionWriter(Values):
         self.store(self._read(Slot.SCRATCH_START), self.scratch_top)
         self._block(self.function.body)
         self.do(f"ret i32 {Status.DONE}")
-        self.define(ENTRY, f"define i32 @{ENTRY}({arguments}, {_CONTEXT}, {_CANCEL}) nounwind")
+        self.define(ENTRY, f"define i32 @{ENTRY}({arguments}, {CONTEXT}, {CANCEL}) nounwind")
 
-    def callee(self) -> None:
+    def callee(self, attributes: str = "noinline") -> None:
         body, name = self.function.body, self.names[self.function]
-        params = [_CONTEXT, _CANCEL, Reg("i64", 0, "%top")]
+        params = [CONTEXT, CANCEL, Reg("i64", 0, "%top")]
         self.store(params[-1], self.scratch_top)
         for k, param in enumerate(body.params):
             params.append(Reg(*self.held_shape(param.type), f"%p{k}"))
@@ -78,10 +78,10 @@ class _FunctionWriter(Values):
         self._assign(places, body.results)
         self.do(f"ret i32 {Status.DONE}")
         listed = ", ".join(map(str, [*params, *places]))
-        self.define(name, f"define internal i32 @{name}({listed}) noinline nounwind")
+        self.define(name, f"define internal i32 @{name}({listed}) {attributes} nounwind")
 
     def _slot(self, slot: int) -> Reg:
-        return self.offset("i64", _CONTEXT, i64(slot))
+        return self.offset("i64", CONTEXT, i64(slot))
 
     def _read(self, slot: int) -> Reg:
         return self.load("i64", 0, self._slot(slot), self.module.alias_tag(_CONTEXT_SPACE))
@@ -197,7 +197,7 @@ class _FunctionWriter(Values):
             self._poll()
 
     def _poll(self) -> None:
-        flag = self.new("i8", 0, f"load volatile i8, {_CANCEL}")
+        flag = self.new("i8", 0, f"load volatile i8, {CANCEL}")
         self._stop_if(self.compare("ne", flag, 0), Status.CANCELLED, {})
 
     def _exit(self, exit: nodes.Exit) -> None:
@@ -219,8 +219,8 @@ class _FunctionWriter(Values):
     def _call(self, call: nodes.Call) -> None:
         variables = self._variables(call.results)
         args = [
-            _CONTEXT,
-            _CANCEL,
+            CONTEXT,
+            CANCEL,
             self.load("i64", 0, self.scratch_top),
             *map(self.held, call.args),
         ]

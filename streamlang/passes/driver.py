@@ -6,11 +6,12 @@ mappings. The driver's parameters are, in order:
 1. for each input batch, its record count and its columns;
 2. if `is_sorted`, the order in which to take the records that go over the lanes;
 3. the columns of the fixed values, each holding one value;
-4. the output's columns and, if `task.tags_outputs`, a column for the number of the record (or
-   pair) that each output came from.
+4. the output's columns and, if `is_tagged`, a column for the number of the record (or pair) that
+   each output came from;
+5. if `variant.tiled`, for each input batch, the first position to take and how many.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import count
 
 from ..ir.builder import Operands, i32
@@ -38,6 +39,11 @@ def is_sorted(task: Task, variant: Variant) -> bool:
     """Ragged records are sorted by size, so that the lanes of a group finish together."""
     ragged = holds_arrays(task.records[variant.side]) and not variant.sliding
     return variant.spread is Spread.RECORDS and ragged
+
+
+def is_tagged(task: Task, variant: Variant) -> bool:
+    """Tiles run in any order, so even a filter's outputs must then say whose they are."""
+    return task.tags_outputs or (variant.tiled and task.function.yields is not None)
 
 
 def cursors_of(output: Type) -> list[int]:
@@ -86,7 +92,9 @@ class _Driver(Rewriter):
         self.cursors: dict[Operand, int] = dict(
             zip(self.output, cursors_of(task.output), strict=True)
         )
-        self.sources = self._param(Buffer(I32), "sources") if task.tags_outputs else None
+        self.sources = self._param(Buffer(I32), "sources") if is_tagged(task, variant) else None
+        tiled = task.records if variant.tiled else ()
+        self.tile = [(self._param(I32, "first"), self._param(I32, "size")) for _ in tiled]
         self.number: Operand = i32(0)
 
     def _param(self, type: Scalar | Buffer, name: str) -> Value:
@@ -110,11 +118,20 @@ class _Driver(Rewriter):
     def _batch(self) -> None:
         tables = zip(self.task.fixed, self.fixed, strict=True)
         fixed = [part for type, own in tables for part in load_value(self, type, own, i32(0))]
-        count = self.batches[self.side][0]
-        if self.variant.spread is Spread.RECORDS:
-            self.parallel(count, lambda position: self._record(position, fixed))
+        on_lanes = self.variant.spread is Spread.RECORDS
+        self._each(self.side, lambda position: self._record(position, fixed), on_lanes)
+
+    def _each(self, side: int, take: Callable[[Operand], None], on_lanes: bool = False) -> None:
+        """The loop over the positions in one batch."""
+        first, count = self.tile[side] if self.tile else (None, self.batches[side][0])
+
+        def body(i: Operand) -> None:
+            take(self.op(Op.ADD, first, i) if first else i)
+
+        if on_lanes:
+            self.parallel(count, body)
         else:
-            self.count(i32(0), count, (), lambda position: self._record(position, fixed))
+            self.count(i32(0), count, (), body)
 
     def _load(self, side: int, number: Operand) -> list[Operand]:
         return load_value(self, self.task.records[side], self.batches[side][1], number)
@@ -147,7 +164,7 @@ class _Driver(Rewriter):
                 pair_number, [*theirs, *own, *fixed] if self.side else [*own, *theirs, *fixed]
             )
 
-        self.count(i32(0), self.batches[1 - self.side][0], (), pair)
+        self._each(1 - self.side, pair)
 
     def _interleave(self, type: Type, parts: Operands, params: Sequence[Value]) -> list[Operand]:
         """Copies to scratch the arrays that loops read, so that lanes load them side by side."""
