@@ -4,7 +4,7 @@ import os
 import threading
 import weakref
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import llvmlite
@@ -13,6 +13,8 @@ import llvmlite.binding as llvm
 from .cpu import Cpu
 
 VERSION = f"llvmlite {llvmlite.__version__}, LLVM {llvm.llvm_version_info}"
+
+_LIBRARIES_PER_ENGINE = 32
 
 lock = threading.RLock()
 if hasattr(os, "register_at_fork"):
@@ -70,8 +72,9 @@ def assembly(text: str, cpu: Cpu) -> str:
     return listing
 
 
-@cache
-def _engine() -> Any:
+@lru_cache(maxsize=1)
+def _engine(generation: int) -> Any:
+    """An engine keeps 9 KB for each library that it ever loaded, so engines are let go in turn."""
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     return llvm.create_lljit_compiler()
@@ -88,11 +91,13 @@ class Library:
             builder = llvm.JITLibraryBuilder().add_object_img(code).add_current_process()
             for name in names:
                 builder.export_symbol(name)
-            tracker = builder.link(_engine(), f"kernel{Library._loaded}")
+            engine = _engine(Library._loaded // _LIBRARIES_PER_ENGINE)
+            tracker = builder.link(engine, f"kernel{Library._loaded}")
             self.addresses: list[int] = [tracker[name] for name in names]
-        weakref.finalize(self, _unload, tracker).atexit = False
+        weakref.finalize(self, _unload, tracker, [engine]).atexit = False
 
 
-def _unload(tracker: Any) -> None:
+def _unload(tracker: Any, engines: list[Any]) -> None:
     with lock:
         tracker.close()
+        engines.clear()  # which frees the engine, if this was the last of its libraries

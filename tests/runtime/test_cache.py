@@ -1,6 +1,10 @@
+import errno
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from unittest import mock
 
 import pytest
 from harness import define
@@ -92,3 +96,29 @@ def test_pruning_keeps_the_newest_entries_and_other_files(folder):
     (folder / "notes.txt").write_bytes(bytes(999))
     cache.prune(folder, 200)
     assert sorted(path.name for path in folder.iterdir()) == ["a.code", "b.code", "notes.txt"]
+
+
+def test_a_full_disk_only_costs_time(folder, monkeypatch):
+    def write_half(path, data):
+        with open(path, "wb") as file:
+            file.write(data[: len(data) // 2])
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(Path, "write_bytes", write_half)
+    assert answer() == 7 and not list(folder.iterdir())
+
+
+def test_readers_see_whole_entries_while_others_write_and_prune(folder):
+    payloads = [bytes([k]) * 200_000 for k in range(4)]
+
+    def contend(payload):
+        found = set()
+        for _ in range(40):
+            cache.keep("key", payload)
+            found.add(cache.fetch("key"))
+            cache.keep("0 prunes", b"")
+        return found
+
+    with mock.patch.object(cache, "MAX_BYTES", 300_000), ThreadPoolExecutor(4) as pool:
+        found = set().union(*pool.map(contend, payloads))
+    assert found - {None} and found <= {None, *payloads}

@@ -1,0 +1,83 @@
+"""Memory that cannot be had, and memory that must be given back."""
+
+import subprocess
+import sys
+
+import pytest
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+
+PRELUDE = """
+import gc, resource, numpy as np, streamlang as sl
+
+def memory(field):
+    gc.collect()
+    return int(open("/proc/self/statm").read().split()[field]) * resource.getpagesize()
+
+def growth(action, times, settling=200):
+    for k in range(settling):
+        action(times + k)
+    before = memory(1)
+    for k in range(times):
+        action(k)
+    return memory(1) - before
+
+@sl.kernel
+def spread(x: sl.i32) -> sl.i32:
+    room = sl.scratch(sl.u8, x)
+    room[x // 2] = 7
+    return room[x - 1] + room[x // 2]
+
+@sl.program
+def program(xs: sl.Stream[sl.i32]) -> sl.Stream[sl.i32]:
+    return xs.map(spread)
+"""
+
+
+def output(tmp_path, script):
+    (tmp_path / "script.py").write_text(PRELUDE + script)
+    return subprocess.check_output([sys.executable, tmp_path / "script.py"], text=True)
+
+
+def test_scratch_that_the_system_refuses_is_a_fault_and_the_program_lives_on(tmp_path):
+    script = """
+exe = sl.compile(program, nodes=1)
+exe([9])
+resource.setrlimit(resource.RLIMIT_AS, (memory(0) + (500 << 20), -1))
+try:
+    exe([9, 9, 1_000_000_000, 9])
+except sl.KernelError as error:
+    print(error)
+print(exe([9, 1_000_000]))
+"""
+    fault, *_, after = output(tmp_path, script).splitlines()
+    assert "record 2: cannot allocate" in fault and after == "[7 7]"
+
+
+def test_a_thousand_compiles(tmp_path):
+    script = "print(growth(lambda k: sl.compile(program, nodes=1)([9]), 1000))"
+    assert int(output(tmp_path, script)) < 2 << 20
+
+
+def test_compiles_of_kernels_that_all_differ(tmp_path):
+    script = """
+def compile_another(k):
+    @sl.kernel
+    def shift(x: sl.i32) -> sl.i32:
+        return x + k
+    @sl.program
+    def shifted(xs: sl.Stream[sl.i32]) -> sl.Stream[sl.i32]:
+        return xs.map(shift)
+    assert sl.compile(shifted, nodes=1)([1])[0] == k + 1
+print(growth(compile_another, 50, settling=50))
+"""
+    # llvmlite itself loses a few kilobytes in each optimisation.
+    assert int(output(tmp_path, script)) < 1 << 20
+
+
+def test_ten_thousand_runs(tmp_path):
+    script = """
+plans = [sl.compile(program, nodes=nodes, strategy="parallel") for nodes in (1, 2)]
+print(growth(lambda k: plans[k % 8 == 0](np.full(1 + k % 200, 9)), 10_000))
+"""
+    assert int(output(tmp_path, script)) < 2 << 20
