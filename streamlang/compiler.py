@@ -10,7 +10,7 @@ from .executable import Executable
 from .lang.kernel import Kernel
 from .lang.program import Program
 from .plan.strategies import STRATEGIES
-from .runtime.backend import Options, find_backend
+from .runtime.backend import Options, find_backend, on_cluster
 from .runtime.deployment import Settings
 
 MAX_NODES = 1024
@@ -26,12 +26,14 @@ def compile(
     pin: Mapping[Any, int] | None = None,
     queue_limit: int | None = None,
     machine: Mapping[str, Any] | None = None,
+    scheduler: Any = None,
 ) -> Executable:
     """Compiles a program, and plans it for `nodes` nodes: by default, the cores available.
 
     `checked` overrides what the kernels say about run-time checks. `pin` puts kernels, given as
     themselves or by name, on chosen nodes. `queue_limit` caps the bytes waiting on an edge.
     `machine` changes parameters of a simulated machine, as in `{"clock_mhz": 400}`.
+    `scheduler` names the cluster for `dask`: by its address, its scheduler file or a `Client`.
     """
     if not isinstance(program, Program):
         is_kernel = isinstance(program, Kernel)
@@ -40,7 +42,7 @@ def compile(
     if strategy not in STRATEGIES:
         known = f"{suggestion(str(strategy), STRATEGIES)}the strategies are {', '.join(STRATEGIES)}"
         raise InputError(f"there is no strategy '{strategy}': {known}")
-    found = find_backend(backend, machine)
+    found = on_cluster(find_backend(backend, machine), backend, scheduler)
     count = found.default_nodes if nodes is None else _whole(nodes, "nodes", 1, MAX_NODES)
     # With one node there is nothing to pin to, and a sweep over node counts should not fail there.
     last = count - 1 if count > 1 else MAX_NODES

@@ -76,7 +76,13 @@ def plan_options() -> list[click.Option]:
         ),
         pin_option(),
         set_option(),
+        scheduler_option(),
     ]
+
+
+def scheduler_option() -> click.Option:
+    summary = "For dask: a scheduler's address or file.  [default: a local cluster]"
+    return click.Option(["--scheduler"], metavar="ADDRESS", help=summary)
 
 
 def pin_option() -> click.Option:
@@ -98,5 +104,6 @@ def compile_as(app: "App", options: dict[str, Any]) -> Callable[[Any], "Executab
     """Takes the plan's options out of `options`, and gives `sl.compile` with those."""
     from ..compiler import compiler_for
 
-    settings = {key: options.pop(key) for key in ("backend", "nodes", "strategy", "pin", "machine")}
+    keys = "backend", "nodes", "strategy", "pin", "machine", "scheduler"
+    settings = {key: options.pop(key) for key in keys}
     return compiler_for(app.programs(options) if settings["pin"] else (), **settings)

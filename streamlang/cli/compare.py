@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ..errors import InputError
-from .apps import AppCommand, ForEachApp, pin_option
+from .apps import AppCommand, ForEachApp, pin_option, scheduler_option
 from .output import open_output
 from .parameters import set_option
 from .progress import ProgressBar
@@ -61,6 +61,7 @@ def _command_for(name: str, app: "App") -> click.Command:
         ),
         pin_option(),
         set_option(sweeps=True),
+        scheduler_option(),
         *(
             click.Option([f"--{kind}", f"{kind}_file"], metavar="FILE", help=help)
             for kind, help in _FILES.items()
@@ -90,13 +91,14 @@ def _compare(
     strategy: Sequence[str] | None,
     pin: Mapping[str, int],
     machine: Mapping[str, Any],
+    scheduler: str | None,
     **options: Any,
 ) -> None:
     from ..report.comparison import Comparison
     from ..report.sweep import configurations
     from ..report.terminal import encodable
 
-    groups = configurations(backend or "native", nodes, strategy, pin or None, machine)
+    groups = configurations(backend or "native", nodes, strategy, pin or None, machine, scheduler)
     check_files(files)
     with contextlib.ExitStack() as stack:
         inputs = stack.enter_context(inputs_or_example(name, app, inputs))

@@ -72,15 +72,18 @@ def compare(
     *,
     pin: Mapping[Any, int] | None = None,
     machine: Mapping[str, Any] | None = None,
+    scheduler: Any = None,
 ) -> Comparison:
     """Times a program on each backend, node count and strategy, and checks that all agree.
 
     `args` is a tuple of the program's arguments, or a dict of them by name. By default the node
     counts double up to the cores available, under `parallel`, `pipelined`, `dynamic`, `hybrid`
     and `auto`. Outputs that differ raise `sl.Error`. `machine` changes parameters of the
-    simulated backends, and sweeps those that are given a list of values.
+    simulated backends, and sweeps those that are given a list of values. `scheduler` names the
+    cluster for `dask`.
     """
-    rows = sweep_program(program, args, configurations(backends, nodes, strategies, pin, machine))
+    groups = configurations(backends, nodes, strategies, pin, machine, scheduler)
+    rows = sweep_program(program, args, groups)
     return Comparison(rows[0]["program"], rows)
 
 

@@ -47,6 +47,13 @@ def duration(seconds: float) -> str:
     return "0 s"
 
 
+def byte_size(count: int) -> str:
+    for unit, size in (("TB", 1e12), ("GB", 1e9), ("MB", 1e6), ("kB", 1e3)):
+        if count >= 0.9995 * size:
+            return f"{count / size:.{(count < 9.995 * size) + (count < 99.95 * size)}f} {unit}"
+    return f"{count} B"
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 

@@ -4,11 +4,12 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 from ..runtime.limits import available_cores
-from .style import counted, duration
+from .style import byte_size, counted, duration
 
 Row: TypeAlias = Mapping[str, Any]
 
 _COLUMNS = ("strategy", "nodes", "time", "predicted", "speedup", "efficiency")
+_OPTIONAL = {"busy_speedup": "by busy", "bytes_moved": "moved"}
 _LONGEST_LINEAR_AXIS = 8  # nodes
 _TOO_SHORT_TO_SHARE = 0.005  # seconds; starting threads takes a good part of this
 
@@ -30,7 +31,7 @@ class Group(NamedTuple):
 
     @property
     def columns(self) -> tuple[str, ...]:
-        return _COLUMNS + ("by busy",) * ("busy_speedup" in self.rows[0])
+        return _COLUMNS + tuple(title for key, title in _OPTIONAL.items() if key in self.rows[0])
 
     @property
     def fastest(self) -> Row:
@@ -114,4 +115,5 @@ def cells(row: Row) -> list[str]:
     times = duration(row["seconds"]), duration(row["predicted_seconds"])
     gains = f"{row['speedup']:.2f}x", f"{row['efficiency']:.0%}"
     by_busy = [f"{row['busy_speedup']:.2f}x"] if "busy_speedup" in row else []
-    return [strategy_name(row), str(row["nodes"]), *times, *gains, *by_busy]
+    moved = [byte_size(row["bytes_moved"])] if "bytes_moved" in row else []
+    return [strategy_name(row), str(row["nodes"]), *times, *gains, *by_busy, *moved]

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from ..errors import Error, InputError, suggestion
 from ..plan.strategies import STRATEGIES
-from ..runtime.backend import Configurable, find_backend
+from ..runtime.backend import Configurable, Distributed, find_backend, on_cluster
 from ..runtime.limits import available_cores
 from ..runtime.reports import Report, with_speedups
 from .style import counted
@@ -35,6 +35,7 @@ class Configuration(NamedTuple):
     pin: Mapping[str, int] | None = None
     machine: Mapping[str, Any] | None = None
     swept: str = ""  # the machine parameters in which it differs from others, as text
+    scheduler: Any = None
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -52,6 +53,7 @@ def configurations(
     strategies: Iterable[str] | str | None,
     pin: Mapping[str, int] | None,
     machine: Mapping[str, Any] | None = None,
+    scheduler: Any = None,
 ) -> list[list[Configuration]]:
     """For each backend, its baseline and then the rest. On one node, only a host can help."""
     backend_names = list(map(str, _distinct(backends, "backends", str | os.PathLike, "names")))
@@ -62,6 +64,9 @@ def configurations(
     settable = [name for name, backend in found.items() if isinstance(backend, Configurable)]
     if machine and not settable:
         find_backend(backend_names[0], machine)  # which refuses them
+    schedulers = {name: scheduler for name, x in found.items() if isinstance(x, Distributed)}
+    if not schedulers:
+        on_cluster(found[backend_names[0]], backend_names[0], scheduler)  # which refuses one
     if min(counts) < 1:
         raise InputError(f"a node count must be at least 1, not {min(counts)}")
     for name in strategy_names:
@@ -76,7 +81,9 @@ def configurations(
     ]
     return [
         [
-            Configuration(backend, count, name, pin if count > 1 else None, *variant)
+            Configuration(
+                backend, count, name, pin if count > 1 else None, *variant, schedulers.get(backend)
+            )
             for variant in _machines(machine if backend in settable else None)
             for count, name in [(1, "single"), *plans]
             if count > 1 or name == "single" or found[backend].hosts

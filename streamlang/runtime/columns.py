@@ -187,6 +187,16 @@ def detached(column: Column) -> Column:
     return Ragged._of(kept._starts, kept._shape, detached(kept._values))
 
 
+def trimmed(column: Column) -> Column:
+    """The same records, without most of the memory that only other records use."""
+    if isinstance(column, Fields):
+        return Fields(column.type, list(map(trimmed, column.columns)), len(column))
+    if not isinstance(column, Ragged):
+        return column
+    kept = _trimmed(column)
+    return Ragged._of(kept._starts, kept._shape, trimmed(kept._values))
+
+
 def bytes_of(column: Column) -> int:
     """About how much memory a column's records take."""
     if isinstance(column, Fields):

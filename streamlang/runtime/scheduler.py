@@ -38,6 +38,7 @@ class Timing(NamedTuple):
     busy: Mapping[int, float]
     spans: Sequence[Span]
     details: Mapping[str, Any] | None = None
+    moved: Mapping[int, Mapping[str, int]] | None = None  # on a cluster: each node's bytes, by kind
 
 
 class Scheduler:
