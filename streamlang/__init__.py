@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from .lang.streams import Feedback, Stream, cross, feedback, join
     from .lang.streams import zip_streams as zip
     from .plan.plan import Plan
+    from .recurrences.declarations import recurrence, table
+    from .recurrences.semiring import Semiring
     from .report.comparison import Comparison, compare
     from .runtime.columns import Ragged
 
@@ -34,10 +36,10 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Array", "Comparison", "CompileError", "Error", "Executable", "Feedback", "InputError",
-    "KernelError", "Matrix", "Plan", "Ragged", "Result", "Stream", "Tensor", "add_sat", "clz",
-    "compare", "compile", "cross", "f32", "f64", "feedback", "fma", "i8", "i16", "i32", "i64",
-    "join", "kernel", "parallel", "popcount", "program", "record", "scratch", "sub_sat", "u8",
-    "u16", "u32", "u64", "zip",
+    "KernelError", "Matrix", "Plan", "Ragged", "Result", "Semiring", "Stream", "Tensor", "add_sat",
+    "clz", "compare", "compile", "cross", "f32", "f64", "feedback", "fma", "i8", "i16", "i32",
+    "i64", "join", "kernel", "parallel", "popcount", "program", "record", "recurrence", "scratch",
+    "sub_sat", "table", "u8", "u16", "u32", "u64", "zip",
 ]  # fmt: skip
 
 # Each name is imported when it is first used, so that importing the package costs nothing.
@@ -51,6 +53,8 @@ _HOMES = {
     "lang.record": "record",
     "lang.streams": "Feedback Stream cross feedback join zip",
     "plan.plan": "Plan",
+    "recurrences.declarations": "recurrence table",
+    "recurrences.semiring": "Semiring",
     "report.comparison": "Comparison compare",
     "runtime.columns": "Ragged",
     "executable": "Executable Result",

@@ -109,7 +109,8 @@ class Executable:
         deployment.drain(loaded, scheduler, sum(len(columns[source.node]) for source in sources))
         outputs = _outputs(deployment.graph, scheduler.network.take_outputs())
         names, timing = (self._backend_name, self._settings.strategy), scheduler.timing()
-        return Result(outputs, lambda: make_report(loaded.plan, *names, timing))
+        counts = [entry for actor in scheduler.network.actors for entry in actor.counts()]
+        return Result(outputs, lambda: make_report(loaded.plan, *names, timing, counts))
 
     def stream(self, /, *args: Any, **keywords: Any) -> Iterator[Any]:
         """Takes an iterable of chunks for each stream, and yields chunks of output.

@@ -27,10 +27,11 @@ class Aligner:
         gap_open: int = 11,
         gap_extend: int = 1,
         *,
+        method: str = "direct",
         compile: Compile = sl.compile,
     ) -> None:
         matrix = matrix if isinstance(matrix, Matrix) else Matrix.load(matrix)
-        self._engine = Engine(mode, matrix, gap_open, gap_extend, compile)
+        self._engine = Engine(mode, matrix, gap_open, gap_extend, compile, method)
 
     def scores(self, queries: Texts, targets: Texts) -> NDArray[np.int64]:
         """The score of every pair: a row for each query."""

@@ -14,7 +14,7 @@ from ..formats.sequences import read_sequences
 from .engine import Alignment, Engine
 from .example import write_example
 from .matrices import NUCLEOTIDES, Matrix
-from .program import MODES, score_program, widths
+from .program import METHODS, MODES, score_program, widths
 from .search import Search
 
 _COORDINATES = ["query_start", "query_end", "target_start", "target_end"]
@@ -34,7 +34,7 @@ _OPTIONS = [
     _option("--top", "Only each query's N best targets.", type=click.IntRange(1), metavar="N"),
     _option("--coordinates", "Add where each alignment starts and ends.", is_flag=True),
     _option("--cigar", "Add the coordinates and a CIGAR string.", is_flag=True),
-    _option("--method", "How to fill the table.", type=click.Choice(["direct"]), default="direct"),
+    _option("--method", "How to fill the table.", type=click.Choice(METHODS), default="direct"),
 ]
 
 
@@ -59,7 +59,9 @@ def _run(job: Job) -> None:
     options = job.options
     ids, residues = read_sequences(InputFile(job.inputs[0]))
     letters, costs = b"".join(map(bytes, residues)), (options["gap_open"], options["gap_extend"])
-    engine = Engine(options["mode"], _matrix(options, letters), *costs, job.compile)
+    engine = Engine(
+        options["mode"], _matrix(options, letters), *costs, job.compile, options["method"]
+    )
     queries = engine.encode(letters, residues.lengths)
     search = Search(engine, queries, InputFile(job.inputs[1]), job.progress)
     extra = [*_COORDINATES, "cigar"] if options["cigar"] else _COORDINATES * options["coordinates"]
@@ -80,6 +82,10 @@ def _programs(options: Mapping[str, Any]) -> list[Any]:
 
     mode, letters = options["mode"], len(_matrix(options, b"").letters)
     scorers = [score_program(mode, bits, letters) for bits in widths(mode)[:-1]]
+    if options["method"] == "rolling":
+        from .rolling import rolling_program
+
+        scorers = [rolling_program(mode, method, sl.i32) for method in ("partitioned", "rolling")]
     return [*scorers, alignments] if options["cigar"] or options["coordinates"] else scorers
 
 

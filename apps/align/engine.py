@@ -13,7 +13,8 @@ import streamlang as sl
 
 from .kernels import TOO_NARROW, Scoring
 from .matrices import Matrix
-from .program import MODES, score_program, widths
+from .pieces import Pieces, pieces_of
+from .program import METHODS, MODES, score_program, widths
 
 Compile = Callable[[Any], Callable[..., Any]]
 Progress = Callable[[float], None]
@@ -38,13 +39,22 @@ class Alignment:
 
 class Engine:
     def __init__(
-        self, mode: str, matrix: Matrix, gap_open: int, gap_extend: int, compile: Compile
+        self,
+        mode: str,
+        matrix: Matrix,
+        gap_open: int,
+        gap_extend: int,
+        compile: Compile,
+        method: str = "direct",
     ) -> None:
+        if method not in METHODS:
+            raise sl.InputError(f"the method must be one of {', '.join(METHODS)}, not '{method}'")
         if mode not in MODES:
             raise sl.InputError(f"the mode must be one of {', '.join(MODES)}, not '{mode}'")
         if not all(cost in range(MAX_GAP_COST + 1) for cost in (gap_open, gap_extend)):
             raise sl.InputError(f"gap costs must be whole numbers from 0 to {MAX_GAP_COST}")
         self.mode, self.codes, self.compiled = mode, matrix.codes, cache(compile)
+        self.method = method
         scores: Any = matrix.scores
         self.scoring = Scoring(scores, int(scores.max()), int(gap_open), int(gap_extend))
         self.mirrored = replace(self.scoring, matrix=scores.T.copy())
@@ -55,6 +65,15 @@ class Engine:
     def scores(
         self, queries: sl.Ragged, targets: sl.Ragged, progress: Progress | None = None
     ) -> NDArray[np.int64]:
+        if self.method == "rolling":
+            return self._rolled(queries, targets)
+        if self.mode == "local" and len(queries) and len(targets):
+            is_mirrored = queries.lengths.max() > targets.lengths.max()
+            rows, columns = (targets, queries) if is_mirrored else (queries, targets)
+            if pieces := pieces_of(columns, rows, self.scoring):
+                scoring = self.mirrored if is_mirrored else self.scoring
+                table = self._table_of_pieces(rows, columns, pieces, scoring, progress)
+                return table.T if is_mirrored else table
         # The kernel's targets share the lanes, so that part goes to the side that fills them best.
         if _lane_use(queries) > 1.2 * _lane_use(targets):
             return self._table(targets, queries, self.mirrored, progress).T
@@ -75,6 +94,44 @@ class Engine:
             else Alignment(score, 0, 0, 0, 0, "")
             for score, i, i_end, j, j_end, cigar in traced.tolist()
         ]
+
+    def _rolled(self, queries: sl.Ragged, targets: sl.Ragged) -> NDArray[np.int64]:
+        from .rolling import LONGEST_PARTITIONED, rolling_program
+
+        longest = int(queries.lengths.max(initial=0)) + int(targets.lengths.max(initial=0))
+        step = max(128, self.scoring.gap_open, self.scoring.gap_extend)
+        number = sl.i32 if (longest + 2) * step < _LARGEST_TRACED_SCORE else sl.i64
+        table = np.empty((len(queries), len(targets)), np.int64)
+        long_rows, long_columns = (x.lengths > LONGEST_PARTITIONED for x in (queries, targets))
+        for method, rows, columns in (
+            ("partitioned", ~long_rows, np.ones(len(targets), bool)),
+            ("partitioned", long_rows, ~long_columns),
+            ("rolling", long_rows, long_columns),
+        ):
+            if rows.any() and columns.any():
+                program = self.compiled(rolling_program(self.mode, method, number))
+                scores = program(queries[rows], targets[columns], self.scoring)
+                table[np.ix_(rows, columns)] = scores.reshape(rows.sum(), -1)
+        return table
+
+    def _table_of_pieces(
+        self,
+        rows: sl.Ragged,
+        columns: sl.Ragged,
+        pieces: Pieces,
+        scoring: Scoring,
+        progress: Progress | None,
+    ) -> NDArray[np.int64]:
+        table = np.empty((len(rows), len(columns)), np.int64)
+        # Progress is that of the side with more of the letters.
+        is_most = 2 * columns.lengths[pieces.cut].sum() > columns.lengths.sum()
+        scores = self._table(rows, pieces.letters, scoring, progress if is_most else None)
+        table[:, pieces.cut] = np.maximum.reduceat(scores, pieces.firsts, axis=1)
+        if len(whole := np.delete(np.arange(len(columns)), pieces.cut)):
+            table[:, whole] = self._table(
+                rows, columns[whole], scoring, None if is_most else progress
+            )
+        return table
 
     def _table(
         self, rows: sl.Ragged, columns: sl.Ragged, scoring: Scoring, progress: Progress | None

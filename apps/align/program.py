@@ -9,6 +9,7 @@ import streamlang as sl
 from .kernels import Letters, Scoring, global_scorer, local_scorer
 
 MODES = ("local", "global", "semi")
+METHODS = ("direct", "rolling")
 _CELLS = {8: sl.i8, 16: sl.i16, 32: sl.i32, 64: sl.i64}
 
 

@@ -17,7 +17,7 @@ from .alphabets import CODES
 from .engine import Engine
 from .library import CUTOFFS, Library, read_models
 from .packing import write_packed
-from .program import cascade
+from .program import METHODS, cascade
 from .search import DATABASES, Search
 from .significance import Thresholds
 from .suitability import doubtful, unsuitable
@@ -53,7 +53,7 @@ _OPTIONS = [
     _option("--domains", "Write a row for each domain.", is_flag=True),
     _option("--alignments", "As --domains, with the alignments.", is_flag=True),
     _option("--pack", "Write MODELS to -o in a form that opens at once.", is_flag=True),
-    _choice("--method", "How to fill the table.", ["direct"], default="direct"),
+    _choice("--method", "How to fill the table.", METHODS, default="direct"),
 ]
 
 
@@ -75,7 +75,7 @@ def _run(job: Job) -> None:
     file = InputFile(job.inputs[1])
     file.head()  # a mistyped name is better found before a large library is read
     library = Library(*read_models(job.inputs[0], job.progress))
-    engine = Engine(library, not options["no_null2"], job.compile)
+    engine = Engine(library, not options["no_null2"], job.compile, options["method"])
     search = Search(engine, thresholds, options["database"], options["z"], options["alignments"])
     ids = _search_file(search, file, job)
     if library._facts["is_hmmer3"].any():
@@ -139,7 +139,8 @@ def _example(folder: Path) -> Sequence[str]:
 
 
 def _programs(options: Mapping[str, Any]) -> list[Any]:
-    return [cascade(models_stream, not options["all"]) for models_stream in (False, True)]
+    screened, method = not options["all"], options["method"]
+    return [cascade(models_stream, screened, method) for models_stream in (False, True)]
 
 
 def _bench(inputs: Sequence[str]) -> Iterable[Measurement]:

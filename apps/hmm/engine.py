@@ -12,7 +12,7 @@ import streamlang as sl
 
 from .hmmer3 import length_scores
 from .library import Library
-from .program import cascade
+from .program import METHODS, cascade
 
 Compile = Callable[[Any], Callable[..., Any]]
 
@@ -24,7 +24,12 @@ _LEAST_STRIP = 2600
 
 
 class Engine:
-    def __init__(self, library: Library, null2: bool, compile: Compile) -> None:
+    def __init__(
+        self, library: Library, null2: bool, compile: Compile, method: str = "direct"
+    ) -> None:
+        if method not in METHODS:
+            raise sl.InputError(f"the method must be one of {', '.join(METHODS)}, not {method!r}")
+        self.method = method
         self.library, self.null2, self.compiled = library, bool(null2), cache(compile)
 
     def domains(
@@ -38,11 +43,25 @@ class Engine:
         models_stream = _scanning_is_quicker(nodes, letters.lengths)
         stream, fixed = (models, targets) if models_stream else (targets, models)
         sizes = letters.lengths if models_stream else nodes
-        program = self.compiled(cascade(models_stream, bool(np.isfinite(least_bits).any())))
+        if self.method == "rolling":
+            self._require_room(int(letters.lengths.max(initial=0)))
+        screened = bool(np.isfinite(least_bits).any())
+        program = self.compiled(cascade(models_stream, screened, self.method))
         # A saved row costs 8 times a row of moves.
         height = max(_LEAST_STRIP, math.isqrt(8 * int(letters.lengths.max(initial=0))))
         for k, done in enumerate(np.cumsum(sizes) / sizes.sum()):
             yield done, program(stream, record_of(fixed, k), height, self.null2, keep_paths)
+
+    def _require_room(self, residues: int) -> None:
+        from .rolling import MOST_ROLLED
+
+        largest = int(self.library.lengths.argmax())
+        name, nodes = self.library.names[largest], self.library.lengths[largest]
+        if min(nodes, residues) > MOST_ROLLED:
+            raise sl.InputError(
+                f"model '{name}' has {nodes:,} nodes, and against more than {MOST_ROLLED:,} "
+                f"residues the coefficient memory holds {MOST_ROLLED:,}; use --method tiled"
+            )
 
 
 def record_of(columns: dict[str, Any], k: int) -> dict[str, Any]:

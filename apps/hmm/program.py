@@ -13,16 +13,24 @@ from .records import Domain, Model, Target
 from .screen import screen
 from .trace import trace
 
+METHODS = ("direct", "rolling", "tiled")
+
 
 @cache
-def cascade(models_stream: bool, screened: bool) -> Any:
+def cascade(models_stream: bool, screened: bool, method: str = "direct") -> Any:
     """The program for one direction. Without a threshold there is nothing to screen by."""
 
     def domains(
         stream: sl.Stream[Any], height: int, null2: bool, paths: bool, **other: Any
     ) -> sl.Stream[Domain]:
         survivors = stream.filter(screen, **other) if screened else stream
-        traced = survivors.map(trace, height=height, **other)
+        if method == "direct":
+            traced = survivors.map(trace, height=height, **other)
+        else:
+            from .rolling import solver, trace_rows
+
+            rows = survivors.map(solver(method), **other)
+            traced = sl.zip(survivors, rows).map(trace_rows, height=height, **other)
         return sl.zip(survivors, traced).map(rescore, null2=null2, keep_paths=paths, **other)
 
     @sl.program

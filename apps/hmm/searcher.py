@@ -31,10 +31,11 @@ class Searcher:
         models: Library | str | os.PathLike[str],
         *,
         null2: bool = True,
+        method: str = "direct",
         compile: Compile = sl.compile,
     ) -> None:
         self.library = models if isinstance(models, Library) else Library.load(models)
-        self._engine = Engine(self.library, null2, compile)
+        self._engine = Engine(self.library, null2, compile, method)
 
     def search(
         self,

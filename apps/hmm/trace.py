@@ -65,6 +65,13 @@ def flanks_for(model: Model, target: Target) -> Flanks:
 
 
 @sl.kernel
+def loop_score(model: Model, target: Target, row: sl.i32) -> sl.i32:
+    """Rounding the loops' sum, not each one, keeps long sequences accurate."""
+    loop = target.loop * model.per_bit if model.is_hmmer3 else 0.0
+    return sl.i32(math.floor(loop * (row + 1)) - math.floor(loop * row))
+
+
+@sl.kernel
 def fill_row(
     model: Model,
     letter: sl.u8,
@@ -148,10 +155,10 @@ def step_back(place: Place, moves: sl.Array[sl.u8], row_moves: sl.i32) -> tuple[
 
 
 @sl.kernel
-def trace(model: Model, target: Target, height: sl.i32) -> Traced:
-    """`height` is the most rows in a strip."""
+def follow(model: Model, target: Target, height: sl.i32, ends: sl.Array[sl.i64]) -> Traced:
+    """`height` is the most rows in a strip. `ends` has each row's E, if those are known."""
     letters, nodes, f = target.letters, len(model.steps), flanks_for(model, target)
-    loop, null = (target.loop * model.per_bit, target.null) if model.is_hmmer3 else (0.0, 0.0)
+    null = target.null if model.is_hmmer3 else 0.0
     last = (len(letters) - 1) // height
     onward, inserting = sl.scratch(sl.i32, nodes), sl.scratch(sl.i32, nodes)
     saved_cells, saved = sl.scratch(sl.i32, last + 1, 2, nodes), sl.scratch(Outer, last + 1)
@@ -171,9 +178,9 @@ def trace(model: Model, target: Target, height: sl.i32) -> Traced:
         for row in range(rows):
             begin = max(outer.n + f.nb, outer.j + f.jb, NEVER)
             e, node = fill_row(model, letters[top + row], begin, onward, inserting, moves[row])
-            # Rounding the loops' sum, not each one, keeps long sequences accurate.
-            looped = sl.i32(math.floor(loop * (top + row + 1)) - math.floor(loop * (top + row)))
-            outer, flags = finish_row(outer, e, f, looped)
+            if len(ends):
+                e = sl.i32(max(ends[top + row] - sl.i64(outer.taken_off), NEVER))
+            outer, flags = finish_row(outer, e, f, loop_score(model, target, top + row))
             row_moves[row] = node << _ROW_FLAGS | flags
             if outer.j > _HIGH:
                 outer = lowered(outer, onward, inserting)
@@ -195,3 +202,8 @@ def trace(model: Model, target: Target, height: sl.i32) -> Traced:
                 first -= 1
                 found[first] = ~(top + row)
     return Traced(bits, found[first:])
+
+
+@sl.kernel
+def trace(model: Model, target: Target, height: sl.i32) -> Traced:
+    return follow(model, target, height, sl.scratch(sl.i64, 0))

@@ -51,7 +51,7 @@ def entry_type(table: Array) -> Type:
     return table.element if table.axes == 1 else Array(table.element, table.axes - 1)
 
 
-def _entry(b: Builder, table: ArrayParts, index: Operand) -> Operands:
+def entry(b: Builder, table: ArrayParts, index: Operand) -> Operands:
     if len(table.shape) > 1:
         return table.row(b, index).parts
     return load_value(b, table.element, table.buffers, index, table.shape[0])
@@ -75,7 +75,7 @@ def gather_task(index: Type, table: Array, position: Position) -> Task:
     def fill(b: Builder, indices: Operands, parts: Operands) -> Operands:
         (at,), array = indices, ArrayParts.of(table, parts)
         b.add(Check, [b.op(Op.WITHIN, at, array.shape[0]), at, array.shape[0]], fault=Fault.INDEX)
-        return _entry(b, array, at)
+        return entry(b, array, at)
 
     position = position._replace(kernel="gather")
     return make_task("gather", position, [index], [table], entry_type(table), fill)
@@ -92,7 +92,7 @@ def fold_task(
         start, others = (fixed[0], fixed[1:]) if first else (streamed[own:], fixed)
 
         def visit(i: Operand, *now: Operand) -> Operands:
-            return call(b, step, now, streamed[:own], _entry(b, entries, i), *others)
+            return call(b, step, now, streamed[:own], entry(b, entries, i), *others)
 
         return b.count(i32(0), entries.shape[0], start, visit, exchange=exchange)
 
@@ -109,7 +109,7 @@ def scan_task(step: Function, record: Type, rest: Sequence[Type], emits_all: boo
         records = ArrayParts.of(block, parts)
 
         def visit(i: Operand, *now: Operand) -> Operands:
-            state = call(b, step, now, _entry(b, records, i), *fixed)
+            state = call(b, step, now, entry(b, records, i), *fixed)
             if emits_all:
                 b.add(Yield, state)
             return state
@@ -135,11 +135,11 @@ def recurrence_task(body: Task, record: Type, fed: Sequence[Type]) -> Task:
 
         def visit(i: Operand, *places: Operand) -> Operands:
             slots = list(zip(rings, places, strict=True))
-            delayed = [_entry(b, ring, at) for ring, at in slots]
-            result = call(b, function, _entry(b, records, i), *delayed, *fixed[len(fed) :])
+            delayed = [entry(b, ring, at) for ring, at in slots]
+            result = call(b, function, entry(b, records, i), *delayed, *fixed[len(fed) :])
             going_round = split_parts(fed, result[-len(parts_of(tuple_of(*fed))) :])
             for (ring, at), (_, value) in zip(slots, going_round, strict=True):
-                _put(b, ring, at, value)
+                put(b, ring, at, value)
             b.add(Yield, result)
             return [_next_round(b, at, ring.shape[0]) for ring, at in slots]
 
@@ -150,14 +150,14 @@ def recurrence_task(body: Task, record: Type, fed: Sequence[Type]) -> Task:
     return replace(task, serial=True)
 
 
-def _put(b: Builder, array: ArrayParts, at: Operand, value: Operands) -> None:
+def put(b: Builder, array: ArrayParts, at: Operand, value: Operands) -> None:
     for buffer, part in zip(array.buffers, value, strict=True):
         b.store(buffer, at, part, array.shape[0])
 
 
 def _copy(b: Builder, array: ArrayParts) -> ArrayParts:
     copy = allocate(b, array.element, array.shape)
-    b.count(i32(0), array.shape[0], (), lambda i: _put(b, copy, i, _entry(b, array, i)))
+    b.count(i32(0), array.shape[0], (), lambda i: put(b, copy, i, entry(b, array, i)))
     return copy
 
 

@@ -1,12 +1,13 @@
 """The stream graph: immutable nodes, each of which gives one stream or one fixed value."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from ..errors import Position
 from .nodes import Function
@@ -70,9 +71,13 @@ class KernelNode(Node):
 
 
 class Map(KernelNode):
-    """Runs `task` on each record of one input, or on each pair from two."""
+    """Runs `task` on each record of one input, or on each pair from two.
+
+    For a table, a plan may take `wavefront` instead, which lays each record's cells over the lanes.
+    """
 
     task: Task
+    wavefront: Task | None = None
 
 
 class Fold(KernelNode):
@@ -80,6 +85,18 @@ class Fold(KernelNode):
 
     step: Function
     exchange: bool
+
+
+class Partition(NamedTuple):
+    """How a scan that is linear over a semiring runs in parts."""
+
+    # For each part's coefficients, for resolving those in order and, perhaps, for all the states.
+    tasks: Callable[[], tuple[Task, ...]]
+    parts: int | None
+    unknowns: int | None  # None for as many as the state has elements
+
+    def part_size(self, records: float) -> int:
+        return max(1, math.ceil(records / self.parts if self.parts else math.sqrt(records)))
 
 
 class Scan(KernelNode):
@@ -90,6 +107,9 @@ class Scan(KernelNode):
 
     step: Function
     associative: bool
+    is_linear = False
+    partition: Partition | None = None
+    may_choose = False  # whether a plan may drop the partition
 
 
 class Recurrence(KernelNode):
@@ -114,6 +134,13 @@ class Item(Node):
     """One item of each tuple."""
 
     number: int
+
+
+class Tally(Item):
+    """The first item of each tuple. The second is what a recurrence counted, for the report."""
+
+    number = 0
+    recurrence: str
 
 
 class Cross(Node):

@@ -78,7 +78,7 @@ def record_type(candidate: object) -> Struct | None:
 
 def type_of_annotation(annotation: Any) -> Type:
     origin, args = typing.get_origin(annotation), typing.get_args(annotation)
-    if isinstance(annotation, Scalar):
+    if isinstance(annotation, Scalar | Struct | types.Array):
         return annotation
     if annotation is bool:
         return BOOL

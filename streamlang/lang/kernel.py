@@ -3,13 +3,13 @@
 import ast
 import sys
 import typing
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from functools import cached_property
 from types import FunctionType
 from typing import Any, NamedTuple
 
 from ..errors import CompileError
-from ..ir.nodes import Hints
+from ..ir.nodes import Function, Hints
 from ..ir.types import NOTHING, Type
 from .annotations import NotAType, type_of_annotation
 from .source import MISSING, Source
@@ -68,6 +68,10 @@ class Kernel:
             yields = self._type(tree.returns, typing.get_args(returns)[0])
             return Signature(params, NOTHING, yields)
         return Signature(params, self._type(tree.returns, returns), None)
+
+    def generate(self, types: Sequence[Type]) -> Function | None:
+        """The IR for arguments of these types, if it is not to be translated from the source."""
+        return None
 
     def annotated_type(self, annotation: ast.expr) -> Type:
         return self._type(annotation, self._evaluate(annotation))

@@ -11,6 +11,7 @@ from ..ir.nodes import Compute, Function
 from ..ir.task import Task
 from ..ir.types import BOOL, MAX_LENGTH, Scalar, Type, holds_arrays, scalar_of, tuple_of
 from ..ir.walk import functions_of, walk
+from ..recurrences.declarations import StreamRecurrence, Table
 from .annotations import Array, NotAType, stored_type
 from .kernel import Kernel
 from .wiring import Symbol, Wiring, caller, fixed_node, refuse
@@ -28,7 +29,10 @@ class Stream(Symbol, Generic[T]):
     def map(self, kernel: Callable[..., U], /, **fixed: Any) -> "Stream[U]": ...
     def map(self, kernel: Callable[..., Any], /, *extra: Any, **fixed: Any) -> "Stream[Any]":
         """What `kernel` returns, or all that it yields, for each record."""
-        return Stream(_map(self._node, Wiring.of(kernel, extra, fixed)))
+        wiring = Wiring.of(kernel, extra, fixed)
+        if isinstance(wiring.kernel, Table):
+            return Stream(_tables(self._node, wiring, wiring.kernel))
+        return Stream(_map(self._node, wiring))
 
     def filter(self, kernel: Callable[..., bool], /, *extra: Any, **fixed: Any) -> "Stream[T]":
         """The records for which `kernel` returns true."""
@@ -50,14 +54,14 @@ class Stream(Symbol, Generic[T]):
         self, kernel: Callable[..., U], /, init: Any, *, associative: bool = False, **fixed: Any
     ) -> "Stream[U]":
         """Each new `state = kernel(state, record)`."""
-        return Stream(_scan(self._node, Wiring.of(kernel, (), fixed), init, associative))
+        return Stream(_scan(self._node, Wiring.of(kernel, (), fixed), init, associative, True))
 
     def reduce(
         self, kernel: Callable[..., U], /, init: Any, *, associative: bool = False, **fixed: Any
     ) -> U:
         """The last state of a scan: a fixed value, to return or to give to other kernels."""
-        scan = _scan(self._node, Wiring.of(kernel, (), fixed), init, associative)
-        result: Any = Symbol(scan.but(is_stream=False))
+        scan = _scan(self._node, Wiring.of(kernel, (), fixed), init, associative, False)
+        result: Any = Symbol(scan)
         return result  # type: ignore[no-any-return]
 
     def fold(self, kernel: Callable[..., U], /, table: Any, init: Any, **fixed: Any) -> "Stream[U]":
@@ -216,23 +220,34 @@ def _map(source: Node, wiring: Wiring) -> graph.Map:
     return graph.Map(task.output, caller(), inputs, wiring.nodes, name=function.name, task=task)
 
 
-def _scan(source: Node, wiring: Wiring, init: Any, associative: bool) -> graph.Scan:
+def _tables(source: Node, wiring: Wiring, table: Table) -> graph.Tally:
+    def by(method: str) -> graph.Map:
+        return _map(source, wiring._replace(kernel=table.counted(method)))
+
+    filled = by(table.method)
+    if table.method == "auto" and not table.feeds_back():
+        filled = filled.but(wavefront=by("rolling").task)
+    type = table.signature.returns
+    return graph.Tally(type, caller(), (filled,), name="counts", recurrence=table.name)
+
+
+def _scan(
+    source: Node, wiring: Wiring, init: Any, associative: bool, is_stream: bool
+) -> graph.Scan:
     step, first = wiring.stateful(source.type, init)
+    nodes = first, *wiring.nodes
+    scan = graph.Scan(step.returns, caller(), (source,), nodes, name=step.name, step=step)
+    if isinstance(wiring.kernel, StreamRecurrence):
+        from ..recurrences.streams import scheduled
+
+        return scheduled(scan.but(is_stream=is_stream), wiring.kernel)
     if associative and step.returns != source.type:
         problem = (
             f"an associative kernel takes and gives one type, not {source.type} and {first.type}"
         )
         refuse(problem, "map the records to the state's type first, or drop associative=True")
     exact = wiring.kernel.fastmath or not _computes_floats(step)
-    return graph.Scan(
-        step.returns,
-        caller(),
-        (source,),
-        (first, *wiring.nodes),
-        name=step.name,
-        step=step,
-        associative=associative and exact,
-    )
+    return scan.but(is_stream=is_stream, associative=associative and exact)
 
 
 def _computes_floats(step: Function) -> bool:

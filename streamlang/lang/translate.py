@@ -36,7 +36,7 @@ class Translator:
         key = kernel, tuple(types)
         if key not in self.done:
             self.active.append(kernel)
-            self.done[key] = self._translate(kernel, key[1])
+            self.done[key] = kernel.generate(types) or self._translate(kernel, key[1])
             self.active.pop()
         return self.done[key]
 

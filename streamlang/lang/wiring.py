@@ -18,11 +18,13 @@ from .kernel import Kernel
 from .source import MISSING, position_of_frame
 from .translate import adapt
 
+_OWN_PACKAGES = ("streamlang.lang", "streamlang.recurrences")
+
 
 def caller() -> Position:
     """Where the user's program called the operator that is running."""
     frame = sys._getframe(1)
-    while frame.f_back and frame.f_globals.get("__package__") == __package__:
+    while frame.f_back and frame.f_globals.get("__package__") in _OWN_PACKAGES:
         frame = frame.f_back
     return position_of_frame(frame)
 

@@ -113,6 +113,26 @@ class Costs:
         length = node.size if isinstance(node, graph.Window) else _NOMINAL_LENGTH
         return list(_with_length(node.type, length))
 
+    def partitioning(self, scan: graph.Scan) -> tuple[float, float]:
+        """The work that nodes can share, and the rest, as multiples of the plain scan's."""
+        assert scan.partition
+        size = scan.partition.part_size(self.consumed(scan))
+        fixed = [part for source in scan.fixed for part in self._parts[source]]
+        state = self._parts[scan.fixed[0]]
+        block = [*_with_length(Array(scan.inputs[0].type, 1), size)]
+
+        def seconds(task: Task, *parts: Any) -> float:
+            return self.machine.seconds(task, count_work(task.function, parts))
+
+        transfer, resolve, *rerun = scan.partition.tasks()
+        plain = size * seconds(task_of(scan), *block[:-1], 1, *fixed)
+        shared = seconds(transfer, *block, *fixed)
+        if scan.is_stream:
+            shared += seconds(*rerun, *block, *state, *fixed) if rerun else plain
+        return shared / plain, seconds(
+            resolve, *_with_length(resolve.records[0], 1), *state
+        ) / plain
+
     def _cost(self, node: Node) -> Cost:
         records, task = self.consumed(node), task_of(node)
         parts = [part for source in node.sources for part in self._parts[source]]

@@ -78,6 +78,10 @@ class Plan:
             nodes, dealing = stage.place
             where = f"node {nodes[0]}" if len(nodes) == 1 else f"nodes {nodes[0]}-{nodes[-1]}"
             facts = [f"{stage.records:,.0f} records", f"{duration(stage.seconds)} of work"]
+            if isinstance(node, graph.Scan) and node.partition:
+                facts.append(f"partitioned in parts of {node.partition.part_size(stage.records):,}")
+            elif isinstance(node, graph.Scan) and node.is_linear:
+                facts.append("sequential")
             if len(nodes) > 1:
                 facts.append(f"batches of {stage.batch(stage.records):,} {dealing.value}")
                 if isinstance(node, graph.Scan):
@@ -129,6 +133,11 @@ class Plan:
             "nodes": list(stage.place.nodes) if stage else [],
             "predicted_seconds": stage.seconds if stage else 0.0,
         }
+
+
+def scans_twice(node: Node, stage: Stage) -> bool:
+    is_prefix = isinstance(node, graph.Scan) and node.associative and len(stage.place.nodes) > 1
+    return is_prefix and node.is_stream
 
 
 def shares_loops(stage: Stage) -> bool:

@@ -10,7 +10,8 @@ from ..ir.layout import columns_of
 from ..ir.types import MAX_LENGTH, holds_arrays
 from .costs import NOMINAL_RECORDS, Costs
 from .fusion import fuse
-from .plan import PREFIX_WORK, Plan, Stage, duration, shares_loops
+from .plan import PREFIX_WORK, Plan, Stage, duration, scans_twice, shares_loops
+from .recurrences import choose_method
 from .strategies import BY_NAME, Assignment, Dealing, Place, Workload, can_be_copied, with_host
 from .tasks import cut_fold
 
@@ -66,16 +67,17 @@ def apply(
 ) -> Plan:
     """Cuts folds, fuses what runs together, and sizes the batches."""
     pieces: dict[Node, tuple[Node, Fraction, Place]] = {}
+    work: dict[Node, float] = {}
 
     def change(node: Node, new: Callable[[Node], Node]) -> Node | None:
         if node not in assignment:
             return None
-        shares = [share for share, _ in assignment[node]]
-        made = (
-            cut_fold(node, shares, new)
-            if isinstance(node, graph.Fold)
-            else [graph.rewired(node, new)]
-        )
+        if not isinstance(node, graph.Fold):
+            ((share, place),) = assignment[node]
+            chosen, place, work[node] = choose_method(node, place, costs)
+            pieces[whole := graph.rewired(chosen, new)] = node, share, place
+            return whole
+        made = cut_fold(node, [share for share, _ in assignment[node]], new)
         for piece, (share, place) in zip(made, assignment[node], strict=True):
             pieces[piece] = node, share, place
         return made[-1]
@@ -87,7 +89,7 @@ def apply(
     for node in filter(origins.__contains__, fused.nodes):
         parts: dict[Node, float] = {}
         for kernel, share, _ in map(pieces.__getitem__, origins[node]):
-            parts[kernel] = parts.get(kernel, 0) + float(share)
+            parts[kernel] = parts.get(kernel, 0) + float(share) * work.get(kernel, 1)
         place = pieces[origins[node][0]][2]
         stages[node] = _stage(fused, node, parts, place, costs, alone=len(used) == 1)
     return Plan(fused, stages, nodes, strategy, _predict(fused, stages, costs, len(used)))
@@ -112,7 +114,8 @@ def _stage(
         batches = 4 if ragged else 32
     largest = _LARGEST_BATCH
     if not isinstance(node, graph.Map) and holds_arrays(node.type):
-        largest = _LARGEST_BATCH_OF_ARRAY_STATES
+        is_partitioned = isinstance(node, graph.Scan) and node.partition
+        largest = _LARGEST_BATCH if is_partitioned else _LARGEST_BATCH_OF_ARRAY_STATES
     elif not program.consumers[node]:
         largest = MAX_LENGTH  # its output is kept anyway
     if share > 0.5 or not isinstance(node, graph.Map):  # records are not laid over the lanes
@@ -134,7 +137,7 @@ def _predict(program: Graph, stages: Mapping[Node, Stage], costs: Costs, used: i
         nodes, dealing = stage.place
         batches = min(stage.batches(stage.records), max(stage.records, 1))
         seconds = stage.seconds + batches * machine.seconds_per_batch
-        if isinstance(node, graph.Scan) and node.is_stream and len(nodes) > 1:
+        if scans_twice(node, stage):
             seconds += stage.seconds * (PREFIX_WORK - 1)
         busy = min(len(nodes), batches)
         serial = _unshared(stage, costs) if shares_loops(stage) else 1

@@ -56,10 +56,10 @@ class Workload:
 
 
 def can_be_copied(node: Node) -> bool:
-    """The copies of an associative scan form a parallel prefix."""
-    return (
-        node.associative if isinstance(node, graph.Scan) else not isinstance(node, graph.Recurrence)
-    )
+    """The copies of an associative or partitioned scan form a parallel prefix."""
+    if isinstance(node, graph.Scan):
+        return node.associative or node.partition is not None
+    return not isinstance(node, graph.Recurrence)
 
 
 def _in_order(program: Graph) -> list[list[Node]]:

@@ -1,5 +1,7 @@
 """A node of a plan while it runs."""
 
+from typing import Any
+
 from ..errors import Error
 from ..ir.graph import Node
 from .channel import Channel
@@ -51,6 +53,10 @@ class Actor:
     def step(self) -> bool:
         """Does a little routing, or finishes. Says whether anything changed."""
         return False
+
+    def counts(self) -> list[dict[str, Any]]:
+        """What a recurrence has counted, for the report."""
+        return []
 
     def finish(self, value: Column | None = None) -> bool:
         self.finished, self.value = True, value

@@ -11,7 +11,7 @@ from ..ir.printer import digest
 from ..ir.task import Task
 from ..plan.costs import Costs, Measured, Sample
 from ..plan.feedback import prepare_feedback
-from ..plan.plan import PREFIX_WORK, Plan
+from ..plan.plan import PREFIX_WORK, Plan, scans_twice
 from ..plan.planner import apply, make_plan
 from ..plan.rates import solve_rates
 from ..plan.strategies import Workload, single
@@ -82,7 +82,9 @@ class Deployment:
         runners = {}
         for node, stage in plan._stages.items():
             runners[node] = [self._runner(task_of(node))]
-            if isinstance(node, graph.Scan) and len(stage.place.nodes) > 1:
+            if isinstance(node, graph.Scan) and node.partition:
+                runners[node] += map(self._runner, node.partition.tasks())
+            elif isinstance(node, graph.Scan) and len(stage.place.nodes) > 1:
                 runners[node].append(self._runner(task_of(node, total_only=True)))
         return Loaded(plan, runners, costs)
 
@@ -143,10 +145,12 @@ class Deployment:
                 continue
             spent = dealer.processor_seconds - (loaded.compile_seconds[node] - compiled[node])
             spent = max(spent - dealer.count * self.backend.seconds_per_batch, spent / 10, 1e-9)
-            if isinstance(node, graph.Scan) and node.is_stream and len(stage.place.nodes) > 1:
+            if scans_twice(node, stage):
                 spent /= PREFIX_WORK
             for kernel, share in stage.parts.items():
-                part = kernels[kernel].seconds * share / stage.seconds if stage.seconds else 1
+                # A method's extra work is taken out again, as costs are those of the plain one.
+                own = 1 if isinstance(node, graph.Scan) else share
+                part = kernels[kernel].seconds * own / stage.seconds if stage.seconds else 1
                 found[kernel] = found.get(kernel, 0) + part * spent / records
             measured.records[list(stage.parts)[-1]] = dealer.produced / records
         measured.seconds |= found

@@ -11,8 +11,20 @@ from .actor import Actor
 from .backend import Runner
 from .channel import Channel
 from .columns import Column, detached, empty
+from .recurrences import DeclaredScanActor, PartitionedActor, Tally
 from .routing import ROUTERS
 from .stages import KernelActor, kernel_actor
+
+
+def _actor(node: Node, plan: Plan, runners: Mapping[Node, Sequence[Runner]]) -> Actor:
+    if isinstance(node, graph.Tally):
+        return Tally(node)
+    if node not in plan._stages:
+        return ROUTERS.get(type(node), Actor)(node)
+    if isinstance(node, graph.Scan) and node.is_linear:
+        kind = PartitionedActor if node.partition else DeclaredScanActor
+        return kind(node, plan._stages[node], runners[node])
+    return kernel_actor(node, plan._stages[node], runners[node])
 
 
 class Network:
@@ -25,10 +37,7 @@ class Network:
         program = self.program = plan._graph
         self.actor: dict[Node, Actor] = {}
         for node in program.nodes:
-            if node in plan._stages:
-                self.actor[node] = kernel_actor(node, plan._stages[node], runners[node])
-            else:
-                self.actor[node] = ROUTERS.get(type(node), Actor)(node)
+            self.actor[node] = _actor(node, plan, runners)
             if isinstance(node, graph.Parameter | graph.Constant) and not node.is_stream:
                 self.actor[node].finish(fixed_value(node))
         self.actors = list(self.actor.values())

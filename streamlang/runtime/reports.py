@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 
 from ..plan.plan import Plan
 from . import simulated_reports
+from .counts import totals
 from .scheduler import MAX_SPANS, Timing
 
 Report: TypeAlias = dict[str, Any]
@@ -13,7 +14,9 @@ Report: TypeAlias = dict[str, Any]
 VERSION = 1
 
 
-def make_report(plan: Plan, backend: str, strategy: str, timing: Timing) -> Report:
+def make_report(
+    plan: Plan, backend: str, strategy: str, timing: Timing, counts: Sequence[Report]
+) -> Report:
     described, busy = plan.describe(), timing.busy
     report = {
         "version": VERSION,
@@ -27,6 +30,7 @@ def make_report(plan: Plan, backend: str, strategy: str, timing: Timing) -> Repo
         "predicted_seconds": plan.predicted_seconds,
         "per_node": [{"node": k, "busy_seconds": busy.get(k, 0.0)} for k in range(plan._all_nodes)],
         **(timing.details or {}),
+        **({"recurrences": totals(counts)} if counts else {}),
         "plan": described,
         "timeline": [span._asdict() for span in timing.spans],
     }
@@ -45,6 +49,8 @@ def merge_reports(reports: Sequence[Report]) -> Report:
             )
         merged["seconds"] += report["seconds"]
     merged["predicted_seconds"] = sum(report["predicted_seconds"] for report in reports)
+    if counts := totals(entry for report in reports for entry in report.get("recurrences", ())):
+        merged["recurrences"] = counts
     if merged["simulated"]:
         return _with_bottleneck(merged | simulated_reports.totals(reports))
     merged["per_node"] = [

@@ -208,7 +208,7 @@ class CrossActor(MapActor):
         return self._batch_of(columns, self.runners[0].team() if is_alone else None)
 
 
-class _State:
+class State:
     """The state after one batch, for the next to wait on. None if that batch failed."""
 
     def __init__(self, value: Column | None = None) -> None:
@@ -236,7 +236,7 @@ class ScanActor(KernelActor):
     """
 
     can_queue = False  # a batch waits only for one that has started, so waits cannot form a cycle
-    _state: _State | None = None
+    _state: State | None = None
 
     def result(self) -> Column | None:
         if self.node.is_stream:
@@ -244,11 +244,15 @@ class ScanActor(KernelActor):
         return self._state.get() if self._state else self._first_state()
 
     def cut(self) -> Batch:
-        channel, start = self.inputs[0], self.taken
-        records = channel.take(self._count(self._batch_size(channel.records))[0])
-        before, after = self._state or _State(self._first_state()), _State()
+        records, start = self.inputs[0].take(self._batch_records()), self.taken
+        before, after = self._state or State(self._first_state()), State()
         self._state, self.taken = after, start + len(records)
+        return self._batch_for(records, before, after, start)
 
+    def _batch_records(self) -> int:
+        return self._count(self._batch_size(self.inputs[0].records))[0]
+
+    def _batch_for(self, records: Column, before: State, after: State, start: int) -> Batch:
         def work(call: Call) -> Column | None:
             try:
                 if len(self.stage.place.nodes) > 1:
@@ -262,7 +266,7 @@ class ScanActor(KernelActor):
 
         return Batch(len(records), work)
 
-    def _pass_on(self, call: Call, records: Column, before: _State, after: _State) -> bool:
+    def _pass_on(self, call: Call, records: Column, before: State, after: State) -> bool:
         rest, totalling = self.fixed_values()[1:], self.runners[-1]
         try:
             total = call(totalling, [as_array(records[1:])], [records[:1], *rest])
