@@ -17,7 +17,7 @@ from ..plan.rates import solve_rates
 from ..plan.strategies import Workload, single
 from ..plan.tasks import task_of
 from .arguments import fixed_column
-from .backend import Backend, Options, Runner, Simulator
+from .backend import Backend, Options, Runner, SelfScheduling, Simulator
 from .columns import Column
 from .network import Network
 from .samples import typical_parts
@@ -55,6 +55,7 @@ class Deployment:
         solve_rates(traced)
         self.traced, self.backend, self.settings = traced, backend, settings
         self._simulator = backend if isinstance(backend, Simulator) else None
+        self._scheduling = backend if isinstance(backend, SelfScheduling) else None
         if self._simulator:
             self._simulator.check_nodes(settings.nodes)
         self.graph = prepare_feedback(traced)
@@ -119,8 +120,8 @@ class Deployment:
             return self._constants[node] if node in self._constants else columns[node]
 
         network = Network(loaded.plan, loaded.runners, fixed_value)
-        if self._simulator:
-            return self._simulator.scheduler(network, loaded.plan, queue_limit)
+        if self._scheduling:
+            return self._scheduling.scheduler(network, loaded.plan, queue_limit)
         return Scheduler(network, loaded.plan._used, queue_limit)
 
     def drain(self, loaded: Loaded, scheduler: Scheduler, records: int) -> None:

@@ -34,6 +34,10 @@ def make_report(
         "plan": described,
         "timeline": [span._asdict() for span in timing.spans],
     }
+    if timing.moved is not None:
+        for node in report["per_node"]:
+            node["bytes_moved"] = dict(timing.moved.get(node["node"], {}))
+        report["bytes_moved"] = sum(sum(own.values()) for own in timing.moved.values())
     return _with_bottleneck(report)
 
 
@@ -57,6 +61,11 @@ def merge_reports(reports: Sequence[Report]) -> Report:
         {"node": k, "busy_seconds": sum(x["per_node"][k]["busy_seconds"] for x in reports)}
         for k in range(len(merged["per_node"]))
     ]
+    if "bytes_moved" in merged:
+        merged["bytes_moved"] = sum(report["bytes_moved"] for report in reports)
+        for k, node in enumerate(merged["per_node"]):
+            own = (Counter(report["per_node"][k]["bytes_moved"]) for report in reports)
+            node["bytes_moved"] = dict(sum(own, Counter[str]()))
     return _with_bottleneck(merged)
 
 
