@@ -12,7 +12,7 @@ from .cells import NARROW, WIDE
 from .engine import why_too_long
 from .example import write_example
 from .folder import DANGLES, Fold, Folder
-from .program import fold_program
+from .program import METHODS, fold_program
 from .reading import Entry, read_batches, sequences_of
 from .writing import FORMATS, Results, write
 
@@ -33,6 +33,12 @@ _OPTIONS = [
     _option(
         "-P --params", "Energies in ViennaRNA's format.  [default: Turner 2004]", metavar="FILE"
     ),
+    _option(
+        "--method",
+        "How the matrices are filled. All give the same.",
+        type=click.Choice(METHODS),
+        default="fast",
+    ),
     _option("--eval", "Give the energy of the structure that follows each sequence.", is_flag=True),
 ]
 
@@ -44,6 +50,7 @@ def _run(job: Job) -> None:
         lonely_pairs=not options["no_lp"],
         temperature=options["temperature"],
         parameters=options["params"],
+        method=options["method"],
         compile=job.compile,
     )
     write(_results(job, folder, InputFile(job.inputs[0])), job.format, job.output)
@@ -100,6 +107,6 @@ APP = App(
     formats=FORMATS,
     run=_run,
     example=write_example,
-    programs=lambda options: [fold_program(NARROW), fold_program(WIDE)],
+    programs=lambda options: [fold_program(x, options["method"]) for x in (NARROW, WIDE)],
     bench=_bench,
 )

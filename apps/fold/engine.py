@@ -40,8 +40,8 @@ def _memory() -> int:
 
 
 class Engine:
-    def __init__(self, model: Model, compile: Compile) -> None:
-        self.model, self._compiled = model, cache(compile)
+    def __init__(self, model: Model, compile: Compile, method: str) -> None:
+        self.model, self._compiled, self._method = model, cache(compile), method
 
     def fold(self, sequences: sl.Ragged, progress: Progress | None = None) -> NDArray[Any]:
         """A `Folded` for each sequence."""
@@ -53,7 +53,8 @@ class Engine:
         for chosen in _calls(lengths):
             longest, again = int(lengths[chosen[0]]), chosen
             for cells in self._widths(longest):
-                results[again] = self._compiled(fold_program(cells))(sequences[again], self.model)
+                program = fold_program(cells, self._method)
+                results[again] = self._compiled(program)(sequences[again], self.model)
                 again = again[results["energy"][again] == TOO_NARROW]
                 if not len(again):
                     break

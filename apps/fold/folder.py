@@ -13,6 +13,7 @@ from .evaluate import evaluate
 from .model import build_model
 from .notation import as_rna, why_not_a_sequence
 from .parameters import load_energies
+from .program import METHODS
 
 DANGLES = (0, 2)
 
@@ -35,13 +36,17 @@ class Folder:
         lonely_pairs: bool = True,
         temperature: float = 37.0,
         parameters: str | os.PathLike[str] | None = None,
+        method: str = "fast",
         compile: Compile = sl.compile,
     ) -> None:
         if dangles not in DANGLES:
             raise sl.InputError(f"dangles must be 0 or 2, not {dangles!r}")
+        if method not in METHODS:
+            raise sl.InputError(f"the method must be one of {', '.join(METHODS)}, not {method!r}")
         self._energies, self._dangles = load_energies(parameters, temperature), dangles
         try:
-            self._engine = Engine(build_model(self._energies, dangles, bool(lonely_pairs)), compile)
+            model = build_model(self._energies, dangles, bool(lonely_pairs))
+            self._engine = Engine(model, compile, method)
         except sl.InputError as error:
             raise sl.InputError(f"{parameters}: {error}") from None
 

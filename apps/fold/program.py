@@ -11,12 +11,16 @@ from .exterior import exterior_kernel
 from .fill import fill_kernel
 from .loops import Bytes
 from .model import Model
+from .plain_fill import plain_fill_kernel
 from .traceback import Folded, traceback_kernel
+
+METHODS = ("fast", "plain", "tiled")
 
 
 @cache
-def fold_program(cells: Cells) -> Callable[..., Any]:
-    fill, exterior, traceback = fill_kernel(cells), exterior_kernel(cells), traceback_kernel(cells)
+def fold_program(cells: Cells, method: str = "fast") -> Callable[..., Any]:
+    fill = fill_kernel(cells) if method == "fast" else plain_fill_kernel(cells, method == "tiled")
+    exterior, traceback = exterior_kernel(cells), traceback_kernel(cells)
 
     @sl.program
     def fold(sequences: sl.Stream[Bytes], model: Model) -> sl.Stream[Folded]:

@@ -225,3 +225,12 @@ def test_a_sequence_too_long_for_memory_is_refused_with_the_size(monkeypatch):
 def test_bad_arguments(call, message):
     with pytest.raises(sl.InputError, match=message):
         call()
+
+
+@pytest.mark.parametrize("method", ["plain", "tiled"])
+def test_the_plain_fills_give_the_same_structures(method):
+    sequences = random_rna([0, 3, 5, 64, 70, 97, 130], 5, "AGGCCUUN")
+    for options in ({}, {"lonely_pairs": False, "dangles": 0}):
+        expected = folder_for(**options).fold(sequences[3:])
+        assert folder_for(method=method, **options).fold(sequences[3:]) == expected
+    assert folder_for(method=method).fold(sequences[:3]) == folder_for().fold(sequences[:3])
