@@ -11,7 +11,7 @@ from streamlang.plan.plan import Plan
 from streamlang.runtime.backend import Options
 from streamlang.runtime.network import Network
 
-from .description import Machine
+from .description import interned
 from .events import SimulatedScheduler
 from .families.registry import FAMILIES
 from .machine_file import MachineFile, bundled_file, describe, read_file
@@ -19,8 +19,6 @@ from .runner import SimulatedTask
 
 # A batch should take this many times what it costs to start.
 _SHORTEST_BATCH = 50
-_MOST_KNOWN = 64
-_known: dict[str, Machine] = {}
 
 
 class Simulated:
@@ -28,7 +26,7 @@ class Simulated:
 
     def __init__(self, file: MachineFile, parameters: Mapping[str, Any]) -> None:
         self.file = file
-        machine = self.machine = _shared(describe(file, parameters))
+        machine = self.machine = interned(describe(file, parameters))
         self.family = FAMILIES[machine.family]
         self.hosts = self.family.hosts
         self.description = machine.description
@@ -42,7 +40,7 @@ class Simulated:
         return Simulated(self.file, parameters)
 
     def seconds(self, task: Task, work: Work) -> float:
-        lanes = 1 if task.serial else self.grain.lanes
+        lanes = 1 if task.serial else self.family.records_at_once(self.machine)
         return (1 + work.operations) / lanes / min(self.machine.issue_width, 2) / self.machine.hertz
 
     def load(self, task: Task, options: Options) -> SimulatedTask:
@@ -55,13 +53,6 @@ class Simulated:
 
     def scheduler(self, network: Network, plan: Plan, queue_limit: int) -> SimulatedScheduler:
         return SimulatedScheduler(self.family(self.machine, plan), network, plan, queue_limit)
-
-
-def _shared(machine: Machine) -> Machine:
-    """Equal descriptions become one object, so that they share their schedules."""
-    if len(_known) > _MOST_KNOWN:
-        _known.clear()
-    return _known.setdefault(repr(machine), machine)
 
 
 class Bundled:
@@ -83,4 +74,4 @@ def from_file(path: str) -> Simulated:
 
 
 IMAGINE, IXP2850, IXP2400 = Bundled("imagine"), Bundled("ixp2850"), Bundled("ixp2400")
-CELL = Bundled("cell")
+CELL, GTX580, E5620 = Bundled("cell"), Bundled("gtx580"), Bundled("e5620")

@@ -17,7 +17,7 @@ from streamlang.ir.types import I64, Buffer
 from streamlang.ir.walk import Rewriter, functions_of
 from streamlang.runtime.columns import NDArray
 
-_SPACE = 1 << 20  # of memory: no array has this number
+SPACE = 1 << 20  # of memory: no array has this number
 
 
 class Counters:
@@ -26,10 +26,12 @@ class Counters:
     def __init__(self, root: Function, lanes: int, position: int) -> None:
         self.lanes = lanes
         self.functions = functions_of(root)
-        # The first slots are not counts. They say how far a call moves on to its callee's bank.
+        # The first slots are not counts. They say how far a call moves on to its callee's bank,
+        # and where a trace starts.
         self.slots: dict[tuple[str, object], int] = {
             ("bank", function): k for k, function in enumerate(self.functions)
         }
+        self.slots["trace", None] = self.given = len(self.functions)
         self.site_of: dict[Statement, object] = {}
         self.counted: dict[Function, Function] = {}
         for function in self.functions:
@@ -39,18 +41,22 @@ class Counters:
     def counter(self, function: Function) -> "Counter":
         return Counter(self)
 
+    @property
+    def trace_shape(self) -> tuple[int, int]:
+        return 0, 0
+
     def blank(self, apart: Container[str]) -> NDArray:
-        banks = np.zeros((2, len(self.slots)), np.int64)
-        banks[0, : len(self.functions)] = [
-            len(self.slots) * (x.name in apart) for x in self.functions
-        ]
-        return banks
+        """Room for both banks, and then for a trace."""
+        size, (rows, width) = len(self.slots), self.trace_shape
+        values = np.zeros(2 * size + rows * width, np.int64)
+        values[: self.given + 1] = [*(size * (x.name in apart) for x in self.functions), 2 * size]
+        return values
 
     def _clearing(self, function: Function, position: int) -> Function:
         b, (*params, counters) = Counter(self), function.body.params
         b.counters = counters
         for bank in (0, len(self.slots)):
-            bounds = i32(bank + len(self.functions)), i32(bank + len(self.slots))
+            bounds = i32(bank + self.given + 1), i32(bank + len(self.slots))
             b.count(*bounds, (), lambda k: b.put(k, Const(I64, 0)))
         params.insert(position, counters)
         return replace(
@@ -94,10 +100,10 @@ class Counter(Rewriter):
         return replace(function, body=replace(body, params=(*body.params, self.counters)))
 
     def get(self, slot: Operand) -> Operand:
-        return self.value(nodes.Load, [self.counters, slot, NO_EXTENT], I64, space=_SPACE)
+        return self.value(nodes.Load, [self.counters, slot, NO_EXTENT], I64, space=SPACE)
 
     def put(self, slot: Operand, value: Operand) -> None:
-        self.add(nodes.Store, [self.counters, slot, NO_EXTENT, value, TRUE], space=_SPACE)
+        self.add(nodes.Store, [self.counters, slot, NO_EXTENT, value, TRUE], space=SPACE)
 
     def note(self, kind: str, site: object, amount: Operand | int = 1, op: Op = Op.ADD) -> Operand:
         """Updates a counter, and gives what it was."""
@@ -109,11 +115,14 @@ class Counter(Rewriter):
     def wide(self, operand: Operand) -> Operand:
         return self.convert(operand, I64)
 
+    def entered(self, block: Block, times: Operand | int = 1) -> None:
+        self.note("times", block, times)
+
     def copy_block(self, block: Block) -> Block:
         params, outer, self.site = fresh(block.params), self.site, block
         with self.region() as body:
             if block not in self._counted_ahead:
-                self.note("times", block)
+                self.entered(block)
             results = self.splice(block, *params)
         self.site = outer
         return Block(params, tuple(body), results)
@@ -126,7 +135,7 @@ class Counter(Rewriter):
                 trips = self._rounded_up(self.op(Op.SUB, high, low), abs(step))
                 self.note("entries", statement, self.op(Op.MIN, trips, 1))
                 if not statement.exits:
-                    self.note("times", statement.body, trips)
+                    self.entered(statement.body, trips)
                     self._counted_ahead.add(statement.body)
             case nodes.While():
                 self.note("entries", statement)

@@ -1,7 +1,9 @@
 """What a machine file holds. Each field is a key of the file, and each family adds its own."""
 
 from dataclasses import dataclass, field
-from typing import Annotated, Literal, TypeAlias
+from typing import Annotated, Literal, TypeAlias, TypeVar, cast
+
+from .recent import Recent
 
 # The least and the greatest value that a file may give.
 Count: TypeAlias = Annotated[int, 1, 1 << 50]
@@ -88,3 +90,12 @@ class Machine(Core):
     @property
     def hertz(self) -> float:
         return self.clock_mhz * 1e6
+
+
+M = TypeVar("M", bound=Machine)
+_known: Recent[Machine] = Recent(128)
+
+
+def interned(machine: M) -> M:
+    """Equal descriptions become one object, so that they share their schedules."""
+    return cast(M, _known.get(repr(machine), lambda: machine))

@@ -29,6 +29,10 @@ class Effort:
     apart: frozenset[str]  # the kernels that it is for, if not for the whole task
     beside: "Effort | None" = None  # the part of the call that another processor makes
 
+    def bytes_in(self, *roles: str, outputs: bool = False) -> int:
+        arrays = self.code.arrays.all.items()
+        return sum(self.sizes[k] for k, x in arrays if x.role in roles and x.is_output == outputs)
+
     def staged(self, *roles: str, outputs: bool = False) -> int:
         """The bytes in these roles that are copied between a nearer memory and the last."""
         return sum(

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
+import numpy as np
+
 from streamlang.ir import nodes
 from streamlang.ir.layout import columns_of
 from streamlang.ir.nodes import Operand
@@ -36,8 +38,9 @@ from ..native.launch import Launcher
 from .arrays import Arrays
 from .counting import Counters, Counts
 from .recent import Recent
+from .tracing import Tracers
 
-_LARGEST_REMEMBERED = 1 << 19  # bytes of input
+_LARGEST_REMEMBERED = 1 << 20  # bytes of input
 
 
 class Execution(NamedTuple):
@@ -46,18 +49,21 @@ class Execution(NamedTuple):
     counts: Counts
     apart: Counts  # of the kernels that were to be counted apart
     sizes: dict[Operand, int]  # of each array, in bytes
+    trace: NDArray
 
 
 class Counted:
     """One variant of one task. Machines with the same lanes and registers share it."""
 
-    def __init__(self, task: Task, target: Target, variant: Variant) -> None:
+    def __init__(self, task: Task, target: Target, variant: Variant, traces: bool) -> None:
         self.task, self.variant = task, variant
         self.lowered = lower(task, target, variant)
         self.arrays = Arrays(task, self.lowered)
         outputs = len(columns_of(task.output)) + task.tags_outputs
         position = len(self.lowered.function.body.params) - outputs
-        self.counters = Counters(self.lowered.function, self.lowered.lanes, position)
+        self.counters = (Tracers if traces else Counters)(
+            self.lowered.function, self.lowered.lanes, position
+        )
         self.launcher = Launcher(task)
         self._own_arrays = [
             statement
@@ -99,16 +105,19 @@ class Counted:
         cancellation: Cancellation,
         apart: frozenset[str],
     ) -> Execution:
-        banks = self.counters.blank(apart)
-        output = self.launcher(self._code, batches, order, [*fixed, banks.ravel()], cancellation)
-        counts, others = (Counts(self.counters, bank) for bank in banks.tolist())
+        values, size = self.counters.blank(apart), len(self.counters.slots)
+        output = self.launcher(self._code, batches, order, [*fixed, values], cancellation)
+        banks = values[: 2 * size].reshape(2, size).tolist()
+        counts, others = (Counts(self.counters, bank) for bank in banks)
+        trace = values[2 * size :].reshape(self.counters.trace_shape).astype(np.int32)
         given = [size for batch in batches for size in (0, *leaf_bytes(batch))]
         given += [0] * is_sorted(self.task, self.variant)
         given += [size for column in (*fixed, output) for size in leaf_bytes(column)]
         given += [4 * len(output)] * self.task.tags_outputs
         sizes: dict[Operand, int] = dict(zip(self.lowered.function.body.params, given, strict=True))
         records = math.prod(map(len, batches))
-        return Execution(records, output, counts, others, sizes | self.own_sizes(counts, others))
+        sizes |= self.own_sizes(counts, others)
+        return Execution(records, output, counts, others, sizes, trace)
 
     def own_sizes(self, *banks: Counts) -> dict[Operand, int]:
         """Those of its constants and its scratch. Before a run, only constant sizes are known."""
@@ -146,10 +155,12 @@ def _fingerprint(columns: Sequence[Column]) -> bytes | None:
 
 
 _codes: Recent[Counted] = Recent(48)
-_runs: Recent[Execution] = Recent(64 << 20, lambda run: bytes_of(run.output) + (16 << 10))
+_runs: Recent[Execution] = Recent(
+    64 << 20, lambda run: bytes_of(run.output) + run.trace.nbytes + (16 << 10)
+)
 
 
-def counted(task: Task, target: Target, variant: Variant) -> Counted:
+def counted(task: Task, target: Target, variant: Variant, traces: bool) -> Counted:
     """A sweep over machines or node counts lowers each kernel once."""
     key = digest(task.function), task.records, task.fixed, task.serial, repr(target), variant
-    return _codes.get(key, lambda: Counted(task, target, variant))
+    return _codes.get((key, traces), lambda: Counted(task, target, variant, traces))

@@ -30,6 +30,7 @@ class _Kernel:
     calls: int = 0
     tally: Tally = field(default_factory=Tally)
     placement: dict[str, str] = field(default_factory=dict)
+    ratios: dict[str, dict[str, float]] = field(default_factory=dict)
 
 
 class Ledger:
@@ -60,8 +61,17 @@ class Ledger:
         if effort:
             for unit, count in effort.core.units.items():
                 own.units[unit] += round(tally.units[unit] / count)
-            own.peaks |= effort.placement.used
-            kernel.placement |= placement_by_name(effort.code, effort.placement)
+            self.placed(node, name, effort)
+
+    def placed(self, node: int, name: str, effort: Effort) -> None:
+        self.nodes[node].peaks |= effort.placement.used
+        self.kernels[name].placement |= placement_by_name(effort.code, effort.placement)
+
+    def ratio(self, name: str, measure: str, over: float, under: float) -> None:
+        """Adds to both parts of a ratio that a kernel is reported with."""
+        parts = self.kernels[name].ratios.setdefault(measure, {"over": 0, "under": 0})
+        parts["over"] += over
+        parts["under"] += under
 
     def lent(self, node: int, helper: int, name: str, cycles: float) -> None:
         """Notes that `helper` did some of the work that was put down to `node`."""
@@ -87,6 +97,7 @@ class Ledger:
                     "limits": dict((+kernel.tally.limits).most_common()),
                     "software_routines": dict(+kernel.tally.routines),
                     "placement": kernel.placement,
+                    "ratio_parts": kernel.ratios,
                 }
                 for name, kernel in self.kernels.items()
             },

@@ -56,12 +56,21 @@ def read_file(path: str) -> MachineFile:
         if version is not None:
             problem = f"is {version!r}, but this streamlang reads version {VERSION}"
         raise _error(source, WrongKey(("version",), problem))
-    if "extends" in table:
-        if (base := table.pop("extends")) not in bundled_names():
-            known = f"{suggestion(str(base), bundled_names())}they are {', '.join(bundled_names())}"
-            raise _error(source, WrongKey(("extends",), f"must name a bundled machine: {known}"))
-        table = _merged(bundled_file(base).table, table)
-    return source._replace(table=table)
+    try:
+        parts = {k: _extended(x, (k,)) for k, x in table.items() if isinstance(x, dict)}
+        return source._replace(table=_extended(table | parts, ()))
+    except WrongKey as wrong:
+        raise _error(source, wrong) from None
+
+
+def _extended(table: dict[str, Any], key: Key) -> dict[str, Any]:
+    """A whole file may extend a bundled machine, and so may a table that describes a host."""
+    if "extends" not in table:
+        return table
+    if (base := table.pop("extends")) not in (names := bundled_names()):
+        known = f"{suggestion(str(base), names)}they are {', '.join(names)}"
+        raise WrongKey((*key, "extends"), f"must name a bundled machine: {known}")
+    return _merged(bundled_file(base).table, table)
 
 
 def _merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:

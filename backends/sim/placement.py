@@ -39,10 +39,10 @@ def place(
         return arrays.all[array].role != "stream", -accesses[array] / max(sizes[array], 1)
 
     def is_too_dear(array: Operand) -> bool:
-        """Another processor's array would be copied for each call, so it must be used often."""
+        """Another processor's array is copied for each call, which pays only if it is reused."""
         calls = sum(counts.times(entry.body) for entry in arrays.entries) if counts else 1
         used = accesses[array] * scalar_of(array.type).size * core.lanes
-        return array in arrays.foreign and used < calls * sizes[array]
+        return array in arrays.foreign and used <= 2 * calls * sizes[array]
 
     def room_taken(array: Operand, memory: Memory) -> int | None:
         role = arrays.all[array].role

@@ -60,7 +60,13 @@ class Reservations:
     def earliest(self, usage: Usage, ready: int) -> int | None:
         if usage.is_free:
             return ready
-        free = ~self.blocked(usage) >> (ready % self.period if self.period else ready)
+        free = ~self.blocked(usage)
+        if self.period and usage.stall:
+            # Just after something else, so as to leave no gap that is too short for its like.
+            taken = self._clashes(self.taken[ISSUE][0], 1)
+            after = free & (taken << 1 | taken >> (self.period - 1))
+            free = after if after & ((1 << self.period) - 1) else free
+        free >>= ready % self.period if self.period else ready
         wait = (free & -free).bit_length() - 1
         return None if self.period and wait >= self.period else ready + wait
 

@@ -6,6 +6,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from streamlang.errors import InputError, KernelError
 from streamlang.ir.layout import columns_of
 from streamlang.ir.printer import format_function
@@ -16,7 +18,7 @@ from streamlang.passes.notes import format_notes
 from streamlang.passes.target import Spread, Target, Variant
 from streamlang.passes.weights import count_work
 from streamlang.runtime.backend import Cancellation, Options
-from streamlang.runtime.columns import Column, NDArray, concatenate
+from streamlang.runtime.columns import Column, NDArray, Ragged, concatenate
 
 from ..native.backend import NativeTask
 from ..native.launch import Unsuitable
@@ -24,7 +26,7 @@ from ..native.ordering import are_few_or_long, sort_by_size
 from .audit import audit
 from .description import Core, Machine
 from .effort import Effort, effort_of, lay_out
-from .execution import Counted, counted, leaf_bytes
+from .execution import Counted, Execution, counted, leaf_bytes
 from .listing import format_schedule
 from .routines import LIBRARY
 
@@ -33,6 +35,7 @@ _LONGEST_STRIP = 1 << 16
 
 class SimulatedTask:
     compile_seconds = 0.0  # none of it is simulated
+    traces = False  # whether the lanes' addresses are sampled
 
     def __init__(self, machine: Machine, task: Task, options: Options) -> None:
         self.machine, self.task, self.options = machine, task, options
@@ -58,7 +61,7 @@ class SimulatedTask:
             "kept": frozenset(LIBRARY if core.library_math else ())
         } | self.settings
         variant = Variant(spread, side, lanes, self.options.checked, **settings)
-        return counted(self.task, target, variant)
+        return counted(self.task, target, variant, self.traces)
 
     def team(self) -> None:
         return None
@@ -87,17 +90,26 @@ class SimulatedTask:
     ) -> tuple[Column, list[Effort]]:
         """The output, and a kernel call for each strip."""
         first, *others = batches
-        step, efforts, outputs = self.strip(batches, fixed), list[Effort](), []
-        for start in range(0, len(first) or 1, step):
+        step, spread = self.strip(batches, fixed), self.spread(batches)
+        starts: Sequence[int] = range(0, len(first) or 1, step)
+        copies = None
+        if step == 1 and isinstance(first, Ragged) and not others and not self.task.function.yields:
+            starts, copies = _distinct(first)
+        efforts, outputs = list[Effort](), []
+        for start in starts:
             try:
                 strip = [first[start : start + step], *others]
-                outputs.append(self._run(strip, fixed, cancellation, efforts))
+                outputs.append(self._run(strip, spread, fixed, cancellation, efforts))
             except KernelError as error:
                 raise error._moved(start * math.prod(map(len, others))) from None
-        return concatenate(outputs), efforts
+        if copies is None:
+            return concatenate(outputs), efforts
+        return concatenate(outputs)[copies], [efforts[k] for k in copies.tolist()]
 
     def strip(self, batches: Sequence[Column], fixed: Sequence[Column]) -> int:
         """As many records as the streams' memory holds twice, beside the tables if those fit."""
+        if self.has_parallel_loops and self.spread(batches) is Spread.LOOPS:
+            return 1
         core, pairs = self.core, math.prod(map(len, batches[1:]))
         holders = (x for x in core.memories.values() if "stream" in x.holds)
         memory = next(holders, core.memories[core.home])
@@ -124,11 +136,11 @@ class SimulatedTask:
     def _run(
         self,
         batches: Sequence[Column],
+        spread: Spread,
         fixed: Sequence[Column],
         cancellation: Cancellation,
         efforts: list[Effort],
     ) -> Column:
-        spread = self.spread(batches)
         is_first_longer = len(batches[-1]) < min(len(batches[0]), self.lanes)
         side = 0 if is_first_longer and spread is Spread.RECORDS else -1
         with contextlib.suppress(Unsuitable):
@@ -163,10 +175,22 @@ class SimulatedTask:
         cancellation: Cancellation,
     ) -> tuple[Column, Effort]:
         run = code.run(batches, order, fixed, cancellation)
-        effort = effort_of(self.core, code, run)
+        effort = self.cost(code, run)
         if self.machine.audit:
             audit(effort, batches, order, fixed, run.output)
         return run.output, effort
+
+    def cost(self, code: Counted, run: Execution) -> Effort:
+        return effort_of(self.core, code, run)
+
+
+def _distinct(records: Ragged) -> tuple[Sequence[int], NDArray | None]:
+    """Where each record first comes, and which of those each is. A repeat is the same memory."""
+    places = np.stack([records._starts, *records._shape], axis=1)
+    _, firsts, kinds = np.unique(places, axis=0, return_index=True, return_inverse=True)
+    if len(firsts) == len(records):
+        return range(len(records) or 1), None
+    return np.sort(firsts).tolist(), np.argsort(np.argsort(firsts))[kinds.ravel()]
 
 
 def _record_bytes(type: Type) -> int:

@@ -2,7 +2,7 @@
 
 import dataclasses
 from numbers import Integral, Real
-from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
 
 from streamlang.errors import suggestion
 
@@ -39,6 +39,8 @@ def _table(value: Any, key: Key) -> dict[str, Any]:
 
 def _value(hint: Any, value: Any, key: Key) -> Any:
     origin, args = get_origin(hint), get_args(hint)
+    if origin is Union:  # with None, which stands for a key that is left out
+        return _value(args[0], value, key)
     if origin is dict:
         return {name: _value(args[1], x, (*key, name)) for name, x in _table(value, key).items()}
     if origin is tuple:

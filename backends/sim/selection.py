@@ -101,6 +101,8 @@ class Selection:
         op, args, result = statement.op, statement.args, statement.result
         if op is Op.BITCAST or (op is Op.NOT and result.type is BOOL):  # a branch has either sense
             return ""
+        if _NAMES.get(op) == "logic" and result.type == Vector(BOOL, self.core.lanes):
+            return "mask_logic"
         if op is Op.CONVERT:
             return self._convert(args[0], result)
         typed = max((result, *args[op is Op.SELECT :]), key=self.size)

@@ -1,6 +1,6 @@
 """How much of a kernel call is in `sl.parallel` loops, which several processors could share."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from streamlang.ir import nodes
@@ -14,20 +14,26 @@ from .timing import Timer
 class ParallelLoop(NamedTuple):
     """Its totals over a whole call."""
 
+    statement: nodes.For
     entries: int
     trips: int
     cycles: float
 
 
-def parallel_loops(timer: Timer, counts: Counts) -> list[ParallelLoop]:
-    """The outermost ones. A callee is taken to cost the same wherever it is called from."""
+def parallel_loops(
+    timer: Timer, counts: Counts, cost: Callable[[Sequence[Item]], float] | None = None
+) -> list[ParallelLoop]:
+    """The outermost ones, by `cost` if not by cycles.
+
+    A callee is taken to cost the same wherever it is called from.
+    """
     per_call: dict[Function, float] = {}
 
     def cycles(body: Body) -> float:
         items = items_of(body)
         calls = (x.statement for x in items if isinstance(x, Invoke) and not x.is_library)
         called = sum(counts.of(call) * per_call[call.callee] for call in calls)
-        return timer.of_items(items, counts).cycles + called
+        return (cost(items) if cost else timer.of_items(items, counts).cycles) + called
 
     for function in timer.items:  # callees come first
         per_call[function] = cycles(timer.program[function]) / (counts.times(function.body) or 1)
@@ -36,7 +42,7 @@ def parallel_loops(timer: Timer, counts: Counts) -> list[ParallelLoop]:
     def outermost(body: Body) -> Iterator[ParallelLoop]:
         for item in body:
             if loop := _parallel(item):
-                yield ParallelLoop(counts.entries(loop), counts.times(loop), cycles([item]))
+                yield ParallelLoop(loop, counts.entries(loop), counts.times(loop), cycles([item]))
             elif isinstance(item, Invoke) and not item.is_library:
                 if item.statement.callee not in seen:
                     seen.add(item.statement.callee)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import ClassVar, Generic, TypeVar
+from typing import ClassVar, Generic
 
 import simpy
 
@@ -10,12 +10,10 @@ from streamlang.ir.task import Task
 from streamlang.plan.plan import Plan
 from streamlang.runtime.backend import Options
 
-from .description import Machine
+from .description import M, Machine
 from .effort import Effort
 from .ledger import Ledger, Process
 from .runner import SimulatedTask
-
-M = TypeVar("M", bound=Machine)
 
 
 class System(Generic[M]):
@@ -37,6 +35,11 @@ class System(Generic[M]):
     def cycles_per_batch(cls, machine: M) -> float:
         """About what a batch costs besides its kernel, for the planner."""
         raise NotImplementedError
+
+    @classmethod
+    def records_at_once(cls, machine: M) -> int:
+        """How many it takes to keep all of a node's lanes busy."""
+        return machine.lanes
 
     def play(self, node: int, name: str, efforts: Sequence[Effort]) -> Process:
         """Makes the calls, and ends when the node is free. Gives what is still being written."""

@@ -40,6 +40,8 @@ def _lines(report: Row) -> Iterator[str]:
         shares = {x: n / cycles for x, n in kernel["limits"].items() if n >= cycles / 200}
         calls = counted(kernel["calls"], "call")
         yield f"  kernel {name}: {kernel['cycles']:,} cycles in {calls}; {_listed(shares, '.0%')}"
+        if ratios := {name.replace("_", " "): kernel[name] for name in kernel["ratio_parts"]}:
+            yield f"    {_listed(ratios, '.2f')}"
         if kernel["software_routines"]:
             commonest = dict(Counter(kernel["software_routines"]).most_common(_MOST_ROUTINES))
             yield f"    commonest software routines: {_listed(commonest, ',')}"

@@ -30,7 +30,14 @@ def concluded(report: dict[str, Any]) -> dict[str, Any]:
     """`report`, with what follows from its counts."""
     nodes = [node | {"unit_use": _unit_use(node)} for node in report["per_node"]]
     mean = sum(node["busy_seconds"] for node in nodes) / len(nodes)
-    return report | {"per_node": nodes, "mean_busy_seconds": mean, "bottleneck": _limit(report)}
+    kernels = {name: kernel | _ratios(kernel) for name, kernel in report["kernels"].items()}
+    derived = {"per_node": nodes, "kernels": kernels, "mean_busy_seconds": mean}
+    return report | derived | {"bottleneck": _limit(report)}
+
+
+def _ratios(kernel: Mapping[str, Any]) -> dict[str, float]:
+    parts = kernel["ratio_parts"].items()
+    return {name: round(x["over"] / (x["under"] or 1), 4) for name, x in parts}
 
 
 def _unit_use(node: Mapping[str, Any]) -> dict[str, float]:
@@ -50,7 +57,7 @@ def _limit(report: Mapping[str, Any]) -> str:
         return "No kernel had any work."
     sentence = f"Node {node['node']} runs kernels {busy:.0%} of the time"
     waits = {cause: count / cycles for cause, count in stalls.items()}
-    waits["other nodes"] = node["idle_cycles"] / cycles
+    waits["other nodes" if len(nodes) > 1 else "its last transfers"] = node["idle_cycles"] / cycles
     if busy >= _MOSTLY:
         name = _largest(node["kernel_cycles"])
         limit = _largest(report["kernels"][name]["limits"])

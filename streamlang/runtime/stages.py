@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from threading import Event
 from typing import NamedTuple, TypeAlias
 
@@ -17,7 +17,7 @@ from ..plan.strategies import Dealing
 from .actor import Actor, Fault
 from .backend import Cancelled, Runner, RunnerWithHost, Team
 from .channel import Channel
-from .columns import Column, Fields, as_array, compact, concatenate, elements, sizes_of
+from .columns import Column, Fields, NDArray, as_array, compact, concatenate, elements, sizes_of
 from .routing import HeldSide
 from .samples import predicted_work
 
@@ -30,6 +30,7 @@ _MOST_WEIGHED = 4096
 # A batch grows by up to this factor rather than leave a few records for one of their own.
 _STRETCH = 1.125
 _SAMPLED = 32  # records, from which the rates of unlike nodes are found
+_STRETCHES = 4
 
 
 class Batch(NamedTuple):
@@ -96,7 +97,7 @@ class KernelActor(Actor):
         ends = np.cumsum(sizes + _RECORD_WEIGHT, dtype=float)
         self._mean_weight = self._mean_weight or ends[-1] / len(ends)
         ends *= stride / (batch * self._mean_weight)
-        count = len(ends) if ends[-1] <= _STRETCH else int(np.searchsorted(ends, 1)) + 1
+        count = len(ends) if ends[-1] <= _STRETCH else int(np.searchsorted(ends, 1 - 1e-9)) + 1
         overshoots = 1 < count <= len(ends) and ends[count - 1] > 1.5
         return min((count - overshoots) * stride, len(ahead)), ends[0] / stride
 
@@ -152,17 +153,18 @@ class BalancedActor(MapActor):
         assert isinstance(runner, RunnerWithHost)
         if not self.parts:
             records = self.inputs[0].take(min(self.inputs[0].records, self.stage.largest_batch))
-            self.parts = self._split(runner, records, nodes)
+            work = predicted_work(runner.task, records, self.fixed_values())
+            for stretch in _like_stretches(work):
+                self.parts += self._split(runner, records[stretch], work[stretch])
         node, part = self.parts.pop(0)
         on = runner.on_host() if node == nodes[-1] else runner
         return self._batch_of([part], on=on)._replace(node=node)
 
     def _split(
-        self, runner: RunnerWithHost, records: Column, nodes: Sequence[int]
+        self, runner: RunnerWithHost, records: Column, work: NDArray
     ) -> list[tuple[int, Column]]:
-        cards, fixed = len(nodes) - 1, self.fixed_values()
-        work = predicted_work(runner.task, records, fixed)
-        ends = np.cumsum(work)
+        nodes, fixed, ends = self.stage.place.nodes, self.fixed_values(), np.cumsum(work)
+        cards = len(nodes) - 1
         # Records are sampled in proportion to their work, since the large ones set the rates.
         typical = np.searchsorted(ends, (np.arange(_SAMPLED) + 0.5) / _SAMPLED * ends[-1])
         share = runner.host_share(records[np.unique(typical)], fixed, cards)
@@ -170,6 +172,15 @@ class BalancedActor(MapActor):
         cuts = [*np.searchsorted(ends - work / 2, wanted).tolist(), len(records)]
         pairs = zip(nodes, pairwise(cuts), strict=True)
         return [(node, records[low:high]) for node, (low, high) in pairs if low < high]
+
+
+def _like_stretches(work: NDArray) -> list[slice]:
+    """The nodes' rates depend on size, so a stream whose sizes drift is shared a part at a time."""
+    parts = [part for part in np.array_split(work, _STRETCHES) if len(part)]
+    means = [part.mean() for part in parts]
+    if len(parts[-1]) < _SAMPLED or max(means) < 1.5 * min(means):
+        return [slice(None)]
+    return [slice(*bounds) for bounds in pairwise(accumulate(map(len, parts), initial=0))]
 
 
 class CrossActor(MapActor):

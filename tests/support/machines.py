@@ -2,8 +2,25 @@
 
 from streamlang.backends.sim.machine_file import bundled_names
 
+import streamlang as sl
+
 MACHINES = bundled_names()
 
 
 def machine_for(seed):
     return MACHINES[seed % len(MACHINES)]
+
+
+def reporter(backend):
+    """Runs a program and gives its report. In a parameter's name, __ stands for a dot."""
+
+    def report(program, *args, nodes=1, strategy="parallel", **machine):
+        machine = {name.replace("__", "."): value for name, value in machine.items()}
+        return sl.compile(program, backend, nodes, strategy, machine=machine).run(*args).report
+
+    return report
+
+
+def only_kernel(report):
+    (kernel,) = report["kernels"].values()
+    return kernel

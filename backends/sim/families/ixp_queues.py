@@ -120,6 +120,7 @@ def slowdown(
     fabric, busy_until = _Fabric(machine, rng), [0.0] * engines
     everyone = [_Thread(k // threads, demands, rng) for k in range(engines * threads)]
     events = [(0.0, k) for k in range(len(everyone))]
+    sample = max(sample, 80 * len(everyone))
     warming = sample // 4 + 4 * len(everyone)
     issued, now, marked = 0, 0.0, (0.0, 0.0)
     while issued < warming + sample:

@@ -4,7 +4,15 @@ from typing import Any
 
 from ..system import System
 from .cell import Cell
+from .cpu import Cpu
+from .gpu import Gpu
 from .imagine import Imagine
 from .ixp import Ixp
 
-FAMILIES: dict[str, type[System[Any]]] = {"imagine": Imagine, "ixp": Ixp, "cell": Cell}
+FAMILIES: dict[str, type[System[Any]]] = {
+    "imagine": Imagine,
+    "ixp": Ixp,
+    "cell": Cell,
+    "gpu": Gpu,
+    "cpu": Cpu,
+}

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from machines import reporter
 from streamlang.apps.route.program import scan4
 
 import streamlang as sl
@@ -47,9 +48,7 @@ def lookups(xs: Ints, table: Table):
     return xs.map(look_up, table=table)
 
 
-def report(program, *args, nodes=1, strategy="parallel", **machine):
-    machine = {name.replace("__", "."): value for name, value in machine.items()}
-    return sl.compile(program, "imagine", nodes, strategy, machine=machine).run(*args).report
+report = reporter("imagine")
 
 
 def busy(*args, **settings):

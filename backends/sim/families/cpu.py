@@ -1,0 +1,42 @@
+"""An ordinary multicore processor, whose cores share only the memory's bandwidth."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from streamlang.plan.plan import Plan
+
+from ..description import Cycles, Machine, Rate
+from ..effort import Effort
+from ..ledger import Process
+from ..system import Port, System
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class CpuMachine(Machine):
+    batch_cycles: Cycles  # to hand a batch to a thread
+    memory_bytes_per_cycle: Rate
+
+
+class Cpu(System[CpuMachine]):
+    machine_type = CpuMachine
+
+    def __init__(self, machine: CpuMachine, plan: Plan) -> None:
+        super().__init__(machine, plan)
+        self.memory = Port(self.clock, machine.memory_bytes_per_cycle, 0)
+
+    @classmethod
+    def cycles_per_batch(cls, machine: CpuMachine) -> float:
+        return machine.batch_cycles + 1
+
+    def play(self, node: int, name: str, efforts: Sequence[Effort]) -> Process:
+        yield from self.ledger.waiting(
+            node, "a batch", self.clock.timeout(self.machine.batch_cycles)
+        )
+        for effort in efforts:
+            size = effort.tally.traffic[self.machine.home]
+            size += sum(effort.staged("stream", "record", outputs=x) for x in (False, True))
+            moved = self.memory.transfer(size)
+            yield self.clock.timeout(effort.tally.cycles)
+            yield from self.ledger.waiting(node, "the memory's bandwidth", moved)
+            self.ledger.ran(node, name, effort.tally, effort)
+        return []

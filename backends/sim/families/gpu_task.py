@@ -1,0 +1,96 @@
+"""A task on a simulated GPU, and on its host."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+from streamlang.errors import KernelError
+from streamlang.ir.nodes import Statement
+from streamlang.ir.task import Task
+from streamlang.passes.target import Spread
+from streamlang.runtime.backend import Cancellation, Options
+from streamlang.runtime.columns import Column, NDArray
+
+from ...cuda.mapping import spread_for
+from ..description import Core, interned
+from ..effort import Effort, effort_of
+from ..execution import Counted, Execution
+from ..recent import Recent
+from ..runner import SimulatedTask
+from .gpu_blocks import Block, block_of, shape_of
+from .gpu_launch import cycles_when_full
+from .gpu_memory import GpuMachine, Request, requests_of
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class GpuEffort(Effort):
+    block: Block
+
+
+@lru_cache(maxsize=64)
+def _shared_among(machine: GpuMachine, sharers: int) -> Core:
+    memories = {name: replace(x, sharers=sharers) for name, x in machine.memories.items()}
+    return replace(machine, memories=memories)
+
+
+_efforts: Recent[GpuEffort] = Recent(512)
+
+
+class GpuTask(SimulatedTask):
+    machine: GpuMachine
+    traces = True
+
+    def __init__(self, machine: GpuMachine, task: Task, options: Options) -> None:
+        self._share = machine.host_share
+        machine = interned(replace(machine, host_share=None))  # a sweep of it recosts nothing
+        super().__init__(machine, task, options)
+        self.settings = {"transposing": machine.coalescing, "grouping": machine.grouping}
+        self._host = SimulatedTask(
+            interned(replace(machine.host, audit=machine.audit)), task, options
+        )
+        self._requests: Recent[dict[Statement, Request]] = Recent(64)
+
+    def spread(self, batches: Sequence[Column] | None) -> Spread:
+        return spread_for(self.task, batches)
+
+    def strip(self, batches: Sequence[Column], fixed: Sequence[Column]) -> int:
+        return 1 if self.spread(batches) is Spread.LOOPS else super().strip(batches, fixed)
+
+    def cost(self, code: Counted, run: Execution) -> Effort:
+        """Scratch goes in shared memory only as far as that leaves room for as many warps."""
+        shape = shape_of(self.machine, effort_of(_shared_among(self.machine, 1 << 30), code, run))
+        sharers = shape.resident * (1 if code.variant.spread is Spread.LOOPS else shape.warps)
+        effort = effort_of(_shared_among(self.machine, sharers), code, run)
+        return _efforts.get(effort, lambda: self._with_block(effort, run.trace))
+
+    def _with_block(self, effort: Effort, trace: NDArray) -> GpuEffort:
+        machine, shape = self.machine, shape_of(self.machine, effort)
+        warps = shape.warps * shape.resident
+        copies = shape.resident if effort.code.variant.spread is Spread.LOOPS else warps
+        # Calls of like size use memory alike, so the first one's addresses stand for them all.
+        key = effort.timer, shape, effort.tally.cycles.bit_length()
+        requests = self._requests.get(
+            key, lambda: requests_of(machine, effort, trace, warps, copies)
+        )
+        return GpuEffort(**vars(effort), block=block_of(machine, effort, shape, requests))
+
+    def on_host(self) -> SimulatedTask:
+        return self._host
+
+    def host_share(self, typical: Column, fixed: Sequence[Column], cards: int) -> float:
+        """With the host K times slower than a card, 1 / (K + 1). The trial runs are not timed."""
+        machine = self.machine
+        if self._share is not None:
+            return self._share
+        try:
+            ours, theirs = (
+                x.simulate([typical], fixed, Cancellation())[1] for x in (self, self._host)
+            )
+        except KernelError:  # the real run will say where
+            return 0
+        blocks = [effort.block for effort in ours if isinstance(effort, GpuEffort)]
+        card = cycles_when_full(machine, blocks) / machine.hertz
+        host = (
+            sum(effort.tally.cycles for effort in theirs) / machine.host.nodes / machine.host.hertz
+        )
+        return card / (card + cards * host)
