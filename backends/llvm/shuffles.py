@@ -1,10 +1,14 @@
 """What shuffles do better than memory: small-table lookups, and interleaving ragged records."""
 
+from collections.abc import Callable, Iterable
+
 from streamlang.ir.nodes import COPY_SLACK
 
 from .abi import PAGE
 from .memory import spare_bytes
 from .text import Body, Module, Reg, constant, i64, type_text
+
+_AHEAD, _READ_INTO_NEAREST_CACHE = 256, (0, 3, 1)
 
 
 def table_bytes(b: Body, element_bytes: int, entries: int) -> int:
@@ -92,21 +96,38 @@ def _define_transpose(module: Module, name: str, size: int, lanes: int) -> None:
     target, sources, counts, longest = params
     side = min(COPY_SLACK // size, lanes)
     sources = b.select(b.compare("sgt", counts, 0), sources, b.splat(spare_bytes(b), lanes))
-    done_so_far, again, end = b.stack("i32"), b.label(), b.label()
+    done_so_far = b.stack("i32")
     b.store(constant("i32", 0, 0), done_so_far)
-    b.jump(again)
-    b.start(again)
-    done = b.load("i32", 0, done_so_far)
-    b.jump_if(b.compare("sge", done, longest), end)
-    # A lane that has run out keeps reading just past its end.
-    starts = b.offset(element, sources, b.intrinsic("smin", counts, b.splat(done, lanes)))
-    rows = [b.load(element, side, b.extract(starts, lane)) for lane in range(lanes)]
-    first = b.offset(type_text(element, lanes), target, b.resize(done, 64, True))
-    for k, column in enumerate(_transpose_blocks(b, rows, side)):
-        b.store(column, b.offset(element, first, i64(k * lanes)))
-    b.store(b.binary("add", done, side), done_so_far)
-    b.jump(again)
-    b.start(end)
+
+    def copy_until(stop: Reg, addresses: Callable[[Reg], Iterable[Reg]]) -> None:
+        again, end = b.label(), b.label()
+        b.jump(again)
+        b.start(again)
+        done = b.load("i32", 0, done_so_far)
+        b.jump_if(b.compare("sge", done, stop), end)
+        rows = [b.load(element, side, address) for address in addresses(done)]
+        first = b.offset(type_text(element, lanes), target, b.resize(done, 64, True))
+        for k, column in enumerate(_transpose_blocks(b, rows, side)):
+            b.store(column, b.offset(element, first, i64(k * lanes)))
+        b.store(b.binary("add", done, side), done_so_far)
+        b.jump(again)
+        b.start(end)
+
+    def in_step(done: Reg) -> Iterable[Reg]:
+        addresses = [b.offset(element, start, b.resize(done, 64, True)) for start in own]
+        for address in addresses:  # a processor does not follow so many streams by itself
+            settings = (constant("i32", 0, k) for k in _READ_INTO_NEAREST_CACHE)
+            b.call("llvm.prefetch.p0", "void", 0, b.offset("i8", address, i64(_AHEAD)), *settings)
+        return addresses
+
+    def held_back(done: Reg) -> Iterable[Reg]:
+        """A lane that has run out keeps reading just past its end."""
+        starts = b.offset(element, sources, b.intrinsic("smin", counts, b.splat(done, lanes)))
+        return (b.extract(starts, lane) for lane in range(lanes))
+
+    own = [b.extract(sources, lane) for lane in range(lanes)]
+    copy_until(b.call(f"llvm.vector.reduce.smin.{counts.suffix}", "i32", 0, counts), in_step)
+    copy_until(longest, held_back)
     b.do("ret void")
     b.define(name, f"define internal void @{name}({', '.join(map(str, params))}) noinline nounwind")
 
