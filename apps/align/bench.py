@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +23,7 @@ _LONG_RUN_CELLS = 50e9
 
 
 def bench(inputs: Sequence[str]) -> Iterator[Measurement]:
-    """Uses the query of median length. Without inputs, uses a made-up proteome."""
+    """Uses the query of median length. Without inputs, uses a made-up proteome and chromosome."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         paths = inputs or write_example(folder, queries=(545,), targets=4400)
@@ -32,9 +33,15 @@ def bench(inputs: Sequence[str]) -> Iterator[Measurement]:
         cells = len(query) * sum(map(len, targets))
         if not cells:
             raise sl.InputError("there is nothing to align")
+        if len(targets) == 1 and not (query + targets[0]).upper().strip(b"ACGTN"):
+            yield from _one_long_target(query.upper(), targets[0].upper())
+            return
         yield _in_memory(query, targets, cells)
         yield _whole_command(query, ids, targets, cells, folder)
         yield _from_the_cache()
+    if not inputs:
+        bases = np.random.default_rng(0).choice(list(b"ACGT"), 330_075).astype(np.uint8).tobytes()
+        yield from _one_long_target(bases[:75], bases[75:])
 
 
 def _peers(query: bytes, targets: list[bytes]) -> dict[str, Callable[[], Any]]:
@@ -94,6 +101,28 @@ def _whole_command(
     best = race({"ours": ours, **_peers(query, targets * copies)}, rounds=3)
     name = f"align: whole command, {cells * copies / 1e9:.0f} billion cells"
     return _against(name, best, cells * copies, 1.5)
+
+
+def _one_long_target(query: bytes, target: bytes) -> Iterator[Measurement]:
+    """Against the fastest of parasail's routines that give the right score."""
+    matrix, text, costs = parasail.matrix_create("ACGT", 2, -3), target.decode(), (5, 2)
+    expected = parasail.sw_striped_32(query.decode(), text, *costs, matrix).score
+    peers = {}
+    for layout, width in product(("striped", "scan"), ("8", "16")):
+        profile = getattr(parasail, f"profile_create_{width}")(query.decode(), matrix)
+        routine = partial(getattr(parasail, f"sw_{layout}_profile_{width}"), profile, text, *costs)
+        if routine().score == expected:
+            peers[f"parasail {layout} {width}"] = routine
+    for nodes in (1, 2):
+        compile = partial(sl.compile, nodes=nodes)
+        aligner = Aligner("local", Matrix.simple(2, -3), *costs, compile=compile)
+        ours = partial(aligner.scores, [query], [target])
+        if ours().item() != expected:
+            raise sl.Error("the score differs from parasail's")
+        name = (
+            f"align: {len(query)} against {len(target):,} bases, {nodes} thread{'s' * (nodes > 1)}"
+        )
+        yield _against(name, race({"ours": ours, **peers}, 15), len(query) * len(target), 1.5)
 
 
 def _from_the_cache() -> Measurement:

@@ -127,8 +127,13 @@ class Costs:
         transfer, resolve, *rerun = scan.partition.tasks()
         plain = size * seconds(task_of(scan), *block[:-1], 1, *fixed)
         shared = seconds(transfer, *block, *fixed)
-        if scan.is_stream:
-            shared += seconds(*rerun, *block, *state, *fixed) if rerun else plain
+        if rerun:  # which puts each state in its lane's scratch, and then in its place
+            moved = 2 * size * sum(column.scalar.size for column in columns_of(scan.type))
+            shared += (
+                seconds(*rerun, *block, *state, *fixed) + moved * self.machine.seconds_per_byte
+            )
+        elif scan.is_stream:
+            shared += plain
         return shared / plain, seconds(
             resolve, *_with_length(resolve.records[0], 1), *state
         ) / plain

@@ -31,7 +31,10 @@ def choose_method(node: Node, place: Place, costs: Costs) -> Choice:
         return Choice(node, place)
     shared, serial = costs.partitioning(node)
     calls = len(node.partition.tasks()) + copies - 2
-    predicted = seconds * (shared / copies + serial) + calls * machine.seconds_per_batch
+    groups = max(records, 1) / node.partition.part_size(records) / machine.grain.lanes
+    predicted = (
+        seconds * (shared / min(copies, groups) + serial) + calls * machine.seconds_per_batch
+    )
     if node.may_choose and predicted >= seconds:
         return Choice(node.but(partition=None), Place(place.nodes[:1]))
     return Choice(node, place, shared + serial)

@@ -22,6 +22,8 @@ from ..passes.dead_code import remove_dead_code
 from ..passes.inline import inline
 from .semiring import Algebra
 
+_USE_THE_INPUT = "make it depend only on the input"
+
 
 class Linear:
     """A function whose first `count` parts are variables, and whose results are their new values.
@@ -31,8 +33,11 @@ class Linear:
     """
 
     def __init__(self, function: Function, count: int, algebra: Algebra, sizes: int = 0) -> None:
-        def is_inlined(call: nodes.Call, *_: object) -> bool:
-            return not (algebra.is_join(call) or algebra.is_extend(call))
+        self.as_written: dict[Function, Function] = {}  # inlining changes the callees that stay
+
+        def is_inlined(call: nodes.Call, callee: Function, _: int) -> bool:
+            self.as_written[callee] = call.callee
+            return not (algebra.is_join(call.callee) or algebra.is_extend(call.callee))
 
         self.function = remove_dead_code(inline(function, is_inlined))
         self.count, self.algebra, self.sizes = count, algebra, sizes
@@ -77,7 +82,7 @@ class _Lifter(Rewriter):
     def __init__(self, linear: Linear, affine: Operand) -> None:
         super().__init__()
         self.algebra, self.variables, self.affine = linear.algebra, linear.variables, affine
-        self.origins = origins_of(linear.function)
+        self.origins, self.as_written = origins_of(linear.function), linear.as_written
 
     def lifted(self, old: Operand) -> Operand:
         """An operand that stands in the place of a variable."""
@@ -114,9 +119,9 @@ class _Lifter(Rewriter):
         elif isinstance(statement, nodes.Compute | nodes.Call):
             self.bind(statement.results, [self._operation(statement)])
         elif not isinstance(statement, nodes.Load | nodes.Store | nodes.View):
-            self._refuse("this size or bound depends on the state", "make it depend on the input")
+            self._refuse("this size or bound depends on the state", _USE_THE_INPUT)
         elif is_variable(args[1]):
-            self._refuse("this index depends on the state", "make it depend on the input")
+            self._refuse("this index depends on the state", _USE_THE_INPUT)
         else:
             is_store = isinstance(statement, nodes.Store)
             values = [self.lifted(args[3]), self.new(args[4])] if is_store else []
@@ -140,7 +145,7 @@ class _Lifter(Rewriter):
         results = statement.results
         leading = 1 if not isinstance(statement, nodes.Loop) else statement.leading_args
         if not self.variables.isdisjoint(statement.args[:leading]):
-            self._refuse("this choice depends on the state", "make it depend on the input")
+            self._refuse("this choice depends on the state", _USE_THE_INPUT)
         if isinstance(statement, nodes.Parallel):
             for result, reducer in zip(results, statement.reducers, strict=True):
                 if result in self.variables and reducer is not self.algebra.joining:
@@ -166,7 +171,7 @@ class _Lifter(Rewriter):
                 if not isinstance(inner, nodes.Exit):
                     self.visit(inner)
                 elif inner.args[0] in self.variables:
-                    self._refuse("this exit depends on the state", "make it depend on the input")
+                    self._refuse("this exit depends on the state", _USE_THE_INPUT)
                 else:
                     given = self._handed_to(results, inner.args[1:])
                     self.copy(inner, [self.new(inner.args[0]), *given])
@@ -174,20 +179,25 @@ class _Lifter(Rewriter):
 
         return self.block(fresh(block.params), fill)
 
-    def _operation(self, statement: Statement) -> Operand:
+    def _operation(self, statement: nodes.Compute | nodes.Call) -> Operand:
         algebra, args = self.algebra, statement.args
-        op = statement.op if isinstance(statement, nodes.Compute) else None
+        op = (
+            statement.op
+            if isinstance(statement, nodes.Compute)
+            else self.as_written[statement.callee]
+        )
         is_first_only = self.variables.isdisjoint(args[1:])
-        if algebra.is_join(statement):
+        if algebra.is_join(op):
             return algebra.join(self, *map(self.lifted, args))
-        if algebra.is_extend(statement):
+        if algebra.is_extend(op):
             return self._extended(*args)
         if op is Op.SELECT and args[0] not in self.variables:
             arms = [self.lifted(x) for x in args[1:]]
             return arms[0] if arms[0] == arms[1] else self.op(op, self.new(args[0]), *arms)
         if algebra.is_ring and op is Op.FMA:
             return algebra.join(self, self._extended(*args[:2]), self.lifted(args[2]))
-        if algebra.is_ring and (op in (Op.SUB, Op.NEG) or (op is Op.SHL and is_first_only)):
+        is_ring_op = op in (Op.SUB, Op.NEG) or (op is Op.SHL and is_first_only)
+        if algebra.is_ring and is_ring_op and isinstance(op, Op):
             parts = [
                 self.lifted(args[0]),
                 *map(self.new if op is Op.SHL else self.lifted, args[1:]),
@@ -195,6 +205,8 @@ class _Lifter(Rewriter):
             return self.compute(op, parts, algebra.type, fast=algebra.type.is_float)
         if is_first_only and (inverse := self._inverse(op, self.new(args[-1]))):
             return algebra.extend(self, self.new(args[0]), self._term(inverse))
+        if op is Op.WITHIN:
+            self._refuse("this index or size depends on the state", _USE_THE_INPUT)
         if op in COMPARISONS:
             fix = "choose between results with min() or max(), and test only the input"
             self._refuse("this compares the state", fix)
@@ -213,7 +225,7 @@ class _Lifter(Rewriter):
         variable, term = self.all_new((x, y) if x in self.variables else (y, x))
         return self.algebra.extend(self, variable, self._term(term))
 
-    def _inverse(self, op: Op | None, term: Operand) -> Operand | None:
+    def _inverse(self, op: Op | Function, term: Operand) -> Operand | None:
         """What to extend by, in place of subtracting a term or dividing by it."""
         extending, type = self.algebra.extending, self.algebra.type
         if (op, extending) == (Op.SUB, Op.ADD) and (type.is_signed or type.is_float):
@@ -223,5 +235,5 @@ class _Lifter(Rewriter):
         return None
 
     def _fix(self) -> str:
-        join, extend = str(self.algebra.semiring).strip("()").split(", ")
-        return f"combine earlier results only by {join}, and {extend} one only with the input"
+        join, extend = self.algebra.join_name, self.algebra.extend_name
+        return f"join results with {join}, and extend one with {extend} and a term from the input"

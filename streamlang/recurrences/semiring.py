@@ -2,14 +2,14 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 from ..errors import CompileError, Position
+from ..ir.arithmetic import meaning
 from ..ir.builder import Builder, constant
 from ..ir.compose import call
 from ..ir.faults import Fault
-from ..ir.nodes import Call, Check, Compute, Const, Function, Operand, Statement
+from ..ir.nodes import Check, Const, Function, Operand
 from ..ir.ops import Op
 from ..ir.printer import digest
 from ..ir.types import BOOL, F64, Scalar
@@ -21,7 +21,7 @@ _OPS = {
     "+": Op.ADD, "*": Op.MUL, "min": Op.MIN, "max": Op.MAX, "|": Op.OR, "&": Op.AND, "^": Op.XOR
 }  # fmt: skip
 # The zero and the one of each. For integers, the ends of the type stand for the infinities.
-_KNOWN: dict[object, tuple[float, float]] = {
+_KNOWN: dict[tuple[str, str], tuple[float, float]] = {
     ("+", "*"): (0, 1),
     ("min", "+"): (math.inf, 0),
     ("max", "+"): (-math.inf, 0),
@@ -32,7 +32,6 @@ _KNOWN: dict[object, tuple[float, float]] = {
 }
 
 
-@dataclass(frozen=True)
 class Semiring:
     """`join` chooses among paths or adds them up, and `extend` makes a path longer.
 
@@ -43,25 +42,30 @@ class Semiring:
 
     __module__ = "streamlang"
 
-    join: str | Callable[..., Any]
-    extend: str | Callable[..., Any]
-    zero: float | None = None
-    one: float | None = None
-
-    def __post_init__(self) -> None:
-        for given in (self.join, self.extend):
+    def __init__(
+        self,
+        join: str | Callable[..., Any],
+        extend: str | Callable[..., Any],
+        *,
+        zero: float | None = None,
+        one: float | None = None,
+    ) -> None:
+        for given in (join, extend):
             if not isinstance(given, Kernel) and not (isinstance(given, str) and given in _OPS):
                 fix = f"give a kernel of two numbers, or one of {', '.join(map(repr, _OPS))}"
                 refuse(f"{given!r} cannot be an operation of a semiring", fix)
-        if (self.join, self.extend) in _KNOWN:
-            if (self.zero, self.one) != (None, None):
+        self._pair: tuple[Any, Any] = join, extend
+        if self._pair in _KNOWN:
+            if (zero, one) != (None, None):
                 refuse(f"{self} has its own zero and one", "leave them out")
-        elif not all(hasattr(x, "__float__") for x in (self.zero, self.one)):
-            usual = ", ".join(f"({join}, {extend})" for join, extend in _KNOWN)  # type: ignore
+            zero, one = _KNOWN[self._pair]
+        if zero is None or one is None or not all(hasattr(x, "__float__") for x in (zero, one)):
+            usual = ", ".join(f"({', '.join(pair)})" for pair in _KNOWN)
             refuse(f"{self} is not a known semiring", f"give its zero and one, or use {usual}")
+        self._zero, self._one = zero, one
 
-    def __str__(self) -> str:
-        return f"({_name(self.join)}, {_name(self.extend)})"
+    def __repr__(self) -> str:
+        return f"({', '.join(map(_name, self._pair))})"
 
 
 def _name(operation: object) -> str:
@@ -72,24 +76,36 @@ class Algebra:
     """A semiring over one type. What is known to be `zero` is folded away as the IR is built."""
 
     def __init__(self, semiring: Semiring, type: Scalar, position: Position) -> None:
-        self.semiring, self.type = semiring, type
-        self.joining = _operation(semiring.join, type, position)
-        self.extending = _operation(semiring.extend, type, position)
-        self._pair = semiring.join, semiring.extend
+        self.semiring, self.type, self._pair = semiring, type, semiring._pair
+        self.join_name, self.extend_name = map(_name, self._pair)
+        self.joining, self.extending = (_operation(x, type, position) for x in self._pair)
         self.is_ring = self._pair == ("+", "*")
-        zero, one = _KNOWN.get(self._pair) or (semiring.zero or 0, semiring.one or 0)
+        zero, one = semiring._zero, semiring._one
         self.zero, self.one = constant(type, zero), constant(type, one)
         # As a kernel captures them.
         self.zero_number, self.one_number = type(zero), type(one)
         if self._pair == ("max", "+") and not (type.is_signed or type.is_float):
             fix = "use a signed type, whose least value is minus infinity"
             raise CompileError(f"{semiring} needs numbers below zero", fix, position)
+        if self._pair not in _KNOWN:
+            self._require_identities(position)
 
-    def is_join(self, statement: Statement) -> bool:
-        return _applies(self.joining, statement)
+    def _require_identities(self, position: Position) -> None:
+        """A test of the laws on the only two numbers that are sure to be in the semiring."""
+        zero, one = self.zero_number.item(), self.one_number.item()
+        join, extend = (
+            meaning(_OPS[x], self.type, self.type) if isinstance(x, str) else x for x in self._pair
+        )
+        if (join(zero, one), extend(zero, one), extend(one, one)) != (one, zero, one):
+            problem = f"{zero} and {one} are not its zero and one, if {self.semiring} is a semiring"
+            fix = "join(zero, x) and extend(one, x) must be x, and extend(zero, x) must be zero"
+            raise CompileError(problem, fix, position)
 
-    def is_extend(self, statement: Statement) -> bool:
-        return _applies(self.extending, statement)
+    def is_join(self, operation: Op | Function) -> bool:
+        return _are_same(self.joining, operation)
+
+    def is_extend(self, operation: Op | Function) -> bool:
+        return _are_same(self.extending, operation)
 
     def join(self, b: Builder, x: Operand, y: Operand) -> Operand:
         if self.zero in (x, y):
@@ -149,9 +165,7 @@ def _operation(given: object, type: Scalar, position: Position) -> Op | Function
     return _OPS[str(given)]
 
 
-def _applies(operation: Op | Function, statement: Statement) -> bool:
-    if isinstance(operation, Op):
-        return isinstance(statement, Compute) and statement.op is operation
-    if not isinstance(statement, Call) or statement.callee.position != operation.position:
-        return False
-    return digest(statement.callee) == digest(operation)
+def _are_same(a: Op | Function, b: Op | Function) -> bool:
+    if isinstance(a, Op) or isinstance(b, Op):
+        return a is b
+    return a.position == b.position and digest(a) == digest(b)

@@ -67,8 +67,11 @@ class PartitionedActor(ScanActor):
         return self.partition.part_size(max(self._expected, self.taken))
 
     def _batch_records(self) -> int:
+        """Whole parts, and enough to fill the lanes if that leaves some for every node."""
         count, size = super()._batch_records(), self._part_size()
-        return min(count + -count % size, max(count, self.inputs[0].handy()))
+        share = math.ceil(self._expected / size / len(self.stage.place.nodes))
+        group = size * min(share, self.stage.grain.lanes)
+        return min(count + -count % group, max(count, self.inputs[0].handy()))
 
     def _batch_for(self, records: Column, before: State, after: State, start: int) -> Batch:
         size = self._part_size()

@@ -136,3 +136,36 @@ def test_empty_sequences_and_empty_lists():
 def test_bad_arguments(action, problem):
     with pytest.raises(sl.InputError, match=problem):
         action()
+
+
+@pytest.mark.parametrize(
+    ("mode", "lengths", "scheme"),
+    [
+        ("local", [1, 20, 130], "proteins"),
+        ("global", [2, 9, 60], "extending costs more"),
+        ("semi", [1, 7, 50], "DNA"),
+    ],
+)
+def test_the_rolling_method_gives_the_direct_scores(mode, lengths, scheme):
+    matrix, _, costs, letters = SCHEMES[scheme]
+    sequences = ["", *family(letters, lengths)]
+    direct, rolling = (
+        Aligner(mode, matrix, *costs, method=method, compile=compile_once).scores
+        for method in ("direct", "rolling")
+    )
+    assert np.array_equal(rolling(sequences, sequences[::-1]), direct(sequences, sequences[::-1]))
+
+
+@pytest.mark.parametrize("costs", [(5, 2), (1, 3), (2, 1), (4, 0)])
+def test_a_long_target_in_pieces_has_the_exact_score_wherever_the_hit_lies(costs):
+    rng = np.random.default_rng(0)
+    query = "".join(rng.choice(list("ACG"), 16))
+    # The widest gap that still pays, at every offset from the cuts.
+    hit = query[:8] + "T" * ((15 - costs[0]) // max(min(costs), 1) + 1) + query[8:]
+    targets = ["T" * k + hit + "T" * (700 - k) for k in [*range(0, 130, 7), 700]] + ["ACGT"]
+    aligner = Aligner("local", Matrix.simple(2, -3), *costs, compile=compile_once)
+    matrix = parasail.matrix_create("ACGT", 2, -3)
+    for some in ([target, "ACGT"] for target in targets):
+        expected = by_parasail("local", matrix, costs, [query], some)
+        assert aligner.scores([query], some).tolist() == expected
+        assert aligner.scores(some, [query]).T.tolist() == expected

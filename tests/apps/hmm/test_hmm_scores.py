@@ -223,3 +223,23 @@ def test_the_api_on_nothing_and_on_mistakes(searcher):
     ]:
         with pytest.raises(sl.InputError, match=problem):
             call()
+
+
+@pytest.mark.parametrize("method", ["rolling", "tiled"])
+def test_the_derived_methods_give_the_direct_tables(method, searcher):
+    for seed in (0, 1, 3, 5, 10):
+        family, sequences = awkward_family(seed)
+        texts = [*map(family.hmmer2, MODES), family.hmmer3()]
+        direct, derived = (
+            searcher(*texts, method=x).search(sequences[:12], evalue=1, alignments=True)
+            for x in ("direct", method)
+        )
+        assert [x.tolist() for x in derived] == [x.tolist() for x in direct]
+    assert direct.pairs["domains"].max() > 1
+
+
+def test_a_model_too_large_to_roll_is_told_to_use_tiles(searcher):
+    rng = np.random.default_rng(0)
+    rolling = searcher(Family.random(rng, "big", 1801).hmmer2(), method="rolling")
+    with pytest.raises(sl.InputError, match=r"'big' has 1,801 nodes.*use --method tiled"):
+        rolling.scores([random_sequence(rng, 1801)])
