@@ -80,7 +80,7 @@ class Struct:
     name: str | None
     names: tuple[str, ...]
     fields: tuple["Type", ...]
-    python_class: type | None = field(default=None, compare=False)
+    python_class: type | None = field(default=None, compare=False, repr=False)
 
     def __str__(self) -> str:
         return self.name or f"tuple[{', '.join(map(str, self.fields))}]"
