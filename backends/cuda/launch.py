@@ -1,0 +1,170 @@
+"""One launch of one build on one part of a batch: its memory, its blocks and its outputs."""
+
+import copy
+import math
+import time
+from collections.abc import Sequence
+from itertools import accumulate
+
+import numpy as np
+
+from streamlang.ir.layout import columns_of
+from streamlang.passes.driver import cursors_of, is_sorted, is_tagged
+from streamlang.passes.target import Spread
+from streamlang.runtime.backend import Cancellation, Cancelled
+from streamlang.runtime.columns import Column, NDArray, detached, from_leaves, leaves
+
+from ..llvm.abi import Status
+from ..native.ordering import sort_by_size
+from .abi import ALIGNMENT, Cursor, Site, Word
+from .appetite import Appetite, rounded_up
+from .builds import Build
+from .cards import OutOfMemory, Stream
+from .parts import Part
+
+_TILES_PER_BLOCK = 8  # so that blocks finish together
+_KEPT_SHARED_BYTES = 1280  # of each block's, by the driver and by `collectives.py`
+_LONGEST_NAP = 0.002
+
+
+class Faulted(Exception):
+    """A check failed. Device code does not say which."""
+
+
+class NoRoomForScratch(OutOfMemory):
+    """Not even for one block."""
+
+
+class Launch:
+    def __init__(
+        self, build: Build, appetite: Appetite, part: Part, fixed: Sequence[Column], stream: Stream
+    ) -> None:
+        self.build, self.part, self.fixed, self.stream = build, part, fixed, stream
+        self.appetite = copy.copy(appetite)
+        task, variant = build.task, build.variant
+        self._count = len(part.batches[variant.side])
+        # The records that a block has in hand at once.
+        self._group = build.threads if variant.spread is Spread.RECORDS else 1
+        self._inputs = self._arguments()
+        dtypes = [column.scalar.dtype for column in columns_of(task.output)]
+        self._outputs = [*zip(cursors_of(task.output), dtypes, strict=True)]
+        self._outputs += [(0, np.dtype(np.int32))] * is_tagged(task, variant)
+        self._control: int | None = None  # its address, once the kernel has been started
+
+    def _arguments(self) -> list[int | NDArray]:
+        batches, variant = self.part.batches, self.build.variant
+        inputs: list[int | NDArray] = []
+        for batch in batches:
+            # A slice of ragged records still holds the elements of all the others.
+            inputs += [len(batch), *leaves(detached(batch))]
+        if is_sorted(self.build.task, variant):
+            order, _, _ = sort_by_size(batches[variant.side], self._group)
+            inputs += [] if order is None else [order]
+        return inputs + [np.ascontiguousarray(x) for column in self.fixed for x in leaves(column)]
+
+    def start(self) -> int:
+        """It does not wait for the kernel. Memory has the control, the columns, then scratch."""
+        build, layout, card = self.build, self.build.layout, self.stream.card
+        places = self._with_records(self.appetite.places(self.part.records))
+        control = np.zeros(layout.arguments + len(self._inputs) + len(self._outputs), np.int64)
+        sizes = [control.nbytes, *(0 if isinstance(x, int) else x.nbytes for x in self._inputs)]
+        sizes += [places[cursor] * dtype.itemsize for cursor, dtype in self._outputs]
+        *offsets, used = accumulate(rounded_up(size, ALIGNMENT) for size in sizes)
+
+        kernel = card.kernel(build.ptx)
+        shared = self.appetite.shared_memory(self._shared_room(kernel))
+        shared_bytes = shared[-1].stop if shared else 0
+        resident = card.resident_blocks(kernel, build.threads, shared_bytes)
+        blocks, tile = self._grid(self._blocks_that_fit(resident * card.multiprocessors, used))
+        address = self.stream.memory(used + blocks * self.appetite.scratch_bytes)
+
+        control[layout.arguments :] = [address + offset for offset in offsets]
+        for word, given in enumerate(self._inputs, layout.arguments):
+            if isinstance(given, int):
+                control[word] = given
+            else:
+                self.stream.upload(int(control[word]), given)
+        control[Word.NEXT_TILE], control[Word.TILE_RECORDS] = blocks, tile
+        control[Word.SCRATCH_START] = address + used
+        control[Word.SCRATCH_BYTES] = self.appetite.scratch_bytes
+        for number, count in enumerate(places):
+            control[layout.cursor(number, Cursor.PLACES)] = count
+        for number, own in enumerate(shared):
+            control[layout.site(number, Site.SHARED_START)] = own.start
+            control[layout.site(number, Site.SHARED_BYTES)] = len(own)
+        self.stream.upload(address, control)
+        self.stream.launch(kernel, blocks, build.threads, shared_bytes, address)
+        self._control = address
+        return address
+
+    def _with_records(self, counts: list[int]) -> list[int]:
+        """A kernel that returns has one output for each record, and does not count them."""
+        return counts if self.build.task.function.yields else [self.part.records, *counts[1:]]
+
+    def _tiles(self, records_in_each: int) -> int:
+        return math.ceil(self._count / records_in_each) * (self.part.records // self._count)
+
+    def _shared_room(self, kernel: object) -> int:
+        """What a block can have without keeping another off its multiprocessor."""
+        card = self.stream.card
+        wanted = math.ceil(self._tiles(self._group) / card.multiprocessors)
+        resident = min(wanted, card.resident_blocks(kernel, self.build.threads, 0))
+        return min(card.shared_bytes // resident, card.block_shared_bytes) - _KEPT_SHARED_BYTES
+
+    def _blocks_that_fit(self, most: int, used: int) -> int:
+        appetite, room = self.appetite, (self.stream.card.room() - used) // ALIGNMENT * ALIGNMENT
+        if room <= 0:
+            raise OutOfMemory("a batch's columns do not fit on the GPU")
+        if appetite.least_scratch_bytes > room:
+            raise NoRoomForScratch("a block's scratch does not fit on the GPU")
+        appetite.scratch_bytes = min(appetite.scratch_bytes, room)
+        return min(most, room // max(appetite.scratch_bytes, 1))
+
+    def _grid(self, most: int) -> tuple[int, int]:
+        """How many blocks to launch, and the records in a tile."""
+        groups = self._tiles(self._group) // (most * _TILES_PER_BLOCK)
+        tile = self._group * max(1, min(groups, self._count // self._group))
+        return min(most, self._tiles(tile)), tile
+
+    def finish(self, cancellation: Cancellation) -> Column:
+        """Starts the kernel if need be, and again with more memory whenever it runs out."""
+        words = self.build.layout.arguments + len(self._inputs) + len(self._outputs)
+        address = self._control or self.start()
+        while True:
+            self._wait(cancellation)
+            control = self.stream.download(address, words, np.dtype(np.int64))
+            if control[Word.STATUS] == Status.DONE:
+                self.appetite.settle(control, self.part.records)
+                return self._collect(control)
+            if control[Word.STATUS] == Status.FAULT:
+                raise Faulted
+            self.appetite.grow(control, self.part.records)
+            address = self.start()
+
+    def _wait(self, cancellation: Cancellation) -> None:
+        """Naps in proportion to the time waited, so that little is added to it."""
+        started = time.perf_counter()
+        try:
+            while self.stream.is_busy():
+                if cancellation.flag.value:
+                    raise Cancelled
+                time.sleep(min((time.perf_counter() - started) / 16, _LONGEST_NAP))
+        finally:
+            self.abandon()
+
+    def abandon(self) -> None:
+        """Stops the kernel. A control still on its way would undo one request, so it repeats."""
+        stop, aside = np.array([Status.CANCELLED], np.int64), self.stream.card.aside
+        while self._control and self.stream.is_busy():
+            aside.upload(self._control + stop.itemsize * Word.STATUS, stop)
+            aside.wait()
+            time.sleep(_LONGEST_NAP)
+
+    def _collect(self, control: NDArray) -> Column:
+        task, taken = self.build.task, self._with_records(self.appetite.taken(control))
+        pairs = zip(control[len(control) - len(self._outputs) :], self._outputs, strict=True)
+        arrays = [self.stream.download(int(at), taken[k], dtype) for at, (k, dtype) in pairs]
+        column = from_leaves(task.output, iter(arrays), taken[0])
+        if is_tagged(task, self.build.variant):
+            return column[np.argsort(arrays[-1], kind="stable")]
+        return column

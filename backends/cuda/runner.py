@@ -1,0 +1,138 @@
+"""Runs a task on a card, copying one part of a batch while the last is worked on."""
+
+import contextlib
+import time
+from collections import deque
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import cycle
+
+from streamlang.errors import KernelError
+from streamlang.ir.nodes import Parallel
+from streamlang.ir.task import Task
+from streamlang.ir.walk import reaches
+from streamlang.passes.target import Spread, Variant
+from streamlang.runtime.backend import Cancellation, Options
+from streamlang.runtime.columns import Column, bytes_of, concatenate, empty
+
+from ..llvm import jit
+from .appetite import Appetite
+from .builds import Build, listing, variant_for
+from .cards import Card, OutOfMemory, Stream, borrowed_card
+from .host import HostTask, Rate, share_of_host
+from .launch import Faulted, Launch, NoRoomForScratch
+from .mapping import WARP, spread_for
+from .parts import Part
+
+WIDE_BLOCK = 8 * WARP
+_WARPS_THAT_FILL = 4  # a multiprocessor
+_TITLES = {Spread.RECORDS: "a record in each thread", Spread.LOOPS: "a record in each block"}
+
+
+class CardTask:
+    def __init__(
+        self, task: Task, options: Options, share: float | None = None, spread: Spread | None = None
+    ) -> None:
+        """These fix the host's `share`, the mapping, and by `lanes` the threads for one record."""
+        self.task, self._options, self._share, self._spread = task, options, share, spread
+        self.compile_seconds = 0.0
+        self._has_loops = reaches(task.function, Parallel)
+        self._builds: dict[Variant, tuple[Build, Appetite]] = {}
+        self._rate = Rate(task)
+
+    @cached_property
+    def _host(self) -> HostTask:
+        return HostTask(self.task, Options(self._options.checked))
+
+    def on_host(self) -> HostTask:
+        return self._host
+
+    def host_share(self, typical: Column, fixed: Sequence[Column], cards: int) -> float:
+        if self._share is not None:
+            return self._share
+        return share_of_host(self._host.rate, self._rate, cards)
+
+    def team(self) -> None:
+        return None
+
+    def listing(self, kind: str) -> str | None:
+        usual = spread_for(self.task, None)
+        comment = {"llvm": ";", "ptx": "//", "asm": "//"}.get(kind, "#")
+        sections = []
+        for spread in dict.fromkeys([usual, Spread.LOOPS if self._has_loops else usual]):
+            text = listing(self.task, variant_for(spread, WARP, self._options.checked), kind)
+            if text is None:
+                return None
+            sections.append(f"{comment} {self.task.function.name}: {_TITLES[spread]}\n{text}")
+        return "\n".join(sections)
+
+    def __call__(
+        self, batches: Sequence[Column], fixed: Sequence[Column], cancellation: Cancellation
+    ) -> Column:
+        with borrowed_card() as card, self._rate.measuring(self, batches, fixed):
+            if not all(map(len, batches)):
+                return empty(self.task.output)
+            outputs: list[Column] = []
+            flying: deque[Launch] = deque()
+            try:
+                for part, stream in zip(Part(batches).pieces(), cycle(card.streams)):
+                    if len(flying) == len(card.streams):
+                        outputs.append(self._finish(flying.popleft(), cancellation))
+                    flying.append(self._launch(part, fixed, stream))
+                    with contextlib.suppress(OutOfMemory):  # it is met again in its turn
+                        flying[-1].start()
+                while flying:
+                    outputs.append(self._finish(flying.popleft(), cancellation))
+            finally:
+                for launch in flying:
+                    launch.abandon()
+        return concatenate(outputs)
+
+    def _finish(self, launch: Launch, cancellation: Cancellation) -> Column:
+        """What the card cannot finish goes to native code, which also names faults."""
+        part, fixed, stream = launch.part, launch.fixed, launch.stream
+        retries: list[tuple[Part, Spread | None]] = []
+        try:
+            output = launch.finish(cancellation)
+        except NoRoomForScratch:
+            if launch.build.variant.spread is Spread.RECORDS:
+                retries = [(part, Spread.LOOPS)]
+        except OutOfMemory:
+            if part.records > 1 and sum(map(bytes_of, fixed)) < stream.card.room() // 2:
+                retries = [(half, None) for half in part.halves()]
+        except Faulted:
+            pass
+        else:
+            self._builds[launch.build.variant] = launch.build, launch.appetite
+            return output
+        if retries:
+            again = (self._launch(each, fixed, stream, spread) for each, spread in retries)
+            return concatenate([self._finish(each, cancellation) for each in again])
+        try:
+            return self._host(part.batches, fixed, cancellation)
+        except KernelError as error:
+            raise error._moved(part.before) from None
+
+    def _launch(
+        self, part: Part, fixed: Sequence[Column], stream: Stream, spread: Spread | None = None
+    ) -> Launch:
+        spread = spread or self._spread or spread_for(self.task, part.batches)
+        variant = self._variant(part, spread, stream.card)
+        if variant not in self._builds:
+            started = time.thread_time()
+            with jit.lock:  # so that nodes that need one build at once compile it once
+                if variant not in self._builds:
+                    build = Build(self.task, variant)
+                    self._builds[variant] = build, Appetite(build)
+            stream.card.kernel(self._builds[variant][0].ptx)
+            self.compile_seconds += time.thread_time() - started
+        return Launch(*self._builds[variant], part, fixed, stream)
+
+    def _variant(self, part: Part, spread: Spread, card: Card) -> Variant:
+        checked = self._options.checked
+        if spread is Spread.RECORDS:
+            first_fills_more = len(part.batches[-1]) < min(WARP, len(part.batches[0]))
+            return variant_for(spread, WARP, checked, side=0 if first_fills_more else -1)
+        are_few = part.records < _WARPS_THAT_FILL * card.multiprocessors
+        threads = WIDE_BLOCK if are_few and self._has_loops else WARP
+        return variant_for(spread, self._options.lanes or threads, checked)
