@@ -74,7 +74,7 @@ class Executable:
     def emit(self, kind: str) -> str:
         """The program as text: `graph` (DOT), `plan`, `ir`, `notes`, `llvm` or `asm`.
 
-        A simulated machine has `schedule` in place of `asm`.
+        A simulated machine has `schedule` in place of `asm`, and `cuda` has `ptx`.
         """
         if kind == "plan":
             return f"{self.plan}\n"

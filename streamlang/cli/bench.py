@@ -17,7 +17,8 @@ from .output import open_output
 if TYPE_CHECKING:
     from ..bench.timing import Measurement
 
-_OWN = ("kernels", "graphs", "startup")
+_USUAL = ("kernels", "graphs", "startup")
+_OWN = (*_USUAL, "cuda")
 _FORMAT_VERSION = 1
 
 
@@ -28,13 +29,15 @@ _FORMAT_VERSION = 1
 def bench(app: str | None, inputs: Sequence[str], json_file: str | None) -> None:
     """Times an app, `kernels`, `graphs` or `startup` against its peers; by default, all.
 
+    `cuda` times apps on a GPU against one core.
+
     Example: streamlang bench align queries.fa targets.fa.gz
     """
     from ..runtime.plugins import plugins
 
     with open_output(json_file, inputs) if json_file else contextlib.nullcontext() as file:
         rows = []
-        for name in [app] if app else [*_OWN, *plugins("app")]:
+        for name in [app] if app else [*_USUAL, *plugins("app")]:
             for row in _measure(name, inputs):
                 click.echo(_describe(row))
                 rows.append(dataclasses.asdict(row) | {"ratio": row.ratio, "met": row.met})

@@ -10,7 +10,7 @@ from .output import open_output
 if TYPE_CHECKING:
     from ..app import App
 
-_KINDS = ("graph", "plan", "ir", "notes", "llvm", "asm", "schedule")
+_KINDS = ("graph", "plan", "ir", "notes", "llvm", "asm", "ptx", "schedule")
 _OUTPUT = "Write here. For a graph, a name that ends in .svg or .png gets a picture, not DOT."
 
 
