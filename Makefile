@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL = PYTHONWARNINGS=ignore $(BIN)/python -m pip install --quiet --disable-pip-version-check --editable
 
-.PHONY: demo test lint bench bytecode
+.PHONY: demo test lint bench cuda bytecode
 
 demo: .venv/has-streamlang bytecode
 	$(BIN)/python -c 'from streamlang.apps.route.example import *; write_demo(".venv/demo")'
@@ -19,6 +19,13 @@ lint: .venv/has-lint
 
 bench: .venv/has-bench bytecode
 	$(BIN)/streamlang bench
+
+# The whole check of the cuda backend. Its first step fails where there is no card.
+cuda: .venv/has-test bytecode
+	$(BIN)/streamlang run route --backend cuda --output /dev/null
+	STREAMLANG_SEEDS=0:100 $(BIN)/python -m pytest --quiet tests/backends/cuda -k real
+	STREAMLANG_TEST_BACKEND=cuda $(BIN)/python -m pytest --quiet tests/lang tests/runtime/test_faults.py
+	$(BIN)/streamlang bench cuda
 
 # Start-up is slow where Python is told not to write bytecode itself.
 bytecode: .venv/has-streamlang

@@ -89,7 +89,7 @@ def native(program, args, spread=None, lanes=None):
 
 
 def everywhere(program, *args):
-    """The program's output, having checked that native code and the interpreter agree on it."""
-    compiled = sl.compile(program, backend="native")
+    """The program's output, having checked that compiled code and the interpreter agree on it."""
+    compiled = sl.compile(program, backend=os.environ.get("STREAMLANG_TEST_BACKEND", "native"))
     assert outcome(compiled, *args) == outcome(sl.compile(program, backend="interp"), *args)
     return compiled(*args)
