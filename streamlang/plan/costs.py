@@ -12,15 +12,14 @@ from ..ir import graph
 from ..ir.graph import Graph, Node
 from ..ir.layout import columns_of
 from ..ir.task import Task
-from ..ir.types import Array, Struct, Type
+from ..ir.types import MAX_LENGTH, Array, Struct, Type
 from ..passes.weights import Work, count_work
 from .rates import static_ratio
 from .tasks import task_of
 
 NOMINAL_RECORDS = 1 << 20
 _NOMINAL_LENGTH = 100
-# A kernel whose loops depend on data is taken to be worth sharing out until it has been timed.
-_GUESSED_SECONDS, _FEW_RECORDS = 0.005, 8
+_FEW_RECORDS = 8
 
 
 class Grain(NamedTuple):
@@ -30,6 +29,9 @@ class Grain(NamedTuple):
     lanes: int = 32  # a multiple of this many records leaves no lane idle
     is_exact: bool = False  # whether every kernel has just that many lanes
     shared_loop: float = 0  # the seconds that it takes to share out one `sl.parallel` loop
+    # A kernel whose loops depend on data is taken to be worth sharing out until it has been timed.
+    guessed_seconds: float = 0.005
+    most_records: int = MAX_LENGTH  # in any batch
 
 
 class Machine(Protocol):
@@ -147,7 +149,7 @@ class Costs:
         work = count_work(task.function, parts)
         seconds = records * self.measured.seconds.get(node, self.machine.seconds(task, work))
         if work.is_guess and node not in self.measured.seconds and records >= _FEW_RECORDS:
-            seconds = max(seconds, _GUESSED_SECONDS)
+            seconds = max(seconds, self.machine.grain.guessed_seconds)
         # A loop of unknown length is taken to be too short to share, until it has been timed.
         sure = work.parallel - (0 if node in self.measured.seconds else work.unsure)
         asking = records * work.loops * self.machine.grain.shared_loop

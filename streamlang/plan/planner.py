@@ -7,7 +7,7 @@ from fractions import Fraction
 from ..ir import graph
 from ..ir.graph import Graph, Node
 from ..ir.layout import columns_of
-from ..ir.types import MAX_LENGTH, holds_arrays
+from ..ir.types import holds_arrays
 from .costs import NOMINAL_RECORDS, Costs
 from .fusion import fuse
 from .plan import PREFIX_WORK, Plan, Stage, duration, scans_twice, shares_loops
@@ -117,7 +117,7 @@ def _stage(
         is_partitioned = isinstance(node, graph.Scan) and node.partition
         largest = _LARGEST_BATCH if is_partitioned else _LARGEST_BATCH_OF_ARRAY_STATES
     elif not program.consumers[node]:
-        largest = MAX_LENGTH  # its output is kept anyway
+        largest = grain.most_records  # its output is kept anyway
     if share > 0.5 or not isinstance(node, graph.Map):  # records are not laid over the lanes
         smallest = 1
     elif len(place.nodes) == 1:  # stages overlap only if there are several batches
