@@ -1,0 +1,77 @@
+"""What runs on a worker: a task, compiled there for the processor that it finds."""
+
+import asyncio
+import pickle
+import time
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from streamlang.errors import Error
+from streamlang.ir.task import Task
+from streamlang.ir.walk import functions_of
+from streamlang.runtime.backend import Cancellation, Cancelled, Options
+from streamlang.runtime.columns import Column
+
+from ..native.backend import NativeTask
+from .parcels import pack
+
+_WATCH_SECONDS = 0.1
+
+
+class Reply(NamedTuple):
+    """An error is an answer too, so that Dask neither logs it nor has it tried again."""
+
+    outcome: Column | Exception
+    seconds: float
+    processor_seconds: float
+    compile_seconds: float
+
+
+class Code:
+    """A worker keeps its machine code for as long as Dask holds this object there."""
+
+    def __init__(self, task: Task, options: Options) -> None:
+        self.task, self.options = task, options
+
+    def __getstate__(self) -> dict[str, Any]:
+        # With callees ahead of their callers, pickle recurses through only one at a time.
+        functions = functions_of(self.task.function)
+        return {"_functions": functions, "task": self.task, "options": self.options}
+
+    @cached_property
+    def _runner(self) -> NativeTask:
+        return NativeTask(self.task, self.options)
+
+    def __call__(self, *arguments: bytes | Column) -> bytes:
+        """Takes the batches and then the fixed values, each packed or held. Packs a `Reply`."""
+        columns = [pickle.loads(x) if isinstance(x, bytes) else x for x in arguments]
+        sides, cancellation = len(self.task.records), _cancelled_with_the_task()
+        started, processor = time.perf_counter(), time.thread_time()
+        compiled = self._runner.compile_seconds if "_runner" in vars(self) else 0
+        outcome: Column | Exception
+        try:
+            outcome = self._runner(columns[:sides], columns[sides:], cancellation)
+        except (Error, MemoryError, Cancelled) as error:
+            outcome = error
+        finally:
+            cancellation.cancel()  # which ends the watch
+        times = time.perf_counter() - started, time.thread_time() - processor
+        return pack(Reply(outcome, *times, self._runner.compile_seconds - compiled))
+
+
+def _cancelled_with_the_task() -> Cancellation:
+    """Dask cannot stop a thread. It only marks a task whose client gave up or has gone."""
+    from distributed import get_worker
+
+    worker, cancellation = get_worker(), Cancellation()
+    state = worker.state.tasks[worker.get_current_task()]
+
+    async def watch() -> None:
+        try:
+            while not cancellation.flag.value and state.state != "cancelled":
+                await asyncio.sleep(_WATCH_SECONDS)
+        finally:
+            cancellation.cancel()
+
+    worker.loop.add_callback(watch)
+    return cancellation
