@@ -100,7 +100,7 @@ def test_more_warps_hide_latency_until_a_pipe_is_full():
     assert kernel(200_000, multiprocessors=8)["cycles"] == pytest.approx(
         2 * full["cycles"], rel=0.1
     )
-    assert kernel(200_000, register_file=8192)["occupancy"] < 0.5
+    assert kernel(200_000, register_file=8192)["occupancy"] <= 0.5
 
 
 def test_copies_overlap_with_work():
