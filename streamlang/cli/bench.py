@@ -17,7 +17,7 @@ from .output import open_output
 if TYPE_CHECKING:
     from ..bench.timing import Measurement
 
-_USUAL = ("kernels", "graphs", "startup")
+_USUAL = ("kernels", "graphs", "recurrences", "startup")
 _OWN = (*_USUAL, "cuda")
 _FORMAT_VERSION = 1
 
@@ -27,7 +27,7 @@ _FORMAT_VERSION = 1
 @click.argument("inputs", nargs=-1)
 @click.option("--json", "json_file", metavar="FILE", help="Also write the figures here.")
 def bench(app: str | None, inputs: Sequence[str], json_file: str | None) -> None:
-    """Times an app, `kernels`, `graphs` or `startup` against its peers; by default, all.
+    """Times an app, `kernels`, `graphs`, `recurrences` or `startup` against peers; by default, all.
 
     `cuda` times apps on a GPU against one core.
 

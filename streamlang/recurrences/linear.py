@@ -16,7 +16,7 @@ from ..ir.builder import Builder, Operands, constant, fresh, i32
 from ..ir.nodes import FALSE, Block, Function, Operand, Statement, Value, is_undefined
 from ..ir.ops import COMPARISONS, Op
 from ..ir.origins import flows, origins_of
-from ..ir.types import I32, Buffer
+from ..ir.types import BOOL, I32, Buffer
 from ..ir.walk import Rewriter, walk
 from ..passes.dead_code import remove_dead_code
 from ..passes.inline import inline
@@ -145,7 +145,9 @@ class _Lifter(Rewriter):
         results = statement.results
         leading = 1 if not isinstance(statement, nodes.Loop) else statement.leading_args
         if not self.variables.isdisjoint(statement.args[:leading]):
-            self._refuse("this choice depends on the state", _USE_THE_INPUT)
+            is_logic = self.algebra.type is BOOL
+            fix = "write & for `and`, and | for `or`" if is_logic else _USE_THE_INPUT
+            self._refuse("this choice depends on the state", fix)
         if isinstance(statement, nodes.Parallel):
             for result, reducer in zip(results, statement.reducers, strict=True):
                 if result in self.variables and reducer is not self.algebra.joining:
@@ -181,11 +183,7 @@ class _Lifter(Rewriter):
 
     def _operation(self, statement: nodes.Compute | nodes.Call) -> Operand:
         algebra, args = self.algebra, statement.args
-        op = (
-            statement.op
-            if isinstance(statement, nodes.Compute)
-            else self.as_written[statement.callee]
-        )
+        op = self._applied_by(statement)
         is_first_only = self.variables.isdisjoint(args[1:])
         if algebra.is_join(op):
             return algebra.join(self, *map(self.lifted, args))
@@ -214,6 +212,11 @@ class _Lifter(Rewriter):
             problem = f"this changes the state from {algebra.type} to {statement.result.type}"
             self._refuse(problem, f"cast the other operand, as in sl.{algebra.type}(x)")
         self._refuse("this is neither a join nor an extension by a term", self._fix())
+
+    def _applied_by(self, statement: nodes.Compute | nodes.Call) -> Op | Function:
+        if isinstance(statement, nodes.Compute):
+            return statement.op
+        return self.as_written[statement.callee]
 
     def _extended(self, x: Operand, y: Operand) -> Operand:
         if x in self.variables and y in self.variables:

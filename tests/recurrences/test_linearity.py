@@ -129,3 +129,15 @@ def test_an_array_state_may_be_scanned_and_may_change_its_length():
     for xs in ([3, -4, 1] * 30, [3, 99, -4] * 9):
         assert ours(xs).tolist() == plain(xs).tolist()
         assert math.isfinite(ours(xs)[-1][2])
+
+
+def test_a_state_machine_over_bools():
+    def matcher(last):
+        body = f"return x == 1, s[0] & (x == 2), {last}"
+        semiring = "'|', '&', zero=False, one=True"
+        return reducing(body, semiring, "tuple[bool, bool, bool]", (False,) * 3).last
+
+    exe = sl.compile(matcher("s[2] | s[1] & (x == 3)"))
+    assert [exe([1, 2, 0] * 20 + [1, 2, k] + [0] * 50)[2] for k in (3, 4)] == [True, False]
+    with pytest.raises(sl.CompileError, match="write & for `and`"):
+        sl.compile(matcher("s[2] or s[1] and x == 3"))
