@@ -7,6 +7,7 @@ caller can walk away from it at any point.
 import asyncio
 import concurrent.futures
 import operator
+import os
 import pickle
 import pkgutil
 import threading
@@ -49,6 +50,7 @@ class _Worker:
 class Cluster:
     def __init__(self, client: Any) -> None:
         self.client, self.address = client, client.scheduler.address
+        self._process = os.getpid()  # a forked child has the client, but not its thread
         self._workers: dict[str, _Worker] = {}
         self._seats: list[_Worker] = []  # one for each thread, in the order that nodes take them
         self._counted = -_CENSUS_SECONDS
@@ -76,7 +78,7 @@ class Cluster:
         cancellation: Cancellation,
     ) -> Reply:
         """Calls the first argument on the rest, on the node's worker, and counts the bytes."""
-        packed = self._wait(self._persist(node, name, arguments, moved), cancellation)
+        packed = self._wait(self._run_somewhere(node, name, arguments, moved), cancellation)
         moved["received"] += len(packed)
         reply: Reply = pickle.loads(packed)
         return reply
@@ -85,7 +87,7 @@ class Cluster:
         """That is the business of whoever started the workers."""
 
     def _wait(self, work: Coroutine[Any, Any, T], cancellation: Cancellation) -> T:
-        if self.client.status != "running":
+        if self.client.status != "running" or self._process != os.getpid():
             work.close()
             raise self._disconnection()
         future = asyncio.run_coroutine_threadsafe(work, self.client.loop.asyncio_loop)
@@ -102,7 +104,7 @@ class Cluster:
     def _disconnection(self) -> Error:
         return Error(f"the connection to the Dask scheduler at {self.address} is lost or closed")
 
-    async def _persist(
+    async def _run_somewhere(
         self, node: int, name: str, arguments: Sequence[Argument], moved: Counter[str]
     ) -> bytes:
         for _ in range(MOST_ATTEMPTS):
@@ -117,7 +119,6 @@ class Cluster:
             except Exception as error:
                 raise Error(f"the Dask worker at {worker.address} failed: {error!r}") from error
             await asyncio.sleep(_CENSUS_SECONDS)  # until the scheduler knows of it too
-            self._replace_the_dead()
             await self._count_workers(0)
         raise Error(
             f"a batch of '{name}' was lost with its worker {MOST_ATTEMPTS} times, the last at "
@@ -192,9 +193,11 @@ class Cluster:
             await asyncio.sleep(_POLL_SECONDS)
 
     async def _count_workers(self, recent: float = _CENSUS_SECONDS) -> None:
+        """Asks the scheduler, unless that was done within the `recent` seconds."""
         if time.monotonic() - self._counted < recent:
             return
         self._counted = time.monotonic()
+        self._replace_the_dead()
         try:
             threads = await self.client.nthreads()
         except OSError:

@@ -14,6 +14,7 @@ import threading
 import time
 from typing import IO
 
+import dask
 import distributed
 
 from streamlang.errors import Error
@@ -48,8 +49,6 @@ def stop_local_cluster() -> None:
 
 class LocalCluster(Cluster):
     def __init__(self) -> None:
-        import dask
-
         with dask.config.set(SETTINGS):
             self._scheduler = distributed.LocalCluster(
                 n_workers=0,
@@ -69,9 +68,10 @@ class LocalCluster(Cluster):
         with self._spawning:
             for _ in range(count - len(self.processes)):
                 self.processes.append(self._spawn())
+            expected = list(self.processes)
         deadline = time.monotonic() + WAIT_FOR_WORKERS
         while len(self._workers) < count:
-            if any(x.poll() is not None for x in self.processes) or time.monotonic() > deadline:
+            if any(x.poll() is not None for x in expected) or time.monotonic() > deadline:
                 self._log.seek(0)
                 said = self._log.read().decode(errors="replace").strip().rpartition("\n")[2]
                 raise Error(f"a local Dask worker did not start: {said or 'it gave no reason'}")
