@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from ..bench.timing import Measurement
 
 _USUAL = ("kernels", "graphs", "recurrences", "startup")
-_OWN = (*_USUAL, "cuda")
+_OWN = (*_USUAL, "cuda", "dask", "scaling")
 _FORMAT_VERSION = 1
 
 
@@ -29,7 +29,8 @@ _FORMAT_VERSION = 1
 def bench(app: str | None, inputs: Sequence[str], json_file: str | None) -> None:
     """Times an app, `kernels`, `graphs`, `recurrences` or `startup` against peers; by default, all.
 
-    `cuda` times apps on a GPU against one core.
+    `cuda` times apps on a GPU against one core, `dask` two workers against two threads, and
+    `scaling` each app on ten times the input.
 
     Example: streamlang bench align queries.fa targets.fa.gz
     """
