@@ -8,15 +8,20 @@ from .remainder import exact_remainder
 _ON_THE_DEVICE = 'syncscope("device") monotonic'
 
 
+def _aligned(value: Reg) -> str:
+    """PTX splits an access that is not known to be aligned."""
+    return f"align {max(1, value.bits // 8)}"
+
+
 class DeviceBody(Body):
     block: Collectives
 
-    # PTX would split an access that is not known to be aligned into bytes.
     def load(self, element: str, lanes: int, address: Reg, tag: str = "") -> Reg:
-        return self.new(element, lanes, f"load {element}, {address}{tag}")
+        model = Reg(element, 0, "")
+        return self.new(element, 0, f"load {element}, {address}, {_aligned(model)}{tag}")
 
     def store(self, value: Reg, address: Reg, tag: str = "") -> None:
-        self.do(f"store {value}, {address}{tag}")
+        self.do(f"store {value}, {address}, {_aligned(value)}{tag}")
 
     def stack(self, type: str, alignment: int = 8) -> Reg:
         return super().stack(type, alignment)
@@ -24,6 +29,11 @@ class DeviceBody(Body):
     def binary(self, opcode: str, a: Reg, b: Reg | float) -> Reg:
         if opcode == "frem" and isinstance(b, Reg):
             return exact_remainder(self, a, b)
+        if opcode in ("shl", "lshr") and a.bits == 64 and isinstance(b, Reg) and b.text[0] == "%":
+            # LLVM 22 drops a test that the count is under 64, as PTX clamps counts by itself.
+            # But PTX sees only their low half, so LLVM must not know that this is the same count.
+            hidden = self.intrinsic("arithmetic.fence", self.cast("bitcast", b, "double"))
+            b = self.cast("bitcast", hidden, "i64")
         return super().binary(opcode, a, b)
 
     def global_address(self, word: Reg) -> Reg:
@@ -39,7 +49,7 @@ class DeviceBody(Body):
         return self.load("i64", 0, self.place(word), ", !invariant.load !{}")
 
     def latest(self, word: int) -> Reg:
-        return self.new("i64", 0, f"load volatile i64, {self.place(word)}")
+        return self.new("i64", 0, f"load volatile i64, {self.place(word)}, align 8")
 
     def update(self, operation: str, word: int, value: Reg) -> Reg:
         """Changes a word of the control atomically, and gives what it was."""
@@ -63,5 +73,5 @@ class DeviceBody(Body):
     def counter(self) -> Reg:
         """A variable that is 0 when the function starts."""
         variable = self.stack("i64")
-        self._entry.append(f"  store i64 0, {variable}")
+        self._entry.append(f"  store i64 0, {variable}, align 8")
         return variable
