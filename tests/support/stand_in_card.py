@@ -1,0 +1,209 @@
+"""A stand-in for `cuda.bindings.driver`, with small cards whose kernels run on the host.
+
+It holds its caller to the driver's rules: a current context, copies within an allocation, streams
+that run behind the caller's back, and memory that is neither zeroed nor endless. PTX is assembled
+as it is loaded, where `ptxas` is on the path.
+"""
+
+import contextlib
+import ctypes
+import os
+import shutil
+import subprocess
+import threading
+from concurrent.futures import Future, ThreadPoolExecutor
+from types import SimpleNamespace
+from unittest import mock
+
+import numpy as np
+from host_threads import SHARED_BYTES, HostKernel
+from streamlang.backends.cuda import builds, cards
+from streamlang.backends.llvm import jit
+
+PTXAS = shutil.which("ptxas")
+_MARK = "\n// LLVM: "
+_GUARD = 256
+_ATTRIBUTES = {
+    "COMPUTE_CAPABILITY_MAJOR": 7,
+    "COMPUTE_CAPABILITY_MINOR": 5,
+    "MULTIPROCESSOR_COUNT": 2,
+    "MAX_SHARED_MEMORY_PER_MULTIPROCESSOR": 16 << 10,
+    "MAX_SHARED_MEMORY_PER_BLOCK": SHARED_BYTES,
+}
+_SUCCESS = SimpleNamespace(name="CUDA_SUCCESS")
+_one_kernel_at_a_time = threading.Lock()
+
+
+def assemble(ptx, card="sm_75"):
+    """It is not linked, which is slow, so it must need nothing from outside."""
+    assert ".extern .func" not in ptx
+    command = [PTXAS, f"-arch={card}", "-O0", "-c", "--warning-as-error", "-o", os.devnull, "-"]
+    done = subprocess.run(command, input=ptx, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+
+
+def _error(name):
+    return SimpleNamespace(name=f"CUDA_ERROR_{name}"), None
+
+
+class _Stream:
+    def __init__(self, context):
+        self.context, self._worker, self.work = context, ThreadPoolExecutor(1), [Future()]
+        self.work[0].set_result(None)
+
+    def add(self, *call):
+        self.work.append(self._worker.submit(*call))
+
+    def wait(self):
+        while len(self.work) > 1:
+            self.work.pop(1).result()
+
+
+class StandIn:
+    CUstream_flags = SimpleNamespace(CU_STREAM_NON_BLOCKING=1)
+    CUdevice_attribute = SimpleNamespace(**{f"CU_DEVICE_ATTRIBUTE_{x}": x for x in _ATTRIBUTES})
+
+    def __init__(self, cards=1, memory=1 << 28):
+        self.cards, self.memory, self.attributes = cards, memory, dict(_ATTRIBUTES)
+        self.launches, self.events = [], []
+        self._blocks, self._streams, self._thread = {}, [], threading.local()
+
+    @contextlib.contextmanager
+    def installed(self):
+        """The PTX carries its LLVM module in a comment, so it is cached under other keys."""
+        assembly, source = jit.assembly, builds._source() + b"stand-in"
+
+        def with_module(text, cpu):
+            return assembly(text, cpu) + (_MARK + text.encode().hex() + "\n") * (
+                cpu is builds.DEVICE
+            )
+
+        with (
+            mock.patch.object(cards, "bindings", lambda: self),
+            mock.patch.object(jit, "assembly", with_module),
+            mock.patch.object(builds, "_source", lambda: source),
+        ):
+            cards._found.cache_clear()
+            try:
+                yield self
+            finally:
+                cards._found.cache_clear()
+        assert all(stream.work[-1].done() for stream in self._streams), "a kernel was left running"
+
+    @property
+    def _context(self):
+        return self._thread.contexts[-1]
+
+    def _bytes(self, address, size):
+        for start, (context, block) in self._blocks.copy().items():
+            if context is self._context and start <= address <= start + len(block) - _GUARD - size:
+                return block[address - start :][:size]
+        raise AssertionError("a copy goes outside the card's allocations")
+
+    def _free(self):
+        own = (block for context, block in self._blocks.copy().values() if context is self._context)
+        return self.memory - sum(len(block) - _GUARD for block in own)
+
+    def cuInit(self, flags):
+        return (_SUCCESS,) if self.cards else _error("NO_DEVICE")[:1]
+
+    def cuDeviceGetCount(self):
+        return _SUCCESS, self.cards
+
+    def cuDeviceGet(self, ordinal):
+        return _SUCCESS, ordinal
+
+    def cuDeviceGetName(self, length, device):
+        return _SUCCESS, b"stand-in\0".ljust(length)
+
+    def cuDeviceGetAttribute(self, attribute, device):
+        return _SUCCESS, self.attributes[attribute]
+
+    def cuDevicePrimaryCtxRetain(self, device):
+        return _SUCCESS, SimpleNamespace(device=device)
+
+    def cuCtxPushCurrent(self, context):
+        vars(self._thread).setdefault("contexts", []).append(context)
+        return (_SUCCESS,)
+
+    def cuCtxPopCurrent(self):
+        return _SUCCESS, self._thread.contexts.pop()
+
+    def cuMemGetInfo(self):
+        return _SUCCESS, self._free(), self.memory
+
+    def cuMemAlloc(self, size):
+        assert size > 0
+        if size > self._free():
+            return _error("OUT_OF_MEMORY")
+        block = np.full(size + 2 * _GUARD, 0xA5, np.uint8)
+        block = block[-block.ctypes.data % _GUARD :][: size + _GUARD]
+        self._blocks[block.ctypes.data] = self._context, block
+        return _SUCCESS, block.ctypes.data
+
+    def cuMemFree(self, address):
+        for stream in self._streams:
+            if stream.context is self._context:
+                stream.wait()
+        del self._blocks[address]
+        return (_SUCCESS,)
+
+    def cuStreamCreate(self, flags):
+        self._streams.append(stream := _Stream(self._context))
+        return _SUCCESS, stream
+
+    def cuStreamQuery(self, stream):
+        if not stream.work[-1].done():
+            return _error("NOT_READY")[:1]
+        return self.cuStreamSynchronize(stream)
+
+    def cuStreamSynchronize(self, stream):
+        assert stream.context is self._context
+        stream.wait()
+        return (_SUCCESS,)
+
+    def cuMemcpyHtoDAsync(self, target, source, size, stream):
+        staged = np.frombuffer(ctypes.string_at(source, size), np.uint8)
+        stream.add(np.copyto, self._bytes(target, size), staged)
+        return (_SUCCESS,)
+
+    def cuMemcpyDtoHAsync(self, target, source, size, stream):
+        self.events.append(("download", stream))
+        stream.add(ctypes.memmove, target, self._bytes(source, size).ctypes.data, size)
+        return (_SUCCESS,)
+
+    def cuModuleLoadData(self, image):
+        assert image.endswith(b"\0")
+        ptx, module = image[:-1].decode().split(_MARK)
+        if PTXAS:
+            assemble(ptx)
+        kernel = HostKernel(bytes.fromhex(module).decode())
+        return _SUCCESS, SimpleNamespace(context=self._context, ptx=ptx, kernel=kernel)
+
+    def cuModuleUnload(self, module):
+        del module.kernel
+        return (_SUCCESS,)
+
+    def cuModuleGetFunction(self, module, name):
+        assert f".entry {name.decode()}(" in module.ptx
+        return _SUCCESS, module
+
+    def cuOccupancyMaxActiveBlocksPerMultiprocessor(self, function, threads, shared):
+        room = self.attributes["MAX_SHARED_MEMORY_PER_MULTIPROCESSOR"]
+        return _SUCCESS, min(2, room // (shared + 1024))
+
+    def cuLaunchKernel(self, function, x, y, z, threads, ty, tz, shared, stream, params, extra):
+        assert function.context is stream.context is self._context
+        assert x > 0 and (y, z, ty, tz, extra) == (1, 1, 1, 1, 0) and 0 <= shared < SHARED_BYTES
+        assert f".maxntid {threads}" in function.ptx
+        control = ctypes.c_uint64.from_address(ctypes.c_uint64.from_address(params).value).value
+        self.events.append(("launch", stream))
+        device = self._context.device
+        self.launches.append(SimpleNamespace(blocks=x, threads=threads, shared=shared, card=device))
+        stream.add(self._run, function.kernel, control, x, threads, shared)
+        return (_SUCCESS,)
+
+    def _run(self, kernel, *launch):
+        with _one_kernel_at_a_time:
+            kernel.run(*launch)
+        assert all((block[-_GUARD:] == 0xA5).all() for _, block in self._blocks.copy().values())
