@@ -14,7 +14,7 @@ from .graphs import two_stages
 from .kernels import distances
 from .timing import Measurement, race
 
-JOB_SECONDS = 22.0  # on two native threads
+JOB_SECONDS = 24.0  # on two native threads
 BATCHES = 200
 _REFERENCE_LENGTH, _TRIAL_READS = 4000, 20_000
 

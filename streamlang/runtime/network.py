@@ -51,6 +51,11 @@ class Network:
         for node, sink in zip(program.outputs, self.sinks, strict=True):
             self.actor[node].outputs.append(sink)
 
+    def __del__(self) -> None:
+        """Frees the arguments now. As a cycle, the actors would keep them until a collection."""
+        for actor in self.actor.values():
+            actor.readers.clear()
+
     def _connect(self, source: Node, reader: Actor, capacity: int) -> None:
         self.actor[source].readers.append(reader)
         if not source.is_stream:

@@ -1,9 +1,15 @@
 """Memory that cannot be had, and memory that must be given back."""
 
+import gc
 import subprocess
 import sys
+import weakref
 
+import numpy as np
 import pytest
+from small_kernels import Ints, add, add_entry
+
+import streamlang as sl
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
 
@@ -52,6 +58,26 @@ print(exe([9, 1_000_000]))
 """
     fault, *_, after = output(tmp_path, script).splitlines()
     assert "record 2: cannot allocate" in fault and after == "[7 7]"
+
+
+@pytest.mark.parametrize("nodes", [1, 2])
+def test_a_run_lets_go_of_its_arguments_without_waiting_for_a_collection(nodes):
+    @sl.program
+    def program(xs: Ints, ys: Ints, table: sl.Array[sl.i64]) -> Ints:
+        return sl.cross(xs, ys).map(add).fold(add_entry, table, 0)
+
+    exe, args = (
+        sl.compile(program, nodes=nodes, strategy="parallel"),
+        [np.arange(99) for _ in "xyt"],
+    )
+    watched = list(map(weakref.ref, args))
+    gc.disable()
+    try:
+        exe(*args)
+        del args
+        assert [x() for x in watched] == [None] * 3
+    finally:
+        gc.enable()
 
 
 def test_a_thousand_compiles(tmp_path):
