@@ -17,7 +17,7 @@ class Fault(Enum):
     STEP = "the step of range() is zero"
     UNPACKING = "an array of length {} cannot be unpacked into {} names"
     ASSERTION = "assertion failed"
-    SEMIRING = "this term is {type}, so multiplying by it would not keep the semiring's order"
+    SEMIRING = "this term is {type}, which a semiring that multiplies and compares cannot have"
     COEFFICIENTS = "this table's coefficients need {:,} bytes, and may have {:,}; {type}"
 
     def describe(self, details: Sequence[object], type: str) -> str:

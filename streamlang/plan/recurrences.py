@@ -7,8 +7,8 @@ from ..ir.graph import Node
 from .costs import Costs
 from .strategies import Place
 
-# Measured: how much more a cell costs on a wavefront, whose terms are gathered, than in a row.
-_WAVEFRONT_WORK = 12
+# About how much more a cell costs on a wavefront, which gathers its terms, than in a table's lane.
+_WAVEFRONT_WORK = 8
 
 
 class Choice(NamedTuple):
@@ -25,7 +25,7 @@ def choose_method(node: Node, place: Place, costs: Costs) -> Choice:
     copies = min(len(place.nodes), machine.cores)
     if isinstance(node, graph.Map) and node.wavefront:
         # Tables fill the lanes at no cost, so only very few of them leave room for this.
-        if records * _WAVEFRONT_WORK < machine.grain.lanes:
+        if records * _WAVEFRONT_WORK <= machine.grain.lanes:
             return Choice(node.but(task=node.wavefront), place)
     if not isinstance(node, graph.Scan) or not node.partition:
         return Choice(node, place)

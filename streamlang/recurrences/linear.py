@@ -153,11 +153,8 @@ class _Lifter(Rewriter):
                 if result in self.variables and reducer is not self.algebra.joining:
                     self._refuse("this loop reduces the state by another operation", self._fix())
         carried = statement.carried if isinstance(statement, nodes.Loop) else results
-        inits = statement.args[leading:]
-        args = (
-            *self.all_new(statement.args[:leading]),
-            *self._handed_to(carried[: len(inits)], inits),
-        )
+        bounds, inits = statement.args[:leading], statement.args[leading:]
+        args = self.all_new(bounds) + self._handed_to(carried[: len(inits)], inits)
         regions = [self._region(x, carried, results) for x in statement.regions]
         self.copy(statement, args, regions)
         if isinstance(statement, nodes.If):
@@ -194,13 +191,10 @@ class _Lifter(Rewriter):
             return arms[0] if arms[0] == arms[1] else self.op(op, self.new(args[0]), *arms)
         if algebra.is_ring and op is Op.FMA:
             return algebra.join(self, self._extended(*args[:2]), self.lifted(args[2]))
-        is_ring_op = op in (Op.SUB, Op.NEG) or (op is Op.SHL and is_first_only)
-        if algebra.is_ring and is_ring_op and isinstance(op, Op):
-            parts = [
-                self.lifted(args[0]),
-                *map(self.new if op is Op.SHL else self.lifted, args[1:]),
-            ]
-            return self.compute(op, parts, algebra.type, fast=algebra.type.is_float)
+        if algebra.is_ring and (op is Op.SUB or op is Op.NEG):
+            return self.op(op, *map(self.lifted, args), fast=algebra.type.is_float)
+        if algebra.is_ring and op is Op.SHL and is_first_only:
+            return self.op(op, *self.all_new(args))
         if is_first_only and (inverse := self._inverse(op, self.new(args[-1]))):
             return algebra.extend(self, self.new(args[0]), self._term(inverse))
         if op is Op.WITHIN:
@@ -220,9 +214,7 @@ class _Lifter(Rewriter):
 
     def _extended(self, x: Operand, y: Operand) -> Operand:
         if x in self.variables and y in self.variables:
-            self._refuse(
-                "both sides of this depend on the state, so it is not monadic", self._fix()
-            )
+            self._refuse("both sides depend on the state, so it is not monadic", self._fix())
         if self.variables.isdisjoint([x, y]):
             return self._if_affine(self.algebra.extend(self, self.new(x), self.new(y)))
         variable, term = self.all_new((x, y) if x in self.variables else (y, x))

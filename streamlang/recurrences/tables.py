@@ -20,6 +20,7 @@ from ..ir.ops import Op
 from ..ir.types import BOOL, F64, I32, I64, NOTHING, Array, Type, tuple_of
 from ..lang.kernel import Kernel
 from ..lang.translate import adapt, translate
+from ..passes.inline import inline
 from .declarations import Table
 from .generated import built
 from .linear import Linear
@@ -44,11 +45,13 @@ def table_function(table: Table, types: Sequence[Type]) -> Function:
 
     function = make_task(table.name, position, types, (), table.signature.returns, fill).function
     # Any other schedule has parallel loops of its own for the lanes.
-    return replace(function, hints=table.cell.hints if method == "sequential" else Hints(lanes=1))
+    hints = table.cell.hints if method == "sequential" else Hints(lanes=1)
+    # Inlined, the table's sizes can be followed to its loops by the cost model.
+    return replace(inline(function), hints=hints)
 
 
 class TableForm:
-    """The types, the sizes and the small kernels that `schedules.py` is written in terms of."""
+    """The types, the sizes and the small kernels that the schedules are written in terms of."""
 
     def __init__(self, table: Table, types: Sequence[Type]) -> None:
         self.table = table
@@ -80,6 +83,7 @@ class TableForm:
         self.front_bytes = self._front_size * number.size
         self.Front: Any = tuple_of(*[number] * self._front_size)
         self.State: Any = state
+        self.States: Any = Array(state, 1)
         self.Vector: Any = Array(number, 1)
         self.Given: Any = tuple_of(*types)
 

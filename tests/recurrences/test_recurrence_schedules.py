@@ -85,7 +85,8 @@ def test_tiles_bound_the_coefficients(rows, columns):
     counts = counted(looping, "tiled", rows, columns, tile=8)
     assert counts["paper_steps"] == 2 * (columns + 8) * rows // 8
     assert 0.9 < counts["steps"] / counts["paper_steps"] <= 1
-    assert counts["coefficient_cells"] == 8 * 7 // 2 and counts["work"] < 6 * rows * columns
+    assert counts["coefficient_cells"] == counts["paper_coefficient_cells"] == 7 * 6 // 2
+    assert counts["work"] < 6 * rows * columns
 
 
 @pytest.mark.parametrize(("root", "columns"), [(10, 6), (40, 6), (40, 12)])
@@ -99,7 +100,7 @@ def test_partitioning_takes_twice_the_root_of_the_length(root, columns):
 def test_a_table_too_large_for_the_coefficient_memory_is_told_to_use_tiles():
     with pytest.raises(sl.KernelError, match=r"record 1: .* may have 50,000; use the tiled method"):
         tables(looping, "rolling", memory=50_000)([costs(200, 20), costs(200, 200)])
-    assert counted(looping, "tiled", 200, 200, memory=50_000)["coefficient_cells"] == 496
+    assert counted(looping, "tiled", 200, 200, memory=50_000)["coefficient_cells"] == 465
 
 
 @pytest.mark.parametrize("method", ["partitioned", "rolling", "tiled"])
