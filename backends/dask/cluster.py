@@ -1,7 +1,7 @@
 """Gets one batch computed on a cluster, whichever of its workers die meanwhile.
 
-All talk with Dask is done by coroutines on its client's event loop. So it needs no locks, and a
-caller can walk away from it at any point.
+All talk with Dask is done by coroutines on its client's event loop, so that a caller can walk away
+from it at any point.
 """
 
 import asyncio
@@ -36,8 +36,8 @@ _CENSUS_SECONDS = 0.5
 _POLL_SECONDS = 0.05
 # A scheduler that relays tables has this many in its memory at once.
 _SENDS_AT_ONCE = 4
-# How Dask says that a worker, or what it held, has gone.
-_LOSSES = (OSError, KeyError, distributed.CancelledError, distributed.KilledWorker)
+# How it shows that a worker, or what it held, has gone. One that is closing cancels its kernel.
+_LOSSES = (OSError, KeyError, distributed.CancelledError, distributed.KilledWorker, Cancelled)
 
 
 @dataclass

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from streamlang.errors import Error
 from streamlang.ir.task import Task
 from streamlang.ir.walk import functions_of
-from streamlang.runtime.backend import Cancellation, Cancelled, Options
+from streamlang.runtime.backend import Cancellation, Options
 from streamlang.runtime.columns import Column
 
 from ..native.backend import NativeTask
@@ -19,7 +19,7 @@ _WATCH_SECONDS = 0.1
 
 
 class Reply(NamedTuple):
-    """An error is an answer too, so that Dask neither logs it nor has it tried again."""
+    """A kernel's error is an answer too, so that it is neither logged nor tried again."""
 
     outcome: Column | Exception
     seconds: float
@@ -51,7 +51,7 @@ class Code:
         outcome: Column | Exception
         try:
             outcome = self._runner(columns[:sides], columns[sides:], cancellation)
-        except (Error, MemoryError, Cancelled) as error:
+        except (Error, MemoryError) as error:
             outcome = error
         finally:
             cancellation.cancel()  # which ends the watch

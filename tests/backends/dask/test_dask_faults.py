@@ -21,6 +21,7 @@ from streamlang.backends.dask.backend import Dask
 from streamlang.backends.dask.local import LocalCluster, local_cluster
 
 import streamlang as sl
+from streamlang.runtime.backend import Cancelled
 
 ENDLESS = """
 import streamlang as sl
@@ -100,6 +101,18 @@ def test_a_stream_goes_on_when_every_worker_dies_between_chunks():
         process.kill()
     until(lambda: not local.client.nthreads())
     assert [chunk.tolist() for chunk in chunks] == [[4]]
+
+
+def test_a_batch_that_a_worker_cancels_of_its_own_accord_is_run_again(monkeypatch):
+    def give_up(*arguments):
+        raise Cancelled
+
+    client, calls = local_cluster(1).client, itertools.count()
+    submit = client.submit
+    monkeypatch.setattr(
+        client, "submit", lambda f, *x, **k: submit(f if next(calls) else give_up, *x, **k)
+    )
+    assert sl.compile(doubled, "dask", 1)([1, 2]).tolist() == [2, 4] and next(calls) == 2
 
 
 def test_the_others_finish_a_batch_that_was_running_on_a_killed_worker(theirs):
