@@ -20,13 +20,14 @@ def memory(field):
     gc.collect()
     return int(open("/proc/self/statm").read().split()[field]) * resource.getpagesize()
 
-def growth(action, times, settling=200):
-    for k in range(settling):
-        action(times + k)
-    before = memory(1)
+def growth(action, times):
+    # Bytes for each action. It is a median, since the allocator takes a megabyte now and then.
+    held = []
     for k in range(times):
         action(k)
-    return memory(1) - before
+        if k % (times // 10) == 0:
+            held.append(memory(1))
+    return int(np.median(np.diff(held))) // (times // 10)
 
 @sl.kernel
 def spread(x: sl.i32) -> sl.i32:
@@ -82,7 +83,7 @@ def test_a_run_lets_go_of_its_arguments_without_waiting_for_a_collection(nodes):
 
 def test_a_thousand_compiles(tmp_path):
     script = "print(growth(lambda k: sl.compile(program, nodes=1)([9]), 1000))"
-    assert int(output(tmp_path, script)) < 2 << 20
+    assert int(output(tmp_path, script)) < 2000
 
 
 def test_compiles_of_kernels_that_all_differ(tmp_path):
@@ -95,10 +96,10 @@ def compile_another(k):
     def shifted(xs: sl.Stream[sl.i32]) -> sl.Stream[sl.i32]:
         return xs.map(shift)
     assert sl.compile(shifted, nodes=1)([1])[0] == k + 1
-print(growth(compile_another, 50, settling=50))
+print(growth(compile_another, 100))
 """
     # llvmlite itself loses a few kilobytes in each optimisation.
-    assert int(output(tmp_path, script)) < 1 << 20
+    assert int(output(tmp_path, script)) < 40_000
 
 
 def test_ten_thousand_runs(tmp_path):
@@ -106,4 +107,4 @@ def test_ten_thousand_runs(tmp_path):
 plans = [sl.compile(program, nodes=nodes, strategy="parallel") for nodes in (1, 2)]
 print(growth(lambda k: plans[k % 8 == 0](np.full(1 + k % 200, 9)), 10_000))
 """
-    assert int(output(tmp_path, script)) < 2 << 20
+    assert int(output(tmp_path, script)) < 100
