@@ -1,6 +1,6 @@
 """All use of NVIDIA's driver: the cards, and their code, memory and streams.
 
-Nothing here knows of tasks. Every call but `cards` is made inside `borrowed_card`.
+Nothing here knows of tasks. A card and its streams may be used only inside `borrowed_card`.
 """
 
 import contextlib
@@ -9,7 +9,7 @@ import os
 import queue
 import threading
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -20,7 +20,7 @@ from streamlang.runtime.columns import NDArray
 from .abi import ENTRY
 
 _OLDEST = (7, 5)  # compute capability
-_FREE_PART = 0.8  # of a card's free memory, that its streams may take between them
+_FREE_PART = 0.8  # of a card's free memory, that its streams may ask for between them
 _STREAMS = 2
 _MOST_MODULES = 256
 _finding = threading.Lock()
@@ -71,14 +71,15 @@ class Stream:
             if self.size:
                 self.size = 0
                 _call("cuMemFree", self._address)
-            size += size // 8
+            size += size // 8  # so that a slightly larger batch fits too
             self._address, self.size = int(_call("cuMemAlloc", size)), size
         return self._address
 
     def upload(self, address: int, array: NDArray) -> None:
         """The array is not pinned, so the driver has taken a copy by the time that this returns."""
         if array.nbytes:
-            _call("cuMemcpyHtoDAsync", address, array.ctypes.data, array.nbytes, self._handle)
+            packed = np.ascontiguousarray(array)
+            _call("cuMemcpyHtoDAsync", address, packed.ctypes.data, packed.nbytes, self._handle)
 
     def download(self, address: int, count: int, dtype: np.dtype[Any]) -> NDArray:
         array = np.empty(count, dtype)
@@ -114,7 +115,15 @@ class Card:
         self.block_shared_bytes = self._has("MAX_SHARED_MEMORY_PER_BLOCK")
         self._context: object = None
         self._modules: dict[bytes, tuple[object, object]] = {}
-        self.streams: list[Stream] = []
+
+    @cached_property
+    def streams(self) -> list[Stream]:
+        return [Stream(self) for _ in range(_STREAMS)]
+
+    @cached_property
+    def aside(self) -> Stream:
+        """For what must not wait behind a kernel."""
+        return Stream(self)
 
     def _has(self, name: str) -> int:
         attribute = getattr(bindings().CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{name}")
@@ -127,9 +136,6 @@ class Card:
             self._context = _call("cuDevicePrimaryCtxRetain", self._device)
         _call("cuCtxPushCurrent", self._context)
         try:
-            if not self.streams:
-                self.aside = Stream(self)  # for what must not wait behind a kernel
-                self.streams = [Stream(self) for _ in range(_STREAMS)]
             yield
         finally:
             bindings().cuCtxPopCurrent()

@@ -60,7 +60,7 @@ class Launch:
         if is_sorted(self.build.task, variant):
             order, _, _ = sort_by_size(batches[variant.side], self._group)
             inputs += [] if order is None else [order]
-        return inputs + [np.ascontiguousarray(x) for column in self.fixed for x in leaves(column)]
+        return inputs + [x for column in self.fixed for x in leaves(column)]
 
     def start(self) -> int:
         """It does not wait for the kernel. Memory has the control, the columns, then scratch."""
@@ -154,8 +154,8 @@ class Launch:
 
     def abandon(self) -> None:
         """Stops the kernel. A control still on its way would undo one request, so it repeats."""
-        stop, aside = np.array([Status.CANCELLED], np.int64), self.stream.card.aside
         while self._control and self.stream.is_busy():
+            stop, aside = np.array([Status.CANCELLED], np.int64), self.stream.card.aside
             aside.upload(self._control + stop.itemsize * Word.STATUS, stop)
             aside.wait()
             time.sleep(_LONGEST_NAP)

@@ -33,7 +33,9 @@ class CardTask:
     def __init__(
         self, task: Task, options: Options, share: float | None = None, spread: Spread | None = None
     ) -> None:
-        """These fix the host's `share`, the mapping, and by `lanes` the threads for one record."""
+        """Where given, `share` fixes the host's part, `spread` the mapping, and `options.lanes`
+        the threads that share a record.
+        """
         self.task, self._options, self._share, self._spread = task, options, share, spread
         self.compile_seconds = 0.0
         self._has_loops = reaches(task.function, Parallel)
@@ -89,7 +91,7 @@ class CardTask:
         return concatenate(outputs)
 
     def _finish(self, launch: Launch, cancellation: Cancellation) -> Column:
-        """What the card cannot finish goes to native code, which also names faults."""
+        """What the card cannot finish is tried in a leaner way, and at last in native code."""
         part, fixed, stream = launch.part, launch.fixed, launch.stream
         retries: list[tuple[Part, Spread | None]] = []
         try:
@@ -101,7 +103,7 @@ class CardTask:
             if part.records > 1 and sum(map(bytes_of, fixed)) < stream.card.room() // 2:
                 retries = [(half, None) for half in part.halves()]
         except Faulted:
-            pass
+            pass  # native code says which record, and why
         else:
             self._builds[launch.build.variant] = launch.build, launch.appetite
             return output

@@ -40,7 +40,7 @@ def test_threads_see_each_others_writes_and_reduce_in_the_fixed_tree(card, on_ho
             for i in sl.parallel(len(a)):
                 b[i] = a[len(a) - 1 - i]
 
-        def k(a: sl.Array[sl.f32]) -> tuple[sl.f32, sl.f32, sl.i64, sl.Array[sl.f32]]:
+        def k(a: sl.Array[sl.f32]) -> tuple[sl.f32, sl.i64, sl.Array[sl.f32], sl.Array[sl.f32]]:
             n = len(a)
             b, c = sl.scratch(sl.f32, n), sl.scratch(sl.f32, n + 1)
             reverse(a, b)
@@ -50,13 +50,17 @@ def test_threads_see_each_others_writes_and_reduce_in_the_fixed_tree(card, on_ho
                 c[n] += c[turn % n]
                 for i in sl.parallel(n):
                     b[i] = c[n - 1 - i]
-            total, least, whole = sl.f32(0), sl.f32(0), sl.i64(0)
+            total, least, whole = sl.f32(0), sl.f32(1), sl.i64(0)
             for i in sl.parallel(n):
                 total += b[i]
-                least = min(least, -abs(a[i]) * 0)
+                least = min(least, a[i] * 0)  # the order decides between 0 and -0
             for i in sl.parallel(n):
                 whole += sl.i64(b[i] * 1e9)
-            return total, least, whole, b
+            for i in sl.parallel(n):
+                c[i] = b[n - 1 - i]
+            for i in sl.parallel(n):
+                b[i] = least
+            return total, whole, b, c
     """)
     rng = np.random.default_rng(0)
     arguments = [[rng.normal(size=n).astype("f4") for n in (1, 33, 300, 600)]]
@@ -108,6 +112,12 @@ def test_outputs_keep_their_order_and_grow_as_needed(card, on_host):
     """)
     assert len(as_native(many, range(150))) == 149 * 75
     assert not on_host
+
+
+def test_strided_arguments_are_packed(card):
+    program = program_of("def k(a: sl.Array[sl.i32]) -> sl.Array[sl.i32]:\n    return a")
+    rows = sl.Ragged(np.arange(90, dtype="i4")[::2], range(10))
+    assert as_native(program, rows[::-2])[-1] == [0]
 
 
 def test_a_fault_in_a_later_part_names_its_record(card, on_host, monkeypatch):
