@@ -1,7 +1,9 @@
 """The text of a function on the device, where memory is aligned and blocks share the control."""
 
+from ..llvm.abi import Status
 from ..llvm.emit import CONTEXT
 from ..llvm.text import Body, Reg, i64
+from .abi import Word
 from .collectives import Collectives
 from .remainder import exact_remainder
 
@@ -48,8 +50,10 @@ class DeviceBody(Body):
         """A word of the control that no block changes."""
         return self.load("i64", 0, self.place(word), ", !invariant.load !{}")
 
-    def latest(self, word: int) -> Reg:
-        return self.new("i64", 0, f"load volatile i64, {self.place(word)}, align 8")
+    def is_over(self) -> Reg:
+        """Whether the launch is to stop. Threads may read it at different times, so they vote."""
+        status = self.new("i64", 0, f"load volatile i64, {self.place(Word.STATUS)}, align 8")
+        return self.block.any(self.compare("ne", status, Status.DONE))
 
     def update(self, operation: str, word: int, value: Reg) -> Reg:
         """Changes a word of the control atomically, and gives what it was."""

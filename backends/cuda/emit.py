@@ -5,7 +5,7 @@ from collections.abc import Callable
 from streamlang.ir import nodes
 from streamlang.ir.lane_nodes import PrefixSum
 from streamlang.ir.nodes import Function, Statement
-from streamlang.ir.types import Buffer, scalar_of
+from streamlang.ir.types import scalar_of
 from streamlang.ir.walk import functions_of
 from streamlang.passes.pipeline import Lowered
 
@@ -34,12 +34,7 @@ def emit(lowered: Lowered, device: Cpu, cursors: int) -> tuple[str, list[Scratch
     for function in names:
         writer = _ThreadWriter(module, function, names, lowered, layout, numbers)
         writer.callee(f"convergent {'alwaysinline' if function is root else 'noinline'}")
-    # Of the driver's parameters that are not columns, the first third are the batches' counts.
-    scalars = [k for k, x in enumerate(root.body.params) if not isinstance(x.type, Buffer)]
-    counts = scalars[: len(scalars) // 3]
-    Entry(module, lowered.lanes, layout).write(
-        root, names[root], counts, lowered.variant.side % len(counts)
-    )
+    Entry(module, lowered.lanes, layout).write(root, names[root], lowered.variant.side)
     return str(module), [*sites.values()]
 
 
@@ -80,8 +75,7 @@ class _ThreadWriter(DeviceBody, FunctionWriter):
         self.store(polls, self.polls)
 
         def poll() -> None:
-            is_over = self.compare("ne", self.latest(Word.STATUS), Status.DONE)
-            self._stop_if(self.block.any(is_over), Status.CANCELLED, {})
+            self._stop_if(self.is_over(), Status.CANCELLED, {})
 
         self.branch(self.compare("eq", self.binary("urem", polls, _POLLS_APART), 0), poll)
 

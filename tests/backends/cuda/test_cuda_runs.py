@@ -56,8 +56,9 @@ def test_threads_see_each_others_writes_and_reduce_in_the_fixed_tree(card, on_ho
                 least = min(least, a[i] * 0)  # the order decides between 0 and -0
             for i in sl.parallel(n):
                 whole += sl.i64(b[i] * 1e9)
+            middle, b[n // 2] = b[n // 2], 0
             for i in sl.parallel(n):
-                c[i] = b[n - 1 - i]
+                c[i] = b[n - 1 - i] + middle
             for i in sl.parallel(n):
                 b[i] = least
             return total, whole, b, c
