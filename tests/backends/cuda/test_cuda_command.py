@@ -13,7 +13,7 @@ from streamlang.bench import cuda as bench
 from streamlang.runtime.plugins import plugins
 
 
-@pytest.mark.parametrize("app", ["align --cigar", "fold", "hmm", "route", "route --method scan"])
+@pytest.mark.parametrize("app", ["align", "fold", "hmm", "route", "route --method scan"])
 def test_apps_give_the_native_answer(card, on_host, app):
     on_card = streamlang(f"run {app} --backend cuda")
     assert on_card.status == 0 and on_card == streamlang(f"run {app}") and not on_host

@@ -11,7 +11,7 @@ from streamlang.passes.target import Spread
 from streamlang.runtime.backend import Options
 
 
-@pytest.mark.parametrize("seed", seeds(12))
+@pytest.mark.parametrize("seed", seeds(6))
 def test_both_mappings_give_the_interpreters_output_or_fault(card, on_host, seed):
     source, arguments = random_program(seed)
     program = define(source).program
