@@ -74,6 +74,9 @@ class Core:
         """The memory in which data starts and ends."""
         return list(self.memories)[-1]
 
+    def check(self) -> None:
+        """Raises `WrongKey` if a family's own tables do not agree with the others."""
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Machine(Core):

@@ -4,7 +4,7 @@ import re
 import tomllib
 from collections.abc import Mapping
 from copy import deepcopy
-from functools import cache
+from functools import cache, reduce
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,7 +13,8 @@ from streamlang.runtime.files import InputFile
 
 from .description import Core, Machine
 from .families.registry import FAMILIES
-from .routines import check_recipes
+from .reservations import ISSUE
+from .routines import check_recipes, unused
 from .schema import Key, WrongKey, build
 
 VERSION = 1
@@ -90,10 +91,16 @@ def describe(file: MachineFile, parameters: Mapping[str, Any]) -> Machine:
         if (family := table.get("family")) not in list(FAMILIES):
             raise WrongKey(("family",), f"must be one of {', '.join(FAMILIES)}, not {family!r}")
         machine = build(FAMILIES[family].machine_type, table)
-        _check_core(machine, ())
-        for name, core in vars(machine).items():
-            if isinstance(core, Core):
-                _check_core(core, (name,))
+        cores = {(name,): x for name, x in vars(machine).items() if isinstance(x, Core)}
+        for key, core in [((), machine), *cores.items()]:
+            try:
+                _check_core(core)
+            except WrongKey as wrong:
+                raise WrongKey((*key, *wrong.key), wrong.problem) from None
+            # A what-if may leave a bundled part idle. A new name with no effect is a slip.
+            for own, reason in unused(core):
+                if not _is_bundled(family, (*key, *own)):
+                    raise WrongKey((*key, *own), f"is never used: {reason}")
         return machine
     except WrongKey as wrong:
         if any(wrong.key[: len(key)] == key[: len(wrong.key)] for key in keys):
@@ -114,20 +121,33 @@ def _set(table: Any, key: Key, value: Any) -> None:
         table = table[name]
 
 
-def _check_core(core: Core, key: Key) -> None:
+def _is_bundled(family: str, key: Key) -> bool:
+    tables = (bundled_file(name).table for name in bundled_names())
+    *path, last = key
+    return any(
+        last in reduce(lambda table, name: table.get(name, {}), path, table)
+        for table in tables
+        if table["family"] == family
+    )
+
+
+def _check_core(core: Core) -> None:
     for name in ("lanes", "register_bytes"):
         if getattr(core, name).bit_count() > 1:
-            raise WrongKey((*key, name), f"must be a power of two, not {getattr(core, name)}")
+            raise WrongKey((name,), f"must be a power of two, not {getattr(core, name)}")
+    for name in core.units.keys() & {"", ISSUE}:
+        raise WrongKey(("units", name), "is not allowed as the name of a unit")
     for name, instruction in core.instructions.items():
         if instruction.unit not in core.units:
             problem = f"must be one of {', '.join(core.units)}, not {instruction.unit!r}"
-            raise WrongKey((*key, "instructions", name, "unit"), problem)
+            raise WrongKey(("instructions", name, "unit"), problem)
     if not core.memories:
-        raise WrongKey((*key, "memories"), "must list at least one")
+        raise WrongKey(("memories",), "must list at least one")
     if not (core.memories[core.home].gather and core.memories[core.home].scatter):
         problem = "is the last memory, which holds everything, so it needs gather and scatter"
-        raise WrongKey((*key, "memories", core.home), problem)
-    check_recipes(core, key)
+        raise WrongKey(("memories", core.home), problem)
+    check_recipes(core)
+    core.check()
 
 
 def _error(file: MachineFile, wrong: WrongKey) -> InputError:

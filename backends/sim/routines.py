@@ -105,22 +105,36 @@ def routines_of(core: Core) -> Routines:
     return Routines(core)
 
 
-def check_recipes(core: Core, key: Key) -> None:
-    for name in _NEEDED:
-        if name not in core.instructions:
-            raise WrongKey((*key, "instructions", name), "is missing")
+def _recipes_of(core: Core) -> dict[Key, str]:
     recipes: dict[Key, str] = {("routines", name): x for name, x in core.routines.items()}
     for name, memory in core.memories.items():
         for kind in ("read", "write", "read_one", "write_one", "gather", "scatter"):
             recipes["memories", name, kind] = getattr(memory, kind)
-    for own, recipe in recipes.items():
+    return recipes
+
+
+def check_recipes(core: Core) -> None:
+    for name in _NEEDED:
+        if name not in core.instructions:
+            raise WrongKey(("instructions", name), "is missing")
+    for key, recipe in _recipes_of(core).items():
         try:
             routines_of(core).steps(recipe)
         except ValueError as problem:
-            raise WrongKey((*key, *own), str(problem)) from None
-    for name in core.units.keys() - {x.unit for x in core.instructions.values()}:
-        raise WrongKey((*key, "units", name), "is never used: no instruction names it")
-    for name in core.instructions.keys() - _usual_routines().keys() - set(_NEEDED):
-        if not any(re.search(rf"\b{re.escape(name)}\b", recipe) for recipe in recipes.values()):
-            hint = suggestion(name, _usual_routines())
-            raise WrongKey((*key, "instructions", name), f"is never used: {hint}no recipe names it")
+            raise WrongKey(key, str(problem)) from None
+
+
+def unused(core: Core) -> Iterator[tuple[Key, str]]:
+    """The keys that have no effect, and why."""
+    for name in sorted(core.units.keys() - {x.unit for x in core.instructions.values()}):
+        yield ("units", name), "no instruction names it"
+    named = {
+        *_NEEDED,
+        *_usual_routines(),
+        *re.findall(r"\w+", " ".join(_recipes_of(core).values())),
+    }
+    for table in ("instructions", "routines"):
+        for name in sorted(getattr(core, table).keys() - named):
+            yield (table, name), f"{suggestion(name, _usual_routines())}no recipe names it"
+    for name in sorted(core.routines.keys() & core.instructions.keys()):
+        yield ("routines", name), "an instruction has that name"

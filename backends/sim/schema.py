@@ -1,6 +1,7 @@
 """Builds dataclasses from parsed TOML, and says which key is wrong if that fails."""
 
 import dataclasses
+from collections.abc import Collection
 from numbers import Integral, Real
 from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
 
@@ -15,6 +16,13 @@ _WORDS = {bool: "true or false", str: "text", int: "a whole number", float: "a n
 class WrongKey(Exception):
     def __init__(self, key: Key, problem: str) -> None:
         self.key, self.problem = key, problem
+
+
+def check_names(key: Key, table: Collection[str], kind: str, names: Collection[str]) -> None:
+    """The keys of `table` must each name something of another table."""
+    for name in (name for name in table if name not in names):
+        known = f"{suggestion(name, names)}they are {', '.join(names)}"
+        raise WrongKey((*key, name), f"is not one of the {kind}: {known}")
 
 
 def build(kind: type[T], table: Any, key: Key = ()) -> T:

@@ -17,6 +17,9 @@ from ..effort import Effort, effort_of
 from ..execution import Counted
 from ..routines import LIBRARY
 from ..runner import SimulatedTask
+from ..schema import WrongKey
+
+_COMPARE = "library_compare"
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -40,10 +43,14 @@ class CellMachine(Machine):
     task_switch_cycles: Cycles
     ppe: Core
 
+    def check(self) -> None:
+        if not self.branch_free and _COMPARE not in self.routines | self.instructions:
+            raise WrongKey(("routines", _COMPARE), "is missing: branch_free = false needs it")
+
 
 @lru_cache(maxsize=64)
 def _spe_of(machine: CellMachine) -> Core:
-    compare = {} if machine.branch_free else {"double_compare": "library_compare"}
+    compare = {} if machine.branch_free else {"double_compare": _COMPARE}
     return replace(
         machine,
         lanes=machine.lanes if machine.vectorise else 1,

@@ -11,6 +11,7 @@ from streamlang.runtime.columns import NDArray
 
 from ..description import Count, Cycles, Few, Machine, Rate
 from ..effort import Effort
+from ..schema import WrongKey, check_names
 from ..tracing import WINDOW, Tracers
 from .cpu import CpuMachine
 
@@ -49,6 +50,13 @@ class GpuMachine(Machine):
     copy_cycles: Cycles
     bytes_in_per_cycle: Rate
     bytes_out_per_cycle: Rate
+
+    def check(self) -> None:
+        check_names(("pipes",), self.pipes, "units", self.units)
+        for unit in (unit for unit in self.units if unit not in self.pipes):
+            raise WrongKey(("pipes", unit), "is missing: each unit needs one")
+        if self.host.family != "cpu":
+            raise WrongKey(("host", "family"), f"must be cpu, not {self.host.family!r}")
 
 
 class Request(NamedTuple):

@@ -12,6 +12,7 @@ from functools import lru_cache
 from typing import Annotated, NamedTuple
 
 from ..description import Count, Cycles, Few, Machine, Rate
+from ..schema import WrongKey, check_names
 
 SAMPLE = 1500  # groups of commands
 _WORD = 4
@@ -48,6 +49,11 @@ class IxpMachine(Machine):
     def contexts(self) -> int:
         """The registers are always cut in four or in eight, however few threads are in use."""
         return 4 if self.threads <= 4 else 8
+
+    def check(self) -> None:
+        check_names(("controllers",), self.controllers, "memories", self.memories)
+        if self.home not in self.controllers:
+            raise WrongKey(("controllers", self.home), "is missing: the last memory needs one")
 
 
 class Demand(NamedTuple):

@@ -6,10 +6,12 @@ from pathlib import Path
 
 import pytest
 from command_line import streamlang
-from streamlang.backends import sim
+from streamlang.backends.sim.machine_file import bundled_file
 
 SCAN = "route --method scan"
-IMAGINE = (Path(sim.__file__).parent / "machines" / "imagine.toml").read_text()
+IMAGINE, IXP, CELL = (bundled_file(name).text for name in ("imagine", "ixp2850", "cell"))
+NO_COMPARE = CELL.replace('library_compare = "compare_call"', "")
+GPU = 'version = 1\nextends = "gtx580"\n'
 HEAD = 'version = 1\nextends = "imagine"\n'
 
 
@@ -60,6 +62,19 @@ def test_a_users_file_does_what_set_does(content):
         (HEAD + "[units]\nader = 2", ":4: 'units.ader' is never used"),
         (HEAD + "[instructions]\nadd.unit = 'alu'", ":4: 'instructions.add.unit' must be one of"),
         (HEAD + "[instructions.ad]\nunit = 'adder'\nlatency = 1", ":3: 'instructions.ad' is never"),
+        (HEAD + "[routines]\npopcnt = 'add'", ":4: 'routines.popcnt' is never used: did you mean"),
+        (HEAD + "[routines]\nadd = 'logic'", ":4: 'routines.add' is never used: an instruction"),
+        (HEAD + "[units]\nissue = 1", ":4: 'units.issue' is not allowed"),
+        (IXP.replace("controllers.sram", "controllers.ram"), "'controllers.ram' is not one of the"),
+        (IXP.partition("[controllers.dram]")[0], "'controllers.dram' is missing"),
+        (GPU + "pipes.memry = 2", ":3: 'pipes.memry' is not one of the units: did you mean"),
+        (GPU + "units.texture = 1", "'pipes.texture' is missing"),
+        (GPU + "host.family = 'cell'", ":3: 'host.family' must be cpu"),
+        (GPU + "host.lanes = 3", ":3: 'host.lanes' must be a power of two"),
+        (
+            NO_COMPARE.replace("free = true", "free = false"),
+            "'routines.library_compare' is missing",
+        ),
         (HEAD + "[routines]\nclz = 'clz'", ":4: 'routines.clz' uses 'clz', which uses itself"),
         (HEAD + "[routines]\nclz = 'add,'", ":4: 'routines.clz' has the step 'add,'"),
         (HEAD + "[memories.srf]\nholds = ['all']", ":4: 'memories.srf.holds' may be stream"),
@@ -96,6 +111,11 @@ def test_what_is_wrong_in_a_file_is_named(text, message):
 @pytest.mark.parametrize("verb", ["run", "compile", "compare"])
 def test_a_wrong_setting_is_named(verb, options, message):
     assert message in streamlang(f"{verb} {SCAN} {options}").complaint
+
+
+def test_a_what_if_may_leave_a_bundled_unit_idle():
+    report, _ = run("--backend imagine --set instructions.exchange.unit=adder")
+    assert report["per_node"][0]["unit_use"]["communication"] == 0
 
 
 def test_compare_sweeps_a_parameter_and_keeps_the_clocks_apart():
