@@ -43,6 +43,11 @@ class Effort:
             and self.code.arrays.all[array].is_output == outputs
         )
 
+    @property
+    def staged_records(self) -> int:
+        """In and out."""
+        return sum(self.staged("stream", "record", outputs=x) for x in (False, True))
+
 
 _efforts: Recent[Effort] = Recent(512)
 

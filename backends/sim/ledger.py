@@ -19,7 +19,7 @@ Process: TypeAlias = Generator[simpy.Event, Any, Any]
 @dataclass
 class _Node:
     kernels: Counter[str] = field(default_factory=Counter)
-    stalled: Counter[str] = field(default_factory=Counter)
+    stalled: dict[str, float] = field(default_factory=lambda: defaultdict(float))
     units: Counter[str] = field(default_factory=Counter)
     peaks: Counter[str] = field(default_factory=Counter)
     moved: Counter[str] = field(default_factory=Counter)
@@ -48,7 +48,7 @@ class Ledger:
         self.stalled(node, cause, self.clock.now - started)
 
     def stalled(self, node: int, cause: str, cycles: float) -> None:
-        self.nodes[node].stalled[cause] += round(cycles)
+        self.nodes[node].stalled[cause] += cycles
 
     def ran(
         self, node: int, name: str, tally: Tally, effort: Effort | None, calls: int = 1
@@ -73,10 +73,13 @@ class Ledger:
         parts["over"] += over
         parts["under"] += under
 
-    def lent(self, node: int, helper: int, name: str, cycles: float) -> None:
-        """Notes that `helper` did some of the work that was put down to `node`."""
-        self.nodes[node].kernels[name] -= round(cycles)
-        self.nodes[helper].kernels[name] += round(cycles)
+    def lent(self, node: int, helper: int, name: str, work: Tally, share: float) -> None:
+        """Notes that `helper` did a share of the work that was put down to `node`."""
+        for number, sign in ((node, -1), (helper, 1)):
+            own = self.nodes[number]
+            own.kernels[name] += sign * round(work.cycles * share)
+            for unit, count in self.machine.units.items():
+                own.units[unit] += sign * round(work.units[unit] * share / count)
 
     def span(self, node: int, name: str, start: float, records: int) -> None:
         if len(self.spans) < MAX_SPANS:
@@ -108,12 +111,16 @@ class Ledger:
     def _describe(self, number: int, cycles: int) -> dict[str, Any]:
         node = self.nodes[number]
         busy = node.kernels.total()
+        stalled = +Counter({cause: round(x) for cause, x in node.stalled.items()})
+        # Rounding may overshoot, and a node that merges or helps while it waits is busy.
+        for cause, count in stalled.most_common():
+            stalled[cause] -= min(count, max(0, busy + stalled.total() - cycles))
         return {
             "node": number,
             "busy_seconds": busy / self.machine.hertz,
             "busy_cycles": busy,
-            "stalled_cycles": dict(+node.stalled),
-            "idle_cycles": max(0, cycles - busy - node.stalled.total()),
+            "stalled_cycles": dict(+stalled),
+            "idle_cycles": max(0, cycles - busy - stalled.total()),
             "kernel_cycles": dict(+node.kernels),
             "unit_cycles": dict(node.units),
             "memory_peaks": dict(+node.peaks),

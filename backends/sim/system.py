@@ -33,7 +33,7 @@ class System(Generic[M]):
 
     @classmethod
     def cycles_per_batch(cls, machine: M) -> float:
-        """About what a batch costs besides its kernel, for the planner."""
+        """About what a batch costs besides its kernel, for the planner. It is never 0."""
         raise NotImplementedError
 
     @classmethod

@@ -7,6 +7,7 @@ from typing import Any
 _GREATEST = ("node", "memory_peaks")
 # Below this share of the time in kernels, the kernels are not what to mend.
 _MOSTLY = 0.5
+_NOTABLE = 0.05  # a gap between two nodes' shares of the time
 
 
 def totals(reports: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
@@ -51,21 +52,24 @@ def _largest(counts: Mapping[str, float]) -> str:
 
 def _limit(report: Mapping[str, Any]) -> str:
     nodes, cycles = report["per_node"], report["cycles"] or 1
-    node, idlest = (pick(nodes, key=lambda x: x["busy_cycles"]) for pick in (max, min))
+    # The others wait for the node that is idle least, even if it spends its time stalled.
+    node = max(nodes, key=lambda x: (bool(x["kernel_cycles"]), -x["idle_cycles"]))
+    idlest = max(nodes, key=lambda x: x["idle_cycles"])
     busy, stalls = node["busy_cycles"] / cycles, node["stalled_cycles"]
     if not node["kernel_cycles"]:
         return "No kernel had any work."
     sentence = f"Node {node['node']} runs kernels {busy:.0%} of the time"
     waits = {cause: count / cycles for cause, count in stalls.items()}
-    waits["other nodes" if len(nodes) > 1 else "its last transfers"] = node["idle_cycles"] / cycles
+    awaited = "transfers and other nodes" if len(nodes) > 1 else "its last transfers"
+    waits[awaited] = node["idle_cycles"] / cycles
     if busy >= _MOSTLY:
         name = _largest(node["kernel_cycles"])
         limit = _largest(report["kernels"][name]["limits"])
         sentence += f", mostly '{name}', which is limited by {limit}"
     if waits[cause := _largest(waits)] >= 0.1:
         sentence += f", and waits {waits[cause]:.0%} of it for {cause}"
-    if idlest["busy_cycles"] < 0.8 * node["busy_cycles"]:
-        share = idlest["busy_cycles"] / cycles
+    share = idlest["busy_cycles"] / cycles
+    if not share or share < min(0.8 * busy, busy - _NOTABLE):
         state = f"is busy only {share:.0%}" if share else "has no work"
         sentence += f"; node {idlest['node']} {state}"
     return sentence + "."

@@ -31,10 +31,9 @@ class _Work(NamedTuple):
     """The totals of one batch, in cycles and bytes."""
 
     ppe: int
-    spe: int
+    spe: Tally
     offloads: int
     dma_wait: float
-    dma_bytes: int
     loops: list[ParallelLoop]
 
 
@@ -56,14 +55,15 @@ class Cell(System[CellMachine]):
     @classmethod
     def cycles_per_batch(cls, machine: CellMachine) -> float:
         """A signal to the SPE, and one back."""
-        return 2 * (machine.dma_latency if machine.signalling == "dma" else machine.mailbox_cycles)
+        signal = machine.dma_latency if machine.signalling == "dma" else machine.mailbox_cycles
+        return max(1, 2 * signal)
 
     def play(self, node: int, name: str, efforts: Sequence[Effort]) -> Process:
         work = self._account(node, name, efforts)
         rounds = min(ROUNDS, work.offloads) if work.offloads else ROUNDS
         self._working.append(node)
         # A worker keeps its thread, polling, unless `multigrain` switches tasks at each off-load.
-        keeps_thread = not (self.is_multigrain and work.spe) and bool(work.ppe)
+        keeps_thread = not (self.is_multigrain and work.spe.cycles) and bool(work.ppe)
         turn = None
         for _ in range(rounds):
             if turn is None:
@@ -96,12 +96,12 @@ class Cell(System[CellMachine]):
         yield from self._pause(node, "signals", signals)
         helpers = self._helpers(node)
         saved = sum(self._saving(loop, 1 + len(helpers)) for loop in work.loops)
-        left = 1 - saved / work.spe if work.spe else 1
+        left = 1 - saved / work.spe.cycles if saved else 1
         for helper in helpers:
-            self.ledger.lent(node, helper, name, saved * share / len(helpers))
-        size = work.dma_bytes * share
+            self.ledger.lent(node, helper, name, work.spe, (1 - left) * share / len(helpers))
+        size = work.spe.traffic[self.machine.home] * share
         moved = self.memory.transfer(size) & self.bus.transfer(size)
-        yield self.clock.timeout(work.spe * share * left)
+        yield self.clock.timeout(work.spe.cycles * share * left)
         yield from self._pause(node, "DMA", work.dma_wait * share * left)
         yield from self.ledger.waiting(node, "the memory's bandwidth", moved)
 
@@ -123,8 +123,8 @@ class Cell(System[CellMachine]):
         return max([0, *(loop.cycles - shared(spes) for spes in range(2, most + 1))])
 
     def _account(self, node: int, name: str, efforts: Sequence[Effort]) -> _Work:
-        ppe = spe = offloads = dma_bytes = 0
-        wait, loops = 0.0, []
+        ppe = offloads = 0
+        spe, wait, loops = Tally(), 0.0, []
         for effort in efforts:
             on_ppe = effort if effort.core is self.machine.ppe else effort.beside
             if on_ppe:
@@ -133,24 +133,20 @@ class Cell(System[CellMachine]):
             if on_ppe is effort:
                 continue
             calls = _offloads(on_ppe, effort) if on_ppe else effort is efforts[0]
-            staged = effort.staged("stream", "record") + effort.staged(
-                "stream", "record", outputs=True
-            )
-            copies = _copied_for_each_call(effort)
-            staged = 0 if on_ppe else staged
+            staged, copies = 0 if on_ppe else effort.staged_records, _copied_for_each_call(effort)
             wait += calls * self._transfer(sum(copies), len(copies))
             tally = Tally()
             tally.add(effort.tally)
             tally.traffic[self.machine.home] += staged + calls * sum(copies)
             self.ledger.ran(node, name, tally, effort, calls if on_ppe else 1)
-            spe, offloads = spe + tally.cycles, offloads + calls
-            dma_bytes += tally.traffic[self.machine.home]
+            spe.add(tally)
+            offloads += calls
             is_hidden = self.machine.double_buffering and effort is not efforts[0]
             wait += self._dma_wait(effort) + (0 if is_hidden else self._transfer(staged, 2))
             loops += parallel_loops(effort.timer, effort.counts) if self.is_multigrain else []
-        if spe:
+        if spe.cycles:
             wait += self._transfer(efforts[0].staged("table"), 1)
-        return _Work(ppe, spe, offloads, wait, dma_bytes, loops)
+        return _Work(ppe, spe, offloads, wait, loops)
 
     def _transfer(self, size: float, commands: int) -> float:
         """The cycles until some commands, issued together, have all ended."""

@@ -17,6 +17,10 @@ class CpuMachine(Machine):
     memory_bytes_per_cycle: Rate
 
 
+def memory_traffic(effort: Effort) -> int:
+    return effort.tally.traffic[effort.core.home] + effort.staged_records
+
+
 class Cpu(System[CpuMachine]):
     machine_type = CpuMachine
 
@@ -33,9 +37,7 @@ class Cpu(System[CpuMachine]):
             node, "a batch", self.clock.timeout(self.machine.batch_cycles)
         )
         for effort in efforts:
-            size = effort.tally.traffic[self.machine.home]
-            size += sum(effort.staged("stream", "record", outputs=x) for x in (False, True))
-            moved = self.memory.transfer(size)
+            moved = self.memory.transfer(memory_traffic(effort))
             yield self.clock.timeout(effort.tally.cycles)
             yield from self.ledger.waiting(node, "the memory's bandwidth", moved)
             self.ledger.ran(node, name, effort.tally, effort)

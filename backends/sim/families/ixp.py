@@ -107,6 +107,8 @@ class Ixp(System[IxpMachine]):
             left -= (self.clock.now - since) / crowding
         self._jobs.remove(job)
         self._announce()
+        if left > 0:
+            yield self.clock.timeout(left)
 
     def _announce(self) -> None:
         self._changed.succeed()
@@ -125,9 +127,8 @@ class Ixp(System[IxpMachine]):
 
     def send(self, source: int, target: int, size: int) -> Process:
         is_next = target == source + 1
-        self.ledger.nodes[source].moved["next-neighbour ring" if is_next else "scratch ring"] += (
-            size
-        )
+        ring = "next-neighbour ring" if is_next else "scratch ring"
+        self.ledger.nodes[source].moved[ring] += size
         yield (self.neighbours[source] if is_next else self.rings).transfer(size)
 
 

@@ -96,6 +96,7 @@ def test_multigrain_shares_one_tasks_loops_among_idle_spes():
     one, many = (report(settled, rows(1), nodes=n, strategy="multigrain") for n in (1, 8))
     assert 3 < one["cycles"] / many["cycles"] < 8
     assert all(node["busy_cycles"] > 0 for node in many["per_node"])
+    assert all(0 < node["unit_use"]["even"] <= 1 for node in many["per_node"])
 
 
 def test_a_few_rounds_are_within_3_percent_of_playing_every_offload(monkeypatch):
