@@ -14,6 +14,7 @@ from ..effort import Effort
 from ..ledger import Process
 from ..system import Port, System
 from ..timing import Tally
+from .cpu import memory_traffic
 from .gpu_launch import Launch, launch
 from .gpu_memory import GpuMachine
 from .gpu_task import GpuEffort, GpuTask
@@ -106,10 +107,16 @@ class Gpu(System[GpuMachine]):
             total.add(effort.tally, times)
             self.ledger.placed(node, name, effort)
         cores = min(host.nodes, sum(times * effort.records for effort, times in repeats.items()))
-        scale = self.machine.hertz / host.hertz / max(cores, 1)
+        rate = self.machine.hertz / host.hertz
         total.limits = Counter(
-            {name: round(cycles * scale) for name, cycles in total.limits.items()}
+            {k: round(n * rate / max(cores, 1)) for k, n in total.limits.items()}
         )
+        yield from self.ledger.waiting(
+            node, "a batch", self.clock.timeout(host.batch_cycles * rate)
+        )
+        size = sum(times * memory_traffic(effort) for effort, times in repeats.items())
+        moved = self.clock.timeout(size / host.memory_bytes_per_cycle * rate)
         yield self.clock.timeout(total.cycles)
+        yield from self.ledger.waiting(node, "the memory's bandwidth", moved)
         self.ledger.ran(node, name, total, None, repeats.total())
         return []

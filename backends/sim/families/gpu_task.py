@@ -2,14 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from streamlang.errors import KernelError
 from streamlang.ir.nodes import Statement
 from streamlang.ir.task import Task
 from streamlang.passes.target import Spread
-from streamlang.runtime.backend import Cancellation, Options
+from streamlang.runtime.backend import Options
 from streamlang.runtime.columns import Column, NDArray
+from streamlang.runtime.interrupt import interruptibly
 
 from ...cuda.mapping import spread_for
 from ..description import Core, interned
@@ -17,6 +18,7 @@ from ..effort import Effort, effort_of
 from ..execution import Counted, Execution
 from ..recent import Recent
 from ..runner import SimulatedTask
+from .cpu import memory_traffic
 from .gpu_blocks import Block, block_of, shape_of
 from .gpu_launch import cycles_when_full
 from .gpu_memory import GpuMachine, Request, requests_of
@@ -84,13 +86,18 @@ class GpuTask(SimulatedTask):
             return self._share
         try:
             ours, theirs = (
-                x.simulate([typical], fixed, Cancellation())[1] for x in (self, self._host)
+                interruptibly(partial(x.simulate, [typical], fixed))[1] for x in (self, self._host)
             )
         except KernelError:  # the real run will say where
             return 0
         blocks = [effort.block for effort in ours if isinstance(effort, GpuEffort)]
-        card = cycles_when_full(machine, blocks) / machine.hertz
-        host = (
-            sum(effort.tally.cycles for effort in theirs) / machine.host.nodes / machine.host.hertz
+        copying = sum(
+            effort.bytes_in("stream", "record") / machine.bytes_in_per_cycle
+            + effort.bytes_in("stream", "record", outputs=True) / machine.bytes_out_per_cycle
+            for effort in ours
         )
+        card = max(cycles_when_full(machine, blocks), copying) / machine.hertz
+        computing = sum(effort.tally.cycles for effort in theirs) / machine.host.nodes
+        fetching = sum(map(memory_traffic, theirs)) / machine.host.memory_bytes_per_cycle
+        host = max(computing, fetching) / machine.host.hertz
         return card / (card + cards * host)

@@ -1,6 +1,11 @@
+import os
+import signal
+import threading
+
 import numpy as np
 import pytest
 from machines import only_kernel, reporter
+from small_kernels import spin_on
 from streamlang.backends.sim import tracing
 
 import streamlang as sl
@@ -79,7 +84,7 @@ def test_a_gather_takes_a_transaction_for_each_line_that_its_lanes_touch(stride,
 @pytest.mark.parametrize(("stride", "turns"), [(1, 1), (2, 2), (32, 32), (33, 1), (0, 1)])
 def test_lanes_take_turns_at_a_bank_of_shared_memory(stride, turns):
     kernel = only_kernel(report(strides, repeated([64], 1), stride))
-    assert kernel["placement"]["scratch at line 37 of strided"] == "shared"
+    assert [x for name, x in kernel["placement"].items() if "scratch" in name] == ["shared"]
     assert kernel["transactions_per_request"] == pytest.approx(turns, rel=0.1)
 
 
@@ -157,3 +162,25 @@ def test_the_host_alone_gains_from_lanes_and_cores_and_loses_by_misses():
     assert scalar > 1.5 * lanes > 1.5 * 3.5 * cores
     near, far = (host(lookups, xs, np.zeros(n, "i4"))["cycles"] for n in (100, 1 << 22))
     assert far > 5 * near
+
+
+def test_light_work_is_shared_by_the_rates_of_pcie_and_the_hosts_memory():
+    args = np.zeros(200_000, "i4"), np.zeros(8, "i4")
+    predicted, cards, host = (
+        report(lookups, *args, strategy="balanced", **share)
+        for share in ({}, {"host_share": 0}, {"host_share": 1})
+    )
+    assert 2 * args[0].nbytes / host["seconds"] < 25.6e9
+    assert predicted["seconds"] < cards["seconds"] / 3
+
+
+def test_ctrl_c_stops_the_trial_that_finds_the_hosts_share():
+    @sl.program
+    def spun(xs: sl.Stream[sl.i64]):
+        return xs.map(spin_on, forever=7)
+
+    exe = sl.compile(spun, "gtx580", strategy="balanced")
+    exe([1, 2, 3])
+    threading.Timer(0.2, os.kill, [os.getpid(), signal.SIGINT]).start()
+    with pytest.raises(KeyboardInterrupt):
+        exe([7, 7, 7])
