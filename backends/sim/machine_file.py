@@ -88,7 +88,9 @@ def describe(file: MachineFile, parameters: Mapping[str, Any]) -> Machine:
     try:
         for key, value in zip(keys, parameters.values(), strict=True):
             _set(table, key, value)
-        if (family := table.get("family")) not in list(FAMILIES):
+        if "family" not in table:
+            raise WrongKey(("family",), "is missing: give it, or name a machine in 'extends'")
+        if (family := table["family"]) not in list(FAMILIES):
             raise WrongKey(("family",), f"must be one of {', '.join(FAMILIES)}, not {family!r}")
         machine = build(FAMILIES[family].machine_type, table)
         cores = {(name,): x for name, x in vars(machine).items() if isinstance(x, Core)}
@@ -110,6 +112,8 @@ def describe(file: MachineFile, parameters: Mapping[str, Any]) -> Machine:
 
 def _set(table: Any, key: Key, value: Any) -> None:
     """Only a file may add a unit, instruction or memory, so a misspelt one is caught here."""
+    if key in (("family",), ("extends",), ("version",)):
+        raise WrongKey(key, "can be given only in a machine file")
     for depth, name in enumerate(key, 1):
         if not isinstance(table, dict):
             raise WrongKey(key[:depth], f"is not a parameter: '{key[depth - 2]}' has no parts")
