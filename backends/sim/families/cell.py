@@ -125,14 +125,14 @@ class Cell(System[CellMachine]):
     def _account(self, node: int, name: str, efforts: Sequence[Effort]) -> _Work:
         ppe = offloads = 0
         spe, wait, loops = Tally(), 0.0, []
-        for effort in efforts:
+        for number, effort in enumerate(efforts):
             on_ppe = effort if effort.core is self.machine.ppe else effort.beside
             if on_ppe:
                 self.ledger.ran(node, f"{name} on the PPE", on_ppe.tally, on_ppe)
                 ppe += on_ppe.tally.cycles
             if on_ppe is effort:
                 continue
-            calls = _offloads(on_ppe, effort) if on_ppe else effort is efforts[0]
+            calls = _offloads(on_ppe, effort) if on_ppe else number == 0
             staged, copies = 0 if on_ppe else effort.staged_records, _copied_for_each_call(effort)
             wait += calls * self._transfer(sum(copies), len(copies))
             tally = Tally()
@@ -141,7 +141,7 @@ class Cell(System[CellMachine]):
             self.ledger.ran(node, name, tally, effort, calls if on_ppe else 1)
             spe.add(tally)
             offloads += calls
-            is_hidden = self.machine.double_buffering and effort is not efforts[0]
+            is_hidden = self.machine.double_buffering and number > 0
             wait += self._dma_wait(effort) + (0 if is_hidden else self._transfer(staged, 2))
             loops += parallel_loops(effort.timer, effort.counts) if self.is_multigrain else []
         if spe.cycles:

@@ -31,6 +31,15 @@ def test_each_nodes_time_adds_up_to_the_makespan(machine):
             assert node["busy_cycles"] + stalled + node["idle_cycles"] == found["cycles"]
 
 
+@pytest.mark.parametrize("machine", MACHINES)
+def test_repeated_records_take_as_long_as_distinct_ones(machine):
+    count = 100 if machine.startswith("ixp") else 30_000  # several strips
+    same, distinct = (
+        reporter(machine)(doubled, xs)["cycles"] for xs in (np.ones(count, int), np.arange(count))
+    )
+    assert same == distinct
+
+
 @pytest.mark.parametrize(
     ("machine", "free"),
     [
