@@ -35,6 +35,9 @@ class SimulatedScheduler(Scheduler):
         self._own_dealers = {k: [x for x in self.dealers if k in x.nodes] for k in self.nodes}
         self._readers = {actor: dict(_kernels_after(actor, network)) for actor in network.kernels}
         self._state_known: dict[Actor, simpy.Event] = {}
+        for runner in (runner for actor in network.kernels for runner in actor.runners):
+            assert isinstance(runner, SimulatedTask)
+            runner.begin_run()
 
     def timing(self) -> Timing:
         return self.system.ledger.timing()

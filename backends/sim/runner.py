@@ -63,6 +63,9 @@ class SimulatedTask:
         variant = Variant(spread, side, lanes, self.options.checked, **settings)
         return counted(self.task, target, variant, self.traces)
 
+    def begin_run(self) -> None:
+        """Forgets what was assumed from the data of earlier runs."""
+
     def team(self) -> None:
         return None
 

@@ -50,6 +50,9 @@ class GpuTask(SimulatedTask):
         self._host = SimulatedTask(
             interned(replace(machine.host, audit=machine.audit)), task, options
         )
+        self.begin_run()
+
+    def begin_run(self) -> None:
         self._requests: Recent[dict[Statement, Request]] = Recent(64)
 
     def spread(self, batches: Sequence[Column] | None) -> Spread:

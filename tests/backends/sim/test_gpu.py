@@ -184,3 +184,11 @@ def test_ctrl_c_stops_the_trial_that_finds_the_hosts_share():
     threading.Timer(0.2, os.kill, [os.getpid(), signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt):
         exe([7, 7, 7])
+
+
+def test_a_run_does_not_inherit_the_addresses_of_the_one_before():
+    exe, table = sl.compile(lookups, "gtx580"), np.zeros(1 << 16, "i4")
+    ordered, scattered = (
+        only_kernel(exe.run(np.arange(2000, dtype="i4") * step, table).report) for step in (1, 32)
+    )
+    assert scattered["transactions_per_request"] > 10 * ordered["transactions_per_request"]
