@@ -1,0 +1,26 @@
+"""These names are promised for good. Adding one is a decision, and removing one is a break."""
+
+import importlib
+
+import pytest
+
+PROMISED = {
+    "streamlang": """Array Comparison CompileError Error Executable Feedback InputError KernelError
+        Matrix Plan Ragged Result Semiring Stream Tensor add_sat clz compare compile cross f32 f64
+        feedback fma i8 i16 i32 i64 join kernel parallel popcount program record recurrence scratch
+        sub_sat table u8 u16 u32 u64 zip""",
+    "streamlang.app": """App InputFile Job Measurement Paper Plot TableWriter cache_folder
+        open_output race time_command""",
+    "streamlang.apps.align": "Aligner Alignment Matrix",
+    "streamlang.apps.fold": "Fold Folder draw",
+    "streamlang.apps.hmm": "Hits Library Searcher",
+    "streamlang.apps.phylo": "Alignment Analysis Result Tree simulate",
+    "streamlang.apps.route": "RouteTable",
+}
+
+
+@pytest.mark.parametrize("name", PROMISED)
+def test_a_module_exports_just_what_it_promises(name):
+    module = importlib.import_module(name)
+    assert sorted(module.__all__) == sorted(PROMISED[name].split())
+    assert all(hasattr(module, each) for each in module.__all__)
