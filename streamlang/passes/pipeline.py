@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from ..errors import CompileError
 from ..ir.nodes import Function
 from ..ir.task import Task
 from ..ir.verifier import verify
@@ -79,6 +80,14 @@ def scalar_passes(
 
 
 def lower(task: Task, target: Target, variant: Variant) -> Lowered:
+    try:
+        return _lower(task, target, variant)
+    except RecursionError:
+        problem = f"the blocks of '{task.function.name}' and of its callees nest too deeply in all"
+        raise CompileError(problem, "flatten some of them", task.function.position) from None
+
+
+def _lower(task: Task, target: Target, variant: Variant) -> Lowered:
     def optimise(function: Function, params: tuple[Kind, ...] | None) -> Function:
         for step in scalar_passes(target, variant, params):
             function = step(function)

@@ -171,6 +171,16 @@ def test_limits_of_size(make, fits, gives, too_many, problem):
     assert problem in str(failure(lambda: compiled(make(too_many))))
 
 
+def test_blocks_that_nest_too_deeply_through_calls_are_refused():
+    source = "@sl.kernel\ndef k0(x: sl.i32) -> sl.i32:\n    return x\n"
+    for number in range(1, 9):
+        tests = "".join(f"{'    ' * depth}if x > {depth}:\n" for depth in range(1, 29))
+        source += f"@sl.kernel\ndef k{number}(x: sl.i32) -> sl.i32:\n{tests}"
+        source += f"{'    ' * 29}x = k{number - 1}(x - 1)\n    return x\n"
+    source += "@sl.program\ndef program(xs: sl.Stream[sl.i32]):\n    return xs.map(k8)\n"
+    assert "nest too deeply" in str(failure(lambda: sl.compile(define(source).program)([7])))
+
+
 def test_a_large_captured_table_must_be_a_parameter():
     source = "T = np.zeros(1 << 23, np.uint8)\n" + one_kernel("    x = T[x]\n")
     assert "make it a parameter" in str(failure(lambda: compiled(source)))
