@@ -58,7 +58,7 @@ class Launch:
             # A slice of ragged records still holds the elements of all the others.
             inputs += [len(batch), *leaves(detached(batch))]
         if is_sorted(self.build.task, variant):
-            order, _, _ = sort_by_size(batches[variant.side], self._group)
+            order, _ = sort_by_size(batches[variant.side], self._group)
             inputs += [] if order is None else [order]
         return inputs + [x for column in self.fixed for x in leaves(column)]
 

@@ -146,12 +146,12 @@ class NativeTask:
         if self.loops_fill_lanes and are_few_or_long(batches):
             return self._build(Spread.LOOPS), None
         build = self._build(Spread.RECORDS)
-        order, busy, _ = sort_by_size(batches[-1], build.lanes)
+        order, busy = sort_by_size(batches[-1], build.lanes)
         speedup = busy / build.slowdown
         wasteful = speedup < build.lanes / 5  # by idle lanes, or by gathers
         if len(batches) == 2 and len(batches[0]) > 1 and wasteful:
             other = self._build(Spread.RECORDS, side=0)
-            other_order, other_busy, _ = sort_by_size(batches[0], other.lanes)
+            other_order, other_busy = sort_by_size(batches[0], other.lanes)
             if other_busy / other.slowdown > speedup:
                 build, order, speedup = other, other_order, other_busy / other.slowdown
         if self.spread is None and len(batches[-1]):

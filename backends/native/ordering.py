@@ -22,17 +22,17 @@ def slides(batch: Column) -> bool:
     return bool(likely and (np.diff(starts) == 1).all() and (lengths == lengths[0]).all())
 
 
-def sort_by_size(batch: Column, lanes: int) -> tuple[NDArray | None, float, float]:
-    """The order for a batch, longest first; the lanes then busy on average; the mean size."""
+def sort_by_size(batch: Column, lanes: int) -> tuple[NDArray | None, float]:
+    """The order for a batch, longest first, and the lanes then busy on average."""
     sizes = sizes_of(batch)
     if sizes is None or not len(batch):
         busy = len(batch) / max(1, math.ceil(len(batch) / lanes))
-        return None if sizes is None else np.empty(0, np.int32), busy, 0
+        return None if sizes is None else np.empty(0, np.int32), busy
     longest, total = int(sizes.max()), int(sizes.sum())
     keys = longest - sizes
     order = np.argsort(keys.astype(np.uint16) if longest < 1 << 16 else keys, kind="stable")
     steps = int(sizes[order[::lanes]].sum())
-    return order.astype(np.int32), total / steps if steps else lanes, total / len(batch)
+    return order.astype(np.int32), total / steps if steps else lanes
 
 
 def are_few_or_long(batches: Sequence[Column]) -> bool:

@@ -164,7 +164,7 @@ class SimulatedTask:
     ) -> Column:
         order = None
         if is_sorted(self.task, code.variant):
-            order, _, _ = sort_by_size(batches[code.variant.side], code.lowered.lanes)
+            order, _ = sort_by_size(batches[code.variant.side], code.lowered.lanes)
         output, self._latest = self.execute(code, batches, order, fixed, cancellation)
         efforts.append(self._latest)
         return output
