@@ -1,13 +1,13 @@
 """The Python API."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 import streamlang as sl
 
+from ..formats.texts import as_bytes
 from .engine import Alignment, Compile, Engine
 from .matrices import Matrix
 
@@ -45,10 +45,5 @@ class Aligner:
         return self._engine.alignments(rows, columns)
 
     def _encode(self, texts: Texts) -> sl.Ragged:
-        raw: list[Any] = list(texts)
-        kinds = set(map(type, raw))
-        if isinstance(texts, str) or not all(issubclass(x, str | bytes) for x in kinds):
-            raise sl.InputError("sequences must be given as a list of str or of bytes")
-        if kinds != {bytes}:
-            raw = [x.encode("ascii", "replace") if isinstance(x, str) else x for x in raw]
+        raw = as_bytes(texts, "ascii")
         return self._engine.encode(b"".join(raw), np.fromiter(map(len, raw), np.int64, len(raw)))

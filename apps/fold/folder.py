@@ -2,12 +2,13 @@
 
 import os
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 import streamlang as sl
 
+from ..formats.texts import as_bytes
 from .engine import Compile, Engine, Progress
 from .evaluate import evaluate
 from .model import build_model
@@ -64,12 +65,7 @@ class Folder:
 
 
 def _ragged(sequences: Iterable[str | bytes]) -> sl.Ragged:
-    texts: list[Any] = list(sequences)
-    kinds = set(map(type, texts))
-    if isinstance(sequences, str) or not all(issubclass(x, str | bytes) for x in kinds):
-        raise sl.InputError("sequences must be given as a list of str or of bytes")
-    if kinds != {bytes}:
-        texts = [x.encode(errors="replace") if isinstance(x, str) else x for x in texts]
+    texts = as_bytes(sequences, "utf-8")
     letters = b"".join(texts)
     if problem := why_not_a_sequence(letters):
         number = next(k for k, text in enumerate(texts) if why_not_a_sequence(text))

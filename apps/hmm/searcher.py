@@ -3,13 +3,13 @@
 import math
 import os
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 import streamlang as sl
 
+from ..formats.texts import as_bytes
 from .alphabets import CODES
 from .engine import Compile, Engine
 from .library import Library
@@ -66,12 +66,7 @@ class Searcher:
         return table
 
     def _encode(self, texts: Texts) -> sl.Ragged:
-        raw: list[Any] = list(texts)
-        kinds = set(map(type, raw))
-        if isinstance(texts, str) or not all(issubclass(x, str | bytes) for x in kinds):
-            raise sl.InputError("sequences must be given as a list of str or of bytes")
-        if kinds != {bytes}:
-            raw = [x.encode("ascii", "replace") if isinstance(x, str) else x for x in raw]
+        raw = as_bytes(texts, "ascii")
         lengths = np.fromiter(map(len, raw), np.int64, len(raw))
         sequences = sl.Ragged(b"".join(raw).translate(CODES), lengths)
         if problem := unsuitable(self.library, sequences):
