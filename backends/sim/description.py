@@ -5,6 +5,8 @@ from typing import Annotated, Literal, TypeAlias, TypeVar, cast
 
 from .recent import Recent
 
+WORD = 4  # bytes, and the size of an address
+
 # The least and the greatest value that a file may give.
 Count: TypeAlias = Annotated[int, 1, 1 << 50]
 Few: TypeAlias = Annotated[int, 1, 64]

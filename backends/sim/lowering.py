@@ -13,7 +13,7 @@ from streamlang.passes.pipeline import Lowered
 
 from .arrays import Arrays, Use
 from .dependences import schedule_block
-from .description import Core
+from .description import WORD, Core
 from .operations import (
     Body,
     Fork,
@@ -30,8 +30,6 @@ from .operations import (
 from .reservations import FREE
 from .routines import library_routine, routines_of
 from .selection import Selection
-
-_WORD = 4
 
 
 def lower_to_machine(
@@ -218,8 +216,8 @@ class _Lowering:
         else:
             recipe, copies = self._access_recipe(use, name, moved)
             size = lanes * max(element, 1 if use.is_ordered else self.core.memories[name].granule)
-        words = 1 if self.core.register_bytes else math.ceil(element / _WORD)
-        if name and element < _WORD and not use.writes:
+        words = 1 if self.core.register_bytes else math.ceil(element / WORD)
+        if name and element < WORD and not use.writes:
             recipe += "; extend"
         self._emit(recipe, copies * words, reads, meaning, one_head=True)
         space = getattr(meaning, "space", None) if meaning else object()

@@ -9,7 +9,7 @@ from streamlang.ir.types import BOOL, F32, F64, Scalar, Vector, scalar_of
 
 from .addresses import Addresses
 from .demands import steering_values, wide_values
-from .description import Core
+from .description import WORD, Core
 from .routines import routines_of
 
 _NAMES = {
@@ -34,7 +34,6 @@ _NAMES = {
     }.items()
     for op in ops
 }
-_WORD = 4  # bytes, and the size of an address
 
 
 class Selection:
@@ -55,7 +54,7 @@ class Selection:
     def size(self, operand: Operand) -> int:
         type = operand.type.element if isinstance(operand.type, Vector) else operand.type
         if not isinstance(type, Scalar) or (type.is_integer and operand not in self.wide):
-            return min(_WORD, scalar_of(type).size) if isinstance(type, Scalar) else _WORD
+            return min(WORD, scalar_of(type).size) if isinstance(type, Scalar) else WORD
         return self.mask_bytes if type is BOOL else type.size
 
     def parts(self, *operands: Operand) -> int:
@@ -66,14 +65,14 @@ class Selection:
         return math.ceil(max(counts, default=1))
 
     def registers(self, operand: Operand) -> int:
-        words = 1 if self.core.register_bytes else math.ceil(self.size(operand) / _WORD)
+        words = 1 if self.core.register_bytes else math.ceil(self.size(operand) / WORD)
         return words * self.parts(operand)
 
     def _named(self, name: str, operand: Operand) -> str:
         type = operand.type.element if isinstance(operand.type, Vector) else operand.type
         if type in (F32, F64):
             return f"{'float' if type is F32 else 'double'}_{name}"
-        return f"long_{name}" if type is not BOOL and self.size(operand) > _WORD else name
+        return f"long_{name}" if type is not BOOL and self.size(operand) > WORD else name
 
     def recipe(self, statement: Statement) -> tuple[str, int]:
         """The recipe, which is empty if the statement is free, and how many copies of it run."""
@@ -127,7 +126,7 @@ class Selection:
             return "double_convert" if F64 in (before, after) else "float_convert"
         if self.parts(source) != self.parts(result):
             return "permute"
-        return "logic" if before is BOOL or self.size(source) <= _WORD < self.size(result) else ""
+        return "logic" if before is BOOL or self.size(source) <= WORD < self.size(result) else ""
 
     def _across_lanes(self, statement: Statement, parts: int) -> str:
         (vector,) = statement.args

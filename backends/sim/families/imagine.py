@@ -11,14 +11,13 @@ import simpy
 
 from streamlang.plan.plan import Plan
 
-from ..description import Count, Cycles, Machine, Rate
+from ..description import WORD, Count, Cycles, Machine, Rate
 from ..effort import Effort
 from ..ledger import Process
 from ..system import Port, System
 from ..timing import Tally
 
 _HOST, _MEMORY, _START = "the host", "memory", "starting kernels"
-_WORD = 4
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -137,7 +136,7 @@ class Imagine(System[ImagineMachine]):
     def merge(self, node: int, name: str, size: int) -> Process:
         """One call of a kernel that copies a word for each cluster in a cycle."""
         tally, machine = Tally(), self.machine
-        tally.limits["copying"] = math.ceil(size / _WORD / machine.lanes)
+        tally.limits["copying"] = math.ceil(size / WORD / machine.lanes)
         if name not in self._merging:
             self._merging.add(name)
             tally.limits[_START] = machine.kernel_start_cycles

@@ -14,6 +14,7 @@ from streamlang.ir.task import Task
 from streamlang.plan.plan import Plan
 from streamlang.runtime.backend import Options
 
+from ..description import WORD
 from ..effort import Effort
 from ..ledger import Process
 from ..runner import SimulatedTask
@@ -22,7 +23,6 @@ from ..timing import Tally
 from .ixp_commands import Group, groups_of
 from .ixp_queues import Demand, IxpMachine, slowdown
 
-_WORD = 4
 _RING = "scratch"  # the memory through which engines that are not neighbours send
 # Paces that are this close share one sample: finely for most kinds of command, coarsely for those
 # with a minor share. Those with a negligible one are left out.
@@ -55,7 +55,7 @@ class Ixp(System[IxpMachine]):
     def __init__(self, machine: IxpMachine, plan: Plan) -> None:
         super().__init__(machine, plan)
         self.xscale = Port(self.clock, 1, 0)
-        self.neighbours = [Port(self.clock, _WORD, 0) for _ in range(plan.nodes)]
+        self.neighbours = [Port(self.clock, WORD, 0) for _ in range(plan.nodes)]
         ring = machine.controllers.get(_RING) or machine.controllers[machine.home]
         rate = ring.megabytes_per_second / machine.clock_mhz / 2  # each word is put and then got
         self.rings = Port(self.clock, rate, 2 * self._cycles(ring.latency_ns))

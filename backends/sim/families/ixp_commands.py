@@ -6,11 +6,10 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
+from ..description import WORD
 from ..effort import Effort
 from ..transfers import Flow, flows_of
 from .ixp_queues import IxpMachine
-
-_WORD = 4
 
 
 class Group(NamedTuple):
@@ -42,7 +41,7 @@ def groups_of(effort: Effort, machine: IxpMachine) -> Counter[Group]:
 
 
 def _whole_words(size: float) -> int:
-    return _WORD * math.ceil(size / _WORD - 1e-9)
+    return WORD * math.ceil(size / WORD - 1e-9)
 
 
 def _loop(machine: IxpMachine, flows: Sequence[Flow]) -> Iterator[tuple[Group, int]]:
@@ -55,7 +54,7 @@ def _loop(machine: IxpMachine, flows: Sequence[Flow]) -> Iterator[tuple[Group, i
         size, accesses = sum(x.bytes for x in own), sum(x.accesses for x in own)
         if machine.bursts:
             buffers = machine.contexts * (1 + machine.issue_ahead)
-            covered = max(1, _WORD * machine.transfer_registers // buffers * iterations // size)
+            covered = max(1, WORD * machine.transfer_registers // buffers * iterations // size)
             count = min(accesses, runs * math.ceil(iterations / runs / covered - 1e-9))
             largest = machine.controllers[memory].largest
             commands = sum(math.ceil(flow.bytes / count / largest) for flow in own)
@@ -63,7 +62,7 @@ def _loop(machine: IxpMachine, flows: Sequence[Flow]) -> Iterator[tuple[Group, i
             count = min(iterations, accesses)
             commands = math.ceil(accesses / count)
         awaited = 0 if writes else runs * (memory == slowest) if machine.issue_ahead else count
-        each = max(_whole_words(size / count), commands * _WORD)
+        each = max(_whole_words(size / count), commands * WORD)
         yield Group(memory, writes, True, commands, each), awaited
         yield Group(memory, writes, False, commands, each), count - awaited
 

@@ -11,11 +11,10 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Annotated, NamedTuple
 
-from ..description import Count, Cycles, Few, Machine, Rate
+from ..description import WORD, Count, Cycles, Few, Machine, Rate
 from ..schema import WrongKey, check_names
 
 SAMPLE = 1500  # groups of commands
-_WORD = 4
 
 
 @dataclass(frozen=True)
@@ -107,7 +106,7 @@ class _Fabric:
         moving = max(size, own.smallest) * machine.clock_mhz / own.megabytes_per_second
         free[channel] = started + moving
         data_bus = "bus", demand.memory, cluster, demand.writes
-        free[data_bus] = max(accepted, free[data_bus]) + size / _WORD * self.bus_cycle
+        free[data_bus] = max(accepted, free[data_bus]) + size / WORD * self.bus_cycle
         return max(free[channel], free[data_bus]) + own.latency_ns * machine.clock_mhz / 1000
 
 
