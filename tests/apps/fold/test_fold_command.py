@@ -36,7 +36,7 @@ def fold(text, options=""):
     [
         FASTA,
         RESULT,
-        gzip.compress(FASTA.encode()),
+        gzip.compress(FASTA.encode(), mtime=0),
         "\ufeff" + FASTA.replace("\n", " \r\n\r\n"),
         FASTA.replace("GGGGACU", "1 gggg act").replace(">two", "; so\n# what\n\ufeff>two"),
         RESULT.replace(")\n", ")\n{{,,..}} [-11.02]\n.... { 0.00 d=1.2}\n", 1)

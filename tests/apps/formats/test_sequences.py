@@ -44,7 +44,7 @@ def either_reader(request, monkeypatch):
         FASTA.replace(b"ACGT", b"  1 AC GT\n; a comment"),
         FASTA.decode().encode("utf-16"),
         b"\n# a title\n" + FASTA + b"\x1a",
-        gzip.compress(FASTA[:13]) + gzip.compress(FASTA[13:]),
+        gzip.compress(FASTA[:13], mtime=0) + gzip.compress(FASTA[13:], mtime=0),
         bz2.compress(FASTA),
         lzma.compress(FASTA),
         b"@one first\nACGT\nac\n+\n@III\n+I\n@two\n\n+\n\n@three\nW*\n+three\n>>\n\n",
@@ -67,7 +67,7 @@ def test_files_as_people_save_them(read, data):
         (b"@a\nAC\n+\nI\n", ":1: this record's qualities do not match"),
         (b"@a\nAC\n+\nII\nAC\n", ":5: expected a FASTQ header"),
         (b"PK\3\4", ": this is a zip file"),
-        (gzip.compress(FASTA)[:-8] + bytes(8), ": the compressed data is damaged"),
+        (gzip.compress(FASTA, mtime=0)[:-8] + bytes(8), ": the compressed data is damaged"),
     ],
     ids=range(9),
 )

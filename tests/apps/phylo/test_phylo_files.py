@@ -46,7 +46,7 @@ SAVED = [
     str.encode,
     lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
     lambda text: f"\n\n{text}\n\n".replace("\n", " \r").encode("utf-16"),
-    lambda text: gzip.compress(text.encode()),
+    lambda text: gzip.compress(text.encode(), mtime=0),
 ]
 NEXUS = "#NEXUS\nbegin data;\ndimensions ntax=3 nchar=4;\nformat {};\nmatrix\n{}"
 PEPTIDE = "MKVLEEFPQILSDWHRYEFLPQMKVLEEFPQILSDW"

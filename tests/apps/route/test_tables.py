@@ -66,7 +66,7 @@ def test_layouts(read, opening, row):
     [
         lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
         lambda text: text.encode("utf-16"),
-        lambda text: gzip.compress(text.upper().encode()),
+        lambda text: gzip.compress(text.upper().encode(), mtime=0),
         lambda text: text.replace(",", "\xa0").encode("cp1252"),
     ],
 )

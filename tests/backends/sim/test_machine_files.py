@@ -38,7 +38,7 @@ def test_a_run_reports_simulated_time_and_both_speedups():
     [
         (HEAD + "clock_mhz = 400\n").encode(),
         b"\xef\xbb\xbf" + (HEAD + "\n\nclock_mhz = 400").replace("\n", "\r\n").encode(),
-        gzip.compress(IMAGINE.replace("clock_mhz = 200", "clock_mhz = 400").encode()),
+        gzip.compress(IMAGINE.replace("clock_mhz = 200", "clock_mhz = 400").encode(), mtime=0),
     ],
     ids=["extended", "saved on Windows", "copied and compressed"],
 )
