@@ -7,6 +7,7 @@ full the bus waits, and so do the commands behind it, whatever channels they are
 import heapq
 import random
 from collections import defaultdict, deque
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Annotated, NamedTuple
@@ -73,41 +74,44 @@ class _Thread:
         self.issuing: int | None = None
 
 
+class _Queue(deque[float]):
+    """The times at which its entries leave, and that at which what it feeds is next free."""
+
+    free = 0.0
+
+
 class _Fabric:
     def __init__(self, machine: IxpMachine, rng: random.Random) -> None:
         self.machine, self.rng = machine, rng
-        self.bus_cycle = machine.clock_mhz / machine.bus_mhz
-        self.free: dict[object, float] = defaultdict(float)
-        self.queues: dict[object, deque[float]] = defaultdict(deque)
+        self.parts: dict[object, _Queue] = defaultdict(_Queue)
 
-    def _room_at(self, queue: object, depth: int) -> float:
-        """A queue is known by the times at which its entries leave."""
-        leaving = self.queues[queue]
-        return leaving.popleft() if len(leaving) >= depth else 0
-
-    def issue(self, engine: int, demand: Demand, now: float) -> tuple[float, float]:
-        """When the last of a group has gone into the engine's queue, and when all have ended."""
-        ended = now
-        for _ in range(demand.commands):
-            now = max(now, self._room_at(engine, self.machine.command_queue))
-            ended = max(ended, self._serve(engine, demand, now))
-        return now, ended
-
-    def _serve(self, engine: int, demand: Demand, now: float) -> float:
-        machine, free, size = self.machine, self.free, demand.size / demand.commands
+    def issuer(self, engine: int, demand: Demand) -> Callable[[float], tuple[float, float]]:
+        """From when a group starts, to when it is all in the engine's queue and when it ends."""
+        machine, parts, draw = self.machine, self.parts, self.rng.randrange
         own, cluster = machine.controllers[demand.memory], engine // machine.engines_per_cluster
-        number = self.rng.randrange(own.channels) if own.interleaved else engine % own.channels
-        channel = demand.memory, number, own.duplex and demand.writes
-        accepted = max(now, free[cluster], self._room_at(channel, own.queue))
-        free[cluster] = accepted + self.bus_cycle
-        self.queues[engine].append(accepted)
-        started = max(accepted, free[channel])
-        self.queues[channel].append(started)
+        waiting, command_bus = parts["engine", engine], parts["commands", cluster]
+        data_bus = parts["data", demand.memory, cluster, demand.writes]
+        side = own.duplex and demand.writes
+        channels = [parts["channel", demand.memory, k, side] for k in range(own.channels)]
+        size, bus_cycle = demand.size / demand.commands, machine.clock_mhz / machine.bus_mhz
         moving = max(size, own.smallest) * machine.clock_mhz / own.megabytes_per_second
-        free[channel] = started + moving
-        data_bus = "bus", demand.memory, cluster, demand.writes
-        free[data_bus] = max(accepted, free[data_bus]) + size / WORD * self.bus_cycle
-        return max(free[channel], free[data_bus]) + own.latency_ns * machine.clock_mhz / 1000
+        carrying, latency = size / WORD * bus_cycle, own.latency_ns * machine.clock_mhz / 1000
+
+        def issue(now: float) -> tuple[float, float]:
+            ended = now
+            for _ in range(demand.commands):
+                if len(waiting) >= machine.command_queue:
+                    now = max(now, waiting.popleft())
+                channel = channels[draw(own.channels) if own.interleaved else engine % own.channels]
+                room = channel.popleft() if len(channel) >= own.queue else 0
+                waiting.append(accepted := max(now, command_bus.free, room))
+                channel.append(started := max(accepted, channel.free))
+                command_bus.free, channel.free = accepted + bus_cycle, started + moving
+                data_bus.free = max(accepted, data_bus.free) + carrying
+                ended = max(ended, channel.free + latency, data_bus.free + latency)
+            return now, ended
+
+        return issue
 
 
 @lru_cache(maxsize=4096)
@@ -124,6 +128,7 @@ def slowdown(
     rng = random.Random(0)
     fabric, busy_until = _Fabric(machine, rng), [0.0] * engines
     everyone = [_Thread(k // threads, demands, rng) for k in range(engines * threads)]
+    issuers = [[fabric.issuer(k, demand) for demand in demands] for k in range(engines)]
     events = [(0.0, k) for k in range(len(everyone))]
     sample = max(sample, 80 * len(everyone))
     warming = sample // 4 + 4 * len(everyone)
@@ -140,7 +145,7 @@ def slowdown(
             ready = max(busy_until[engine], thread.previous[kind])
         else:
             kind, thread.issuing = thread.issuing, None
-            ready, thread.previous[kind] = fabric.issue(engine, demands[kind], now)
+            ready, thread.previous[kind] = issuers[engine][kind](now)
             busy_until[engine] = max(busy_until[engine], ready)  # a full queue stalls every thread
             ready = thread.previous[kind] if demands[kind].is_awaited else ready
             if (issued := issued + 1) == warming:
