@@ -1,13 +1,20 @@
+import gc
 import os
 import signal
 
 import pytest
 
+# Compiling makes small objects by the million, and looking for cycles among them at Python's usual
+# pace takes an eighth of the suite's time.
+gc.set_threshold(50_000, 10, 20)
+
 
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
     """Tests, and the processes that they start, never touch the user's own cache."""
-    os.environ["STREAMLANG_CACHE_DIR"] = str(tmp_path_factory.mktemp("cache"))
+    own = tmp_path_factory.getbasetemp()
+    of_this_run = own.parent if "PYTEST_XDIST_WORKER" in os.environ else own  # workers share one
+    os.environ["STREAMLANG_CACHE_DIR"] = str(of_this_run / "cache")
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -4,6 +4,7 @@ import hashlib
 import linecache
 import os
 import textwrap
+from functools import lru_cache
 from types import SimpleNamespace
 
 import numpy as np
@@ -56,15 +57,21 @@ def outcome(run, *args):
         return str(error)
 
 
+@lru_cache(maxsize=1)
+def _graph_of(program):
+    """Translating a program takes longer than most runs of it."""
+    return program.trace({})
+
+
 def task_of(program):
     """The task of a program that has one map."""
-    (node,) = [node for node in program.trace({}).nodes if isinstance(node, Map)]
+    (node,) = [node for node in _graph_of(program).nodes if isinstance(node, Map)]
     return node.task
 
 
 def run_task(runner, program, args):
     """Runs a one-map program with a runner of the test's own making."""
-    graph = program.trace({})
+    graph = _graph_of(program)
     columns = {
         param: (stream_column if param.is_stream else fixed_column)(arg, param.type, param.name)
         for param, arg in zip(graph.params, args, strict=True)

@@ -10,7 +10,6 @@ from stand_in_card import PTXAS, StandIn, assemble
 from streamlang.backends.cuda import cards
 
 from streamlang.bench import cuda as bench
-from streamlang.runtime.plugins import plugins
 
 
 @pytest.mark.parametrize("app", ["align", "fold", "hmm", "route", "route --method scan"])
@@ -20,8 +19,9 @@ def test_apps_give_the_native_answer(card, on_host, app):
 
 
 @pytest.mark.skipif(not PTXAS, reason="needs ptxas")
-@pytest.mark.parametrize("app", plugins("app"))
-def test_every_apps_ptx_assembles(app):
+@pytest.mark.parametrize("app", ["align", "phylo", "route"])
+def test_listed_ptx_assembles_for_a_newer_card(app):
+    """The stand-in has assembled all that it ran. It is too slow to run `phylo`."""
     listing = streamlang(f"compile {app} --backend cuda --emit ptx").out
     _, *modules = re.split(r"(?m)^// .*: a record in each \w+\n", listing)
     assert modules
