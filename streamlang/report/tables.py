@@ -6,13 +6,16 @@ import json
 import math
 from collections.abc import Sequence
 from types import TracebackType
-from typing import Any, BinaryIO, Self
+from typing import Any, BinaryIO, Self, TypeAlias
 
 import numpy as np
 
 TABLE_FORMATS = ("tsv", "csv", "json")
 
+_Column: TypeAlias = Sequence[Any] | np.ndarray[Any, Any]
+
 _ROWS_AT_ONCE = 1 << 16
+_json_text = json.JSONEncoder().encode
 _TSV_ESCAPES = str.maketrans({"\t": "\\t", "\n": "\\n", "\r": "\\r"})
 
 
@@ -34,10 +37,10 @@ class TableWriter:
                 self._send(self._opening())
             self._send("\n]\n" if self._is_json else "")
 
-    def write(self, *columns: Sequence[Any] | np.ndarray[Any, Any]) -> None:
+    def write(self, *columns: _Column) -> None:
         """Adds rows. There is one column for each name, and all have the same length."""
         for start in range(0, len(columns[0]), _ROWS_AT_ONCE):
-            part = [_plain(column[start : start + _ROWS_AT_ONCE]) for column in columns]
+            part = [column[start : start + _ROWS_AT_ONCE] for column in columns]
             before = ("," if self._is_json else "") if self._started else self._opening()
             self._started = True
             self._send(before + self._text(part))
@@ -48,10 +51,10 @@ class TableWriter:
     def _send(self, text: str) -> None:
         self._output.write(text.encode(errors="backslashreplace"))
 
-    def _json(self, columns: list[Sequence[Any]]) -> str:
-        rows = zip(*columns, strict=True)
-        objects = (dict(zip(self._names, map(json_value, row), strict=True)) for row in rows)
-        return ",".join("\n" + json.dumps(each) for each in objects)
+    def _json(self, columns: list[_Column]) -> str:
+        keys = (json.dumps(name).replace("%", "%%") for name in self._names)
+        row = ",\n{" + ", ".join(f"{key}: %s" for key in keys) + "}"
+        return _filled(row, list(map(_as_json, columns)))[1:]
 
 
 def json_value(value: Any) -> Any:
@@ -61,31 +64,49 @@ def json_value(value: Any) -> Any:
     return str(value) if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def _plain(column: Sequence[Any] | np.ndarray[Any, Any]) -> Sequence[Any]:
+def _plain(column: _Column) -> Sequence[Any]:
     if not isinstance(column, np.ndarray):
         return column
     # Through its own shortest text, a single prints as 0.1 and not as 0.10000000149011612.
     listed: list[Any] = (
-        column.astype(str).astype(float) if column.dtype == "f4" else column
-    ).tolist()
+        list(map(float, map(str, column))) if column.dtype == "f4" else column.tolist()
+    )
     return listed
 
 
-def _tsv(columns: list[Sequence[Any]]) -> str:
+def _are_numbers(column: _Column) -> bool:
+    return isinstance(column, np.ndarray) and column.ndim == 1 and column.dtype.kind in "iuf"
+
+
+def _filled(row: str, columns: list[Sequence[Any]]) -> str:
+    """`row` has a %s for each column. One format for all the rows is much the quickest."""
     count, width = len(columns[0]), len(columns)
     cells: list[Any] = [None] * (count * width)
     for k, column in enumerate(columns):
         cells[k::width] = column
-    template = ("\t".join(["%s"] * width) + "\n") * count
-    text = template % tuple(cells)
-    if text.count("\t") + text.count("\n") == len(cells) and "\r" not in text:
+    return (row * count) % tuple(cells)
+
+
+def _as_json(column: _Column) -> Sequence[Any]:
+    cells = _plain(column)
+    if _are_numbers(column) and np.isfinite(column).all():
+        return cells
+    return [_json_text(x) if isinstance(x, str) else json.dumps(json_value(x)) for x in cells]
+
+
+def _tsv(columns: list[_Column]) -> str:
+    row, plain = "\t".join(["%s"] * len(columns)) + "\n", list(map(_plain, columns))
+    text = _filled(row, plain)
+    if text.count("\t") + text.count("\n") == len(plain) * len(plain[0]) and "\r" not in text:
         return text
-    return template % tuple(str(cell).translate(_TSV_ESCAPES) for cell in cells)
+    return _filled(row, [[str(x).translate(_TSV_ESCAPES) for x in column] for column in plain])
 
 
-def _csv(columns: list[Sequence[Any]]) -> str:
+def _csv(columns: list[_Column]) -> str:
+    if all(map(_are_numbers, columns)):
+        return _filled(",".join(["%s"] * len(columns)) + "\n", list(map(_plain, columns)))
     text = io.StringIO()
-    rows = zip(*(map(_as_text, column) for column in columns), strict=True)
+    rows = zip(*(map(_as_text, _plain(column)) for column in columns), strict=True)
     csv.writer(text, lineterminator="\n").writerows(rows)
     return text.getvalue()
 
