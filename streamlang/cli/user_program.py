@@ -2,23 +2,18 @@
 
 import contextlib
 import importlib.util
-import io
-import json
 import sys
 import traceback
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from types import ModuleType
-from typing import Any, BinaryIO
-
-import numpy as np
 
 from ..app import App, Job
 from ..errors import Error, InputError, suggestion
 from ..lang.program import Program
-from ..report.tables import TABLE_FORMATS, TableWriter, json_value
-from ..runtime.columns import Ragged
+from ..report.tables import TABLE_FORMATS
 from .user_inputs import read_argument
+from .user_outputs import write_outputs
 
 
 def user_app(spec: str) -> App:
@@ -36,7 +31,7 @@ def user_app(spec: str) -> App:
     def run(job: Job) -> None:
         pairs = zip(program.params.items(), job.inputs, strict=False)
         given = {name: read_argument(text, name, declared) for (name, declared), text in pairs}
-        _write(job.compile(program)(**given), job.format, job.output)
+        write_outputs(job.compile(program)(**given), job.format, job.output)
 
     return App(
         summary=program.__doc__ or f"Runs {program.name}.",
@@ -82,42 +77,3 @@ def _find_program(module: ModuleType, file: str, name: str) -> Program:
         listed = ", ".join(programs) or "none (add @sl.program)"
         raise InputError(f"{file}: {problem}; {suggestion(name, programs)}it has {listed}")
     return programs[name]
-
-
-def _write(outputs: Any, format: str, file: BinaryIO) -> None:
-    """Several outputs are tables parted by blank lines, a JSON list of them, or an .npz file."""
-    several = isinstance(outputs, tuple)
-    streams = [
-        x if isinstance(x, Ragged) else np.atleast_1d(x)
-        for x in (outputs if several else [outputs])
-    ]
-    if format == "npy":
-        if any(isinstance(x, Ragged) or x.dtype.hasobject for x in streams):
-            raise InputError("a .npy file cannot hold ragged records; use --format json")
-        buffer = io.BytesIO()
-        np.savez(buffer, *outputs) if several else np.save(buffer, outputs)
-        file.write(buffer.getvalue())
-        return
-    opening, between, closing = (b"[", b",", b"]\n") if format == "json" else (b"", b"\n", b"")
-    for number, stream in enumerate(streams):
-        file.write((between if number else opening) * several)
-        columns = dict(_columns(stream, "", as_text=format != "json"))
-        with TableWriter(file, format, list(columns)) as table:
-            table.write(*columns.values())
-    file.write(closing * several)
-
-
-def _columns(stream: Any, name: str, as_text: bool) -> Iterator[tuple[str, Any]]:
-    if isinstance(stream, np.ndarray) and stream.dtype.names:
-        for field in stream.dtype.names:
-            yield from _columns(stream[field], f"{name}.{field}".lstrip("."), as_text)
-    elif isinstance(stream, Ragged) or stream.dtype.hasobject:
-        lists = [json_value(_nested_lists(array)) for array in stream]
-        yield name or "value", list(map(json.dumps, lists)) if as_text else lists
-    else:
-        yield name or "value", stream
-
-
-def _nested_lists(value: Any) -> Any:
-    listed = value.tolist() if isinstance(value, np.ndarray | Ragged) else value
-    return list(map(_nested_lists, listed)) if isinstance(listed, list | tuple) else listed
