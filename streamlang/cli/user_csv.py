@@ -9,7 +9,6 @@ import re
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from functools import reduce
-from operator import getitem
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -71,7 +70,8 @@ def read_csv(file: InputFile, blocks: Iterable[tuple[int, bytes]], type: Type) -
     lengths = np.concatenate([part.lengths for part in parts])
     values = np.empty(lengths.sum(), dtype_of(cell))
     for k, field in enumerate(fields):
-        reduce(getitem, field.path, values)[:] = np.concatenate([x.columns[k] for x in parts])
+        column = reduce(lambda records, name: records[name], field.path, values)
+        column[:] = np.concatenate([part.columns[k] for part in parts])
     if is_ragged:
         return Ragged(values, lengths)
     if is_matrix:
