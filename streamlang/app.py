@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
-from .bench.timing import Measurement, race, time_command
-from .cli.output import open_output
+from .report.output import open_output
 from .report.paper import Paper, Plot
 from .report.tables import TABLE_FORMATS, TableWriter
+from .report.timing import Measurement, race, time_command
 from .runtime.cache import cache_folder
 from .runtime.files import InputFile
 

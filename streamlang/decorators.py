@@ -19,7 +19,7 @@ _MAX_UNROLL = 8
 
 class _CallableKernel(Kernel):
     def __call__(self, *args: Any, **keywords: Any) -> Any:
-        from .runtime.debugging import call_kernel
+        from .lang.debugging import call_kernel
 
         return call_kernel(self, args, keywords)
 

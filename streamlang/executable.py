@@ -79,7 +79,7 @@ class Executable:
         if kind == "plan":
             return f"{self.plan}\n"
         if kind == "graph":
-            from .report.graph_picture import to_dot
+            from .pictures.graph_picture import to_dot
 
             return to_dot(self.plan.describe())
         sections = {}

@@ -1,34 +1,94 @@
-"""The three walls of the architecture, and what importing costs."""
+"""The walls and layers of the architecture, and what importing costs."""
 
 import ast
 import importlib.util
 import re
 import subprocess
 import sys
+from functools import cache
 from pathlib import Path
+
+import networkx
 
 import streamlang as sl
 
 ROOT = Path(__file__).parent.parent
 
+# From the bottom up. Each imports only from those before it, and from those joined to it by +.
+LAYERS = """
+    errors ir passes pictures plan runtime lang+recurrences decorators executable compiler report
+    app bench cli __main__
+    backends.listing backends.packing backends.interp backends.llvm backends.native backends.cuda
+    backends.dask backends.sim
+    apps.formats apps.align+apps.fold+apps.hmm+apps.phylo+apps.route
+"""
+# In each, a method of a basic class imports what it needs when it is called.
+KNOWN_CYCLES = [
+    {"ir.types", "ir.arithmetic"},
+    {"recurrences.declarations", "recurrences.tables"},
+]
+
+
+def module_of(path):
+    """Its name within `streamlang`."""
+    return ".".join(path.relative_to(ROOT).with_suffix("").parts).removeprefix("streamlang.")
+
+
+def imported(statements, package):
+    """(full name, whether it is only for annotations), wherever the import stands."""
+    for node in statements:
+        if isinstance(node, ast.Import):
+            yield from ((alias.name, False) for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            module = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
+            yield from ((f"{module}.{alias.name}", False) for alias in node.names)
+        elif not isinstance(node, ast.expr):
+            for_types = getattr(getattr(node, "test", None), "id", None) == "TYPE_CHECKING"
+            inner = imported(ast.iter_child_nodes(node), package)
+            yield from ((name, for_types or already) for name, already in inner)
+
+
+@cache
+def imports_of(path):
+    package = f"streamlang.{module_of(path)}".rpartition(".")[0]
+    return [*imported(ast.parse(path.read_text()).body, package)]
+
 
 def imports(folder):
     """(path, full name) for each thing that the folder's modules import."""
-    for path in sorted((ROOT / folder).rglob("*.py")):
-        package = ".".join(path.relative_to(ROOT).parent.parts)
-        package = package if package.startswith("streamlang") else f"streamlang.{package}"
-        for node in ast.walk(ast.parse(path.read_text())):
-            if isinstance(node, ast.Import):
-                yield from ((path, alias.name) for alias in node.names)
-            elif isinstance(node, ast.ImportFrom):
-                module = importlib.util.resolve_name(
-                    "." * node.level + (node.module or ""), package
-                )
-                yield from ((path, f"{module}.{alias.name}") for alias in node.names)
+    paths = sorted((ROOT / folder).rglob("*.py"))
+    return [(path, name) for path in paths for name, _ in imports_of(path)]
+
+
+def links():
+    """(importer, imported, whether only for annotations), leaving out packages' own files."""
+    paths = (x for top in ("streamlang", "backends", "apps") for x in (ROOT / top).rglob("*.py"))
+    modules = {module_of(path): path for path in paths if path.stem != "__init__"}
+    for module, path in modules.items():
+        for name, for_types in imports_of(path):
+            own = name.partition("streamlang.")[2]
+            for used in modules.keys() & {own, own.rpartition(".")[0]}:
+                yield module, used, for_types
 
 
 def within(name, *packages):
     return any(f"{name}.".startswith(f"{package}.") for package in packages)
+
+
+def test_imports_run_one_way_between_layers():
+    levels = {x: level for level, names in enumerate(LAYERS.split()) for x in names.split("+")}
+
+    def level(module):
+        found = [level for name, level in levels.items() if within(module, name)]
+        assert found, f"give {module} a place in LAYERS"
+        return found[0]
+
+    assert [(user, used) for user, used, _ in links() if level(used) > level(user)] == []
+
+
+def test_no_modules_import_each_other():
+    graph = networkx.DiGraph((user, used) for user, used, for_types in links() if not for_types)
+    assert [x for x in networkx.simple_cycles(graph) if set(x) not in KNOWN_CYCLES] == []
 
 
 def test_the_core_imports_no_backend_and_no_app():

@@ -1,1 +1,1 @@
-"""The benchmarks that belong to no app, and the way in which all are timed."""
+"""The benchmarks that belong to no app."""

@@ -11,7 +11,7 @@ import numpy as np
 
 import streamlang as sl
 
-from ..report.style import MUTED, RULE, colour
+from ..pictures.style import MUTED, RULE, colour
 
 MACHINE, RECORDS = "imagine", 1 << 18
 ORDERS, NODES = (1, 2, 4, 8, 12), (1, 2, 4, 8, 16, 32)

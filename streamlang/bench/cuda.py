@@ -13,8 +13,8 @@ import click
 from ..app import App, Job
 from ..compiler import compile
 from ..errors import Error
+from ..report.timing import Measurement
 from ..runtime.plugins import load_plugin
-from .timing import Measurement
 
 # How often each app's example has its last file repeated, to make a few seconds of work.
 COPIES = {"align": 3000, "hmm": 1000, "fold": 2000}

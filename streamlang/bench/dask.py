@@ -10,9 +10,9 @@ import numpy as np
 
 import streamlang as sl
 
+from ..report.timing import Measurement, race
 from .graphs import two_stages
 from .kernels import distances
-from .timing import Measurement, race
 
 JOB_SECONDS = 24.0  # on two native threads
 BATCHES = 200

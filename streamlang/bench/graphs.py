@@ -9,8 +9,8 @@ import numpy as np
 import streamlang as sl
 
 from ..plan.strategies import BY_NAME
+from ..report.timing import Measurement, race
 from . import kernels
-from .timing import Measurement, race
 
 Words = sl.Stream[sl.u32]
 Floats = sl.Stream[sl.f32]

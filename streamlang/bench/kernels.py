@@ -13,8 +13,8 @@ import numpy as np
 import streamlang as sl
 
 from ..ir.types import SCALARS
+from ..report.timing import Measurement, race
 from . import naive_kernels as naive
-from .timing import Measurement, race
 
 Bytes = sl.Array[sl.u8]
 Singles = sl.Array[sl.f32]

@@ -8,7 +8,7 @@ import numpy as np
 
 import streamlang as sl
 
-from .timing import Measurement, race
+from ..report.timing import Measurement, race
 
 _RECORDS = 10_000_000
 _TARGETS = {1: 2.0, 2: 3.5}  # by the number of threads

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..report.timing import Measurement
 from ..runtime.plugins import load_plugin
-from .timing import Measurement
 
 _TAXA = 32
 _SAME_MEMORY = 1.15  # an allocator's peak moves by about this factor

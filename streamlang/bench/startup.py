@@ -6,7 +6,7 @@ import sys
 import tempfile
 from collections.abc import Iterator
 
-from .timing import Measurement
+from ..report.timing import Measurement
 
 _IMPORT = "import numpy", "import streamlang as sl; sl.kernel, sl.program, sl.Array, sl.i32"
 _COMPILE = (

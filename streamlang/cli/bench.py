@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING
 import click
 
 from ..errors import InputError
+from ..report.output import open_output
 from .apps import find_app
-from .output import open_output
 
 if TYPE_CHECKING:
-    from ..bench.timing import Measurement
+    from ..report.timing import Measurement
 
 _USUAL = ("kernels", "graphs", "recurrences", "startup")
 _OWN = (*_USUAL, "cuda", "dask", "scaling")

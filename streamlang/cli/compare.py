@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ..errors import InputError
+from ..report.output import open_output
 from .apps import AppCommand, ForEachApp, pin_option, scheduler_option
-from .output import open_output
 from .parameters import set_option
 from .progress import ProgressBar
 from .run import inputs_or_example
@@ -114,7 +114,7 @@ def _compare(
 
 
 def check_files(files: Mapping[str, str]) -> None:
-    from ..report.drawing import require_matplotlib
+    from ..pictures.drawing import require_matplotlib
 
     kinds_by_place: dict[str, str] = {}
     for kind, name in files.items():
@@ -142,7 +142,7 @@ def _rows(
     progress: "Progress",
 ) -> list["Report"]:
     if not (name.endswith(".py") or ".py:" in name):
-        from ..report.app_sweep import sweep_app
+        from .app_sweep import sweep_app
 
         return sweep_app(app, inputs, options, groups, progress)
 
@@ -157,7 +157,7 @@ def _rows(
 
 
 def _rendered(comparison: "Comparison", kind: str, name: str) -> bytes:
-    from ..report.drawing import tolerating_missing_glyphs
+    from ..pictures.drawing import tolerating_missing_glyphs
 
     if kind != "plot":
         text: str = getattr(comparison, f"to_{kind}")()

@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from ..report.output import open_output
 from .apps import ForEachApp, compile_as, plan_options
-from .output import open_output
 
 if TYPE_CHECKING:
     from ..app import App
@@ -15,7 +15,7 @@ _OUTPUT = "Write here. For a graph, a name that ends in .svg or .png gets a pict
 
 
 def _picture(plan: dict[str, Any], name: str) -> bytes:
-    from ..report.graph_picture import to_png, to_svg
+    from ..pictures.graph_picture import to_png, to_svg
 
     return to_png(plan) if name.endswith(".png") else to_svg(plan).encode()
 

@@ -8,8 +8,8 @@ from typing import Any
 
 import click
 
+from ..report.output import open_output
 from .compare import check_files, plot_format
-from .output import open_output
 from .parameters import set_option
 from .progress import ProgressBar
 

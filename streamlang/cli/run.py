@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ..errors import InputError
+from ..report.output import open_output
 from .apps import AppCommand, ForEachApp, compile_as, plan_options
-from .output import open_output
 from .progress import ProgressBar
 
 if TYPE_CHECKING:

@@ -92,7 +92,7 @@ class Plan:
     __repr__ = __str__
 
     def _repr_svg_(self) -> str:
-        from ..report.graph_picture import to_svg
+        from ..pictures.graph_picture import to_svg
 
         return to_svg(self.describe())
 

@@ -36,7 +36,7 @@ class Declared(Kernel):
         self.parts = None if parts is None else _whole(parts, "parts", MAX_LENGTH)
 
     def __call__(self, *args: Any, **keywords: Any) -> Any:
-        from ..runtime.debugging import call_kernel
+        from ..lang.debugging import call_kernel
 
         return call_kernel(self, args, keywords)
 

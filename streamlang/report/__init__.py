@@ -1,1 +1,1 @@
-"""Results as text: tables of rows."""
+"""What runs give their users: output files, tables, timings and comparisons."""

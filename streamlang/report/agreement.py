@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from ..pictures.style import shortened
 from ..runtime.columns import NDArray, Ragged
-from .style import shortened
 
 _RECORDS_AT_ONCE = 1 << 12  # of a ragged stream, whose elements are copied to compare them
 

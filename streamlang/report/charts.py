@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from .drawing import Box, Drawing, Line, Shape, Text, legend, text_width
-from .style import INK, MUTED, PANEL, RULE, WHITE, colour, counted, duration, shortened
+from ..pictures.drawing import Box, Drawing, Line, Shape, Text, legend, text_width
+from ..pictures.style import INK, MUTED, PANEL, RULE, WHITE, colour, counted, duration, shortened
 from .summary import Group, Row, busy_shares, curve_name, row_name
 
 _CHART_WIDTH, _TIMELINE_WIDTH = 540, 1060

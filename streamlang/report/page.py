@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
+from ..pictures.drawing import markup
+from ..pictures.graph_picture import draw_plan
+from ..pictures.style import INK, MUTED, PANEL, RULE, colour, counted, duration
 from .charts import speedup_chart, time_chart, timeline_chart
-from .drawing import markup
-from .graph_picture import draw_plan
-from .style import INK, MUTED, PANEL, RULE, colour, counted, duration
 from .summary import Group, Row, busy_range, busy_shares, by_backend, cells, row_name
 
 # Every rule is under .streamlang, so that a notebook's own look is left alone.

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import cycle
 from typing import Any
 
-from .style import RULE, colour
+from ..pictures.style import RULE, colour
 
 Points = Sequence[tuple[float, float]]
 

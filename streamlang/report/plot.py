@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from itertools import cycle
 from typing import TYPE_CHECKING
 
+from ..pictures.drawing import require_matplotlib
+from ..pictures.style import MUTED, RULE, colour, printable, shortened
 from .charts import node_ticks, speedup_ticks
-from .drawing import require_matplotlib
-from .style import MUTED, RULE, colour, printable, shortened
 from .summary import Group, Row, by_backend
 
 if TYPE_CHECKING:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
-from .style import counted, duration, printable
+from ..pictures.style import counted, duration, printable
 from .summary import Row
 
 _MOST_NODES, _MOST_ROUTINES = 16, 5

@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
+from ..pictures.style import byte_size, counted, duration
 from ..runtime.limits import available_cores
-from .style import byte_size, counted, duration
 
 Row: TypeAlias = Mapping[str, Any]
 

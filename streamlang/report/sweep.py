@@ -9,11 +9,11 @@ from numbers import Integral
 from typing import Any, NamedTuple, TypeAlias
 
 from ..errors import Error, InputError, suggestion
+from ..pictures.style import counted
 from ..plan.strategies import STRATEGIES
 from ..runtime.backend import Configurable, Distributed, find_backend, on_cluster
 from ..runtime.limits import available_cores
 from ..runtime.reports import Report, with_speedups
-from .style import counted
 
 # Runs the job once, and gives its outputs and its report.
 Trial: TypeAlias = Callable[[], tuple[Any, Report]]

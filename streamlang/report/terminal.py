@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from .style import printable
+from ..pictures.style import printable
 from .summary import Group, Row, busy_range, busy_shares, by_backend, cells, row_name
 
 _BARS = "▁▂▃▄▅▆▇█"

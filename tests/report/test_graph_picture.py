@@ -9,9 +9,9 @@ import pytest
 from matplotlib.image import imread
 
 import streamlang as sl
-from streamlang.report.graph_layout import Link, lay_out
-from streamlang.report.graph_picture import to_dot, to_png, to_svg
-from streamlang.report.style import colour, duration, node_names, printable, tint
+from streamlang.pictures.graph_layout import Link, lay_out
+from streamlang.pictures.graph_picture import to_dot, to_png, to_svg
+from streamlang.pictures.style import colour, duration, node_names, printable, tint
 
 SVG = "{http://www.w3.org/2000/svg}"
 

@@ -7,10 +7,10 @@ from html.parser import HTMLParser
 import pytest
 
 import streamlang as sl
+from streamlang.pictures.drawing import Box, tolerating_missing_glyphs
+from streamlang.pictures.style import colour, printable
 from streamlang.report.charts import timeline_chart
 from streamlang.report.comparison import Comparison
-from streamlang.report.drawing import Box, tolerating_missing_glyphs
-from streamlang.report.style import colour, printable
 
 
 @pytest.fixture

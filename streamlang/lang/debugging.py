@@ -8,13 +8,13 @@ import numpy as np
 from ..errors import InputError
 from ..ir.task import Task
 from ..ir.types import NOTHING, Struct, Type, with_rank
-from ..lang.annotations import DEFAULT_RANK
-from ..lang.kernel import Kernel
-from ..lang.source import MISSING
-from ..lang.translate import translate
-from .arguments import fixed_column, rank_of
-from .backend import Cancellation, Options, find_backend
-from .columns import Column, Fields
+from ..runtime.arguments import fixed_column, rank_of
+from ..runtime.backend import Cancellation, Options, find_backend
+from ..runtime.columns import Column, Fields
+from .annotations import DEFAULT_RANK
+from .kernel import Kernel
+from .source import MISSING
+from .translate import translate
 
 
 def call_kernel(kernel: Kernel, args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:

@@ -17,9 +17,9 @@ import click
 from ..app import App, Job
 from ..compiler import compiler_for
 from ..errors import InputError
+from ..report.recording import Recorder
+from ..report.sweep import Configuration, Progress, Trial, sweep
 from ..runtime.reports import Report
-from .recording import Recorder
-from .sweep import Configuration, Progress, Trial, sweep
 
 
 def sweep_app(

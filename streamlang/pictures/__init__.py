@@ -1,0 +1,1 @@
+"""Pictures of graphs, and the shapes, colours and wording that reports share with them."""
