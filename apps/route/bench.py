@@ -18,8 +18,8 @@ from numpy.typing import NDArray
 import streamlang as sl
 from streamlang.app import InputFile, Measurement, race, time_command
 
-from .address_files import read_addresses
 from .example import dotted, write_internet
+from .readers.address_files import read_addresses
 from .table import RouteTable
 
 _ROUTES = 615_842

@@ -8,12 +8,13 @@ from numpy.typing import NDArray
 
 from streamlang.app import App, InputFile, Job, Measurement, TableWriter
 
-from .address_files import read_addresses
 from .example import write_example
 from .program import PROGRAMS
+from .readers.address_files import read_addresses, starts_as_table
+from .readers.notation import ORDER
+from .readers.table_files import read_routes
 from .records import NO_ADDRESS
 from .router import Router
-from .table_files import read_routes
 
 _COLUMNS = ("address", "prefix", "next_hop")
 _METHOD = click.Option(
@@ -27,9 +28,12 @@ _METHOD = click.Option(
 
 def _run(job: Job) -> None:
     table, addresses = map(InputFile, job.inputs)
+    may_be_swapped = starts_as_table(addresses)
     router = Router(read_routes(table), job.options["method"], job.compile)
     if not len(router):
         raise table.error("there are no routes in this file")
+    if may_be_swapped and router.has_only_hosts:
+        raise addresses.error(f"this looks like a table, and {table.name} like addresses; {ORDER}")
     batches = _rows(job, router, addresses)
     if job.format == "tsv":
         first = next(batches, None)  # so that an early error is all that is written

@@ -14,6 +14,7 @@ Records: TypeAlias = NDArray[np.void]
 
 MISS = -1
 NO_ADDRESS = 0  # in place of an IP version
+NO_ETHERTYPE = -1  # in place of where a link's header has one, if plain IP follows it
 
 
 @sl.record

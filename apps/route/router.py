@@ -11,8 +11,8 @@ import streamlang as sl
 from .building import build_entries, build_trie
 from .printing import CHUNK, MISS_LABEL, print_labels, print_rows
 from .program import PROGRAMS
+from .readers.table_text import Batch
 from .records import MISS, ROUTE, Prefixes, Records, on_host
-from .table_text import Batch
 
 Compile = Callable[[Any], Callable[..., Any]]
 Numbers = NDArray[np.int32]
@@ -22,7 +22,7 @@ class Router:
     """What an IP version needs is built and compiled when its first address comes."""
 
     def __init__(self, batches: Iterable[Batch], method: str, compile: Compile) -> None:
-        if method not in PROGRAMS:
+        if method not in list(PROGRAMS):
             raise sl.InputError(f"the method must be {' or '.join(PROGRAMS)}, not {method!r}")
         self._method, self._compile = method, compile
         self._ready: dict[int, tuple[Callable[..., Any], NDArray[Any]]] = {}
@@ -45,6 +45,10 @@ class Router:
 
     def __len__(self) -> int:
         return len(self._prefixes.length)
+
+    @property
+    def has_only_hosts(self) -> bool:
+        return bool((self._prefixes.length == np.where(self._prefixes.version == 4, 32, 128)).all())
 
     def lookup_version(self, version: int, addresses: NDArray[Any]) -> Numbers:
         """IPv4 addresses are `uint32`. IPv6 addresses are records with a `high` and a `low`."""

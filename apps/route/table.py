@@ -1,7 +1,7 @@
 """The Python API."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, KeysView, Mapping, ValuesView
 from typing import Any
 
 import numpy as np
@@ -10,11 +10,11 @@ from numpy.typing import ArrayLike, NDArray
 import streamlang as sl
 from streamlang.app import InputFile
 
-from .arrays import addresses_in
-from .notation import Malformed, ParsedRoute, parse_route
+from .readers.arrays import addresses_in
+from .readers.notation import Malformed, ParsedRoute, parse_route
+from .readers.table_files import in_batches, read_routes
 from .records import MISS
 from .router import Compile, Router
-from .table_files import in_batches, read_routes
 
 
 class RouteTable:
@@ -32,8 +32,10 @@ class RouteTable:
     ) -> None:
         if isinstance(routes, str | os.PathLike):
             batches = read_routes(InputFile(routes))
-        else:
+        elif isinstance(routes, Iterable) and not isinstance(routes, bytes):
             batches = in_batches(_parsed(routes.items() if isinstance(routes, Mapping) else routes))
+        else:
+            raise sl.InputError(f"routes must be a path, a mapping or a list, not {routes!r:.60}")
         self._router = Router(batches, method, compile)
 
     def __len__(self) -> int:
@@ -41,7 +43,7 @@ class RouteTable:
 
     def lookup(self, addresses: ArrayLike | Iterable[Any]) -> NDArray[np.int32]:
         """The number of each address's route, or -1 for a miss."""
-        array = np.asarray(list(addresses) if isinstance(addresses, Iterator) else addresses)
+        array = _as_array(addresses, "addresses")
         if array.dtype == np.uint32 and array.ndim == 1:
             return self._router.lookup_version(4, array)
         if not array.ndim:
@@ -60,12 +62,23 @@ class RouteTable:
         return self._column(routes, 1)
 
     def _column(self, routes: ArrayLike, column: int) -> NDArray[np.object_]:
-        distinct, places = np.unique(routes, return_inverse=True)
-        are_whole = distinct.dtype.kind in "iu"
-        if len(distinct) and not (are_whole and MISS <= distinct[0] <= distinct[-1] < len(self)):
+        numbers = _as_array(routes, "route numbers")
+        are_whole = numbers.dtype.kind in "iu"
+        if numbers.size and not (are_whole and MISS <= numbers.min() <= numbers.max() < len(self)):
             raise sl.InputError(f"route numbers are whole, from -1 to {len(self) - 1}")
+        distinct, places = np.unique(numbers, return_inverse=True)
         texts = [None if k == MISS else self._router.label(k)[column] for k in distinct.tolist()]
         return np.array(texts, object)[places]
+
+
+def _as_array(values: Any, what: str) -> NDArray[Any]:
+    if hasattr(values, "_mask") and np.ma.is_masked(values):  # which spares importing numpy.ma
+        raise sl.InputError(f"{what}: some are masked; leave them out first")
+    is_lazy = isinstance(values, Iterator | KeysView | ValuesView)
+    try:
+        return np.asarray(list(values) if is_lazy else values)
+    except ValueError:
+        raise sl.InputError(f"{what}: the rows differ in length") from None
 
 
 def _parsed(routes: Iterable[Any]) -> Iterator[ParsedRoute]:

@@ -4,7 +4,8 @@ import struct
 
 import numpy as np
 import pytest
-from streamlang.apps.route import address_files
+from mutations import mutants
+from streamlang.apps.route.readers import address_files
 
 import streamlang as sl
 from streamlang.app import InputFile
@@ -139,6 +140,10 @@ def test_sections_have_their_own_byte_order_and_interfaces(read):
         (pcapng(105, [PACKET4]), "block 4: link type 105"),
         (npy(np.arange(9))[:-1], "it should hold 9 addresses"),
         (npy(np.arange(9))[:30], "the .npy header is damaged"),
+        (2 * npy(np.arange(9)), "there is more after its array"),
+        (npy(np.arange(9)).replace(b"(9,), ", b"(-9,),"), "expected integers"),
+        (pcapng(1, [])[:-1] + b"\1", "block 4: the sizes at its two ends differ"),
+        (struct.pack(">IHHI", 1, 13, 1, 0), "this is an MRT dump; give the table first"),
         (npy(np.ones(3)), "expected integers"),
         (npy(np.array([None])), "expected integers"),
     ],
@@ -147,3 +152,23 @@ def test_sections_have_their_own_byte_order_and_interfaces(read):
 def test_bad_binary_files(read, content, message):
     with pytest.raises(sl.InputError, match="in: " + message):
         read(content)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        f'time,dst,note\n1,{FOUR}:80,"a,b"\n2,{SIX},\n'.encode(),
+        pcap(1, [ethernet(PACKET4, 0x8100, 0x0800), ethernet(PACKET6, 0x86DD)]),
+        pcapng(101, [PACKET4, PACKET6]),
+        npy(np.arange(8, dtype=np.uint8).reshape(2, 4)),
+        npy(np.array([FOUR, SIX])),
+    ],
+    ids=["csv", "pcap", "pcapng", "numbers", "strings"],
+)
+def test_damaged_addresses_are_read_or_get_one_message(read, content):
+    for label, mutant in mutants(content, 80):
+        try:
+            read(mutant)
+        except sl.InputError as error:
+            assert "in:" in str(error) and str(error).isprintable(), label
+            assert len(str(error)) < 500, label

@@ -124,3 +124,21 @@ def test_ipv6_is_printed_as_ipaddress_prints_it():
     table = RouteTable([address.exploded for address in addresses] + ["::FFFF:102:304"])
     expected = [f"{address}/128" for address in addresses] + ["::ffff:1.2.3.4/128"]
     assert table.prefixes(np.arange(257)).tolist() == expected
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda table: RouteTable(None),
+        lambda table: RouteTable(b"routes.txt"),
+        lambda table: RouteTable([], ["trie"]),
+        lambda table: table.lookup([[1, 2], [3]]),
+        lambda table: table.lookup(np.ma.array([1, 2], mask=[0, 1])),
+        lambda table: table.prefixes([[0], []]),
+        lambda table: table.prefixes([None, 0]),
+        lambda table: table.prefixes(np.zeros(1, "i4,i4")),
+    ],
+)
+def test_arguments_of_the_wrong_kind_are_refused(call):
+    with pytest.raises(sl.InputError):
+        call(RouteTable(["10.0.0.0/8"]))

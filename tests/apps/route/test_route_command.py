@@ -3,11 +3,10 @@ import io
 import ipaddress
 import json
 import struct
-import subprocess
-import sys
 
 import numpy as np
 import pytest
+from command_line import streamlang
 
 TABLE = "10.0.0.0/8,core\n2001:DB8::/32\n"
 HEADER = "address\tprefix\tnext_hop\n"
@@ -19,10 +18,8 @@ ADDRESSES = "".join(row[0] + "\n" for row in ROWS)
 def route(tmp_path):
     def run(table, addresses, *options):
         (tmp_path / "table").write_text(table)
-        command = [sys.executable, "-m", "streamlang", "run", "route", "table", "-", *options]
         given = addresses.encode() if isinstance(addresses, str) else addresses
-        done = subprocess.run(command, input=given, capture_output=True, cwd=tmp_path)
-        return done.returncode, done.stdout.decode(), done.stderr.decode()
+        return streamlang(f"run route {tmp_path}/table - {' '.join(options)}", given)
 
     return run
 
@@ -56,6 +53,8 @@ def test_frames_that_are_not_ip_are_counted_and_left_out(route):
     [
         (TABLE, "1.1.1.1\n1.1.1\n", "standard input:2: '1.1.1' is not an IP address"),
         ("# nothing\n", ADDRESSES, "table: there are no routes"),
+        (ADDRESSES, TABLE, "give the table first"),
+        (ADDRESSES, "10.0.0.0\t8\t65000\n", "standard input: this looks like a table"),
     ],
 )
 def test_bad_input_gives_one_message(route, table, addresses, message):

@@ -5,12 +5,53 @@ import struct
 
 import numpy as np
 import pytest
-from streamlang.apps.route import RouteTable, table_text
+from mutations import mutants
+from streamlang.apps.route import RouteTable
 from streamlang.apps.route.example import write_internet
+from streamlang.apps.route.readers import table_text
 
 import streamlang as sl
 
 ROUTES = [("10.0.0.0/8", "192.0.2.1"), ("172.16.0.0/12", "192.0.2.2")]
+IOS = """\
+r1#show ip route
+Codes: C - connected, S - static, * - candidate default
+Gateway of last resort is 192.0.2.1 to network 0.0.0.0
+
+S*   0.0.0.0/0 [1/0] via 192.0.2.1
+               [1/0] via 192.0.2.2
+     172.16.0.0/26 is subnetted, 2 subnets
+C       172.16.0.64 is directly connected, Serial0/1
+O E2    172.16.9.0
+           [110/20] via 192.0.2.3, 1d02h, Vlan7
+R    172.17.0.0 [120/1] via 192.0.2.4, 00:00:09, Vlan7
+     10.0.0.0/8 is variably subnetted, 1 subnets, 1 masks
+B       10.1.0.0/17 [200/0], 2w0d, Null0
+r1#
+"""
+BGP = """\
+BGP table version is 7, local router ID is 192.0.2.9
+   Network          Next Hop            Metric LocPrf Weight Path
+* i10.0.0.0/8       192.0.2.1                0    100      0 1 2 i
+*>                  192.0.2.2                              0 1 ?
+*>i198.51.100.0     192.0.2.3                0    100      0 i
+*  203.0.113.0      192.0.2.4                              0 i
+*>ifd00:1:2:3:4::/80
+                    2001:db8::5
+                                             0             0 3 {4,5} i
+"""
+NX_OS = """\
+IP Route Table for VRF "red"
+10.0.0.0/8, ubest/mbest: 1/1
+    **via 192.0.2.1, Eth1/1, [1/0], 1d02h, static
+    *via 192.0.2.2, Eth1/2, [1/0], 1d02h, static
+"""
+FRR = """\
+O   10.0.0.0/8 [110/10] via 192.0.2.1, eth0, weight 1, 00:09:00
+C>* 10.0.0.0/8 is directly connected, eth1, 00:10:01
+S>* 2001:db8::/32 [1/0] via fe80::1, eth0, 00:10:01
+  *                     via fe80::2, eth0, 00:10:01
+"""
 
 
 @pytest.fixture
@@ -123,6 +164,23 @@ def test_a_table_of_several_blocks(read, tmp_path):
         read(text + "1.2.3\t8\t1\n")
 
 
+def test_what_routers_show(read):
+    assert read(IOS) == [
+        ("0.0.0.0/0", "192.0.2.1"),
+        ("172.16.0.64/26", "Serial0/1"),
+        ("172.16.9.0/26", "192.0.2.3"),
+        ("172.17.0.0/16", "192.0.2.4"),
+        ("10.1.0.0/17", "Null0"),
+    ]
+    assert read(BGP) == [
+        ("10.0.0.0/8", "192.0.2.2"),
+        ("198.51.100.0/24", "192.0.2.3"),
+        ("fd00:1:2:3:4::/80", "2001:db8::5"),
+    ]
+    assert read(NX_OS) == [("10.0.0.0/8", "192.0.2.2")]
+    assert read(FRR) == [("10.0.0.0/8", "eth1"), ("2001:db8::/32", "fe80::1")]
+
+
 def test_ip_route(tmp_path):
     (tmp_path / "table").write_text(
         "default via 10.0.0.9 dev wlan0 metric 600\n"
@@ -160,10 +218,13 @@ def test_ip_route(tmp_path):
         ("1.0.0.0/8 dev a\n2.0.0.0/8 dev b table 7\n", ":2: .*another table"),
         ("BGP4MP|1|W|192.0.2.9|65000|1.0.0.0/8\n", ":1: .*BGP update"),
         ("TABLE_DUMP2|1|B|192.0.2.9|65000|1.0.0.0/8|1\n", ":1: .*whole line"),
-        ("C    10.0.1.0/24 is directly connected, Serial0\n", ":1: .*`show` command"),
-        ("S    10.0.1.0 [1/0] via 10.0.0.1\n", ":1: .*`show` command"),
-        (" *> 10.1.1.1/32      0.0.0.0    0   32768 i\n", ":1: .*`show` command"),
-        ("\n0.0.0.0/0, ubest/mbest: 1/0", ":2: .*`show` command"),
+        ("S    10.0.1.0 [1/0] via 10.0.0.1\n", ":1: 10.0.1.0 has no length"),
+        ("\n0.0.0.0/0, ubest/mbest: 1/0", ":2: this route has no next hop"),
+        ("0.0.0.0/0  *[Static/5] 1w2d\n", ":1: .*`show` command"),
+        (IOS + " --More-- S 8.0.0.0/8 [1/0] via 1.1.1.1", ":15: .*terminal length 0"),
+        (IOS + "Routing Table: red\n", ":15: a second table"),
+        ("prefix,hop\n1.0.0.0/8,a\n#REF!,b\n", ":3: '#REF!' is not an IP address"),
+        ('prefix,hop\n1.0.0.0/8,"a\n2.0.0.0/8"\n', ":2: .*a quote is not closed"),
         ("O E2    192.168.10.168\n", ":1: expected a prefix first"),
     ],
 )
@@ -223,3 +284,30 @@ def test_mrt(read):
 def test_bad_mrt(read, dump, message):
     with pytest.raises(sl.InputError, match="table: " + message):
         read(dump)
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        IOS.encode(),
+        BGP.encode(),
+        b'id,network,netmask,gateway\n1,10.0.0.0,255.0.0.0,"a b"\n2,2001:db8::,32,c\n',
+        b"10.0.0.0\t8\t1\n2001:db8::\t32\t2\n",
+        b"default via 10.0.0.9 dev a metric 600\nblackhole 10.1.0.0/16\n",
+        b"TABLE_DUMP2|1|B|192.0.2.9|65000|10.0.0.0/8|1 2|IGP|192.0.2.1|0|0||NAG||\n",
+        rib(2, 8, b"\x0a", attributes(3, bytes(4)))
+        + rib(4, 16, b"\x20\x01", attributes(14, b"\x10" + bytes(16)))
+        + record(12, 1, bytes(8) + b"\x08" + bytes(11) + attributes(3, bytes(4))),
+        gzip.compress(IOS.encode(), mtime=0),
+    ],
+    ids=["ios", "bgp", "csv", "pfx2as", "ip", "bgpdump", "mrt", "gzip"],
+)
+def test_a_damaged_table_gives_proper_prefixes_or_one_message(read, table):
+    for label, mutant in mutants(table, 60):
+        try:
+            routes = read(mutant)
+        except sl.InputError as error:
+            assert "table:" in str(error) and str(error).isprintable(), label
+            assert len(str(error)) < 500, label
+        else:
+            assert all(ipaddress.ip_network(prefix) for prefix, _ in routes), label

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 import streamlang as sl
 
-from .records import NO_ADDRESS, Address, Bytes, Route
+from ..records import NO_ADDRESS, Address, Bytes, Route
 
 NEWLINE, TAB, SPACE, QUOTE, HASH, DOT, SLASH, ZERO, COLON, TILDE = b'\n\t "#./0:~'
 NOT_HEX = 16

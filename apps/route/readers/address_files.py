@@ -1,29 +1,39 @@
 """Reads the addresses to look up, a batch at a time."""
 
+import re
 from collections.abc import Iterator
 
 import numpy as np
 
 from streamlang.app import InputFile
 
+from ..records import ADDRESS, NO_ADDRESS, Records, on_host
 from .arrays import is_npy, read_npy
 from .captures import is_capture, read_capture
 from .columns import BLANKS, WORTH_A_KERNEL, Start, content, find_start, separator_of, split
-from .notation import Malformed, ParsedAddress, parse_address
-from .records import ADDRESS, NO_ADDRESS, Records, on_host
+from .mrt import is_mrt
+from .notation import ORDER, Malformed, ParsedAddress, parse_address
 
 _NAMES = (
     *("destination", "destinationip", "destinationaddress", "dst", "dstip", "dstaddr", "ipdst"),
     *("dest", "destip", "daddr", "address", "addresses", "ipaddress", "ipaddresses", "ip", "ips"),
     *("addr", "ipaddr", "ipv4", "ipv6", "target", "host", "clientip", "sourceip", "srcip"),
 )
+_NETWORK_AND_LENGTH = re.compile(rb"([\d.]+\.0|[\da-f:]+::)[ \t]+(\d{1,3}|255[\d.]+)[ \t]+\S")
 
 
 def read_addresses(file: InputFile) -> Iterator[Records]:
     """Only a captured frame that is not IP gives an address without a version."""
     if is_capture(file.head()):
         return read_capture(file)
+    if is_mrt(file.head()):
+        raise file.error(f"this is an MRT dump; {ORDER}")
     return read_npy(file) if is_npy(file.head()) else _read_text(file)
+
+
+def starts_as_table(file: InputFile) -> bool:
+    """A network and its length would pass for an address and a note on it."""
+    return bool(_NETWORK_AND_LENGTH.match(file.head()))
 
 
 def _read_text(file: InputFile) -> Iterator[Records]:

@@ -2,10 +2,8 @@
 
 import streamlang as sl
 
-from .records import NO_ADDRESS, Address, Bytes
+from ..records import NO_ADDRESS, NO_ETHERTYPE, Address, Bytes
 
-# What follows a link's header is told by an EtherType at some place in it, or else is plain IP.
-NO_ETHERTYPE = -1
 IPV4, IPV6, MPLS, PPPOE = 0x0800, 0x86DD, 0x8847, 0x8864
 VLAN, QINQ, OLD_QINQ = 0x8100, 0x88A8, 0x9100
 PPP_IPV4, PPP_IPV6 = 0x21, 0x57

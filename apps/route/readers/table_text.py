@@ -7,9 +7,9 @@ import numpy as np
 
 from streamlang.app import InputFile
 
+from ..records import NO_ADDRESS, ROUTE, Records, on_host
 from .columns import BLANKS, WORTH_A_KERNEL, Block, Start, content, find_start, separator_of, split
 from .notation import Malformed, ParsedRoute, is_length, parse_route, shown
-from .records import NO_ADDRESS, ROUTE, Records, on_host
 
 _PREFIX_NAMES = (
     *("prefix", "cidr", "ipprefix", "network", "subnet", "destination", "dest", "dst", "route"),

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from streamlang.app import InputFile
 
-from .columns import Block, content
-from .notation import Malformed, ParsedRoute, parse_route
+from .columns import Block, lines_of
+from .notation import Malformed, ParsedRoute, parse_route, shown
 
 # Routes of these kinds go nowhere, so the kind stands for their next hop.
 DEAD_ENDS = ("local", "broadcast", "anycast", "blackhole", "unreachable", "prohibit", "throw")
@@ -14,16 +14,9 @@ KINDS = (*DEAD_ENDS, "unicast", "multicast")
 _BGPDUMP_HOP_COLUMN = {"TABLE_DUMP": 8, "TABLE_DUMP2": 8, "TABLE_DUMP2_AP": 9}
 
 
-def _lines(blocks: Iterable[Block]) -> Iterator[tuple[int, str]]:
-    for first, block in blocks:
-        for number, line in enumerate(block.split(b"\n"), first):
-            if text := content(line).strip():
-                yield number, text
-
-
 def read_bgpdump(file: InputFile, blocks: Iterable[Block]) -> Iterator[ParsedRoute]:
     previous = None
-    for number, text in _lines(blocks):
+    for number, text in lines_of(blocks):
         fields = text.split("|", 10)
         try:
             if fields[0].upper().startswith("BGP4MP"):
@@ -60,7 +53,7 @@ class _Listed:
 def read_ip_route(file: InputFile, blocks: Iterable[Block]) -> list[ParsedRoute]:
     """Gives the lowest metrics first, so that they win."""
     listed: list[_Listed] = []
-    for number, text in _lines(blocks):
+    for number, text in lines_of(blocks):
         first, *words = text.replace("\\", " ").split() or [text]
         if first.lower() in ("nexthop", "cache") and listed:
             listed[-1].words += words
@@ -81,12 +74,12 @@ def read_ip_route(file: InputFile, blocks: Iterable[Block]) -> list[ParsedRoute]
 
 def _with_metric(listed: _Listed, only_ipv6: bool) -> tuple[int, ParsedRoute]:
     if (table := listed.after("table")).lower() not in ("", "main", "local"):
-        raise Malformed(f"this route is in another table; save `ip route show table {table}` alone")
+        raise Malformed(f"this route is in another table, {shown(table)}; save one table alone")
     if listed.after("from") or listed.after("tos"):
         raise Malformed("this route depends on more than the destination; remove it")
     metric = listed.after("metric") or "0"
     if not metric.isdecimal() or len(metric) > 10:
-        raise Malformed(f"{metric!r} is not a metric")
+        raise Malformed(f"{shown(metric)} is not a metric")
     hop = listed.after("via") or listed.after("dev") or " ".join(listed.words)
     prefix = listed.prefix
     if prefix.lower() == "default":

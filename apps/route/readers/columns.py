@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, pairwise
 from typing import NamedTuple
 
@@ -20,7 +20,10 @@ Block = tuple[int, bytes]
 _SEPARATORS = "\t,;|"
 _FIRST_SEPARATOR = re.compile(r"[^\s,;|]* *([\t,;|])")
 _COMMENT = re.compile(r"( #|\s[#;] ).*")
-_NO_DATA = re.compile(r"[\s,;|\"]*$|[-=+|\s]{3,}$|\"?(#|!|//|sep=.$)")
+# A spreadsheet's #N/A or #REF! is a cell that went wrong, and starts no comment.
+_NO_DATA = re.compile(
+    r"[\s,;|\"]*$|[-=+|\s]{3,}$|\"?(#(?!(N/A|DIV/0!|REF!|VALUE!|NAME\?|NUM!))|!|//|sep=.$)"
+)
 _ADDRESS_LIKE = re.compile(
     r"\[?(\d+\.\d+\.\d+\.[\w.]*|\d+\.[\d.]+/\d+|[\da-f:]*::|([\da-f]+:){3})|default$", re.IGNORECASE
 )
@@ -57,6 +60,14 @@ def content(line: bytes, separator: str = BLANKS) -> str:
     return text if '"' in text else _COMMENT.sub("", text, 1) if separator != ";" else text
 
 
+def lines_of(blocks: Iterable[Block]) -> Iterator[tuple[int, str]]:
+    """The lines that hold data, with their numbers."""
+    for first, block in blocks:
+        for number, line in enumerate(block.split(b"\n"), first):
+            if text := content(line).strip():
+                yield number, text
+
+
 def separator_of(text: str) -> str:
     match = _FIRST_SEPARATOR.match(text.lstrip())
     return match[1] if match else BLANKS
@@ -67,8 +78,11 @@ def split(text: str, separator: str, keep_gaps: bool = True) -> list[str]:
     if separator == BLANKS:
         return [word.strip('"') for word in text.split()]
     try:
-        quoted = '"' in text and csv.reader([text], delimiter=separator, skipinitialspace=True)
-        cells = next(quoted) if quoted else text.split(separator)
+        cells = text.split(separator)
+        if '"' in text:
+            cells = next(csv.reader([text + "\n"], delimiter=separator, skipinitialspace=True))
+        if cells[-1].endswith("\n"):
+            raise csv.Error("a quote is not closed on this line")
     except csv.Error as error:
         raise Malformed(f"this is not valid CSV: {error}") from None
     fields = [cell.strip() for cell in cells]

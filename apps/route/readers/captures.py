@@ -8,9 +8,9 @@ import numpy as np
 
 from streamlang.app import InputFile
 
+from ..records import NO_ETHERTYPE, Records, on_host
 from .binary import whole_records
 from .notation import Malformed
-from .records import Records, on_host
 
 # Times are in microseconds or in nanoseconds.
 _PCAP_MAGICS = (b"\xa1\xb2\xc3\xd4", b"\xa1\xb2\x3c\x4d")
@@ -21,13 +21,13 @@ _SECTION = b"\x0a\x0d\x0d\x0a"
 _SECTION_ORDERS = {b"\x1a\x2b\x3c\x4d": ">", b"\x4d\x3c\x2b\x1a": "<"}
 _INTERFACE, _OLD_PACKET, _SIMPLE_PACKET, _ENHANCED_PACKET = 1, 2, 3, 6
 
-# For each link type, the size of its header and the place of the EtherType, or -1.
+# For each link type, the size of its header and the place of the EtherType.
 _LINKS = {
     1: (14, 12),  # Ethernet
     113: (16, 14),  # Linux cooked
     276: (20, 0),  # Linux cooked, version 2
-    **dict.fromkeys((0, 108), (4, -1)),  # BSD loopback
-    **dict.fromkeys((12, 14, 101, 228, 229), (0, -1)),  # raw IP
+    **dict.fromkeys((0, 108), (4, NO_ETHERTYPE)),  # BSD loopback
+    **dict.fromkeys((12, 14, 101, 228, 229), (0, NO_ETHERTYPE)),  # raw IP
 }
 _FRAME = np.dtype([(name, "i4") for name in ("start", "end", "header_size", "ethertype_at")])
 
@@ -102,6 +102,8 @@ def _frame(
     data: bytes, start: int, end: int, order: str, links: list[int]
 ) -> tuple[int, ...] | None:
     """The frame in a block, if it holds one. An interface's link type is added to `links`."""
+    if data[start + 4 : start + 8] != data[end - 4 : end]:
+        raise Malformed("the sizes at its two ends differ; the file is damaged")
     kind, short = struct.unpack_from(order + "I4xH", data, start)
     if kind == _INTERFACE:
         links.append(short)

@@ -2,9 +2,9 @@
 
 import io
 import math
+import warnings
 from collections.abc import Iterator
 from itertools import chain
-from tokenize import TokenError
 from typing import Any
 
 import numpy as np
@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from streamlang.app import InputFile
 
+from ..records import ADDRESS, Records
 from .notation import Malformed, parse_address
-from .records import ADDRESS, Records
 
 _FORMS = "integers (IPv4), strings, rows of 4 or 16 uint8, or rows of 2 uint64 (IPv6)"
 
@@ -66,11 +66,12 @@ def _read_npy(file: InputFile) -> Iterator[Records]:
     try:
         is_old = npy.read_magic(head) == (1, 0)
         read_header = npy.read_array_header_1_0 if is_old else npy.read_array_header_2_0
-        shape, by_columns, dtype = read_header(head)
-    except (ValueError, SyntaxError, TokenError):
+        with warnings.catch_warnings(action="ignore"):  # about files from old versions of NumPy
+            shape, by_columns, dtype = read_header(head)
+    except Exception:  # NumPy lets several kinds through from its header parser
         raise Malformed("the .npy header is damaged") from None
     row_bytes = math.prod(shape[1:]) * dtype.itemsize
-    if dtype.hasobject or not shape or row_bytes <= 0:
+    if dtype.hasobject or dtype.shape or min(shape, default=-1) < 0 or not row_bytes:
         raise Malformed(f"expected {_FORMS}, not {dtype} of shape {shape}")
     blocks = file.blocks()
     blocks = chain([next(blocks)[head.tell() :]], blocks)
@@ -86,5 +87,7 @@ def _read_npy(file: InputFile) -> Iterator[Records]:
                 flat.reshape(rows, *shape[1:], order="F" if by_columns else "C"), done
             )
             data, done = data[rows * row_bytes :], done + rows
+        if data and done == shape[0]:
+            raise Malformed("there is more after its array; save one array to a file")
     if done < shape[0]:
         raise Malformed(f"it should hold {shape[0]:,} addresses; the file is cut short")

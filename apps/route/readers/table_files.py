@@ -6,10 +6,12 @@ from itertools import chain, islice
 
 from streamlang.app import InputFile
 
+from .arrays import is_npy
 from .captures import is_capture
 from .listings import KINDS, read_bgpdump, read_ip_route
 from .mrt import is_mrt, read_mrt
-from .notation import ParsedRoute
+from .notation import ORDER, ParsedRoute
+from .screens import is_screen, read_screen
 from .table_text import Batch, batch_of, read_columns
 
 _SAMPLE_BYTES = 1 << 14
@@ -20,17 +22,12 @@ _IP_ROUTE = re.compile(
     rb"(?im)^[ \t]*((%b) +(default|[\da-f]*[.:])|(default|[\da-f.:/]+) (.* )?(via|dev|proto) \S)"
     % "|".join(KINDS).encode()
 )
-_ROUTER_SCREEN = re.compile(
-    rb"(?im)^ *(BGP table version|(status )?codes:|gateway of last resort"
-    rb"|[*sdhr] ?[>=mb]?i? *\d+\.)"
-    rb"|ubest/mbest|is (directly connected|a summary|(variably )?subnetted)"
-    rb"| \[\d+/\d+\]| \*\[\w+/\d+\]"
-)
 
 
 def read_routes(file: InputFile) -> Iterator[Batch]:
-    if is_capture(file.head()):
-        raise file.error("this is a packet capture; give the table first, then the addresses")
+    if is_capture(file.head()) or is_npy(file.head()):
+        kind = "a packet capture" if is_capture(file.head()) else "a NumPy array"
+        raise file.error(f"this is {kind}; {ORDER}")
     if is_mrt(file.head()):
         return in_batches(read_mrt(file))
     blocks = file.text()
@@ -39,10 +36,8 @@ def read_routes(file: InputFile) -> Iterator[Batch]:
     blocks = chain(opening, blocks)
     if _BGPDUMP.search(sample):
         return in_batches(read_bgpdump(file, blocks))
-    if screen := _ROUTER_SCREEN.search(sample):
-        problem = "the output of a router's `show` command cannot be read"
-        fix = "give lines of prefix/length and next hop, or an MRT dump"
-        raise file.error(f"{problem}; {fix}", 1 + sample.count(b"\n", 0, screen.start()))
+    if is_screen(sample):
+        return in_batches(read_screen(file, sample, blocks))
     if _IP_ROUTE.search(sample):
         return in_batches(read_ip_route(file, blocks))
     return read_columns(file, blocks)

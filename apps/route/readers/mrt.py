@@ -85,6 +85,8 @@ def _next_hop(body: bytes, at: int, address_bytes: int) -> str:
         at += struct.calcsize(form)
         (values[code],) = struct.unpack_from(f"{size}s", body, at)
         at += size
+    if at != end:
+        raise Malformed("its attributes are longer than it says; the file is damaged")
     packed = values.get(_NEXT_HOP, b"")
     if (reach := values.get(_MP_REACH_NLRI)) and (address_bytes == 16 or not packed):
         # The RFC keeps only the next hop here, but many writers keep the family before it.

@@ -4,6 +4,8 @@ import re
 import socket
 from typing import NamedTuple
 
+ORDER = "give the table first, then the addresses"
+
 _LOW = 2**64 - 1
 _BITS = {4: 32, 6: 128}
 _WITH_PORT = re.compile(r"\[(.+)\](?::\d+)?|([\d.]+):\d+")
@@ -55,7 +57,7 @@ def _reason(text: str) -> str:
         if any(part != "0" and part.startswith("0") for part in text.split(".")):
             return ": a leading zero could mean octal or decimal, so remove it"
         return ": its parts must be 0 to 255"
-    return "; it looks like a prefix" if "/" in text else ""
+    return f"; it looks like a prefix, so {ORDER}" if re.search(r"[\d:]/\d+$", text) else ""
 
 
 def parse_address(text: str) -> ParsedAddress:

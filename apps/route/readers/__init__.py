@@ -1,0 +1,1 @@
+"""Reads routing tables (`table_files`) and addresses (`address_files`), in all their formats."""
