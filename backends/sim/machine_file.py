@@ -15,7 +15,7 @@ from .description import Core, Machine
 from .families.registry import FAMILIES
 from .reservations import ISSUE
 from .routines import check_recipes, unused
-from .schema import Key, WrongKey, build
+from .schema import Key, WrongKey, build, require_plain
 
 VERSION = 1
 _FOLDER = Path(__file__).parent / "machines"
@@ -52,16 +52,21 @@ def read_file(path: str) -> MachineFile:
     except ValueError as error:
         problem, line = re.findall(r"(.*?)(?: \(at (?:line (\d+))?.*\))?$", str(error))[0]
         raise file.error(f"this is not a machine file in TOML: {problem}", int(line or 0)) from None
-    if (version := table.get("version")) != VERSION:
-        problem = "is missing: start the file with version = 1"
-        if version is not None:
-            problem = f"is {version!r}, but this streamlang reads version {VERSION}"
-        raise _error(source, WrongKey(("version",), problem))
     try:
+        require_plain(table)
+        _require_version(table.get("version"))
         parts = {k: _extended(x, (k,)) for k, x in table.items() if isinstance(x, dict)}
         return source._replace(table=_extended(table | parts, ()))
     except WrongKey as wrong:
         raise _error(source, wrong) from None
+
+
+def _require_version(version: object) -> None:
+    if version is None:
+        raise WrongKey(("version",), "is missing: start the file with version = 1")
+    if version != VERSION:
+        problem = f"is {version!r:.60}, but this streamlang reads version {VERSION}"
+        raise WrongKey(("version",), problem)
 
 
 def _extended(table: dict[str, Any], key: Key) -> dict[str, Any]:
@@ -87,11 +92,12 @@ def describe(file: MachineFile, parameters: Mapping[str, Any]) -> Machine:
     keys = [tuple(str(name).split(".")) for name in parameters]
     try:
         for key, value in zip(keys, parameters.values(), strict=True):
+            require_plain(value, key)
             _set(table, key, value)
         if "family" not in table:
             raise WrongKey(("family",), "is missing: give it, or name a machine in 'extends'")
         if (family := table["family"]) not in list(FAMILIES):
-            raise WrongKey(("family",), f"must be one of {', '.join(FAMILIES)}, not {family!r}")
+            raise WrongKey(("family",), f"must be one of {', '.join(FAMILIES)}, not {family!r:.60}")
         machine = build(FAMILIES[family].machine_type, table)
         cores = {(name,): x for name, x in vars(machine).items() if isinstance(x, Core)}
         for key, core in [((), machine), *cores.items()]:
@@ -143,7 +149,7 @@ def _check_core(core: Core) -> None:
         raise WrongKey(("units", name), "is not allowed as the name of a unit")
     for name, instruction in core.instructions.items():
         if instruction.unit not in core.units:
-            problem = f"must be one of {', '.join(core.units)}, not {instruction.unit!r}"
+            problem = f"must be one of {', '.join(core.units)}, not {instruction.unit!r:.60}"
             raise WrongKey(("instructions", name, "unit"), problem)
     if not core.memories:
         raise WrongKey(("memories",), "must list at least one")
@@ -165,8 +171,8 @@ def _line_of(text: str, key: Key) -> int:
     """The line that names most of `key`, or 0."""
     best, table = (0, 0), list[str]()
     for number, line in enumerate(text.split("\n"), 1):
-        if found := re.match(r"\s*(\[)?\s*([\w.\" -]+?)\s*[\]=]", line):
-            names = [name.strip('" ') for name in found[2].split(".")]
+        if found := re.match(r"\s*+(\[)?([\w.\"\s-]++)[\]=]", line):
+            names = [name.strip('" \t') for name in found[2].split(".")]
             table = names if found[1] else table
             path = tuple(names if found[1] else table + names)
             if path == key[: len(path)] and len(path) > best[0]:

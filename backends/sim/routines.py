@@ -23,7 +23,7 @@ from .schema import Key, WrongKey
 Steps: TypeAlias = tuple[tuple[Usage, ...], ...]
 
 _LONGEST_INLINE = 16  # instructions; a longer routine is called, and has the processor to itself
-_LONGEST, _DEEPEST = 4096, 12
+_LONGEST, _WIDEST, _DEEPEST = 4096, 256, 12
 _TERM = re.compile(r"(?:(\d{1,4}) +)?([a-z_]\w*)")
 LIBRARY = {f"{name}{bits}": f"library_{name}" for name in ("exp", "log") for bits in (32, 64)}
 _NEEDED = ("logic", "branch")
@@ -66,7 +66,9 @@ class Routines:
             times, _, terms = step.rpartition(" x ")
             found = [_TERM.fullmatch(term.strip()) for term in terms.split("+")]
             if not all(found) or not re.fullmatch(r"\d{0,4}", times):
-                raise ValueError(f"has the step '{step}', which is not like '2 add + shift'")
+                raise ValueError(f"has the step {step[:60]!r}, which is not like '2 add + shift'")
+            if sum(int(x[1] or 1) for x in found if x) > _WIDEST:
+                raise ValueError(f"has a step with more than {_WIDEST} things at once")
             chains = [self._named(x[2]) for x in found if x for _ in range(int(x[1] or 1))]
             merged = [sum(column, ()) for column in zip_longest(*chains, fillvalue=())]
             total += int(times or 1) * sum(map(len, merged))

@@ -10,12 +10,29 @@ from streamlang.errors import suggestion
 T = TypeVar("T")
 Key = tuple[str, ...]
 
+_DEEPEST, _LONGEST_NAME = 8, 200
 _WORDS = {bool: "true or false", str: "text", int: "a whole number", float: "a number"}
 
 
 class WrongKey(Exception):
     def __init__(self, key: Key, problem: str) -> None:
         self.key, self.problem = key, problem
+
+
+def require_plain(value: Any, key: Key = (), depth: int = 0) -> None:
+    """Refuses what could be neither copied nor quoted in a message."""
+    if depth > _DEEPEST:
+        raise WrongKey(key, "is nested too deeply")
+    if isinstance(value, int) and value.bit_length() > 64:
+        raise WrongKey(key, "is too large a number")
+    if isinstance(value, list | tuple):
+        for item in value:
+            require_plain(item, key, depth + 1)
+    elif isinstance(value, dict):
+        for name, item in value.items():
+            if not (isinstance(name, str) and name.isprintable() and len(name) <= _LONGEST_NAME):
+                raise WrongKey((*key, repr(name).strip("'")[:40]), "is not allowed as a name")
+            require_plain(item, (*key, name), depth + 1)
 
 
 def check_names(key: Key, table: Collection[str], kind: str, names: Collection[str]) -> None:
@@ -41,7 +58,7 @@ def build(kind: type[T], table: Any, key: Key = ()) -> T:
 
 def _table(value: Any, key: Key) -> dict[str, Any]:
     if not isinstance(value, dict):
-        raise WrongKey(key, f"must be a table, not {value!r}")
+        raise WrongKey(key, f"must be a table, not {value!r:.60}")
     return value
 
 
@@ -53,20 +70,20 @@ def _value(hint: Any, value: Any, key: Key) -> Any:
         return {name: _value(args[1], x, (*key, name)) for name, x in _table(value, key).items()}
     if origin is tuple:
         if not isinstance(value, list | tuple):
-            raise WrongKey(key, f"must be a list, not {value!r}")
+            raise WrongKey(key, f"must be a list, not {value!r:.60}")
         return tuple(_value(args[0], item, key) for item in value)
     if origin is Literal:
         if value not in args:
-            raise WrongKey(key, f"may be {', '.join(args)}, but not {value!r}")
+            raise WrongKey(key, f"may be {', '.join(args)}, but not {value!r:.60}")
         return value
     if origin is Annotated:
         value = _value(args[0], value, key)
         if args[0] is not str and not args[1] <= value <= args[2]:
-            raise WrongKey(key, f"must be from {args[1]:,} to {args[2]:,}, not {value!r}")
+            raise WrongKey(key, f"must be from {args[1]:,} to {args[2]:,}, not {value!r:.60}")
         return value
     if hint not in _WORDS:
         return build(hint, value, key)
     accepted = {int: Integral, float: Real}.get(hint, hint)
     if not isinstance(value, accepted) or isinstance(value, bool) != (hint is bool):
-        raise WrongKey(key, f"must be {_WORDS[hint]}, not {value!r}")
+        raise WrongKey(key, f"must be {_WORDS[hint]}, not {value!r:.60}")
     return hint(value)

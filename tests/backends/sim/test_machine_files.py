@@ -2,11 +2,16 @@ import csv
 import gzip
 import io
 import json
+import re
 from pathlib import Path
 
+import numpy as np
 import pytest
 from command_line import streamlang
+from mutations import mutants
 from streamlang.backends.sim.machine_file import bundled_file
+
+import streamlang as sl
 
 SCAN = "route --method scan"
 IMAGINE, IXP, CELL = (bundled_file(name).text for name in ("imagine", "ixp2850", "cell"))
@@ -87,6 +92,11 @@ def test_a_users_file_does_what_set_does(content):
         ("version = 1\nlanes = 4", "'family' is missing"),
         ("", "'version' is missing"),
         ("a = " + "[" * 5000, "nested too deeply"),
+        (HEAD + "units" + ".a" * 900 + " = 1", "is nested too deeply"),
+        (HEAD + "clock_mhz = 1" + "0" * 400, ":3: 'clock_mhz' is too large a number"),
+        (HEAD + '"a\\nb" = 1', "'a\\nb' is not allowed as a name"),
+        (HEAD + " " * 9000 + "\nlanes = 3", ":4: 'lanes' must be a power of two"),
+        (HEAD + "routines.clz = '2000 add; 2000 add'", "more than 256 things at once"),
     ],
     ids=lambda text: text[-24:],
 )
@@ -129,3 +139,25 @@ def test_compare_sweeps_a_parameter_and_keeps_the_clocks_apart():
     simulated, measured = finished.err.split("route on native: measured time")
     assert "imagine: simulated time" in simulated and "by busy" not in measured
     assert "pipelined, clock_mhz=400" in Path("p.html").read_text()
+
+
+@sl.kernel
+def halved(x: sl.i32, table: sl.Array[sl.i32]) -> sl.f32:
+    return sl.f32(table[x]) * 0.5
+
+
+@sl.program
+def halves(xs: sl.Stream[sl.i32], table: sl.Array[sl.i32]) -> sl.Stream[sl.f32]:
+    return xs.map(halved, table=table)
+
+
+@pytest.mark.parametrize("name", ["imagine", "ixp2850", "cell", "gtx580", "e5620"])
+def test_a_damaged_file_runs_or_gets_one_message(name):
+    for label, mutant in mutants(re.sub("#.*", "", bundled_file(name).text).encode(), 30):
+        Path("mine.toml").write_bytes(mutant)
+        try:
+            result = sl.compile(halves, "mine.toml", nodes=1).run([1, 0], np.array([2, 4]))
+        except sl.InputError as error:
+            assert "mine.toml" in str(error) and str(error).isprintable(), label
+        else:
+            assert result.outputs.tolist() == [2, 1] and result.report["seconds"] > 0, label
