@@ -4,18 +4,31 @@ import codecs
 import contextlib
 import io
 import os
+import re
 import stat
 import sys
 import zlib
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
+from functools import partial
+from itertools import chain
 from typing import IO, Any
 
 import numpy as np
 
 from ..errors import InputError
 
-_BLOCK = 1 << 20
+_BLOCK, _PIECE = 1 << 20, 1 << 16
 _OTHER_ARCHIVES = {b"\x28\xb5\x2f\xfd": "zstd", b"PK\x03\x04": "zip"}
+_OFFICE_PARTS = rb"\[Content_Types\]|_rels/|docProps/|xl/"  # how their zip files start
+# What a download or a word processor leaves in place of data. These only explain an error.
+_MISTAKES = {
+    "a web page": rb"(?is)\s*(<\?xml.{,200})?<(!doctype html|html)",
+    "a Git LFS pointer; fetch the file itself": rb"version https://git-lfs",
+    "a PDF": rb"%PDF-",
+    "an Office or RTF document; save it as plain text": rb"\xd0\xcf\x11\xe0|\{\\rtf",
+    "a tar archive; unpack it": rb"(?s).{257}ustar",
+    "a file that was compressed twice": rb"\x1f\x8b\x08|BZh\d1AY&SY|\xfd7zXZ",
+}
 
 
 class InputFile:
@@ -34,6 +47,9 @@ class InputFile:
         return self._consumed / self._size if self._size else None
 
     def error(self, problem: str, line: int | None = None) -> InputError:
+        kinds = (kind for kind, start in _MISTAKES.items() if re.match(start, self._head or b""))
+        if kind := next(kinds, None):
+            problem += f" (it looks like {kind})"
         return InputError(f"{self.name}{f':{line}' if line else ''}: {problem}")
 
     def head(self) -> bytes:
@@ -71,22 +87,24 @@ class InputFile:
 
     def _decompressed(self, raw: IO[bytes]) -> Any:
         start = raw.read(10)
-        whole = io.BufferedReader(_Rejoined(start, raw))
+        pieces = chain([start], iter(partial(raw.read, _PIECE), b""))  # a pipe cannot be rewound
         if start.startswith(b"\x1f\x8b"):
             import gzip
 
-            return gzip.GzipFile(fileobj=whole)
+            return gzip.GzipFile(fileobj=_reader(pieces))
         if start.startswith(b"BZh") and start[4:] == b"1AY&SY":
             import bz2
 
-            return bz2.BZ2File(whole)
+            return _reader(_streams(pieces, bz2.BZ2Decompressor))
         if start.startswith(b"\xfd7zXZ"):
             import lzma
 
-            return lzma.LZMAFile(whole)
+            return _reader(_streams(pieces, lzma.LZMADecompressor))
         if kind := _OTHER_ARCHIVES.get(start[:4]):
+            if re.search(_OFFICE_PARTS, raw.read(64)):
+                raise self.error("this is an Office document; save it as plain text")
             raise self.error(f"this is a {kind} file; unpack it, or compress it with gzip")
-        return whole
+        return _reader(pieces)
 
     def text(self) -> Iterator[tuple[int, bytes]]:
         """Blocks of whole lines in UTF-8, each ending in LF, with the number of the first line."""
@@ -140,17 +158,33 @@ def _read_errors() -> tuple[type[Exception], ...]:
     return OSError, zlib.error, lzma.LZMAError if lzma else OSError
 
 
-class _Rejoined(io.RawIOBase):
-    """A stream with its first bytes put back, since a pipe cannot be rewound."""
+def _streams(pieces: Iterator[bytes], decompressor: Callable[[], Any]) -> Iterator[bytes]:
+    """`BZ2File` and `LZMAFile` would take a damaged or padded later stream for the file's end."""
+    stream = None
+    for data in pieces:
+        while data if stream else (data := data.lstrip(b"\0")):
+            stream = stream or decompressor()
+            yield stream.decompress(data, _BLOCK)
+            while not (stream.eof or stream.needs_input):
+                yield stream.decompress(b"", _BLOCK)
+            data, stream = stream.unused_data, None if stream.eof else stream
+    if stream:
+        raise EOFError
 
-    def __init__(self, start: bytes, rest: IO[bytes]) -> None:
-        self._start, self._rest = start, rest
+
+def _reader(pieces: Iterator[bytes]) -> IO[bytes]:
+    return io.BufferedReader(_Joined(pieces))
+
+
+class _Joined(io.RawIOBase):
+    def __init__(self, pieces: Iterator[bytes]) -> None:
+        self._pieces, self._rest = filter(None, pieces), memoryview(b"")
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
-        data = self._start[: len(buffer)] or self._rest.read(len(buffer))
-        self._start = self._start[len(buffer) :]
-        buffer[: len(data)] = data
-        return len(data)
+        rest = self._rest or memoryview(next(self._pieces, b""))
+        size = min(len(buffer), len(rest))
+        buffer[:size], self._rest = rest[:size], rest[size:]
+        return size
