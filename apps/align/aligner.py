@@ -1,17 +1,15 @@
 """The Python API."""
 
-from collections.abc import Sequence
+import os
 
 import numpy as np
 from numpy.typing import NDArray
 
 import streamlang as sl
 
-from ..formats.texts import as_bytes
+from ..formats.letters import RESIDUES, Texts, coded
 from .engine import Alignment, Compile, Engine
 from .matrices import Matrix
-
-Texts = Sequence[str | bytes]
 
 
 class Aligner:
@@ -23,7 +21,7 @@ class Aligner:
     def __init__(
         self,
         mode: str = "local",
-        matrix: Matrix | str = "BLOSUM62",
+        matrix: Matrix | str | os.PathLike[str] = "BLOSUM62",
         gap_open: int = 11,
         gap_extend: int = 1,
         *,
@@ -32,6 +30,7 @@ class Aligner:
     ) -> None:
         matrix = matrix if isinstance(matrix, Matrix) else Matrix.load(matrix)
         self._engine = Engine(mode, matrix, gap_open, gap_extend, compile, method)
+        self._allowed = RESIDUES + matrix.letters.encode()
 
     def scores(self, queries: Texts, targets: Texts) -> NDArray[np.int64]:
         """The score of every pair: a row for each query."""
@@ -45,5 +44,4 @@ class Aligner:
         return self._engine.alignments(rows, columns)
 
     def _encode(self, texts: Texts) -> sl.Ragged:
-        raw = as_bytes(texts, "ascii")
-        return self._engine.encode(b"".join(raw), np.fromiter(map(len, raw), np.int64, len(raw)))
+        return coded(texts, self._engine.codes, self._allowed)

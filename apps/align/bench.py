@@ -17,7 +17,7 @@ from streamlang.app import InputFile, Measurement, race, time_command
 from ..formats.sequences import read_sequences
 from .aligner import Aligner
 from .example import write_example
-from .matrices import Matrix
+from .matrices import Matrix, codes_of
 
 _LONG_RUN_CELLS = 50e9
 
@@ -47,7 +47,7 @@ def bench(inputs: Sequence[str]) -> Iterator[Measurement]:
 def _peers(query: bytes, targets: list[bytes]) -> dict[str, Callable[[], Any]]:
     """pyopal gets its database built and sorted beforehand, and parasail its query profile."""
     matrix = Matrix.load("BLOSUM62")
-    spelled = bytes(ord(matrix.letters[code]) for code in matrix.codes)
+    spelled = bytes(ord(matrix.letters[code]) for code in codes_of(matrix))
     text, *texts = (sequence.translate(spelled).decode() for sequence in (query, *targets))
     opal = pyopal.Aligner("BLOSUM62", gap_open=11, gap_extend=1)
     # It refuses *, so it gets X: it is only timed, and parasail checks the scores.

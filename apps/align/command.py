@@ -10,12 +10,14 @@ import numpy as np
 import streamlang as sl
 from streamlang.app import App, InputFile, Job, Measurement, TableWriter
 
+from ..formats.feedback import note
 from ..formats.sequences import read_sequences
 from .engine import Alignment, Engine
 from .example import write_example
 from .matrices import NUCLEOTIDES, Matrix
 from .program import METHODS, MODES, score_program, widths
 from .search import Search
+from .suitability import are_nucleotides, doubtful
 
 _COORDINATES = ["query_start", "query_end", "target_start", "target_end"]
 
@@ -26,7 +28,11 @@ def _option(name: str, help: str, **settings: Any) -> click.Option:
 
 _OPTIONS = [
     _option("--mode", "semi frees all four ends.", type=click.Choice(MODES), default="local"),
-    _option("--matrix", "A BLOSUM or PAM name, DNAFULL, or a file.  [default: BLOSUM62]"),
+    _option(
+        "--matrix",
+        "Scores in NCBI's format, or a name: BLOSUM80, PAM250, DNAFULL...  [default: BLOSUM62]",
+        metavar="FILE",
+    ),
     _option("--match", "Score for equal letters, instead of a matrix.", type=int),
     _option("--mismatch", "Score for unequal letters; 3 means -3.", type=int),
     _option("--gap-open", "Cost of a gap's first letter.", type=int, default=11),
@@ -38,20 +44,13 @@ _OPTIONS = [
 ]
 
 
-def _are_nucleotides(letters: bytes) -> bool:
-    return len(letters.upper().translate(None, b"ACGTUN-")) <= len(letters) // 10
-
-
 def _matrix(options: Mapping[str, Any], letters: bytes) -> Matrix:
     match, mismatch = options["match"], options["mismatch"]
     if match is None and mismatch is None:
-        if not options["matrix"] and letters and _are_nucleotides(letters):
-            advice = "give --match and --mismatch, or --matrix DNAFULL"
-            click.echo(f"streamlang: using BLOSUM62 on what looks like DNA; {advice}", err=True)
-        return Matrix.load(options["matrix"] or "BLOSUM62")
+        return Matrix.load("BLOSUM62" if options["matrix"] is None else options["matrix"])
     if match is None or mismatch is None or options["matrix"]:
         raise sl.InputError("give either --matrix, or both --match and --mismatch")
-    alphabet = NUCLEOTIDES if _are_nucleotides(letters) else string.ascii_uppercase
+    alphabet = NUCLEOTIDES if are_nucleotides(letters) else string.ascii_uppercase
     return Matrix.simple(match, -abs(mismatch), alphabet)
 
 
@@ -59,11 +58,13 @@ def _run(job: Job) -> None:
     options = job.options
     ids, residues = read_sequences(InputFile(job.inputs[0]))
     letters, costs = b"".join(map(bytes, residues)), (options["gap_open"], options["gap_extend"])
-    engine = Engine(
-        options["mode"], _matrix(options, letters), *costs, job.compile, options["method"]
-    )
+    matrix, targets = _matrix(options, letters), InputFile(job.inputs[1])
+    engine = Engine(options["mode"], matrix, *costs, job.compile, options["method"])
+    is_chosen = options["matrix"] is not None or options["match"] is not None
+    if doubt := doubtful(matrix, is_chosen, letters, targets):
+        note(doubt)
     queries = engine.encode(letters, residues.lengths)
-    search = Search(engine, queries, InputFile(job.inputs[1]), job.progress)
+    search = Search(engine, queries, targets, job.progress)
     extra = [*_COORDINATES, "cigar"] if options["cigar"] else _COORDINATES * options["coordinates"]
     names = np.array(ids, object)
     with TableWriter(job.output, job.format, ["query", "target", "score", *extra]) as table:

@@ -11,13 +11,13 @@ from numpy.typing import NDArray
 
 import streamlang as sl
 
+from ..formats.feedback import Progress
 from .kernels import TOO_NARROW, Scoring
-from .matrices import Matrix
+from .matrices import Matrix, codes_of
 from .pieces import Pieces, pieces_of
 from .program import METHODS, MODES, score_program, widths
 
 Compile = Callable[[Any], Callable[..., Any]]
-Progress = Callable[[float], None]
 
 MAX_GAP_COST = 10_000
 _CELLS_PER_CALL = 10**10  # between reports of progress
@@ -53,7 +53,7 @@ class Engine:
             raise sl.InputError(f"the mode must be one of {', '.join(MODES)}, not '{mode}'")
         if not all(cost in range(MAX_GAP_COST + 1) for cost in (gap_open, gap_extend)):
             raise sl.InputError(f"gap costs must be whole numbers from 0 to {MAX_GAP_COST}")
-        self.mode, self.codes, self.compiled = mode, matrix.codes, cache(compile)
+        self.mode, self.codes, self.compiled = mode, codes_of(matrix), cache(compile)
         self.method = method
         scores: Any = matrix.scores
         self.scoring = Scoring(scores, int(scores.max()), int(gap_open), int(gap_extend))

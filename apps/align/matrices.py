@@ -1,6 +1,8 @@
 """Substitution matrices: the bundled ones, NCBI's file format, and match/mismatch scores."""
 
 import os
+import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -13,6 +15,8 @@ from streamlang.app import InputFile
 
 NUCLEOTIDES = "ACGT"
 _ANY = "*"
+_SEPARATORS = bytes.maketrans(b',;"', b"   ")  # a spreadsheet's
+_MOST_WORDS = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +30,7 @@ class Matrix:
     scores: NDArray[np.int8]
 
     def __post_init__(self) -> None:
-        letters, scores = self.letters.upper(), np.asarray(self.scores)
+        letters, scores = "".join(self.letters).upper(), np.asarray(self.scores, object)
         if _ANY not in letters or not letters.isascii() or len(set(letters)) != len(letters):
             raise sl.InputError("a matrix's letters must include *, be ASCII, and not repeat")
         if scores.shape != (len(letters), len(letters)):
@@ -65,13 +69,17 @@ class Matrix:
         scores = np.where(np.eye(len(letters)), match, mismatch)
         return cls(letters + _ANY, np.pad(scores, (0, 1)).astype(np.int8))
 
-    @property
-    def codes(self) -> bytes:
-        """For `bytes.translate`: each letter's row. In a nucleotide matrix without U, U is T."""
-        rows = {letter: row for row, letter in enumerate(self.letters)}
-        if "T" in rows and set(rows) <= set("ACGTRYSWKMBDHVNX*"):
-            rows["U"] = rows["T"]
-        return bytes(rows.get(chr(byte).upper(), rows[_ANY]) for byte in range(256))
+
+def is_for_nucleotides(matrix: Matrix) -> bool:
+    return "T" in matrix.letters and set(matrix.letters) <= set("ACGTURYSWKMBDHVNX*")
+
+
+def codes_of(matrix: Matrix) -> bytes:
+    """For `bytes.translate`: each letter's row. In a nucleotide matrix without U, U is T."""
+    rows = {letter: row for row, letter in enumerate(matrix.letters)}
+    if is_for_nucleotides(matrix):
+        rows.setdefault("U", rows["T"])
+    return bytes(rows.get(chr(byte).upper(), rows[_ANY]) for byte in range(256))
 
 
 def _fits(score: int) -> bool:
@@ -84,15 +92,18 @@ def _bundled() -> dict[str, str]:
     return dict(line.split(" ", 1) for line in lines if not line.startswith("#"))
 
 
+def _rows(file: InputFile) -> Iterator[tuple[int, list[str]]]:
+    for line, text in file.lines():
+        bare = text.partition(b"#")[0].translate(_SEPARATORS)
+        if words := bare.decode(errors="replace").upper().split(maxsplit=_MOST_WORDS):
+            yield line, words
+
+
 def _read(file: InputFile) -> Matrix:
-    rows = [
-        (line, words)
-        for line, text in file.lines()
-        if (words := text.decode(errors="replace").split("#")[0].upper().replace(",", " ").split())
-    ]
-    if not rows:
+    rows = _rows(file)
+    header_line, letters = next(rows, (0, []))
+    if not letters:
         raise file.error("there is no matrix in this file")
-    (header_line, letters), *rows = rows
     if not all(len(x) == 1 and x.isascii() and not x.isdigit() for x in letters):
         raise file.error("expected the matrix's letters, parted by spaces", header_line)
     if len(set(letters)) != len(letters):
@@ -100,12 +111,12 @@ def _read(file: InputFile) -> Matrix:
     found: dict[str, list[int]] = {}
     for line, (letter, *cells) in rows:
         if letter not in letters or letter in found:
-            raise file.error(f"'{letter[:20]}' does not start a new row of this matrix", line)
+            raise file.error(f"{letter[:20]!r} does not start a new row of this matrix", line)
         if len(cells) != len(letters):
             raise file.error(f"this row has {len(cells)} scores for {len(letters)} letters", line)
         found[letter] = [_score(file, line, cell) for cell in cells]
     if missing := [letter for letter in letters if letter not in found]:
-        raise file.error(f"there is no row for '{missing[0]}'")
+        raise file.error(f"there is no row for {missing[0]!r}", header_line)
     scores = np.array([found[letter] for letter in letters], np.int8)
     if _ANY not in letters:
         letters, scores = [*letters, _ANY], np.pad(scores, (0, 1), constant_values=scores.min())
@@ -113,9 +124,8 @@ def _read(file: InputFile) -> Matrix:
 
 
 def _score(file: InputFile, line: int, cell: str) -> int:
-    try:
-        if _fits(score := int(cell.replace("\N{MINUS SIGN}", "-"))):
-            return score
-    except ValueError:
-        pass
-    raise file.error(f"'{cell[:20]}' is not a whole number from -128 to 127", line)
+    """Biopython writes 4 as 4.0."""
+    found = re.fullmatch(r"([-+]?\d{1,9})(\.0*)?", cell.replace("\N{MINUS SIGN}", "-"))
+    if not found or not _fits(int(found[1])):
+        raise file.error(f"{cell[:20]!r} is not a whole number from -128 to 127", line)
+    return int(found[1])

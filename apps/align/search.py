@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 import streamlang as sl
 from streamlang.app import InputFile
 
+from ..formats.feedback import Progress, with_progress
 from ..formats.sequences import sequence_batches
 from .engine import Engine
 
@@ -33,20 +34,14 @@ class Search(NamedTuple):
 
     def _scored(self) -> Iterator[tuple[NDArray[Any], sl.Ragged, NDArray[np.int64]]]:
         """The ids and residues of some targets, and a row of their scores for each query."""
-        step, done = max(1, _PAIRS_AT_ONCE // len(self.queries)), 0.0
-        for ids, residues in sequence_batches(self.file, self.engine.codes):
-            read = self.file.fraction_read
-            share = ((read or 0) - done) / len(ids)
+        step = max(1, _PAIRS_AT_ONCE // len(self.queries))
+        batches = sequence_batches(self.file, self.engine.codes)
+        for (ids, residues), progress in with_progress(batches, self.file, self.progress):
             for start in range(0, len(ids), step):
                 targets = residues[start : start + step]
-                span = share * len(targets)
-
-                def report(part: float, done: float = done, span: float = span) -> None:
-                    self.progress(self.file.fraction_read and done + part * span)
-
+                report = _part_of(progress, start / len(ids), len(targets) / len(ids))
                 scores = self.engine.scores(self.queries, targets, report)
                 yield np.array(ids[start : start + step], object), targets, scores
-                done += span
 
     def all_pairs(self) -> Iterator[Hits]:
         """Every pair, a target at a time: the one order that needs no memory of earlier ones."""
@@ -74,6 +69,10 @@ class Search(NamedTuple):
             part = slice(start, start + _ROWS_AT_ONCE)
             ids, texts, scores = (table.ravel()[part] for table in kept)
             yield Hits(rows[part], ids, sl.Ragged(b"".join(texts), list(map(len, texts))), scores)
+
+
+def _part_of(progress: Progress, start: float, share: float) -> Progress:
+    return lambda part: progress(start + part * share)
 
 
 def _best(scores: NDArray[np.int64], top: int) -> NDArray[np.intp]:

@@ -16,7 +16,7 @@ import numpy as np
 import streamlang as sl
 
 from .model import NEVER, Model
-from .parameters import LONGEST_LISTED
+from .parameter_files import LONGEST_LISTED
 
 _TERMS_IN_A_STEP = 4  # the most that a recurrence adds to a cell: size, asymmetry and two ends
 

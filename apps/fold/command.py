@@ -8,12 +8,13 @@ import click
 import streamlang as sl
 from streamlang.app import App, InputFile, Job, Measurement
 
+from ..formats.feedback import note, with_progress
 from .cells import NARROW, WIDE
 from .engine import why_too_long
 from .example import write_example
 from .folder import DANGLES, Fold, Folder
 from .program import METHODS, fold_program
-from .reading import Entry, read_batches, sequences_of
+from .reading import USUAL_BASES, Entry, read_batches, sequences_of
 from .writing import FORMATS, Results, write
 
 
@@ -57,30 +58,25 @@ def _run(job: Job) -> None:
 
 
 def _results(job: Job, folder: Folder, file: InputFile) -> Iterator[Results]:
-    number, done, warned = 1, 0.0, False
-    for entries in read_batches(file):
-        sequences, read = sequences_of(entries), file.fraction_read
-        warned = warned or _warn_unless_rna(file, entries)
-
-        def report(part: float, done: float = done, read: float | None = read) -> None:
-            job.progress(read and done + part * (read - done))
-
+    number, warned = 1, False
+    for entries, progress in with_progress(read_batches(file), file, job.progress):
+        sequences = sequences_of(entries)
         if job.options["eval"]:
             folds = [_evaluated(folder, file, entry) for entry in entries]
         elif problem := why_too_long(len(longest := max(sequences, key=len))):
             raise file.error(problem, entries[sequences.index(longest)].line)
         else:
-            folds = folder.fold(sequences, report)
+            folds = folder.fold(sequences, progress)
+        warned = warned or _warn_unless_rna(file, entries)
         yield Results(number, [entry.header for entry in entries], sequences, folds)
-        number, done = number + len(entries), read or 0
+        number += len(entries)
 
 
 def _warn_unless_rna(file: InputFile, entries: list[Entry]) -> bool:
     """Any letter can be folded, so a protein or a line of prose would otherwise pass unnoticed."""
     for entry in entries:
-        if 2 * len(entry.letters.translate(None, b"ACGTUNacgtun-.")) > len(entry.letters):
-            warning = file.error("this does not look like RNA; only A, C, G and U pair", entry.line)
-            click.echo(f"streamlang: {warning}", err=True)
+        if 2 * len(entry.letters.translate(None, USUAL_BASES)) > len(entry.letters):
+            note(file.error("this does not look like RNA; only A, C, G and U pair", entry.line))
             return True
     return False
 

@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 
 import streamlang as sl
 
+from ..formats.feedback import Progress
 from .cells import NARROW, WIDE, Cells
 from .model import Model
 from .program import fold_program
 from .traceback import TOO_NARROW
 
 Compile = Callable[[Any], Callable[..., Any]]
-Progress = Callable[[float], None]
 
 # A natural RNA much longer than this is likely to be too stable for narrow cells.
 _LONGEST_NARROW = 600

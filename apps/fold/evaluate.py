@@ -6,7 +6,8 @@ It shares nothing with the kernels but the parameter file, so each is a check on
 import streamlang as sl
 
 from .notation import branches_of, partners_of
-from .parameters import BASES, FORBIDDEN, PAIRS, Energies
+from .parameter_files import FORBIDDEN
+from .parameters import BASES, PAIRS, Energies
 
 _CODES = {base: code for code, base in enumerate(BASES)}
 _PAIR_CODES = {pair: code for code, pair in enumerate(PAIRS)}

@@ -1,18 +1,16 @@
 """The Python API."""
 
 import os
-from collections.abc import Iterable
 from typing import NamedTuple
-
-import numpy as np
 
 import streamlang as sl
 
-from ..formats.texts import as_bytes
-from .engine import Compile, Engine, Progress
+from ..formats.feedback import Progress
+from ..formats.letters import Texts, coded
+from .engine import Compile, Engine
 from .evaluate import evaluate
 from .model import build_model
-from .notation import as_rna, why_not_a_sequence
+from .notation import as_rna
 from .parameters import load_energies
 from .program import METHODS
 
@@ -51,23 +49,12 @@ class Folder:
         except sl.InputError as error:
             raise sl.InputError(f"{parameters}: {error}") from None
 
-    def fold(
-        self, sequences: Iterable[str | bytes], progress: Progress | None = None
-    ) -> list[Fold]:
+    def fold(self, sequences: Texts, progress: Progress | None = None) -> list[Fold]:
         """Each sequence's structure of least free energy. `progress` takes the fraction done."""
-        results = self._engine.fold(_ragged(sequences), progress)
+        results = self._engine.fold(coded(sequences), progress)
         structures = (each.tobytes().decode() for each in results["structure"])
         return list(map(Fold, structures, (results["energy"] / 100).tolist()))
 
     def evaluate(self, sequence: str | bytes, structure: str) -> float:
         """The free energy of a given structure, in kcal/mol."""
         return evaluate(self._energies, self._dangles, as_rna(sequence), structure) / 100
-
-
-def _ragged(sequences: Iterable[str | bytes]) -> sl.Ragged:
-    texts = as_bytes(sequences, "utf-8")
-    letters = b"".join(texts)
-    if problem := why_not_a_sequence(letters):
-        number = next(k for k, text in enumerate(texts) if why_not_a_sequence(text))
-        raise sl.InputError(f"sequence {number}: {problem}")
-    return sl.Ragged(letters, np.fromiter(map(len, texts), np.int64, len(texts)))

@@ -10,14 +10,18 @@ import numpy as np
 import streamlang as sl
 
 from .cells import WIDE
-from .model import ENDS, FIRST_END_OF_PAIR, NEVER, Model
-from .parameters import BASES, LONGEST_LISTED
+from .model import ENDS, FIRST_END_OF_PAIR, NEVER, SMALL_LOOPS, Model
+from .parameter_files import LONGEST_LISTED
+from .parameters import BASES
 
 Bytes = sl.Array[sl.u8]
 
 _LETTERS = (chr(byte).upper().replace("T", "U") for byte in range(256))
 _CODES = np.array([BASES.index(x) if x in set(BASES) else 0 for x in _LETTERS], np.uint8)
 _LONGEST_SPECIAL = 8
+# The place in SMALL_LOOPS, or -1, by the unpaired bases on each side.
+_SHAPES = np.full((4, 4), -1, np.int32)
+_SHAPES[tuple(np.transpose(SMALL_LOOPS))] = range(len(SMALL_LOOPS))
 
 
 @sl.kernel
@@ -68,6 +72,24 @@ def special_hairpin(model: Model, bases: Bytes, i: sl.i32, span: sl.i32) -> tupl
 def small_loop(model: Model, shape: sl.i32, outer: sl.u8, inner: sl.u8) -> sl.i16:
     # Most ends are 0. Sending all of those to one entry keeps the rest of the table out of cache.
     return model.small_loops[shape, sl.u16(outer) * ENDS + inner if inner else 0]
+
+
+@sl.kernel(checked=False)
+def loop_energy(
+    model: Model, bases: Bytes, i: sl.i32, span: sl.i32, left: sl.i32, right: sl.i32
+) -> sl.i32:
+    """Of the loop inside the pair at i with this many bases on each side, from the bases alone."""
+    outer, inner = end_of(bases, i, i + span), end_of(bases, i + span - 1 - right, i + 1 + left)
+    size, shorter = left + right, min(left, right)
+    if max(left, right) < len(_SHAPES) and _SHAPES[left, right] >= 0:
+        return wide(small_loop(model, _SHAPES[left, right], outer, inner))
+    if shorter == 0:
+        return wide(model.bulge[size]) + wide(model.bulge_end[outer]) + wide(model.bulge_end[inner])
+    if shorter == 1:
+        ends = wide(model.one_sided_end[outer]) + wide(model.one_sided_end[inner])
+        return wide(model.one_sided[size]) + ends
+    ends = wide(model.interior_end[outer]) + wide(model.interior_end[inner])
+    return wide(model.interior[size]) + wide(model.asymmetry[size - 2 * shorter + 4]) + ends
 
 
 @sl.kernel(checked=False)

@@ -11,7 +11,8 @@ import numpy as np
 
 import streamlang as sl
 
-from .parameters import BASES, FORBIDDEN, LONGEST_LISTED, PAIRS, Energies, Table
+from .parameter_files import FORBIDDEN, LONGEST_LISTED, Table
+from .parameters import BASES, PAIRS, Energies
 
 SHORTEST_SPAN = 4  # the least j - i of a pair
 LARGEST_INTERIOR = LONGEST_LISTED
@@ -135,6 +136,7 @@ def _terms(energies: Any) -> Any:
     """In 16 bits. A sum with a forbidden value in it is forbidden too."""
     energies = np.asarray(energies)
     allowed = energies < FORBIDDEN // 10
-    if np.abs(energies[allowed]).max(initial=0) >= NEVER:
-        raise sl.InputError("an energy is beyond 327 kcal/mol; write INF to forbid a loop")
+    if len(large := energies[allowed & (np.abs(energies) >= NEVER)]):
+        problem = f"an energy is beyond 327 kcal/mol, at {large[0] / 100:.2f}"
+        raise sl.InputError(f"{problem}; write INF to forbid a loop")
     return np.where(allowed, energies, NEVER).astype(np.int16)

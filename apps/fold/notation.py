@@ -1,25 +1,18 @@
 """Sequences and dot-bracket structures as text."""
 
-import string
-
 import streamlang as sl
 
-# Any of these but A, C, G and U is folded as an unknown base, which never pairs.
-LETTERS = (string.ascii_letters + "-.*").encode()
-AS_RNA = bytes(range(256)).upper().replace(b"T", b"U")
+from ..formats.letters import UNCHANGED, why_not_a_sequence
+
+# Any letter but A, C, G and U is folded as an unknown base, which never pairs.
+AS_RNA = UNCHANGED.upper().replace(b"T", b"U")
 UNPAIRED = -1
-
-
-def why_not_a_sequence(text: bytes) -> str | None:
-    if not (stray := text.translate(None, LETTERS)):
-        return None
-    character = stray.decode(errors="replace")[0]
-    hints = {"&": "; only single strands are folded", ">": "; a header must start its own line"}
-    return f"{character!r} cannot be part of a sequence{hints.get(character, '')}"
 
 
 def as_rna(sequence: str | bytes) -> str:
     """In upper case, with U for T."""
+    if not isinstance(sequence, str | bytes):
+        raise sl.InputError(f"a sequence must be str or bytes, not {type(sequence).__name__}")
     text = sequence.encode(errors="replace") if isinstance(sequence, str) else sequence
     if problem := why_not_a_sequence(text):
         raise sl.InputError(problem)
@@ -28,6 +21,8 @@ def as_rna(sequence: str | bytes) -> str:
 
 def partners_of(structure: str, length: int) -> list[int]:
     """For each base of a sequence of this length, the place of its partner, or `UNPAIRED`."""
+    if not isinstance(structure, str):
+        raise sl.InputError(f"a structure must be a str, not {type(structure).__name__}")
     if len(structure) != length:
         raise sl.InputError(f"the structure has {len(structure)} characters for {length} bases")
     partners, opened = [UNPAIRED] * length, []

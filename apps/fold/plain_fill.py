@@ -7,39 +7,26 @@ for each first base, so it is for the compiler to lay it out for the lanes.
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 import streamlang as sl
 
 from .cells import Cells
-from .loops import Bytes, bases_of, end_of, hairpin_size, small_loop, special_hairpin, wide
-from .model import LARGEST_INTERIOR, SHORTEST_SPAN, SMALL_LOOPS, Model
+from .loops import (
+    Bytes,
+    bases_of,
+    end_of,
+    hairpin_size,
+    loop_energy,
+    small_loop,
+    special_hairpin,
+    wide,
+)
+from .model import LARGEST_INTERIOR, SHORTEST_SPAN, Model
 
 if TYPE_CHECKING:
     Cell = int
 
 # Both parts of a split have a pair, so this many diagonals' splits can be found before any of them.
 _TILE = 4
-_SHAPES = np.full((4, 4), -1, np.int32)
-_SHAPES[tuple(np.transpose(SMALL_LOOPS))] = range(len(SMALL_LOOPS))
-
-
-@sl.kernel(checked=False)
-def loop_energy(
-    model: Model, bases: Bytes, i: sl.i32, span: sl.i32, left: sl.i32, right: sl.i32
-) -> sl.i32:
-    """Of the loop inside the pair at i with this many bases on each side, from the bases alone."""
-    outer, inner = end_of(bases, i, i + span), end_of(bases, i + span - 1 - right, i + 1 + left)
-    size, shorter = left + right, min(left, right)
-    if max(left, right) < len(_SHAPES) and _SHAPES[left, right] >= 0:
-        return wide(small_loop(model, _SHAPES[left, right], outer, inner))
-    if shorter == 0:
-        return wide(model.bulge[size]) + wide(model.bulge_end[outer]) + wide(model.bulge_end[inner])
-    if shorter == 1:
-        ends = wide(model.one_sided_end[outer]) + wide(model.one_sided_end[inner])
-        return wide(model.one_sided[size]) + ends
-    ends = wide(model.interior_end[outer]) + wide(model.interior_end[inner])
-    return wide(model.interior[size]) + wide(model.asymmetry[size - 2 * shorter + 4]) + ends
 
 
 def plain_fill_kernel(cells: Cells, tiled: bool) -> Callable[..., Any]:

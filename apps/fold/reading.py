@@ -1,29 +1,28 @@
 """Reads what RNAfold reads and writes: FASTA or bare lines, with or without structures."""
 
 import re
-import string
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from streamlang.app import InputFile
 
-from .notation import AS_RNA, why_not_a_sequence
+from ..formats.fastq import fastq_records
+from ..formats.lines import Block, no_sequences, numbered, residues_of, sequence_text, trimmed
+from .notation import AS_RNA
 
 # A batch ends at either of these, which bounds memory whatever the file's size.
 _BATCH_SEQUENCES, _BATCH_BASES = 1 << 13, 1 << 20
-_BOM, _NO_BREAK_SPACE = b"\xef\xbb\xbf", b"\xc2\xa0"
-_IGNORED = (string.whitespace + string.digits).encode()
 # The last is the line with which `RNAfold -p` ends a record.
 _COMMENTS = (b"#", b"%", b";", b"/", b"*", b"frequency of mfe structure")
 _ENERGY = rb"[(\[{] *[-+]?\d+\.\d+[^\n]*"
 _STRUCTURE = re.compile(rb"%s|([.,|()\[\]{}<>]+)(?:\s+(?:%s|[-+]?\d+\.\d+))?" % (_ENERGY, _ENERGY))
-_FASTQ = re.compile(rb"(?:%s)?\s*@\S" % _BOM)
+USUAL_BASES = b"ACGTUNacgtun-."
 
 
 @dataclass(slots=True)
 class Entry:
     header: str | None  # without its ">"
-    line: int | None  # where it starts
+    line: int  # where it starts
     letters: bytearray
     structure: str = ""
     structure_line: int | None = None
@@ -37,15 +36,15 @@ class Entry:
 
 def read_batches(file: InputFile) -> Iterator[list[Entry]]:
     batch: list[Entry] = []
-    bases = 0
-    for entry in _fastq(file) if _FASTQ.match(file.head()) else _entries(file):
+    bases, (mark, blocks) = 0, sequence_text(file)
+    for entry in (_fastq if mark == b"@" else _entries)(file, blocks):
         if len(batch) == _BATCH_SEQUENCES or bases >= _BATCH_BASES:
             yield batch
             batch, bases = [], 0
         batch.append(entry)
         bases += len(entry.letters)
     if not batch:
-        raise file.error("there are no sequences in this file")
+        raise no_sequences(file)
     yield batch
 
 
@@ -54,23 +53,26 @@ def sequences_of(entries: list[Entry]) -> list[str]:
     return b"\n".join([entry.letters for entry in entries]).translate(AS_RNA).decode().split("\n")
 
 
-def _fastq(file: InputFile) -> Iterator[Entry]:
-    from ..formats.sequences import sequence_batches
-
-    for ids, sequences in sequence_batches(file, residues=_BATCH_BASES):
-        yield from (Entry(id, None, bytearray(x)) for id, x in zip(ids, sequences, strict=True))
+def _fastq(file: InputFile, blocks: Iterator[Block]) -> Iterator[Entry]:
+    for line, header, letters in fastq_records(file, blocks):
+        yield Entry(_shown(header), line, bytearray(letters))
 
 
-def _entries(file: InputFile) -> Iterator[Entry]:
+def _shown(header: bytes) -> str:
+    return header.strip().decode(errors="backslashreplace")
+
+
+def _entries(file: InputFile, blocks: Iterator[Block]) -> Iterator[Entry]:
     entry: Entry | None = None
-    for line, text in file.lines():
+    dots_line = 0  # the last one of nothing but dots, which may be gaps and not a structure
+    for line, text in numbered(blocks):
+        # Only under a header does a sequence run on over several lines.
+        runs_on = entry and entry.header is not None and not entry.structure_line
         if not text.isalpha():
-            # Files that were joined may have a byte-order mark in the middle.
-            text = text.removeprefix(_BOM).replace(_NO_BREAK_SPACE, b" ").strip()
-            if text.startswith(b">"):
+            if (text := trimmed(text)).startswith(b">"):
                 if entry:
                     yield entry
-                entry = Entry(text[1:].strip().decode(errors="backslashreplace"), line, bytearray())
+                entry = Entry(_shown(text[1:]), line, bytearray())
                 continue
             if text == b"@":
                 break
@@ -78,13 +80,17 @@ def _entries(file: InputFile) -> Iterator[Entry]:
                 if not entry:
                     raise file.error("this structure has no sequence before it", line)
                 entry.add_structure(structure[1] or b"", line)
+                dots_line = 0 if text.strip(b".") or entry.header is None else line
                 continue
-            if text.startswith(_COMMENTS) or not (text := text.translate(None, _IGNORED)):
+            if text.startswith(_COMMENTS) or not (letters := residues_of(file, line, text)):
                 continue
-            if problem := why_not_a_sequence(text):
-                raise file.error(problem, line)
-        # Only under a header does a sequence run on over several lines.
-        if not entry or entry.header is None or entry.structure_line:
+            # Dropping blanks and digits would make a name or a column part of the sequence.
+            if not runs_on and letters != text and letters.translate(None, USUAL_BASES):
+                raise file.error("expected only a sequence here; a name goes on a '>' line", line)
+            text = letters
+        if not (entry and runs_on):
+            if dots_line == line - 1 > 0:
+                raise file.error("a line of dots is a structure; write gaps as '-'", dots_line)
             if entry:
                 yield entry
             entry = Entry(None, line, bytearray())

@@ -3,25 +3,26 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 import streamlang as sl
 
 from .cells import Cells
-from .loops import Bytes, end_of, exterior_stem, hairpin_size, small_loop, special_hairpin, wide
-from .model import LARGEST_INTERIOR, SHORTEST_SPAN, SMALL_LOOPS, Model
+from .loops import (
+    Bytes,
+    end_of,
+    exterior_stem,
+    hairpin_size,
+    loop_energy,
+    small_loop,
+    special_hairpin,
+    wide,
+)
+from .model import LARGEST_INTERIOR, SHORTEST_SPAN, Model
 
 if TYPE_CHECKING:
     Cell = int  # a type checker cannot follow the choice of width below
 
 # The energy of a sequence for which the cells are too narrow. Real ones are never positive.
 TOO_NARROW = 1
-
-# The place in SMALL_LOOPS, or -1, by 5 * left + right for sides of up to four bases.
-_SHAPES = np.array(
-    [SMALL_LOOPS.index(divmod(k, 5)) if divmod(k, 5) in SMALL_LOOPS else -1 for k in range(25)],
-    np.int8,
-)
 
 
 @sl.record
@@ -46,20 +47,6 @@ def hairpin(model: Model, bases: Bytes, i: sl.i32, j: sl.i32) -> sl.i32:
     return wide(special) if is_special else wide(hairpin_size(model, j - i - 1)) + wide(end)
 
 
-@sl.kernel
-def two_pair_loop(model: Model, left: sl.i32, right: sl.i32, outer: sl.u8, inner: sl.u8) -> sl.i32:
-    shape, size = _SHAPES[5 * min(left, 4) + min(right, 4)], left + right
-    if shape >= 0:
-        return wide(small_loop(model, shape, outer, inner))
-    if min(left, right) == 0:
-        return wide(model.bulge[size]) + wide(model.bulge_end[outer]) + wide(model.bulge_end[inner])
-    if min(left, right) == 1:
-        ends = wide(model.one_sided_end[outer]) + wide(model.one_sided_end[inner])
-        return wide(model.one_sided[size]) + ends
-    ends = wide(model.interior_end[outer]) + wide(model.interior_end[inner])
-    return wide(model.interior[size]) + wide(model.asymmetry[abs(left - right) + 4]) + ends
-
-
 def traceback_kernel(cells: Cells) -> Callable[..., Any]:
     if not TYPE_CHECKING:
         Cell = cells.type
@@ -81,12 +68,12 @@ def traceback_kernel(cells: Cells) -> Callable[..., Any]:
         model: Model, bases: Bytes, paired: sl.Matrix[Cell], i: sl.i32, j: sl.i32, energy: sl.i32
     ) -> Part:
         """The first pair that gives `energy` alone inside (i, j), or else their multiloop."""
-        end, largest = end_of(bases, i, j), min(LARGEST_INTERIOR, j - i - 2 - SHORTEST_SPAN)
+        largest = min(LARGEST_INTERIOR, j - i - 2 - SHORTEST_SPAN)
         for left in range(largest + 1):
             for right in range(largest - left + 1):
                 p, q = i + 1 + left, j - 1 - right
                 if paired[q - p, p] < cells.ceiling:
-                    loop = two_pair_loop(model, left, right, end, end_of(bases, q, p))
+                    loop = loop_energy(model, bases, i, j - i, left, right)
                     if paired[q - p, p] + loop == energy:
                         return Part(p, q, True)
         return Part(i + 1, j - 1, False)

@@ -2,8 +2,9 @@
 
 import streamlang as sl
 
+from .letters import NOT_A_RESIDUE
+
 Bytes = sl.Array[sl.u8]
-NOT_A_RESIDUE = 255
 NEWLINE, SPACE = ord("\n"), ord(" ")
 
 

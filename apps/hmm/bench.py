@@ -36,7 +36,7 @@ def bench(inputs: Sequence[str]) -> Iterator[Measurement]:
         folder = Path(name)
         models, proteins = _given(*inputs) if inputs else _made_up(folder)
         library = Library.load(_written(folder / "models.hmm", models))
-        if not library._facts["is_hmmer3"].any():
+        if not library._models.facts["is_hmmer3"].any():
             yield _search(folder, models, library, proteins)
             yield _scan(folder, models, proteins)
             nearest = int(np.abs(library.lengths - _LONG_RUN_NODES).argmin())

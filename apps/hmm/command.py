@@ -12,10 +12,12 @@ from numpy.typing import NDArray
 import streamlang as sl
 from streamlang.app import App, InputFile, Job, Measurement, TableWriter
 
+from ..formats.feedback import note, with_progress
 from ..formats.sequences import sequence_batches
 from .alphabets import CODES
 from .engine import Engine
-from .library import CUTOFFS, Library, read_models
+from .loading import read_models
+from .models import CUTOFFS, Models
 from .packing import write_packed
 from .program import METHODS, cascade
 from .search import DATABASES, Search
@@ -23,7 +25,7 @@ from .significance import Thresholds
 from .suitability import doubtful, unsuitable
 
 _THRESHOLDS = ("evalue", "score", "domain_evalue", "domain_score", "cutoffs")
-_ROWS_AT_ONCE = 1 << 16
+_ROWS_AT_ONCE = 1 << 13
 
 
 def _option(names: str, help: str, **settings: Any) -> click.Option:
@@ -74,62 +76,61 @@ def _run(job: Job) -> None:
         return _pack(job)
     file = InputFile(job.inputs[1])
     file.head()  # a mistyped name is better found before a large library is read
-    library = Library(*read_models(job.inputs[0], job.progress))
-    engine = Engine(library, not options["no_null2"], job.compile, options["method"])
-    search = Search(engine, thresholds, options["database"], options["z"], options["alignments"])
+    models = read_models(job.inputs[0], job.progress)
+    engine = Engine(models, not options["no_null2"], job.compile, options["method"])
+    alignments = options["alignments"]
+    domains = options["domains"] or alignments
+    search = Search(
+        engine,
+        thresholds,
+        options["database"],
+        options["z"],
+        domains=domains,
+        alignments=alignments,
+    )
     ids = _search_file(search, file, job)
-    if library._facts["is_hmmer3"].any():
+    if models.facts["is_hmmer3"].any():
         harsh = ", and for which the models' cutoffs were set" if options["cutoffs"] else ""
-        _note(f"these are Viterbi scores; hmmsearch prints Forward scores, which are higher{harsh}")
+        note(f"these are Viterbi scores; hmmsearch prints Forward scores, which are higher{harsh}")
     hits = search.hits()
-    rows = hits.domains if options["domains"] or options["alignments"] else hits.pairs
-    _write(job, rows, library, ids)
+    _write(job, hits.domains if domains else hits.pairs, models, ids)
 
 
 def _pack(job: Job) -> None:
     if job.output.isatty():
         raise sl.InputError("a packed library is binary; name a file for it with -o")
-    write_packed(job.output, *read_models(job.inputs[0], job.progress))
-
-
-def _note(text: str) -> None:
-    click.echo(f"streamlang: {text}", err=True)
+    write_packed(job.output, read_models(job.inputs[0], job.progress))
 
 
 def _search_file(search: Search, file: InputFile, job: Job) -> dict[int, str]:
     """Gives the ids of the sequences that may be hits, by number."""
     kept: dict[int, str] = {}
-    warned, done = False, 0.0
-    for ids, sequences in sequence_batches(file, CODES):
-        if problem := unsuitable(search.library, sequences):
+    batches, warned = sequence_batches(file, CODES), False
+    for (ids, sequences), progress in with_progress(batches, file, job.progress):
+        if problem := unsuitable(search.models, sequences):
             raise file.error(problem)
-        if not warned and (doubt := doubtful(search.library, sequences)):
-            _note(f"{file.name}: {doubt}")
+        if not warned and (doubt := doubtful(search.models, sequences)):
+            note(file.error(doubt))
             warned = True
-        first, read = search.seen, file.fraction_read
-
-        def report(part: float, done: float = done, read: float | None = read) -> None:
-            job.progress(read and done + part * (read - done))
-
-        kept |= {first + k: ids[k] for k in search.add(sequences, report).tolist()}
-        done = read or 0.0
+        first = search.seen
+        kept |= {first + k: ids[k] for k in search.add(sequences, progress).tolist()}
     return kept
 
 
-def _write(job: Job, rows: NDArray[Any], library: Library, ids: Mapping[int, str]) -> None:
+def _write(job: Job, rows: NDArray[Any], models: Models, ids: Mapping[int, str]) -> None:
     """Numbers are rounded as HMMER prints them, but stay numbers in JSON and CSV."""
-    names, is_hmmer3 = rows.dtype.names or (), library._facts["is_hmmer3"].tolist()
+    names, is_hmmer3 = rows.dtype.names or (), models.facts["is_hmmer3"].tolist()
     with TableWriter(job.output, job.format, [*names, "accession"]) as table:
         for start in range(0, len(rows), _ROWS_AT_ONCE):
             part = rows[start : start + _ROWS_AT_ONCE]
             columns = {name: part[name].tolist() for name in names}
-            models, evalues = columns["model"], [f"{x:.2g}" for x in columns["evalue"]]
-            scores = zip(columns["score"], models, strict=True)
+            numbers, evalues = columns["model"], [f"{x:.2g}" for x in columns["evalue"]]
+            scores = zip(columns["score"], numbers, strict=True)
             columns["score"] = [round(x, 3 if is_hmmer3[k] else 1) for x, k in scores]
             columns["evalue"] = evalues if job.format == "tsv" else np.array(evalues, float)
             columns["sequence"] = [ids[k] for k in columns["sequence"]]
-            columns["model"] = [library.names[k] for k in models]
-            table.write(*columns.values(), [library.accessions[k] or "-" for k in models])
+            columns["model"] = [models.names[k] for k in numbers]
+            table.write(*columns.values(), [models.accessions[k] or "-" for k in numbers])
 
 
 def _example(folder: Path) -> Sequence[str]:

@@ -18,10 +18,12 @@ from .records import (
     IM,
     INSERT,
     LAST_NODE,
+    LN_2,
     MD,
     MI,
     MM,
     NEVER,
+    PER_NAT,
     Domain,
     Model,
     Target,
@@ -32,8 +34,6 @@ from .trace import flanks_for
 Letters = sl.Array[sl.u8]
 Path = sl.Array[sl.i32]
 
-# HMMER2's own constants. The exact ones would change some printed scores.
-LN_2, PER_NAT = 0.69314718, 1.44269504
 # The odds against the biased null model, and the gap past which the lesser of two scores is lost.
 _PRIOR, _NEGLIGIBLE = 8000, 20_000
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 import streamlang as sl
 
 from .hmmer3 import length_scores
-from .library import Library
+from .models import Models
 from .program import METHODS, cascade
 
 Compile = Callable[[Any], Callable[..., Any]]
@@ -25,21 +25,21 @@ _LEAST_STRIP = 2600
 
 class Engine:
     def __init__(
-        self, library: Library, null2: bool, compile: Compile, method: str = "direct"
+        self, models: Models, null2: bool, compile: Compile, method: str = "direct"
     ) -> None:
         if method not in METHODS:
             raise sl.InputError(f"the method must be one of {', '.join(METHODS)}, not {method!r}")
         self.method = method
-        self.library, self.null2, self.compiled = library, bool(null2), cache(compile)
+        self.models, self.null2, self.compiled = models, bool(null2), cache(compile)
 
     def domains(
         self, sequences: sl.Ragged, least_bits: NDArray[np.float64], keep_paths: bool
     ) -> Iterator[tuple[float, NDArray[Any]]]:
         """The share of the work that is done, and `records.Domain`s of the pairs that pass."""
         numbers = np.flatnonzero(sequences.lengths).astype(np.int32)
-        letters, nodes = sequences[numbers], self.library.lengths
+        letters, nodes = sequences[numbers], self.models.facts["nodes"]
         targets = {"number": numbers, "letters": letters, **length_scores(letters.lengths)}
-        models = {**self.library._columns, "least_bits": least_bits}
+        models = {**self.models.columns, "least_bits": least_bits}
         models_stream = _scanning_is_quicker(nodes, letters.lengths)
         stream, fixed = (models, targets) if models_stream else (targets, models)
         sizes = letters.lengths if models_stream else nodes
@@ -55,8 +55,8 @@ class Engine:
     def _require_room(self, residues: int) -> None:
         from .rolling import MOST_ROLLED
 
-        largest = int(self.library.lengths.argmax())
-        name, nodes = self.library.names[largest], self.library.lengths[largest]
+        largest = int(self.models.facts["nodes"].argmax())
+        name, nodes = self.models.names[largest], self.models.facts["nodes"][largest]
         if min(nodes, residues) > MOST_ROLLED:
             raise sl.InputError(
                 f"model '{name}' has {nodes:,} nodes, and against more than {MOST_ROLLED:,} "

@@ -10,10 +10,9 @@ from typing import Any
 import numpy as np
 
 from .alphabets import LETTERS, meanings
-from .domains import LN_2, PER_NAT
-from .model_files import ModelText
+from .model_text import ModelText
 from .profile import Floats, Profile, step_table, whole
-from .records import DD, DM, IM, MD, MM
+from .records import DD, DM, IM, LN_2, MD, MM, PER_NAT
 
 PER_BIT = 1000
 _ONE = np.float32(1)
@@ -60,7 +59,7 @@ def read_profile(text: ModelText) -> Profile:
         step_table(transitions, entry, exit, reported, match, text.alphabet),
         np.hstack([match, insert]),
         background,
-        *text.pair("EVD"),
+        *text.calibration("EVD"),
     )
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .alphabets import AMINO, DNA, LETTERS, meanings
-from .model_files import ModelText
+from .model_text import ModelText
 from .profile import Floats, Profile, step_table, whole
 from .records import DM, MI, MM, NEVER
 
@@ -48,7 +48,7 @@ def read_profile(text: ModelText) -> Profile:
         step_table(_scores(log_steps[1:]), entry, exit, reported, match, text.alphabet),
         np.empty((0, 2 * size), np.float32),
         background,
-        *text.pair("STATS LOCAL VITERBI"),
+        *text.calibration("STATS LOCAL VITERBI"),
     )
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 import streamlang as sl
 
-from .library import Library
+from .models import Models
 from .records import DD, DM, ENTRY, EXIT, II, IM, MD, MI, MM, NEVER, Flanks
 
 
@@ -52,16 +52,16 @@ def viterbi_scores(packets: sl.Stream[Packet], protein: sl.Array[sl.u8]) -> sl.S
     return packets.map(viterbi, protein=protein)
 
 
-def packets_of(library: Library) -> list[Packet]:
-    packets, columns = [], library._columns
-    for k, name in enumerate(library.names):
+def packets_of(models: Models) -> list[Packet]:
+    packets, columns = [], models.columns
+    for k, name in enumerate(models.names):
         steps, match, insert = (columns[table][k] for table in ("steps", "match", "insert"))
         transitions = steps[:, MM:ENTRY].copy()
         emissions: Any = np.stack([match.T, insert.T], axis=-1)
         transitions[-1] = emissions[:, -1, 1] = 0  # nothing follows the last node
         if columns["is_hmmer3"][k] or min(transitions.min(), emissions.min()) < -(1 << 15):
             raise sl.InputError(f"model '{name}' is not a HMMER2 model whose scores fit 16 bits")
-        flanks = Flanks(*library._facts["flanks"][k].tolist())
+        flanks = Flanks(*models.facts["flanks"][k].tolist())
         ends = steps[:, [ENTRY, EXIT]]
         packets.append(Packet(flanks, transitions.astype("i2"), ends, emissions.astype("i2")))
     return packets

@@ -12,7 +12,7 @@ import streamlang as sl
 from streamlang.app import Paper, Plot
 
 from .alphabets import AMINO, CODES
-from .library import Library
+from .loading import read_models
 from .packets import Packet, packets_of, viterbi_scores
 from .synthetic import Family, random_sequence
 
@@ -40,7 +40,7 @@ def _packets(rng: np.random.Generator, lengths: Sequence[int]) -> list[Packet]:
         path.write_text(
             "".join(Family.random(rng, f"m{k}", n).hmmer2() for k, n in enumerate(lengths))
         )
-        packets = packets_of(Library.load(path))
+        packets = packets_of(read_models(path))
     return [replace(x, emissions=x.emissions[: len(AMINO)]) for x in packets]
 
 

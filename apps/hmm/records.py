@@ -8,6 +8,9 @@ import streamlang as sl
 # The score of the impossible. Three of them, and a real score besides, add up without wrapping.
 NEVER = -(1 << 29)
 
+# HMMER2's own constants. The exact ones would change some printed scores.
+LN_2, PER_NAT = 0.69314718, 1.44269504
+
 # The columns of `Model.steps`: seven transitions, and the ways into and out of the model.
 MM, MI, MD, IM, II, DM, DD, ENTRY, EXIT = range(9)
 # What a reported domain pays for those ways, and the nodes (from 1) it is said to start and end at.

@@ -1,6 +1,7 @@
 """Gathers the domains of a search, batch by batch, into HMMER's two tables."""
 
-from collections.abc import Callable
+import math
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,18 +9,19 @@ from numpy.typing import NDArray
 
 import streamlang as sl
 
+from ..formats.feedback import Progress
 from .alignments import aligned
 from .engine import Engine
 from .significance import Thresholds, p_values
 
 DATABASES = ("auto", "sequences", "models")
-COORDINATES = ["seq_from", "seq_to", "hmm_from", "hmm_to"]
-ALIGNMENT = ["consensus", "aligned"]
 
 _OF_PAIRS, _OF_DOMAINS = 0, 1  # thresholds come in twos
-_PAIR = [("model", "i4"), ("sequence", "i8")]
-_SCORED = [*_PAIR, ("score", "f4"), ("evalue", "f8")]
-_PLACE = [(name, "i4") for name in COORDINATES]
+_PAIR = [("model", "i4"), ("sequence", "i8"), ("score", "f4")]
+_FOUND = np.dtype([*_PAIR, ("domains", "i4"), ("viterbi", "f8")])
+_SCORED = [*_PAIR, ("evalue", "f8")]
+_PLACE = ["seq_from", "seq_to", "hmm_from", "hmm_to"]
+_ALIGNMENT = ["consensus", "aligned"]
 
 
 class Hits(NamedTuple):
@@ -38,96 +40,110 @@ class Search:
         thresholds: Thresholds,
         database: str = "auto",
         z: float | None = None,
+        *,
+        domains: bool = False,
         alignments: bool = False,
     ) -> None:
+        """Without `domains`, only the table of pairs is filled."""
         if database not in DATABASES:
             raise sl.InputError(f"database must be one of {', '.join(DATABASES)}, not {database!r}")
-        if z is not None and not 0 < z < np.inf:
-            raise sl.InputError(f"the size of the database must be above 0, not {z}")
-        self.engine, self.library, self.thresholds = engine, engine.library, thresholds
-        self.database, self.given_z, self.alignments = database, z, alignments
-        self.least_scores = thresholds.least_scores(self.library)
-        self.texts = [(name, "O") for name in ALIGNMENT] * alignments
-        self.found = np.dtype([*_PAIR, ("viterbi", "f8"), ("score", "f4"), *_PLACE, *self.texts])
-        self.parts = [np.empty(0, self.found)]
+        if z is not None and not (isinstance(z, Real) and 0 < float(z) < math.inf):
+            raise sl.InputError(f"the size of the database must be above 0 and finite, not {z!r}")
+        self.engine, self.models, self.thresholds = engine, engine.models, thresholds
+        self.database, self.given_z = database, z
+        self.keeps_domains, self.alignments = domains, alignments
+        self.least_scores = thresholds.least_scores(self.models)
+        self.details = [(x, "i4") for x in _PLACE] + [(x, "O") for x in _ALIGNMENT if alignments]
+        self.pairs = [np.empty(0, _FOUND)]
+        self.domains = [np.empty(0, [("score", "f4"), *self.details])]  # in the order of the pairs
         self.seen = self.counted = 0
 
     @property
     def scans(self) -> bool:
         """Whether the models are the database, as in hmmpfam."""
         is_auto = self.database == "auto"
-        return len(self.library) > self.counted if is_auto else self.database == "models"
+        return len(self.models) > self.counted if is_auto else self.database == "models"
 
     @property
     def z(self) -> float:
-        return self.given_z or (len(self.library) if self.scans else max(self.counted, 1))
+        return self.given_z or (len(self.models) if self.scans else max(self.counted, 1))
 
-    def add(
-        self, sequences: sl.Ragged, progress: Callable[[float], None] = lambda _: None
-    ) -> NDArray[np.intp]:
+    def add(self, sequences: sl.Ragged, progress: Progress = lambda _: None) -> NDArray[np.intp]:
         """Searches further sequences. Gives the numbers, among them, of those that may be hits."""
         self.counted += int(np.count_nonzero(sequences.lengths))
-        least_bits = self.thresholds.least_bits(self.library, self.z)
-        wanted = np.zeros(len(sequences), bool)
-        for done, domains in self.engine.domains(sequences, least_bits, self.alignments):
-            part = np.empty(len(domains), self.found)
-            for name in {*(self.found.names or ())} - {*ALIGNMENT}:
-                part[name] = domains[name]
-            if self.alignments and len(domains):
-                steps = self.library._columns["steps"]
-                texts = [aligned(x, steps[x["model"]], sequences[x["sequence"]]) for x in domains]
-                part[ALIGNMENT] = texts
-            wanted[part["sequence"]] = True
-            part["sequence"] += self.seen
-            self.parts.append(part)
+        least_bits = self.thresholds.least_bits(self.models, self.z)
+        wanted, is_hmmer3 = np.zeros(len(sequences), bool), self.models.facts["is_hmmer3"]
+        for done, found in self.engine.domains(sequences, least_bits, self.alignments):
+            if len(found):
+                found = _listed(found, is_hmmer3)
+                wanted[found["sequence"]] = True
+                self.pairs.append(_pairs_of(found, is_hmmer3))
+                self.pairs[-1]["sequence"] += self.seen
+                if self.keeps_domains:
+                    self.domains.append(self._details_of(found, sequences))
             progress(done)
         self.seen += len(sequences)
         return np.flatnonzero(wanted)
 
+    def _details_of(self, found: NDArray[Any], sequences: sl.Ragged) -> NDArray[Any]:
+        details = _copied(found, self.domains[0].dtype)
+        if self.alignments:
+            steps = self.models.columns["steps"]
+            texts = [aligned(x, steps[x["model"]], sequences[x["sequence"]]) for x in found]
+            details[_ALIGNMENT] = texts
+        return details
+
     def hits(self) -> Hits:
         """The pairs of each model, or if it `scans` of each sequence, come best first."""
-        is_hmmer3 = self.library._facts["is_hmmer3"]
-        found = _listed(np.concatenate(self.parts), is_hmmer3)
-        firsts = _firsts(found)
-        pairs = np.empty(len(firsts), [*_SCORED, ("domains", "i4")])
-        heads, counts = found[firsts], np.diff(firsts, append=len(found))
-        pairs["model"], pairs["sequence"] = heads["model"], heads["sequence"]
-        pairs["domains"] = counts
-        totals = _totals(found["score"], firsts, counts)
-        pairs["score"] = np.where(is_hmmer3[pairs["model"]], heads["viterbi"], totals)
-        pairs["evalue"] = self._evalues(pairs)
-
+        self.pairs = [found := np.concatenate(self.pairs)]
+        evalues = self._evalues(found)
         # As in HMMER2, the raw score must pass too. So it does not matter when Z became known.
-        least_bits = self.thresholds.least_bits(self.library, self.z)[pairs["model"]]
-        passed = self._passes(pairs, _OF_PAIRS) & (heads["viterbi"] >= least_bits)
+        passed = found["viterbi"] >= self.thresholds.least_bits(self.models, self.z)[found["model"]]
+        passed &= self._passes(found, evalues, _OF_PAIRS)
         if self.scans:
-            order = np.lexsort((-pairs["score"], pairs["evalue"], pairs["sequence"]))
+            order = np.lexsort((-found["score"], evalues, found["sequence"]))
         else:
-            order = np.lexsort((-pairs["score"], pairs["model"]))
+            order = np.lexsort((-found["score"], found["model"]))
         order = order[passed[order]]
-        return Hits(pairs[order], self._domains(found, firsts[order], counts[order]))
+        pairs = _copied(found, np.dtype([*_SCORED, ("domains", "i4")]), order)
+        pairs["evalue"] = evalues[order]
+        if not self.keeps_domains:
+            return Hits(pairs, self._domains(pairs[:0], order[:0]))
+        return Hits(pairs, self._domains(pairs, _starts(found["domains"])[order]))
+
+    def _domains(self, pairs: NDArray[Any], firsts: NDArray[np.intp]) -> NDArray[Any]:
+        """`firsts` says where each pair's are among those that were found."""
+        self.domains = [found := np.concatenate(self.domains)]
+        counts = pairs["domains"]
+        places = np.arange(counts.sum()) - _starts(counts).repeat(counts)
+        columns = np.dtype([*_SCORED, ("domain", "i4"), ("domains", "i4"), *self.details])
+        domains = _copied(found, columns, firsts.repeat(counts) + places)
+        for name in ("model", "sequence", "domains"):
+            domains[name] = pairs[name].repeat(counts)
+        domains["domain"], domains["evalue"] = places + 1, self._evalues(domains)
+        return domains[self._passes(domains, domains["evalue"], _OF_DOMAINS)]
 
     def _evalues(self, rows: NDArray[Any]) -> NDArray[np.float64]:
-        return self.z * p_values(self.library, rows["model"], rows["score"])
+        return self.z * p_values(self.models, rows["model"], rows["score"])
 
-    def _passes(self, rows: NDArray[Any], level: int) -> NDArray[np.bool_]:
-        least = self.least_scores[rows["model"], level].astype(np.float32)
+    def _passes(self, rows: NDArray[Any], evalues: NDArray[Any], level: int) -> NDArray[np.bool_]:
+        with np.errstate(over="ignore"):
+            least = self.least_scores[:, level].astype(np.float32)[rows["model"]]
         largest = self.thresholds.largest_evalues[level]
-        passes: NDArray[np.bool_] = (rows["score"] >= least) & (rows["evalue"] <= largest)
+        passes: NDArray[np.bool_] = (rows["score"] >= least) & (evalues <= largest)
         return passes
 
-    def _domains(
-        self, found: NDArray[Any], firsts: NDArray[np.intp], counts: NDArray[np.intp]
-    ) -> NDArray[Any]:
-        places = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
-        chosen = found[np.repeat(firsts, counts) + places]
-        numbering = [("domain", "i4"), ("domains", "i4")]
-        domains = np.empty(len(chosen), [*_SCORED, *numbering, *_PLACE, *self.texts])
-        for name in {*(self.found.names or ())} - {"viterbi"}:
-            domains[name] = chosen[name]
-        domains["evalue"] = self._evalues(domains)
-        domains["domain"], domains["domains"] = places + 1, np.repeat(counts, counts)
-        return domains[self._passes(domains, _OF_DOMAINS)]
+
+def _copied(source: NDArray[Any], dtype: np.dtype[Any], rows: Any = None) -> NDArray[Any]:
+    """A new table, with those of its columns filled in that `source` has."""
+    table = np.empty(len(source if rows is None else rows), dtype)
+    for name in {*(dtype.names or ())} & {*(source.dtype.names or ())}:
+        table[name] = source[name] if rows is None else source[name][rows]
+    return table
+
+
+def _starts(counts: NDArray[np.integer]) -> NDArray[np.intp]:
+    return np.cumsum(counts, dtype=np.intp) - counts
 
 
 def _firsts(found: NDArray[Any]) -> NDArray[np.intp]:
@@ -146,11 +162,12 @@ def _listed(found: NDArray[Any], is_hmmer3: NDArray[np.bool_]) -> NDArray[Any]:
     return listed
 
 
-def _totals(
-    scores: NDArray[np.float32], firsts: NDArray[np.intp], counts: NDArray[np.intp]
-) -> NDArray[np.float32]:
-    """Each pair's scores, added in singles from left to right."""
-    totals = scores[firsts]
+def _pairs_of(found: NDArray[Any], is_hmmer3: NDArray[np.bool_]) -> NDArray[Any]:
+    """HMMER2 adds up a pair's domains, in singles and from left to right."""
+    firsts = _firsts(found)
+    pairs = _copied(found, _FOUND, firsts)
+    pairs["domains"] = counts = np.diff(firsts, append=len(found))
     for k in np.flatnonzero(counts > 1):
-        totals[k] = np.add.accumulate(scores[firsts[k] : firsts[k] + counts[k]])[-1]
-    return totals
+        pairs["score"][k] = np.add.accumulate(found["score"][firsts[k] :][: counts[k]])[-1]
+    pairs["score"] = np.where(is_hmmer3[pairs["model"]], pairs["viterbi"], pairs["score"])
+    return pairs

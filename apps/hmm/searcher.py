@@ -2,22 +2,19 @@
 
 import math
 import os
-from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 import streamlang as sl
 
-from ..formats.texts import as_bytes
+from ..formats.letters import Texts, coded
 from .alphabets import CODES
 from .engine import Compile, Engine
 from .library import Library
 from .search import Hits, Search
 from .significance import Thresholds
 from .suitability import unsuitable
-
-Texts = Sequence[str | bytes]
 
 
 class Searcher:
@@ -35,7 +32,7 @@ class Searcher:
         compile: Compile = sl.compile,
     ) -> None:
         self.library = models if isinstance(models, Library) else Library.load(models)
-        self._engine = Engine(self.library, null2, compile, method)
+        self._engine = Engine(self.library._models, null2, compile, method)
 
     def search(
         self,
@@ -52,7 +49,9 @@ class Searcher:
     ) -> Hits:
         """The pairs and the domains that meet the thresholds."""
         thresholds = Thresholds(evalue, score, domain_evalue, domain_score, cutoffs)
-        search = Search(self._engine, thresholds, database, z, bool(alignments))
+        search = Search(
+            self._engine, thresholds, database, z, domains=True, alignments=bool(alignments)
+        )
         search.add(self._encode(sequences))
         return search.hits()
 
@@ -66,9 +65,7 @@ class Searcher:
         return table
 
     def _encode(self, texts: Texts) -> sl.Ragged:
-        raw = as_bytes(texts, "ascii")
-        lengths = np.fromiter(map(len, raw), np.int64, len(raw))
-        sequences = sl.Ragged(b"".join(raw).translate(CODES), lengths)
-        if problem := unsuitable(self.library, sequences):
+        sequences = coded(texts, CODES)
+        if problem := unsuitable(self._engine.models, sequences):
             raise sl.InputError(problem)
         return sequences

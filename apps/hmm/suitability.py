@@ -1,11 +1,11 @@
-"""Tells from a sample of their letters whether sequences suit a library."""
+"""Tells from a sample of their letters whether sequences suit the models."""
 
 import numpy as np
 
 import streamlang as sl
 
 from .alphabets import LETTERS, NOT_NUCLEOTIDES
-from .library import Library
+from .models import Models
 
 _SEQUENCES, _LETTERS_EACH = 200, 2000
 _LONGEST = 10**9
@@ -17,19 +17,19 @@ def _share(sequences: sl.Ragged, letters: str) -> float:
     return float(counts[list(map(LETTERS.index, letters))].sum() / max(counts.sum(), 1))
 
 
-def unsuitable(library: Library, sequences: sl.Ragged) -> str | None:
+def unsuitable(models: Models, sequences: sl.Ragged) -> str | None:
     """A reason to refuse them. About a third of a protein's letters are not nucleotide codes."""
     if sequences.lengths.max(initial=0) > _LONGEST:
         return f"a sequence may have at most {_LONGEST:,} residues"
-    if library.alphabet == "DNA" and _share(sequences, NOT_NUCLEOTIDES) > 0.05:
+    if not models.are_proteins and _share(sequences, NOT_NUCLEOTIDES) > 0.05:
         return "the models are for DNA, but these sequences look like proteins"
     return None
 
 
-def doubtful(library: Library, sequences: sl.Ragged) -> str | None:
+def doubtful(models: Models, sequences: sl.Ragged) -> str | None:
     """A reason to warn."""
     is_telling = sequences.lengths.sum() >= 30
-    if library.alphabet == "protein" and is_telling and _share(sequences, "ACGTUN") > 0.95:
+    if models.are_proteins and is_telling and _share(sequences, "ACGTUN") > 0.95:
         return "the models are for proteins, but these sequences look like DNA"
     if _share(sequences, "-"):
         return "these sequences have gaps ('-'), which are scored as unknown residues"

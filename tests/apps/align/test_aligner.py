@@ -7,6 +7,7 @@ import numpy as np
 import parasail
 import pytest
 from streamlang.apps.align import Aligner, Alignment, Matrix
+from streamlang.apps.align.matrices import codes_of
 
 import streamlang as sl
 
@@ -85,7 +86,7 @@ def score_of(found, query, target, matrix, costs):
     for count, step in re.findall(r"(\d+)(\D)", found.cigar):
         for k in range(int(count)):
             if step in "=X":
-                row, column = matrix.codes[ord(query[i])], matrix.codes[ord(target[j])]
+                row, column = (query[i] + target[j]).encode().translate(codes_of(matrix))
                 assert (row == column) == (step == "=")
                 score += int(matrix.scores[row, column])
             else:

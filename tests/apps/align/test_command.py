@@ -70,6 +70,27 @@ def test_dna_under_a_protein_matrix_gets_a_warning():
     assert "DNA" not in align("").err
 
 
+def test_proteins_with_dna_or_its_scores_get_one_warning():
+    Path("p.fa").write_text(">p\nMKWCHEYDFRNPIQGALLEEFIKQ\n")
+    Path("d.fa").write_text(">d\n" + "ACGT" * 6)
+    assert align("p.fa d.fa").err.endswith("but the targets like DNA; nothing is translated\n")
+    assert "the scores are for DNA" in align("p.fa p.fa --matrix DNAFULL").err
+    assert align("d.fa d.fa --matrix DNAFULL").err == align("p.fa p.fa").err == ""
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        MATRIX.replace("2", "2.0").replace("3", "3.0"),
+        MATRIX.replace(" ", ";").replace("A", '"a"').replace("\n", "\r\n"),
+    ],
+)
+def test_a_matrix_as_biopython_or_a_spreadsheet_saves_it(text):
+    Path("clean").write_text(MATRIX)
+    Path("saved").write_text(text)
+    assert np.array_equal(Matrix.load("saved").scores, Matrix.load("clean").scores)
+
+
 @pytest.mark.parametrize(
     ("arguments", "text", "problem"),
     [
@@ -79,10 +100,11 @@ def test_dna_under_a_protein_matrix_gets_a_warning():
         ("q.fa bad", ">a\nAC!\n", "bad:2: '!' cannot be part of a sequence"),
         ("q.fa t.fa --match 1", "", "both --match and --mismatch"),
         ("q.fa t.fa --gap-open -1", "", "gap costs must be"),
+        ("q.fa t.fa --matrix bad -o bad", MATRIX, "also an input"),
         ("q.fa t.fa --top 0", "", "--top"),
         ("q.fa t.fa --matrix bad", "", "bad: there is no matrix"),
         ("q.fa t.fa --matrix bad", MATRIX[:-3], "bad:6: this row has 3 scores for 4 letters"),
-        ("q.fa t.fa --matrix bad", MATRIX[:-13], "bad: there is no row for 'T'"),
+        ("q.fa t.fa --matrix bad", MATRIX[:-13], "bad:2: there is no row for 'T'"),
         ("q.fa t.fa --matrix bad", MATRIX.replace("2", "2.5"), "bad:3: '2.5' is not a whole"),
     ],
 )

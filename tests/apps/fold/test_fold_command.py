@@ -57,6 +57,7 @@ def test_without_headers_each_line_is_a_sequence():
 def test_empty_sequences_and_fastq():
     empty = fold(">none\n>\nACGU\n").out
     assert empty == ">none\n\n (  0.00)\n>\nACGU\n.... (  0.00)\n" == fold(empty, "--eval").out
+    assert fold("# a run\n@r\nAC\n+\nII\n".encode("utf-16")).out == ">r\nAC\n.. (  0.00)\n"
     assert fold(f"@read\n{HAIRPIN.lower()}\n+\n{'(' * 16}\n").out.startswith(
         f">read\n{HAIRPIN}\n(("
     )
@@ -151,6 +152,10 @@ def test_bad_parameter_files(text, message):
         ("\n# nothing\n", "", "in.fa: there are no sequences"),
         (">a\nACGU\nAC&GU\n", "", "in.fa:3: '&' cannot be part of a sequence; only single strands"),
         (">a\nACGU>b\n", "", "in.fa:2: '>' cannot be part of a sequence; a header must start"),
+        (">a\nGGGG\n....\nCCCC\n", "", "in.fa:3: a line of dots is a structure; write gaps"),
+        (f"ACGU\nseq1\t{HAIRPIN}\n", "", "in.fa:2: expected only a sequence here"),
+        (f"# STOCKHOLM 1.0\na {HAIRPIN}\n//\n", "", "in.fa:1: this is a Stockholm file"),
+        ("1 G 0\n2 G 0\n", "", "in.fa:1: this is a CT or BPSEQ file"),
         ("((...))\n", "", "in.fa:1: this structure has no sequence before it"),
         (FASTA, "--eval", "in.fa:1: --eval needs a line of dots and brackets"),
         (">a\nGAAAC\n\n(...)..\n", "--eval", "in.fa:4: the structure has 7 characters for 5 bases"),

@@ -43,13 +43,14 @@ def either_reader(request, monkeypatch):
         FASTA.replace(b" ", "\N{NO-BREAK SPACE}".encode()),
         FASTA.replace(b"ACGT", b"  1 AC GT\n; a comment"),
         FASTA.decode().encode("utf-16"),
+        FASTA.replace(b"ACGT", b"    10    20\nACGT"),
         b"\n# a title\n" + FASTA + b"\x1a",
         gzip.compress(FASTA[:13], mtime=0) + gzip.compress(FASTA[13:], mtime=0),
         bz2.compress(FASTA),
-        lzma.compress(FASTA),
+        lzma.compress(FASTA[:13]) + bytes(4) + lzma.compress(FASTA[13:]),
         b"@one first\nACGT\nac\n+\n@III\n+I\n@two\n\n+\n\n@three\nW*\n+three\n>>\n\n",
     ],
-    ids=range(15),
+    ids=range(16),
 )
 def test_files_as_people_save_them(read, data):
     assert read(data) == RECORDS
@@ -68,8 +69,17 @@ def test_files_as_people_save_them(read, data):
         (b"@a\nAC\n+\nII\nAC\n", ":5: expected a FASTQ header"),
         (b"PK\3\4", ": this is a zip file"),
         (gzip.compress(FASTA, mtime=0)[:-8] + bytes(8), ": the compressed data is damaged"),
+        (bz2.compress(FASTA) + b"X" + bz2.compress(FASTA)[1:], ": the compressed data is damaged"),
+        (gzip.compress(gzip.compress(FASTA)), ":1: this is not a text file .* compressed twice"),
+        (b"<!DOCTYPE html>\n", ":1: expected a FASTA header .* looks like a web page"),
+        (b"PK\3\4" + bytes(26) + b"[Content_Types].xml", ": this is an Office document"),
+        (b"LOCUS       X  4 bp\n", ":1: this is a GenBank file"),
+        (b">P1;X\nits name\nMKV*\n", ":1: this is a PIR file"),
+        (b">a\n40 40 38\n>b\n30 30\n", ":1: this is a quality file"),
+        (b">a\nAC\xa0GT\n", ":2: the byte 0xa0 cannot be part"),
+        (b"@a\nAC\n@b\nAC\n+\nII\n", ":1: this record has no '\\+' line$"),
     ],
-    ids=range(9),
+    ids=range(18),
 )
 def test_bad_files(read, data, problem):
     with pytest.raises(sl.InputError, match="in" + problem):

@@ -11,7 +11,7 @@ import pytest
 from command_line import streamlang
 from plan7 import on_one_node
 from streamlang.apps.formats.sequences import sequence_batches
-from streamlang.apps.hmm import Library, Searcher, command
+from streamlang.apps.hmm import Library, Searcher, command, packing
 from streamlang.apps.hmm.alphabets import DNA
 from streamlang.apps.hmm.packing import MAGIC
 from streamlang.apps.hmm.synthetic import Family
@@ -44,8 +44,9 @@ def hmm(arguments="", **settings):
 
 
 def tables(path):
-    library = Library.load(path)
-    return library.names, library.accessions, {k: x.tobytes() for k, x in library._arrays.items()}
+    models = Library.load(path)._models
+    arrays = models.facts, *models.tables.values()
+    return models.names, models.accessions, [x.tobytes() for x in arrays]
 
 
 def test_the_pairs_and_the_domains():
@@ -73,8 +74,10 @@ def test_the_pairs_and_the_domains():
         ("--domains --domain-evalue 0.01", "two two one"),
         ("--database models", "one two none vague"),
         ("-E 0", ""),
+        ("--domains --domain-score 1e300", ""),
     ],
 )
+@pytest.mark.filterwarnings("error")
 def test_thresholds_and_order(options, expected):
     assert [row[1] for row in hmm(f"m.hmm s.fa {options}").rows] == expected.split()
 
@@ -144,7 +147,7 @@ def test_models_as_people_save_them(change):
         ("Nucleic", "coins", ":6: model 'box' is damaged: the alphabet 'coins'"),
         ("LENG  5", "LENG  6", ":30: model 'box' is damaged: LENG is 6, but the model ends"),
         ("LENG  5", "LENG  4", ":27: model 'box' is damaged: LENG is 4, but the model has no"),
-        ("LENG  5", "LENG  1e12", ":5: model 'box' is damaged: LENG must be a whole number"),
+        ("LENG  5", "LENG  1e9", ":5: model 'box' is damaged: LENG must be a whole number"),
         ("  1880", "", ":21: model 'box' is damaged: expected 5 fields, not 4"),
         ("1880", "18x0", ":21: model 'box' is damaged: '18x0' is not a possible score"),
         ("1880", "9999999", "'9999999' is not a possible score"),
@@ -181,6 +184,7 @@ def test_any_line_may_be_lost_without_a_crash():
     ("arguments", "problem"),
     [
         ("s.fa m.hmm", "s.fa:1: expected a model"),
+        ("m.hmm m.hmm", "m.hmm:1: this is a HMMER model file"),
         ("binary s.fa", "binary: this is a binary HMMER model"),
         ("empty s.fa", "empty: there are no models"),
         ("mixed s.fa", "mixed:31: model 'amino' has another alphabet"),
@@ -224,6 +228,7 @@ def test_a_library_that_version_1_packed_still_opens():
         (lambda data: data[: len(MAGIC) + 2], "damaged or cut short"),
         (lambda data: data.replace(b"box", b"fox"), "damaged or cut short"),
         (lambda data: data.replace(MAGIC + b"\1", MAGIC + b"\2"), "has version 2, and only 1"),
+        (lambda data: data[:-1] + b"?", "damaged or cut short"),
         (lambda data: data * 2, "more follows this packed library"),
     ],
 )
@@ -231,3 +236,15 @@ def test_damaged_packed_libraries(change, problem):
     Library.load("m.hmm").pack("packed")
     Path("packed").write_bytes(change(Path("packed").read_bytes()))
     assert problem in hmm("packed s.fa").complaint
+
+
+def test_a_large_packed_library_is_checked_again_only_if_it_changes(monkeypatch):
+    Library.load("m.hmm").pack("packed")
+    monkeypatch.setattr(packing, "_ALWAYS_CHECKED", 0)
+    Library.load("packed")
+    with monkeypatch.context() as patch:
+        patch.delattr(packing, "_checksum")
+        assert Library.load("packed").names == ["box"]
+    Path("copy").write_bytes(Path("packed").read_bytes()[:-1] + b"?")
+    Path("copy").replace("packed")
+    assert "damaged" in hmm("packed s.fa").complaint

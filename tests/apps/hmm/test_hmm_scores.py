@@ -113,7 +113,7 @@ def test_the_screen_never_scores_lower_than_the_exact_stage(seed, searcher):
     letters = sl.Ragged("".join(sequences).encode().translate(CODES), list(map(len, sequences)))
     targets = {"number": range(len(letters)), "letters": letters, **length_scores(letters.lengths)}
     for k in range(len(library)):
-        model = engine.record_of(library._columns, k) | {"least_bits": np.inf}
+        model = engine.record_of(library._models.columns, k) | {"least_bits": np.inf}
         bounds, traced = on_one_node(bounds_and_scores)(targets, model)
         assert (bounds >= traced["bits"] - 1e-4).all()
         if seed % 5 > 1:
@@ -200,11 +200,11 @@ def test_the_plain_program_gives_the_raw_scores(searcher):
     protein = (families[3].member(rng) + "XB" + families[3].member(rng)).encode().translate(CODES)
     exe = sl.compile(viterbi_scores, nodes=2, strategy="dynamic")
     target = {"number": [0], "letters": [protein], **length_scores(np.array([len(protein)]))}
-    models = (engine.record_of(library._columns, k) | {"least_bits": 0} for k in range(20))
+    models = (engine.record_of(library._models.columns, k) | {"least_bits": 0} for k in range(20))
     expected = [on_one_node(bounds_and_scores)(target, x)[1]["bits"][0] for x in models]
-    assert (exe(packets_of(library), protein) / 1000).tolist() == expected
+    assert (exe(packets_of(library._models), protein) / 1000).tolist() == expected
     with pytest.raises(sl.InputError, match="'family8' is not a HMMER2 model"):
-        packets_of(searcher(families[2].hmmer3()).library)
+        packets_of(searcher(families[2].hmmer3()).library._models)
 
 
 def test_the_api_on_nothing_and_on_mistakes(searcher):
@@ -214,6 +214,8 @@ def test_the_api_on_nothing_and_on_mistakes(searcher):
     for call, problem in [
         (lambda: search.scores("ACGT"), "a list of str or of bytes"),
         (lambda: search.scores(["MKWCHEYDFRNPIQGA"]), "look like proteins"),
+        (lambda: search.scores({"name": "ACGT"}), "a list of str or of bytes"),
+        (lambda: search.scores(["A", "ACGT\n"]), "sequence 1: .* cannot be part of a sequence"),
         (lambda: search.search(["A"], evalue=-1), "cannot be negative"),
         (lambda: search.search(["A"], score="high"), "must be numbers"),
         (lambda: search.search(["A"], cutoffs="ga"), "'family' has no GA cutoffs"),

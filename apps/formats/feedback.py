@@ -1,0 +1,30 @@
+"""What a command tells its user while it reads sequences: doubts about them, and progress."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import TypeVar
+
+from streamlang.app import InputFile
+
+Batch = TypeVar("Batch")
+Progress = Callable[[float], None]  # takes the fraction that is done
+
+
+def note(text: object) -> None:
+    import click
+
+    click.echo(f"streamlang: {text}", err=True)
+
+
+def with_progress(
+    batches: Iterable[Batch], file: InputFile, overall: Callable[[float | None], None]
+) -> Iterator[tuple[Batch, Progress]]:
+    """Each batch of `file`, with a way to say how much of that batch is done."""
+    done = 0.0
+    for batch in batches:
+        read = file.fraction_read
+
+        def progress(part: float, done: float = done, read: float | None = read) -> None:
+            overall(read and done + part * (read - done))
+
+        yield batch, progress
+        done = read or 0.0

@@ -1,0 +1,56 @@
+"""What a sequence may hold, in a file or in Python."""
+
+import string
+from collections.abc import Iterable, Mapping
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+import streamlang as sl
+
+# Besides letters, a sequence may hold stops and gaps.
+RESIDUES = (string.ascii_letters + "*-.").encode()
+NOT_A_RESIDUE = 255
+UNCHANGED = bytes(range(256))
+
+Texts = Iterable[str | bytes]
+
+_HINTS = {"&": "; only single strands can be read", ">": "; a header must start its own line"}
+
+
+def why_not_a_sequence(text: bytes, allowed: bytes = RESIDUES) -> str | None:
+    if not (stray := text.translate(None, allowed)):
+        return None
+    character = stray[:4].decode(errors="replace")[0]
+    shown = f"the byte {stray[0]:#x}" if character == "\ufffd" else repr(character)
+    return f"{shown} cannot be part of a sequence{_HINTS.get(character, '')}"
+
+
+@cache
+def strict(codes: bytes, allowed: bytes = RESIDUES) -> bytes:
+    """The translation table `codes`, but with `NOT_A_RESIDUE` for what is not `allowed`."""
+    return bytes(code if byte in allowed else NOT_A_RESIDUE for byte, code in enumerate(codes))
+
+
+def coded(texts: Texts, codes: bytes = UNCHANGED, allowed: bytes = RESIDUES) -> sl.Ragged:
+    """Sequences that were given in Python, checked and translated by the table `codes`."""
+    raw = _as_bytes(texts)
+    letters = b"".join(raw).translate(strict(codes, allowed))
+    if NOT_A_RESIDUE in letters:
+        for number, text in enumerate(raw):
+            if problem := why_not_a_sequence(text, allowed):
+                raise sl.InputError(f"sequence {number}: {problem}")
+    return sl.Ragged(letters, np.fromiter(map(len, raw), np.int64, len(raw)))
+
+
+def _as_bytes(texts: object) -> list[bytes]:
+    # One string would pass for many of one letter, and a dictionary for its keys.
+    is_listed = isinstance(texts, Iterable) and not isinstance(texts, str | Mapping)
+    raw: list[Any] = list(texts) if is_listed else [None]  # type: ignore[call-overload]
+    kinds = set(map(type, raw))
+    if not all(issubclass(kind, str | bytes) for kind in kinds):
+        raise sl.InputError("sequences must be given as a list of str or of bytes")
+    if kinds == {bytes}:
+        return raw
+    return [x.encode(errors="replace") if isinstance(x, str) else x for x in raw]
