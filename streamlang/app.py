@@ -50,6 +50,7 @@ class Job:
 @dataclass(frozen=True, kw_only=True)
 class App:
     summary: str
+    usage: str = ""  # typical arguments, for the example in `run APP --help`
     inputs: Sequence[str]
     options: Sequence["click.Option"] = ()
     formats: Sequence[str] = TABLE_FORMATS  # the first is the default

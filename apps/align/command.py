@@ -98,6 +98,7 @@ def _bench(inputs: Sequence[str]) -> Iterable[Measurement]:
 
 APP = App(
     summary="Aligns every query with every target (Smith-Waterman and its relatives).",
+    usage="queries.fa proteome.fa.gz --top 5 --cigar",
     inputs=["QUERIES", "TARGETS"],
     options=_OPTIONS,
     run=_run,

@@ -98,6 +98,7 @@ def _bench(inputs: Sequence[str]) -> Iterable[Measurement]:
 
 APP = App(
     summary="Folds RNA into its structure of least free energy, as RNAfold does.",
+    usage="rna.fa --no-lp --format tsv -o folded.tsv",
     inputs=["SEQUENCES"],
     options=_OPTIONS,
     formats=FORMATS,

@@ -152,6 +152,7 @@ def _bench(inputs: Sequence[str]) -> Iterable[Measurement]:
 
 APP = App(
     summary="Searches sequences with profile HMMs (HMMER2 and HMMER3 files).",
+    usage="Pfam-A.hmm.gz proteins.fa -E 1e-5 --domains",
     inputs=["MODELS", "[SEQUENCES]"],
     options=_OPTIONS,
     run=_run,

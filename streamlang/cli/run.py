@@ -30,7 +30,8 @@ def _command_for(name: str, app: "App") -> click.Command:
         click.Option(["-o", "--output"], default="-", metavar="FILE", help="Write results here."),
         click.Option(["--report"], metavar="FILE", help="Write the timing report here, as JSON."),
     ]
-    return AppCommand(name, params=params, callback=callback, help=app.summary)
+    example = f"\b\nExample: streamlang run {name} {app.usage or ' '.join(app.inputs)}"
+    return AppCommand(name, params=params, callback=callback, help=f"{app.summary}\n\n{example}")
 
 
 run = ForEachApp(
@@ -90,7 +91,9 @@ def _run(
             progress=bar.update,
         )
         app.run(job)
-        if report_file and (final := recorder.report):
+        if report_file:
+            if not (final := recorder.report):
+                raise InputError("this run needs no kernels, so --report has nothing to time")
             report_file.write(json.dumps(final, indent=2).encode() + b"\n")
     if is_simulated and recorder.report:
         from ..report.simulated import to_text

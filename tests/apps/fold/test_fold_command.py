@@ -201,3 +201,12 @@ def test_memory_does_not_grow_with_the_file(monkeypatch):
         tracemalloc.stop()
     assert peaks[1] < peaks[0] + 200_000
     assert Path("out").read_text().splitlines()[-1].startswith("sequence6000\t-10.80")
+
+
+def test_a_run_without_kernels_leaves_no_empty_report():
+    assert "nothing to time" in fold(RESULT, "--eval --report report.json -o out").complaint
+    assert not Path("report.json").exists() and not Path("out").exists()
+
+
+def test_the_help_has_an_example():
+    assert "Example: streamlang run fold rna.fa --no-lp" in streamlang("run fold --help").out
