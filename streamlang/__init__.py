@@ -12,11 +12,11 @@ if TYPE_CHECKING:
     from .decorators import kernel, program
     from .errors import CompileError, Error, InputError, KernelError
     from .executable import Executable, Result
-    from .lang.annotations import Array, Matrix, Tensor
     from .lang.intrinsics import add_sat, clz, fma, parallel, popcount, scratch, sub_sat
     from .lang.record import record
     from .lang.streams import Feedback, Stream, cross, feedback, join
     from .lang.streams import zip_streams as zip
+    from .lang.tensors import Array, Matrix, Tensor
     from .plan.plan import Plan
     from .recurrences.declarations import recurrence, table
     from .recurrences.semiring import Semiring
@@ -48,7 +48,7 @@ _HOMES = {
     "decorators": "kernel program",
     "errors": "CompileError Error InputError KernelError",
     "ir.types": "i8 i16 i32 i64 u8 u16 u32 u64 f32 f64",
-    "lang.annotations": "Array Matrix Tensor",
+    "lang.tensors": "Array Matrix Tensor",
     "lang.intrinsics": "add_sat clz fma parallel popcount scratch sub_sat",
     "lang.record": "record",
     "lang.streams": "Feedback Stream cross feedback join zip",

@@ -4,7 +4,7 @@ The IR never sees an array or a struct: `layout.py` breaks them into scalars and
 """
 
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, Union
 
 import numpy as np
 
@@ -38,6 +38,12 @@ class Scalar:
 
         number = value.item() if isinstance(value, np.generic) else value
         return self.dtype.type(convert(number, self))
+
+    def __or__(self, other: object) -> Any:
+        """So that `sl.i32 | None` gets as far as the compiler, which explains it."""
+        return Union[self, other]  # noqa: UP007
+
+    __ror__ = __or__
 
     def holds(self, other: "Scalar") -> bool:
         """Whether every value of the integer type `other` is one of this integer type."""

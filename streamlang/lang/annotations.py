@@ -1,67 +1,30 @@
-"""The array types that users write in annotations, and what annotations mean."""
+"""What annotations mean."""
 
+import dataclasses
 import typing
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, Generic, TypeVar, overload
+from typing import Any
+
+import numpy as np
 
 from ..ir import types
 from ..ir.types import BOOL, NOTHING, Scalar, Struct, Type, tuple_of
-
-T = TypeVar("T")
+from .tensors import Array, Matrix, Tensor
 
 MAX_RANK = 8
 # A `Tensor` that no argument gives a rank to, such as a field of a record, has this one.
 DEFAULT_RANK = 3
 
-
-class Tensor(Generic[T]):
-    """An array of any number of axes. `Annotated[Tensor[T], 4]` fixes the number."""
-
-    if TYPE_CHECKING:
-
-        @property
-        def shape(self) -> tuple[int, ...]: ...
-        def __len__(self) -> int: ...
-        def __iter__(self) -> Iterator[Any]: ...
-        def __getitem__(self, index: Any) -> Any: ...
-        def __setitem__(self, index: Any, value: T) -> None: ...
-
-
-class Array(Tensor[T]):
-    """An array of one axis."""
-
-    if TYPE_CHECKING:
-
-        def __iter__(self) -> Iterator[T]: ...
-        @overload
-        def __getitem__(self, index: int) -> T: ...
-        @overload
-        def __getitem__(self, index: slice) -> "Array[T]": ...
-        def __getitem__(self, index: Any) -> Any: ...
-
-
-class Matrix(Tensor[T]):
-    """An array of two axes."""
-
-    if TYPE_CHECKING:
-
-        def __iter__(self) -> Iterator[Array[T]]: ...
-        @overload
-        def __getitem__(self, index: tuple[int, int]) -> T: ...
-        @overload
-        def __getitem__(self, index: int | tuple[int, slice]) -> Array[T]: ...
-        @overload
-        def __getitem__(self, index: slice | tuple[slice, slice]) -> "Matrix[T]": ...
-        def __getitem__(self, index: Any) -> Any: ...
-
-
-_RANKS = {Array: 1, Matrix: 2, Tensor: None}
+_RANKS: dict[Any, int | None] = {Array: 1, Matrix: 2, Tensor: None}
 _INSTEAD: dict[Any, str] = {
     int: "give it a width, such as sl.i32 or sl.i64",
     float: "use sl.f32 or sl.f64",
     bytes: "use sl.Array[sl.u8]",
     str: "use sl.Array[sl.u8], and pass bytes",
     list: "use sl.Array[T]",
+    tuple: "name the type of each item, as in tuple[sl.i32, sl.f64], or use sl.Array[T]",
+    np.ndarray: "use sl.Array[T] or sl.Matrix[T], with T a type such as sl.f64",
+    complex: "use a tuple or a record of two floats",
+    typing.Union: "a value has one type: to give no record, yield none",
     **{scalar.dtype.type: f"use sl.{scalar}" for scalar in types.SCALARS if scalar is not BOOL},
 }
 
@@ -101,6 +64,8 @@ def type_of_annotation(annotation: Any) -> Type:
         raise NotAType(f"sl.{name} needs an element type", f"write, say, sl.{name}[sl.i32]")
     name = annotation.__name__ if isinstance(annotation, type) else annotation
     fix = _INSTEAD.get(annotation if isinstance(annotation, type) else origin)
+    if dataclasses.is_dataclass(annotation) or hasattr(annotation, "_fields"):
+        fix = "make it a plain class under @sl.record"
     raise NotAType(
         f"{name} is not a streamlang type",
         fix or "use bool, a number type such as sl.i32, sl.Array[T], a tuple or a @sl.record class",

@@ -1,17 +1,12 @@
 """Making, indexing, slicing and storing into arrays."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from ..ir.builder import i32
 from ..ir.faults import Fault
-from ..ir.layout import (
-    ArrayParts,
-    advance,
-    allocate,
-    load_value,
-    split_columns,
-)
+from ..ir.layout import ArrayParts, advance, allocate, load_value, split_columns
 from ..ir.nodes import AssumeLength, Operand
 from ..ir.ops import Op
 from ..ir.types import I32, MAX_LENGTH, Struct, Type, holds_arrays
@@ -63,10 +58,37 @@ def scratch(cx: Context, element: Type, lengths: Sequence[Term]) -> Typed:
     return Typed.array(allocate(cx, element, shape))
 
 
+def copy(cx: Context, term: Term) -> Typed:
+    source = array_of(cx, term, "copied")
+    made = scratch(cx, source.element, list(map(Typed.scalar, source.shape)))
+    _each(cx, [array_of(cx, made, "copied"), source], lambda to, of: to.store(cx, of.load(cx)))
+    return made
+
+
+def fill(cx: Context, view: ArrayParts, term: Term) -> None:
+    if as_array(term) or (isinstance(term, Static) and is_table(term.value)):
+        fix = "assign its elements in a loop, or make a new array with a.copy()"
+        cx.fail("an array cannot be assigned to a row or a slice", fix)
+    value = coerce(cx, term, view.element, "an element of this array")
+    _each(cx, [view], lambda element: element.store(cx, value))
+
+
+def _each(cx: Context, views: Sequence[ArrayParts], action: Callable[..., None]) -> None:
+    """Acts on the elements at each place of some arrays of one shape."""
+
+    def body(index: Operand) -> None:
+        if len(views[0].shape) > 1:
+            _each(cx, [view.row(cx, index) for view in views], action)
+        else:
+            action(*(Element(x.element, x.buffers, index, x.shape[0]) for x in views))
+
+    cx.count(i32(0), views[0].shape[0], (), body)
+
+
 def integer(cx: Context, term: Term, what: str) -> Operand:
     """A length or a bound, as an i32."""
     if meet(cx, [term]).is_float:
-        cx.fail(f"{what} must be an integer, not {describe(term)}", "use //, or cast it to sl.i32")
+        cx.fail(f"{what} must be an integer, not {describe(term)}", "use //, or int(x)")
     return number(cx, term, I32, what)
 
 
@@ -113,14 +135,18 @@ def unpack(cx: Context, term: Term, count: int) -> list[Term] | None:
 
 def _index(cx: Context, term: Term, length: Operand) -> Operand:
     if isinstance(term, Literal) and term.value < 0:
-        cx.fail(
-            "negative indices are out of bounds", f"count from the start: len(a) - {-term.value}"
-        )
+        cx.fail("negative indices are out of bounds", _from_the_start(cx, term.value))
     type = scalar_type(term)
     # An index keeps its own type: bytes can look a table up in registers.
     index = settle(cx, term).parts[0] if type and type.is_integer else integer(cx, term, "an index")
     cx.check(cx.op(Op.WITHIN, index, length), Fault.INDEX, index, length)
     return index
+
+
+def _from_the_start(cx: Context, offset: float) -> str:
+    code = cx.position.text[cx.position.column : cx.position.end]
+    simple = re.fullmatch(r"([\w.]+)\[[^][,]*\]", code)
+    return f"count from the start: len({simple[1] if simple else 'a'}) - {-offset}"
 
 
 def _slice(cx: Context, array: ArrayParts, axis: int, bounds: Slice) -> ArrayParts:
@@ -139,7 +165,7 @@ def _slice_bound(cx: Context, term: Term | None, default: Operand) -> Operand:
     if term is None:
         return default
     if isinstance(term, Literal) and term.value < 0:
-        cx.fail("a slice bound cannot be negative", f"count from the start: len(a) - {-term.value}")
+        cx.fail("a slice bound cannot be negative", _from_the_start(cx, term.value))
     bound = integer(cx, term, "a slice bound")
     cx.check(cx.op(Op.LE, i32(0), bound), Fault.SLICE, bound)
     return cx.op(Op.MAX, bound, 0)

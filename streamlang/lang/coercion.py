@@ -8,7 +8,7 @@ from ..ir.builder import constant
 from ..ir.faults import Fault
 from ..ir.nodes import Const, Operand
 from ..ir.ops import Op
-from ..ir.types import BOOL, F64, I32, Array, Scalar, Struct, Type, tuple_of
+from ..ir.types import BOOL, F64, I32, I64, U32, U64, Array, Scalar, Struct, Type, tuple_of
 from .annotations import record_type
 from .captures import capture, is_table, table
 from .values import Choice, Context, Group, Literal, Static, Term, Typed, describe, scalar_type
@@ -65,10 +65,13 @@ def meet(cx: Context, terms: Sequence[Term], bools: bool = False) -> Scalar:
     if widest is None:
         first = max(types, key=lambda type: type.bits)
         second = next(type for type in types if not first.holds(type))
+        signed, unsigned = (first, second) if first.is_signed else (second, first)
+        fix = f"cast the {signed} with sl.{unsigned}(x), or both to a type that holds their values"
+        if cx.guess and cx.guess.type is signed and cx.guess.value >= 0:
+            fix = cx.guess.redeclared(unsigned)
         first, second = sorted([first, second], key=types.index)
         cx.fail(
-            f"{first} and {second} cannot be mixed, as neither holds all values of the other",
-            f"cast one of them, as in sl.{first}(x)",
+            f"{first} and {second} cannot be mixed, as neither holds all values of the other", fix
         )
     return widest
 
@@ -159,16 +162,18 @@ def _coerce_scalar(cx: Context, term: Term, to: Scalar, what: str) -> Operand:
         cx.fail(f"{what} is {to}, but this is {found}", fix)
     if found.is_float and to.is_integer:
         fix = f"cast it with sl.{to}(x), which truncates"
-        if what.startswith("variable"):
+        if cx.guess and what == f"variable '{cx.guess.name}'":
+            fix = cx.guess.redeclared(found)
+        elif what.startswith("variable"):
             fix += f", or declare the variable as sl.{found}"
         cx.fail(f"{what} is {to}, but this is {found}", fix)
     (value,) = term.parts
     if found.is_integer and to.is_integer:
         if found.low < to.low:
             fits = cx.op(Op.LE, Const(found, to.low), value)
-            cx.check(fits, Fault.NARROWING, value, type_name=to.name)
+            cx.check(fits, Fault.NARROWING, value, wording=to.name)
         if found.high > to.high:
-            cx.check(cx.op(Op.LE, value, to.high), Fault.NARROWING, value, type_name=to.name)
+            cx.check(cx.op(Op.LE, value, to.high), Fault.NARROWING, value, wording=to.name)
     return cx.convert(value, to)
 
 
@@ -176,10 +181,18 @@ def _require_fit(cx: Context, value: int | float, to: Scalar, what: str) -> None
     if to is BOOL:
         cx.fail(f"{what} is bool, but this is the number {value}", "use True or False")
     if to.is_integer and isinstance(value, float):
-        cx.fail(f"{what} is {to}, but {value} is a float", "use a float type, or a whole number")
+        fix = "use a float type, or a whole number"
+        if cx.guess and what == f"variable '{cx.guess.name}'":
+            fix = cx.guess.redeclared(F64)
+        cx.fail(f"{what} is {to}, but {value} is a float", fix)
     if to.is_integer:
         fits = to.low <= value <= to.high
     else:
         fits = not math.isinf(convert(value, to)) or value in (math.inf, -math.inf)
     if not fits:
-        cx.fail(f"{value} does not fit in {to}", "use a wider type, by a cast or an annotation")
+        holders = (x for x in (I32, U32, I64, U64) if to.is_integer and x.low <= value <= x.high)
+        wider = next(holders, F64)
+        fix = f"use a wider type, by a cast or an annotation: sl.{wider}({value})"
+        if cx.guess and cx.guess.type is to:
+            fix = cx.guess.redeclared(wider)
+        cx.fail(f"{value} does not fit in {to}", fix)

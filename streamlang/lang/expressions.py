@@ -5,18 +5,22 @@ import operator
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
+from typing import Any
 
 from ..errors import suggestion
-from ..ir.builder import types_of
-from ..ir.nodes import FALSE, TRUE, Block, If, Operand, constant_of
-from ..ir.types import BOOL, Struct, Type, tuple_of
-from . import arrays, library, operators
+from ..ir.builder import i32
+from ..ir.faults import Fault
+from ..ir.nodes import FALSE, TRUE, Operand
+from ..ir.ops import Op
+from ..ir.types import BOOL, Struct
+from . import advice, arrays, comparisons, library, operators, reductions
 from .arrays import Slice
 from .captures import capture, is_table, table
-from .coercion import coerce, meet, settle, truth
+from .choices import choose
+from .coercion import settle, truth
+from .iteration import LOOP_ONLY, pick
 from .source import MISSING
 from .values import (
-    Choice,
     Context,
     Group,
     Literal,
@@ -30,21 +34,6 @@ from .values import (
 
 MAX_EXPRESSION_DEPTH = 100
 
-_UNSUPPORTED: dict[type[ast.expr], tuple[str, str]] = {
-    ast.List: ("lists", "use sl.scratch(T, n), or a tuple"),
-    ast.ListComp: ("comprehensions", "fill sl.scratch(T, n) in a loop"),
-    ast.GeneratorExp: ("generator expressions", "write a loop"),
-    ast.SetComp: ("comprehensions", "write a loop"),
-    ast.DictComp: ("comprehensions", "write a loop"),
-    ast.Dict: ("dictionaries", "use an array as the table"),
-    ast.Set: ("sets", "use a tuple"),
-    ast.Lambda: ("lambdas", "define another kernel"),
-    ast.JoinedStr: ("strings", "return numbers, and format them in Python"),
-    ast.NamedExpr: (":= expressions", "assign in a statement of its own"),
-    ast.Starred: ("starred expressions", "name each value"),
-    ast.Yield: ("yields inside expressions", "make the yield a statement of its own"),
-}
-
 
 def _as_term(test: Callable[[], Operand]) -> Term:
     return Typed.scalar(test())
@@ -53,9 +42,17 @@ def _as_term(test: Callable[[], Operand]) -> Term:
 class Expressions:
     """`variable` gives the value of a name, or None if the kernel never assigns that name."""
 
-    def __init__(self, cx: Context, variable: Callable[[str], Typed | None]) -> None:
+    def __init__(
+        self,
+        cx: Context,
+        variable: Callable[[str], Typed | None],
+        assign: Callable[[ast.expr, Term], None],
+    ) -> None:
         self.cx = cx
         self.variable = variable
+        self.assign = assign
+        self.inner_names: dict[str, Typed] = {}
+        self.conditional = 0  # how many parts round this one may be skipped or repeated
         self.depth = 0
 
     @contextmanager
@@ -63,6 +60,14 @@ class Expressions:
         outer, self.cx.position = self.cx.position, self.cx.kernel.source.position(node)
         yield
         self.cx.position = outer
+
+    @contextmanager
+    def trial(self) -> Iterator[None]:
+        """For learning what an expression is. The code that it makes is thrown away."""
+        self.conditional += 1
+        with self.cx.region():
+            yield
+        self.conditional -= 1
 
     def evaluate(self, node: ast.expr) -> Term:
         with self.at(node):
@@ -93,7 +98,7 @@ class Expressions:
             case ast.Attribute(owner, name):
                 return self._attribute(self.evaluate(owner), name)
             case ast.Subscript():
-                return self._subscript(self.evaluate(node.value), self.subscripts(node))
+                return self._subscript(self.sequence(node.value), self.subscripts(node))
             case ast.BinOp(left, op, right):
                 return operators.binary(cx, op, self.evaluate(left), self.evaluate(right))
             case ast.UnaryOp(ast.Not() as op, operand):
@@ -108,14 +113,96 @@ class Expressions:
                 condition = self.condition(test)
                 return self._choose(condition, lambda: self.evaluate(a), lambda: self.evaluate(b))
             case ast.Call():
-                return library.call(cx, self.evaluate(node.func), *self.arguments(node))
-        what, fix = _UNSUPPORTED.get(type(node), ("such expressions", "use plain arithmetic"))
+                return self._call(node)
+            case ast.NamedExpr(target, value):
+                if self.conditional:
+                    fix = "assign it in a statement of its own"
+                    cx.fail("a kernel cannot have := where it may be skipped or repeated", fix)
+                self.assign(target, self.evaluate(value))
+                return self._name(target.id)
+        what, fix = advice.EXPRESSIONS.get(type(node), ("such expressions", "use plain arithmetic"))
         cx.fail(f"kernels have no {what}", fix)
+
+    def callee(self, node: ast.expr) -> Any:
+        """The Python object that `node` calls, if it is a call of one."""
+        if not isinstance(node, ast.Call):
+            return None
+        with self.trial():
+            term = self._target(node.func)[0]
+        is_function = isinstance(term, Static) and not is_table(term.value)
+        return getattr(term, "value", None) if is_function else None
+
+    def is_loop_only(self, node: ast.expr) -> bool:
+        """Whether `node` can be gone through, but has no value."""
+        return isinstance(node, reductions.COMPREHENSIONS) or self.callee(node) in LOOP_ONLY
+
+    def sequence(self, node: ast.expr) -> Term:
+        """What is only to be looked through, so that a list display will do as a tuple."""
+        if isinstance(node, ast.List):
+            return Group(tuple(map(self.sequence, node.elts)))
+        return self.evaluate(node)
+
+    def applied(self, function: ast.expr, argument: Term) -> Term:
+        """`function(argument)`, where the function may be a lambda."""
+        if not isinstance(function, ast.Lambda):
+            return library.call(self.cx, self.evaluate(function), [argument], {})
+        if len(function.args.args) != 1:
+            self.cx.fail("a key takes one argument", "write, say, key=lambda i: a[i]")
+        with self.bound(ast.Name(function.args.args[0].arg), argument):
+            return self.evaluate(function.body)
+
+    @contextmanager
+    def bound(self, target: ast.expr, term: Term) -> Iterator[None]:
+        """Gives the variables of a generator or a lambda their values, for the time being."""
+        outer = self.inner_names
+        self.inner_names, self.conditional = dict(outer), self.conditional + 1
+        for name, item in self.unpacked(target, term):
+            if not isinstance(name, ast.Name):
+                self.cx.fail("this cannot be assigned to", "use a name")
+            self.inner_names[name.id] = settle(self.cx, item)
+        yield
+        self.inner_names, self.conditional = outer, self.conditional - 1
+
+    def unpacked(self, target: ast.expr, term: Term) -> Iterator[tuple[ast.expr, Term]]:
+        """Each name or element in an assignment's target, with its value."""
+        if not isinstance(target, ast.Tuple | ast.List):
+            yield target, term
+            return
+        items = operators.items_of(term) or arrays.unpack(self.cx, term, len(target.elts))
+        if items is None or len(items) != len(target.elts):
+            problem = f"{describe(term)} cannot be unpacked into {len(target.elts)} names"
+            self.cx.fail(problem, "unpack a tuple, with one name for each item")
+        for inner, item in zip(target.elts, items, strict=True):
+            yield from self.unpacked(inner, item)
+
+    def _call(self, node: ast.Call) -> Term:
+        target, owners = self._target(node.func)
+        if reduced := reductions.reduction(self, getattr(target, "value", None), node):
+            return reduced
+        args, keywords = self.arguments(node)
+        return library.call(self.cx, target, [*owners, *args], keywords)
+
+    def _target(self, node: ast.expr) -> tuple[Term, list[Term]]:
+        """What is called and, for a method, its owner."""
+        if not isinstance(node, ast.Attribute):
+            return self.evaluate(node), []
+        with self.at(node):
+            owner = self.evaluate(node.value)
+            if method := library.method(owner, node.attr):
+                return method, [owner]
+            return self._attribute(owner, node.attr), []
 
     def arguments(self, node: ast.Call) -> tuple[list[Term], dict[str, Term]]:
         if any(keyword.arg is None for keyword in node.keywords):
             self.cx.fail("kernels have no ** arguments", "name each one")
-        args = [self.evaluate(arg) for arg in node.args]
+        args: list[Term] = []
+        for arg in node.args:
+            if not isinstance(arg, ast.Starred):
+                args.append(self.evaluate(arg))
+            elif (items := operators.items_of(self.evaluate(arg.value))) is not None:
+                args += items
+            else:
+                self.cx.fail("only a tuple can be spread with *", "name each value")
         return args, {keyword.arg or "": self.evaluate(keyword.value) for keyword in node.keywords}
 
     def subscripts(self, node: ast.Subscript) -> list[Term | Slice]:
@@ -131,7 +218,7 @@ class Expressions:
         return found
 
     def _name(self, name: str) -> Term:
-        if (variable := self.variable(name)) is not None:
+        if (variable := self.inner_names.get(name) or self.variable(name)) is not None:
             return variable
         source = self.cx.kernel.source
         value = source.lookup(name)
@@ -151,7 +238,7 @@ class Expressions:
         elif array := as_array(owner):
             if name == "shape":
                 return Group(tuple(map(Typed.scalar, array.shape)))
-            self.cx.fail(f"{array.type} has no '{name}'", "use len(a), a.shape, or a loop")
+            self.cx.fail(f"{array.type} has no '{name}'", advice.for_attribute_of_array(name))
         elif isinstance(owner, Typed) and isinstance(owner.type, Struct):
             known = owner.type.names
             if name in known:
@@ -176,7 +263,13 @@ class Expressions:
             arguments = tuple(getattr(subscript, "value", None) for subscript in subscripts)
             return operators.fold_constants(cx, operator.getitem, owner.value, arguments)
         if items is not None and not (isinstance(owner, Static) and is_table(owner.value)):
-            cx.fail("a tuple's index must be a constant", "use sl.scratch, or a captured table")
+            if first is None or isinstance(first, Slice) or not items:
+                cx.fail("a tuple takes one index, and no slice", "name the items that you want")
+            if not all(isinstance(item, Literal) for item in items):
+                index, length = arrays.integer(cx, first, "an index"), i32(len(items))
+                cx.check(cx.op(Op.WITHIN, index, length), Fault.INDEX, index, length)
+                return pick(cx, items, index)
+            owner = Static([getattr(item, "value", None) for item in items])
         if isinstance(owner, Static) and is_table(owner.value):
             owner = table(cx, owner.value)
         return arrays.read(cx, arrays.locate(cx, arrays.array_of(cx, owner, "indexed"), subscripts))
@@ -190,13 +283,16 @@ class Expressions:
 
     def _chain(self, node: ast.Compare) -> Operand:
         def link(index: int, left: Term) -> Operand:
-            comparator = node.comparators[index]
-            if isinstance(comparator, ast.List | ast.Set):
-                right: Term = Group(tuple(map(self.evaluate, comparator.elts)))
-            else:
-                right = self.evaluate(comparator)
-            holds = operators.compare(self.cx, node.ops[index], left, right)
-            if index + 1 == len(node.ops):
+            kind, comparator = node.ops[index], node.comparators[index]
+            is_last = index + 1 == len(node.ops)
+            if isinstance(kind, ast.In | ast.NotIn):
+                if not is_last:
+                    self.cx.fail("a comparison cannot follow `in`", "join the two with `and`")
+                found = reductions.contains(self, comparator, left)
+                return found if isinstance(kind, ast.In) else self.cx.op(Op.NOT, found)
+            right = self.sequence(comparator)
+            holds = comparisons.compare(self.cx, kind, left, right)
+            if is_last:
                 return holds
             return self._short_circuit(True, [lambda: holds, lambda: link(index + 1, right)])
 
@@ -214,34 +310,7 @@ class Expressions:
         return result
 
     def _choose(self, condition: Operand, *arms: Callable[[], Term]) -> Term:
-        """The first arm's value if `condition`, else the second's. Only that arm is run."""
-        cx = self.cx
-        if constant_of(condition) is not None:
-            return arms[0 if constant_of(condition) else 1]()
-        bodies, terms = [], []
-        for arm in arms:
-            with cx.region() as body:
-                terms.append(arm())
-            bodies.append(body)
-        a, b = terms
-        if isinstance(a, Literal | Choice) and isinstance(b, Literal | Choice) and not any(bodies):
-            return Choice(condition, a, b)
-        type = self._common_type(a, b)
-        blocks = []
-        for body, term in zip(bodies, terms, strict=True):
-            with cx.region(body):
-                parts = coerce(cx, term, type, "the other branch").parts
-            blocks.append(Block((), tuple(body), parts))
-        return Typed(type, cx.add(If, [condition], types_of(parts), blocks))
-
-    def _common_type(self, a: Term, b: Term) -> Type:
-        if all(isinstance(x, Literal | Choice) or scalar_type(x) for x in (a, b)):
-            if (scalar_type(a) is BOOL) != (scalar_type(b) is BOOL):
-                problem = f"one branch is {describe(a)} and the other is {describe(b)}"
-                self.cx.fail(problem, "compare the number, or cast the bool")
-            return meet(self.cx, [a, b], bools=True)
-        firsts, seconds = operators.items_of(a), operators.items_of(b)
-        if firsts and seconds and len(firsts) == len(seconds):
-            return tuple_of(*map(self._common_type, firsts, seconds))
-        with self.cx.region():
-            return settle(self.cx, b if isinstance(b, Typed) else a).type
+        self.conditional += 1
+        term = choose(self.cx, condition, *arms)
+        self.conditional -= 1
+        return term

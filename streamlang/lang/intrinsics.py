@@ -3,7 +3,7 @@
 from typing import Any, NoReturn, TypeVar, overload
 
 from ..errors import Error
-from .annotations import Array, Matrix, Tensor
+from .tensors import Array, Matrix, Tensor
 
 T = TypeVar("T")
 
@@ -18,13 +18,23 @@ def scratch(element: type[T], length: int, /) -> Array[T]: ...
 def scratch(element: type[T], rows: int, columns: int, /) -> Matrix[T]: ...
 @overload
 def scratch(element: type[T], a: int, b: int, c: int, /, *more: int) -> Tensor[T]: ...
-def scratch(element: Any, /, *shape: int) -> Any:
+@overload
+def scratch(element: type[T], shape: tuple[int], /) -> Array[T]: ...
+@overload
+def scratch(element: type[T], shape: tuple[int, int], /) -> Matrix[T]: ...
+@overload
+def scratch(element: type[T], shape: tuple[int, ...], /) -> Tensor[T]: ...
+def scratch(element: Any, /, *shape: Any) -> Any:
     """A private array of zeros."""
     _outside("scratch")
 
 
-def parallel(count: int, /) -> range:
-    """As `range(count)`, with the promise that the loop's iterations are independent."""
+@overload
+def parallel(count: int, /) -> range: ...
+@overload
+def parallel(start: int, stop: int, /) -> range: ...
+def parallel(*bounds: int) -> range:
+    """As `range`, with the promise that the loop's iterations are independent."""
     _outside("parallel")
 
 
@@ -56,3 +66,13 @@ def fma(a: float, b: float, c: float, /) -> float:
 def bitcast(type: type[T], value: float, /) -> T:
     """The same bits in another type of the same size. Only the prelude uses it."""
     _outside("bitcast")
+
+
+def polynomial(x: float, coefficients: tuple[float, ...], /) -> float:
+    """The constant term comes first. Only the prelude uses it."""
+    _outside("polynomial")
+
+
+def copy(array: T, /) -> T:
+    """What `array.copy()` calls."""
+    _outside("copy")

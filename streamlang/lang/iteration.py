@@ -2,7 +2,7 @@
 
 import ast
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from ..ir.builder import i32
 from ..ir.faults import Fault
@@ -12,8 +12,12 @@ from ..ir.types import I32, I64
 from . import arrays, operators
 from .captures import is_table, table
 from .coercion import meet, number
-from .expressions import Expressions
 from .values import Context, Group, Literal, Static, Term, Typed
+
+if TYPE_CHECKING:
+    from .expressions import Expressions
+
+LOOP_ONLY = range, enumerate, zip, reversed
 
 
 class Iteration(NamedTuple):
@@ -33,15 +37,18 @@ class Iteration(NamedTuple):
         return _stepped(cx, self.start, self.stop, i32(self.step), self.item)
 
 
-def iterate(expressions: Expressions, node: ast.expr) -> Iteration:
+def iterate(expressions: "Expressions", node: ast.expr) -> Iteration:
     cx = expressions.cx
     with expressions.at(node):
-        callee = expressions.evaluate(node.func) if isinstance(node, ast.Call) else None
-        function = callee.value if isinstance(callee, Static) and callable(callee.value) else None
-        if not isinstance(node, ast.Call) or function not in (range, enumerate, zip, reversed):
-            return _elements(cx, expressions.evaluate(node))
+        function = expressions.callee(node)
+        if not isinstance(node, ast.Call) or function not in LOOP_ONLY:
+            return elements(cx, expressions.sequence(node))
+        strict = False
         if function is enumerate and [keyword.arg for keyword in node.keywords] == ["start"]:
             node = ast.Call(node.func, [*node.args, node.keywords[0].value], [])
+        if function is zip and [keyword.arg for keyword in node.keywords] == ["strict"]:
+            strict = bool(constant_of(expressions.condition(node.keywords[0].value)))
+            node = ast.Call(node.func, node.args, [])
         most = {range: 3, enumerate: 2, reversed: 1}.get(function, len(node.args))
         if not 1 <= len(node.args) <= most or node.keywords:
             problem = f"{function.__name__}() takes 1 to {most} arguments here, all by position"
@@ -55,6 +62,9 @@ def iterate(expressions: Expressions, node: ast.expr) -> Iteration:
             )
         if function is zip:
             others = [iterate(expressions, arg).from_zero(cx) for arg in node.args[1:]]
+            for other in others if strict else ():
+                lengths = [cx.op(Op.MAX, part.stop, 0) for part in (first, other)]
+                cx.check(cx.op(Op.EQ, *lengths), Fault.UNEQUAL, *lengths)
             return _zipped(cx, [first, *others])
         start = expressions.evaluate(node.args[1]) if node.args[1:] else Literal(0)
         offset = arrays.integer(cx, start, "the first number")
@@ -88,11 +98,11 @@ def _zipped(cx: Context, parts: Sequence[Iteration]) -> Iteration:
     return Iteration(i32(0), stop, 1, lambda i: Group(tuple(part.item(i) for part in parts)))
 
 
-def _elements(cx: Context, term: Term) -> Iteration:
+def elements(cx: Context, term: Term) -> Iteration:
     if isinstance(term, Static) and is_table(term.value):
         term = table(cx, term.value)
     if items := operators.items_of(term):
-        return Iteration(i32(0), i32(len(items)), 1, lambda i: _pick(cx, items, i))
+        return Iteration(i32(0), i32(len(items)), 1, lambda i: pick(cx, items, i))
     array = arrays.array_of(cx, term, "looped over")
 
     def element(index: Operand) -> Term:
@@ -101,11 +111,11 @@ def _elements(cx: Context, term: Term) -> Iteration:
     return Iteration(i32(0), array.shape[0], 1, element)
 
 
-def _pick(cx: Context, items: Sequence[Term], index: Operand) -> Term:
+def pick(cx: Context, items: Sequence[Term], index: Operand) -> Term:
     """Item number `index` of a tuple of numbers, or of tuples of them."""
     rows = [operators.items_of(item) or () for item in items]
     if rows[0] and all(len(row) == len(rows[0]) for row in rows):
-        return Group(tuple(_pick(cx, column, index) for column in zip(*rows, strict=True)))
+        return Group(tuple(pick(cx, column, index) for column in zip(*rows, strict=True)))
     type = meet(cx, items, bools=True)
     picked = number(cx, items[0], type)
     for position, item in enumerate(items[1:], 1):

@@ -6,13 +6,15 @@ import typing
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from functools import cached_property
 from types import FunctionType
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar, cast
 
 from ..errors import CompileError
 from ..ir.nodes import Function, Hints
 from ..ir.types import NOTHING, Type
 from .annotations import NotAType, type_of_annotation
 from .source import MISSING, Source
+
+F = TypeVar("F", bound=Callable[..., Any])
 
 
 class Parameter(NamedTuple):
@@ -99,7 +101,7 @@ class Kernel:
         return CompileError(problem, fix, self.source.position(node))
 
 
-def define(function: Callable[..., Any]) -> Kernel:
+def define(function: F) -> F:
     """A kernel of the compiler's own, always inlined."""
     assert isinstance(function, FunctionType)
-    return Kernel(Source(function, sys._getframe(1)), Hints(inline=True))
+    return cast(F, Kernel(Source(function, sys._getframe(1)), Hints(inline=True), checked=False))

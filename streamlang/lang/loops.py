@@ -28,7 +28,7 @@ from . import arrays, intrinsics, operators
 from .coercion import coerce
 from .iteration import iterate
 from .paths import RESULT, Path, Way
-from .values import Static, Typed
+from .values import Typed
 
 if TYPE_CHECKING:
     from .statements import Statements
@@ -47,19 +47,18 @@ class Enclosing:
 
 
 def assigned_names(nodes: Iterable[ast.AST]) -> list[str]:
-    names = (inner for node in nodes for inner in ast.walk(node) if isinstance(inner, ast.Name))
+    """The variables that these assign. Those of a generator expression are its own."""
+    inside = [inner for node in nodes for inner in ast.walk(node)]
+    own = {x for c in inside if isinstance(c, ast.comprehension) for x in ast.walk(c.target)}
+    names = (inner for inner in inside if isinstance(inner, ast.Name) and inner not in own)
     return list(dict.fromkeys(name.id for name in names if isinstance(name.ctx, ast.Store)))
 
 
 def translate_loop(s: "Statements", node: ast.For | ast.While) -> None:
-    if node.orelse:
-        s.cx.fail("a loop cannot have an else block", "set a flag before the break, and test it")
     outer = s.enclosing
-    source = node.iter if isinstance(node, ast.For) else None
-    callee = s.expressions.evaluate(source.func) if isinstance(source, ast.Call) else None
-    if isinstance(callee, Static) and callee.value is intrinsics.parallel:
-        assert isinstance(node, ast.For) and isinstance(source, ast.Call)
-        _parallel_loop(s, node, source)
+    if isinstance(node, ast.For) and s.expressions.callee(node.iter) is intrinsics.parallel:
+        assert isinstance(node.iter, ast.Call)
+        _parallel_loop(s, node, node.iter)
     else:
         s.enclosing = replace(outer, innermost_is_parallel=False)
         _SequentialLoop(s, node).translate()
@@ -244,10 +243,12 @@ def reduce_into(s: "Statements", node: ast.stmt) -> bool:
 
 def _parallel_loop(s: "Statements", node: ast.For, call: ast.Call) -> None:
     cx = s.cx
-    if len(call.args) != 1 or call.keywords or not isinstance(node.target, ast.Name):
-        problem = "sl.parallel() takes one count and gives one index"
-        cx.fail(problem, "write `for i in sl.parallel(n)`, and add any offset to i")
-    count = arrays.integer(cx, s.expressions.evaluate(call.args[0]), "the count")
+    if len(call.args) not in (1, 2) or call.keywords or not isinstance(node.target, ast.Name):
+        problem = "sl.parallel() takes a count, or a start and a stop, and gives one index"
+        cx.fail(problem, "write `for i in sl.parallel(n)`, and multiply i by any step")
+    *starts, count = (arrays.integer(cx, s.expressions.evaluate(x), "a bound") for x in call.args)
+    for start in starts:
+        count = cx.op(Op.SUB, cx.op(Op.MAX, count, start), start)
     before = {name: value for name, value in s.variables.items() if name != node.target.id}
     reductions: dict[str, Op] = {}
     for inner in ast.walk(node):
@@ -264,7 +265,7 @@ def _parallel_loop(s: "Statements", node: ast.For, call: ast.Call) -> None:
             assert isinstance(type, Scalar)
             s.bind(name, Typed.scalar(Const(type, identity(op, type))))
         _start_counter(s, node.target)
-        s.assign(node.target, Typed.scalar(index))
+        s.assign(node.target, Typed.scalar(cx.op(Op.ADD, index, *starts) if starts else index))
         s.suite(node.body)
         terms = _end_of_iteration(s, reductions) or before
         return [terms[name].parts[0] for name in reductions]

@@ -1,20 +1,20 @@
-"""Python's operators on numbers."""
+"""Python's arithmetic operators."""
 
 import ast
 import operator
+import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import numpy as np
-
-from ..ir.builder import constant
+from ..ir.builder import constant, i32
 from ..ir.faults import Fault
-from ..ir.nodes import Const, Operand
+from ..ir.nodes import Operand
 from ..ir.ops import Op
-from ..ir.types import BOOL, F64, Scalar, Struct
+from ..ir.types import F64, I32, Scalar, Struct, scalar_of
+from .calls import call_routine
 from .captures import capture
 from .coercion import literals, meet, number, settle, truth
-from .values import Choice, Context, Group, Literal, Static, Term, Typed, describe, scalar_type
+from .values import Choice, Context, Group, Literal, Static, Term, Typed, scalar_type
 
 _Fold = Callable[[Any, Any], Any]
 _BINARY: dict[type[ast.operator], tuple[Op, _Fold]] = {
@@ -30,20 +30,10 @@ _BINARY: dict[type[ast.operator], tuple[Op, _Fold]] = {
     ast.LShift: (Op.SHL, operator.lshift),
     ast.RShift: (Op.SHR, operator.rshift),
 }
-# The operation, whether its operands are swapped, and its meaning on constants.
-_COMPARISONS: dict[type[ast.cmpop], tuple[Op, bool, _Fold]] = {
-    ast.Eq: (Op.EQ, False, operator.eq),
-    ast.NotEq: (Op.NE, False, operator.ne),
-    ast.Lt: (Op.LT, False, operator.lt),
-    ast.LtE: (Op.LE, False, operator.le),
-    ast.Gt: (Op.LT, True, operator.gt),
-    ast.GtE: (Op.LE, True, operator.ge),
-}
 _DIVISIONS = (Op.DIV, Op.FLOORDIV, Op.MOD)
 _LOGIC = (Op.AND, Op.OR, Op.XOR)
 _INTEGER_ONLY = (*_LOGIC, Op.SHL, Op.SHR, Op.NOT, Op.ADD_SAT, Op.SUB_SAT, Op.POPCOUNT, Op.CLZ)
 MAX_EXPONENT = 4096
-MAX_MEMBERS = 256
 
 
 def apply(cx: Context, op: Op, terms: Sequence[Term], type: Scalar | None = None) -> Typed:
@@ -64,7 +54,7 @@ def float_type(cx: Context, terms: Sequence[Term]) -> Scalar:
 
 def binary(cx: Context, kind: ast.operator, left: Term, right: Term) -> Term:
     if isinstance(kind, ast.Pow):
-        return _power(cx, left, right)
+        return power(cx, left, right)
     if type(kind) not in _BINARY:
         cx.fail("kernels have no @ operator", "write the product as loops")
     op, fold = _BINARY[type(kind)]
@@ -78,6 +68,8 @@ def binary(cx: Context, kind: ast.operator, left: Term, right: Term) -> Term:
             cx.fail("this constant is too large", "shift by less")
         if op not in _DIVISIONS or right.value != 0:
             return fold_constants(cx, fold, left.value, right.value)
+    if op is Op.SHL:
+        _warn_of_lost_bits(cx, left, right)
     if op in (Op.SHL, Op.SHR):
         right = _shift_count(cx, left, right)
     if op is Op.DIV:
@@ -117,28 +109,59 @@ def _shift_count(cx: Context, left: Term, right: Term) -> Term:
     )
 
 
-def _power(cx: Context, base: Term, exponent: Term) -> Term:
-    if base == Literal(2) and isinstance(base, Literal) and isinstance(base.value, int):
-        if (type := scalar_type(exponent)) and type.is_integer:
-            return binary(cx, ast.LShift(), Literal(1), exponent)
-    if not isinstance(exponent, Literal) or abs(exponent.value) > MAX_EXPONENT:
-        fix = "multiply in a loop, or write math.exp(y * math.log(x))"
-        cx.fail(f"an exponent must be a constant of at most {MAX_EXPONENT}", fix)
-    power = exponent.value
-    if isinstance(base, Literal):
-        return fold_constants(cx, operator.pow, base.value, power)
-    if power == 0.5:
-        return apply(cx, Op.SQRT, [base], float_type(cx, [base]))
-    if power != int(power):
-        cx.fail("an exponent must be a whole number or 0.5", "write math.exp(y * math.log(x))")
-    type = meet(cx, [base, exponent]) if power >= 0 else float_type(cx, [base])
+def _warn_of_lost_bits(cx: Context, value: Term, count: Term) -> None:
+    """In Python `a[0] << 8` widens the byte, and here it is always 0."""
+    type = scalar_type(value)
+    if type and type.is_integer and isinstance(count, Literal) and type.bits <= count.value < 64:
+        wider = f"{type.name[0]}{32 if count.value < 32 else 64}"
+        fix = f"widen it first, as in sl.{wider}(x) << {count.value}"
+        message = f"this shifts every bit out of the {type}: {fix}"
+        warnings.warn_explicit(message, SyntaxWarning, cx.position.file, cx.position.line)
+
+
+def power(cx: Context, base: Term, exponent: Term) -> Term:
+    if isinstance(exponent, Literal) and abs(exponent.value) <= MAX_EXPONENT:
+        if isinstance(base, Literal):
+            return fold_constants(cx, operator.pow, base.value, exponent.value)
+        if exponent.value == 0.5:
+            return apply(cx, Op.SQRT, [base], float_type(cx, [base]))
+        if exponent.value == int(exponent.value):
+            type = meet(cx, [base, exponent]) if exponent.value >= 0 else float_type(cx, [base])
+            return _unrolled_power(cx, base, int(exponent.value), type)
+    exponent_type, base_type = meet(cx, [exponent]), meet(cx, [base])
+    if exponent_type.is_float or base_type.is_float:
+        return call_routine(cx, "pow", [base, exponent], float_type(cx, [base, exponent]))
+    if base == Literal(2) and scalar_type(exponent):
+        return binary(cx, ast.LShift(), Literal(1), exponent)
+    if isinstance(base, Literal) and isinstance(exponent, Literal):
+        cx.fail("this constant is too large", f"use an exponent of at most {MAX_EXPONENT}")
+    type = scalar_type(base) or exponent_type
+    return _looped_power(cx, number(cx, base, type), number(cx, exponent, exponent_type))
+
+
+def _unrolled_power(cx: Context, base: Term, exponent: int, type: Scalar) -> Term:
     result: Term = Typed.scalar(constant(type, 1))
-    for position, digit in enumerate(f"{abs(int(power)):b}"):
+    for position, digit in enumerate(f"{abs(exponent):b}"):
         if position:
             result = apply(cx, Op.MUL, [result, result], type)
         if digit == "1":
             result = apply(cx, Op.MUL, [result, base], type)
-    return result if power >= 0 else apply(cx, Op.DIV, [Literal(1), result], type)
+    return result if exponent >= 0 else apply(cx, Op.DIV, [Literal(1), result], type)
+
+
+def _looped_power(cx: Context, base: Operand, exponent: Operand) -> Term:
+    """Integers, by squaring."""
+    positive = cx.op(Op.LE, constant(exponent.type, 0), exponent)
+    cx.check(positive, Fault.NEGATIVE, exponent, wording="an integer's exponent")
+    zeros = cx.convert(cx.op(Op.CLZ, exponent), I32)
+    digits = cx.op(Op.SUB, i32(scalar_of(exponent.type).bits), zeros)
+
+    def step(_: Operand, result: Operand, square: Operand, rest: Operand) -> list[Operand]:
+        odd = cx.op(Op.NE, cx.op(Op.AND, rest, 1), 0)
+        result = cx.op(Op.SELECT, odd, cx.op(Op.MUL, result, square), result)
+        return [result, cx.op(Op.MUL, square, square), cx.op(Op.SHR, rest, 1)]
+
+    return Typed.scalar(cx.count(i32(0), digits, [constant(base.type, 1), base, exponent], step)[0])
 
 
 def unary(cx: Context, kind: ast.unaryop, term: Term) -> Term:
@@ -155,29 +178,6 @@ def unary(cx: Context, kind: ast.unaryop, term: Term) -> Term:
     return apply(cx, op, [term])
 
 
-def compare(cx: Context, kind: ast.cmpop, left: Term, right: Term) -> Operand:
-    if isinstance(kind, ast.In | ast.NotIn):
-        found = cx.any_of(compare(cx, ast.Eq(), left, member) for member in _members(cx, right))
-        return found if isinstance(kind, ast.In) else cx.op(Op.NOT, found)
-    if isinstance(kind, ast.Is | ast.IsNot):
-        if not isinstance(left, Static) and not isinstance(right, Static):
-            cx.fail("kernels have no `is`", "use ==")
-        same = getattr(left, "value", left) is getattr(right, "value", right)
-        return Const(BOOL, same == isinstance(kind, ast.Is))
-    op, swapped, fold = _COMPARISONS[type(kind)]
-    if isinstance(left, Literal) and isinstance(right, Literal):
-        return Const(BOOL, fold(left.value, right.value))
-    if isinstance(left, Static) and isinstance(right, Static):
-        return truth(cx, fold_constants(cx, fold, left.value, right.value))
-    if op in (Op.EQ, Op.NE) and (pairs := _field_pairs(left, right)):
-        differ = cx.any_of(compare(cx, ast.NotEq(), *pair) for pair in pairs)
-        return differ if op is Op.NE else cx.op(Op.NOT, differ)
-    for side in (left, right):
-        if isinstance(side, Static) and isinstance(side.value, str | bytes):
-            cx.fail("a number cannot be compared with text", 'use ord("A") for a letter')
-    return apply(cx, op, [right, left] if swapped else [left, right]).parts[0]
-
-
 def items_of(term: Term) -> Sequence[Term] | None:
     """The items of a tuple, however it is held."""
     if isinstance(term, Group):
@@ -187,25 +187,3 @@ def items_of(term: Term) -> Sequence[Term] | None:
     if isinstance(term, Static) and isinstance(term.value, tuple | list):
         return [capture(item) for item in term.value]
     return None
-
-
-def _field_pairs(left: Term, right: Term) -> list[tuple[Term, Term]]:
-    if isinstance(left, Typed) and isinstance(right, Typed) and left.type == right.type:
-        if isinstance(left.type, Struct):
-            return list(zip(left.fields(), right.fields(), strict=True))
-    firsts, seconds = items_of(left) or (), items_of(right) or ()
-    return list(zip(firsts, seconds, strict=True)) if len(firsts) == len(seconds) else []
-
-
-def _members(cx: Context, container: Term) -> Sequence[Term]:
-    members = items_of(container)
-    kinds = (bytes, range, set, frozenset, np.ndarray)
-    if isinstance(container, Static) and isinstance(container.value, kinds):
-        found: Any = container.value
-        found = found.ravel() if isinstance(found, np.ndarray) else found
-        if len(found) <= MAX_MEMBERS:
-            members = [capture(member) for member in sorted(found, key=repr)]
-    if members is None or len(members) > MAX_MEMBERS:
-        problem = f"`in` needs a tuple or a constant of at most {MAX_MEMBERS} items"
-        cx.fail(f"{problem}, not {describe(container)}", "search it with a loop")
-    return members

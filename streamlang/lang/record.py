@@ -13,7 +13,8 @@ from .source import position_of_frame
 T = TypeVar("T")
 
 
-@dataclass_transform(frozen_default=True)
+# To a type checker a record is not frozen, as one in scratch can be changed in place.
+@dataclass_transform()
 def record(cls: type[T]) -> type[T]:
     """Makes a class of annotated fields a record type. Outside kernels it is a dataclass."""
     frame = sys._getframe(1)

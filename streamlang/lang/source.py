@@ -75,7 +75,7 @@ class Source:
             raise CompileError("a kernel must be one plain function", "write it with def", start)
         return ast.increment_lineno(body[0], self._first_line - 1 - nested)
 
-    def position(self, node: ast.expr | ast.stmt | ast.arg) -> Position:
+    def position(self, node: ast.expr | ast.stmt | ast.arg | ast.pattern) -> Position:
         text = self._lines[node.lineno - self._first_line].rstrip()
         encoded = text.encode()  # the parser counts columns in bytes
         end = node.end_col_offset if node.end_lineno == node.lineno else None

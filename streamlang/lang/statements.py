@@ -7,44 +7,32 @@ from ..ir.faults import Fault
 from ..ir.layout import ArrayParts, parts_of
 from ..ir.nodes import TRUE, Operand, Value, Yield, constant_of, undefined
 from ..ir.types import NOTHING, Type, open_ranks, with_rank
-from . import arrays, library, loops, operators
+from . import advice, arrays, loops, operators
 from .annotations import DEFAULT_RANK
 from .arrays import Element
+from .calls import call_kernel
 from .coercion import coerce, settle
 from .expressions import Expressions
 from .iteration import iterate
 from .kernel import Kernel
 from .paths import RESULT, Arm, Path, Paths, Way, join
-from .values import Context, Static, Term, Typed, describe
+from .values import Context, Guess, Literal, Static, Term, Typed
 
 MAX_NESTING = 60
 
-_UNSUPPORTED: dict[type[ast.stmt], tuple[str, str]] = {
-    ast.FunctionDef: ("nested functions", "make it a kernel of its own"),
-    ast.ClassDef: ("class statements", "define the record outside the kernel"),
-    ast.Try: ("try statements", "test for the condition with if"),
-    ast.Raise: ("raise statements", "use assert, or return a value that marks the failure"),
-    ast.With: ("with statements", "do that work in Python"),
-    ast.Import: ("imports", "import it at the top of the file"),
-    ast.ImportFrom: ("imports", "import it at the top of the file"),
-    ast.Global: ("global variables", "take the value as a parameter, and return the new one"),
-    ast.Nonlocal: ("nonlocal variables", "take the value as a parameter, and return the new one"),
-    ast.Delete: ("del statements", "remove it"),
-    ast.Match: ("match statements", "use if and elif"),
-}
-
 
 class Statements:
-    def __init__(self, cx: Context, params: Mapping[str, Typed]) -> None:
+    def __init__(self, cx: Context, params: Mapping[str, Typed], body: Sequence[ast.stmt]) -> None:
         self.cx = cx
-        self.expressions = Expressions(cx, self._variable)
+        self.expressions = Expressions(cx, self._variable, self.assign)
         self.paths: Paths = {Way.ON: Path(TRUE, params)}
         self.types: dict[str, Type] = {name: value.type for name, value in params.items()}
-        self.locals = {*params, *loops.assigned_names(cx.kernel.source.tree.body)}
+        self.locals = {*params, *loops.assigned_names(body)}
         self.returns = cx.kernel.signature.returns
         self.yields = cx.kernel.signature.yields
         self.enclosing = loops.Enclosing()
         self.nesting = 0
+        self.guesses: dict[str, Guess] = {}
 
     @property
     def variables(self) -> Mapping[str, Typed]:
@@ -86,6 +74,9 @@ class Statements:
 
     def _statement(self, node: ast.stmt) -> None:
         cx, evaluate = self.cx, self.expressions.evaluate
+        is_assignment = isinstance(node, ast.Assign | ast.AugAssign)
+        names = loops.assigned_names([node]) if is_assignment else []
+        cx.guess = self.guesses.get(names[0]) if len(names) == 1 else None
         if loops.reduce_into(self, node):
             return
         match node:
@@ -108,8 +99,10 @@ class Statements:
                 self.paths = {Way.BREAK: Path(TRUE, self.variables)}
             case ast.Continue():
                 self.paths = {Way.CONTINUE: Path(TRUE, self.variables)}
-            case ast.Assert(test):
-                cx.check(self.expressions.condition(test), Fault.ASSERTION)
+            case ast.Assert(test, message):
+                said = f": {message.value!s}" if isinstance(message, ast.Constant) else ""
+                condition = self.expressions.condition(test)
+                cx.check(condition, Fault.ASSERTION, wording=" ".join(said.split()))
             case ast.Expr(ast.Yield(value)):
                 self.emit(evaluate(value) if value else Static(None))
             case ast.Expr(ast.YieldFrom(value)):
@@ -119,7 +112,7 @@ class Statements:
             case ast.Pass():
                 pass
             case _:
-                what, fix = _UNSUPPORTED.get(type(node), ("such statements", "remove it"))
+                what, fix = advice.STATEMENTS.get(type(node), ("such statements", "remove it"))
                 cx.fail(f"kernels have no {what}", fix)
 
     def _variable(self, name: str) -> Typed | None:
@@ -132,18 +125,16 @@ class Statements:
         return self.variables.get(name)
 
     def assign(self, target: ast.expr, term: Term) -> None:
-        if isinstance(target, ast.Name):
-            self._assign_name(target.id, term)
-        elif isinstance(target, ast.Tuple | ast.List):
-            items = operators.items_of(term) or arrays.unpack(self.cx, term, len(target.elts))
-            if items is None or len(items) != len(target.elts):
-                problem = f"{describe(term)} cannot be unpacked into {len(target.elts)} names"
-                self.cx.fail(problem, "unpack a tuple, with one name for each item")
-            for inner, item in zip(target.elts, items, strict=True):
-                self.assign(inner, item)
-        else:
-            with self.expressions.at(target):
-                self._element(target).store(self.cx, term)
+        for place, item in self.expressions.unpacked(target, term):
+            if isinstance(place, ast.Name):
+                self._assign_name(place.id, item)
+                continue
+            with self.expressions.at(place):
+                found = self._place(place)
+                if isinstance(found, Element):
+                    found.store(self.cx, item)
+                else:
+                    arrays.fill(self.cx, found, item)
 
     def _assign_name(self, name: str, term: Term) -> None:
         if name in self.enclosing.shared:
@@ -155,6 +146,9 @@ class Statements:
             value = coerce(self.cx, term, self.types[name], f"variable '{name}'")
         else:
             value = settle(self.cx, term)
+            self.guesses.pop(name, None)
+            if isinstance(term, Literal):
+                self.guesses[name] = Guess(name, value.type, term.value, self.cx.position.line)
         self.types[name] = value.type
         self.bind(name, value)
 
@@ -165,13 +159,16 @@ class Statements:
         self.set_variables({**self.variables, name: value})
 
     def _element(self, target: ast.expr) -> Element:
+        place = self._place(target)
+        if not isinstance(place, Element):
+            self.cx.fail("a row or a slice cannot be updated at once", "update it in a loop")
+        return place
+
+    def _place(self, target: ast.expr) -> Element | ArrayParts:
         cx = self.cx
         if isinstance(target, ast.Subscript):
             array = arrays.array_of(cx, self.expressions.evaluate(target.value), "assigned into")
-            place = arrays.locate(cx, array, self.expressions.subscripts(target))
-            if isinstance(place, ArrayParts):
-                cx.fail("a row or a slice cannot be assigned at once", "assign it in a loop")
-            return place
+            return arrays.locate(cx, array, self.expressions.subscripts(target))
         if isinstance(target, ast.Attribute) and not isinstance(target.value, ast.Name):
             owner = self._element(target.value)
             if field := owner.field(target.attr):
@@ -237,10 +234,9 @@ class Statements:
 
     def _yield_from(self, node: ast.expr) -> None:
         type = self._yielded_type()
-        callee = self.expressions.evaluate(node.func) if isinstance(node, ast.Call) else None
-        kernel = callee.value if isinstance(callee, Static) else None
+        kernel = self.expressions.callee(node)
         if isinstance(node, ast.Call) and isinstance(kernel, Kernel) and kernel.signature.yields:
-            function, _ = library.call_kernel(self.cx, kernel, *self.expressions.arguments(node))
+            function, _ = call_kernel(self.cx, kernel, *self.expressions.arguments(node))
             if function.yields != type:
                 problem = f"'{kernel.name}' yields {function.yields}, and this kernel {type}"
                 self.cx.fail(problem, "make the two types agree")

@@ -12,12 +12,14 @@ from ..ir.task import Task
 from ..ir.types import BOOL, MAX_LENGTH, Scalar, Type, holds_arrays, scalar_of, tuple_of
 from ..ir.walk import functions_of, walk
 from ..recurrences.declarations import StreamRecurrence, Table
-from .annotations import Array, NotAType, stored_type
+from .annotations import NotAType, stored_type
 from .kernel import Kernel
+from .tensors import Array
 from .wiring import Symbol, Wiring, caller, fixed_node, refuse
 
 T = TypeVar("T")
 U = TypeVar("U")
+V = TypeVar("V")
 
 
 class Stream(Symbol, Generic[T]):
@@ -88,6 +90,12 @@ class Stream(Symbol, Generic[T]):
         names = (f"split {k + 1} of {len(weights)}" for k in range(len(weights)))
         return tuple(Stream(branch.but(number=k, name=name)) for k, name in enumerate(names))
 
+    @overload
+    def gather(self, table: "Stream[U]") -> "Stream[U]": ...
+    @overload
+    def gather(self, table: Array[U]) -> "Stream[U]": ...
+    @overload
+    def gather(self, table: Any) -> "Stream[Any]": ...
     def gather(self, table: Any) -> "Stream[Any]":
         """`table[index]` for each index. The table is an array, or a stream to hold in memory."""
         entries, type = _table(table, None)
@@ -145,6 +153,14 @@ def feedback(record: type[T], initial: Sequence[Any] | np.ndarray[Any, Any]) -> 
     return Feedback(graph.Feedback(type, caller(), (), (waiting,), delay=len(initial)))
 
 
+@overload
+def zip_streams(first: Stream[T], second: Stream[U], /) -> Stream[tuple[T, U]]: ...
+@overload
+def zip_streams(
+    first: Stream[T], second: Stream[U], third: Stream[V], /
+) -> Stream[tuple[T, U, V]]: ...
+@overload
+def zip_streams(first: Stream[Any], second: Stream[Any], /, *more: Stream[Any]) -> Stream[Any]: ...
 def zip_streams(first: Stream[Any], second: Stream[Any], /, *more: Stream[Any]) -> Stream[Any]:
     """Tuples of records, in step. The streams must have equal lengths."""
     nodes = tuple(map(node_of, (first, second, *more)))

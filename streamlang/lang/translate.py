@@ -10,8 +10,9 @@ from ..ir.origins import origins_of
 from ..ir.types import Type, with_rank
 from ..ir.verifier import verify
 from .annotations import DEFAULT_RANK
+from .calls import call_kernel
+from .desugar import desugar
 from .kernel import Kernel
-from .library import call_kernel
 from .statements import Statements
 from .values import Context, Term, Typed
 
@@ -47,8 +48,9 @@ class Translator:
         params = dict(zip(names, map(_parameter, names, types), strict=True))
         for param in params.values():
             assume_lengths(cx, param.type, param.parts)
-        statements = Statements(cx, params)
-        statements.suite(tree.body)
+        source = desugar(kernel.source)
+        statements = Statements(cx, params, source)
+        statements.suite(source)
         results = tuple(statements.finish())
         body = Block(_parts(params.values()), tuple(cx.statements), results)
         yields = statements.yields and with_rank(statements.yields, DEFAULT_RANK)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NoReturn, TypeAlias
+from typing import Any, NamedTuple, NoReturn, TypeAlias
 
 from ..errors import CompileError, Position
 from ..ir.builder import Builder
@@ -89,6 +89,18 @@ def as_array(term: Term) -> ArrayParts | None:
     return None
 
 
+class Guess(NamedTuple):
+    """A variable whose type came from a bare literal, which may not be what its author meant."""
+
+    name: str
+    type: Type
+    value: int | float
+    line: int
+
+    def redeclared(self, type: Scalar) -> str:
+        return f"on line {self.line}, write `{self.name}: sl.{type} = {self.value}`"
+
+
 class Context(Builder):
     """A builder that knows the kernel being translated. Errors point at its current position."""
 
@@ -101,11 +113,12 @@ class Context(Builder):
         super().__init__(position)
         self.kernel = kernel
         self.translate = translate
+        self.guess: Guess | None = None  # of the variable that this statement assigns
 
     def fail(self, problem: str, fix: str) -> NoReturn:
         raise CompileError(problem, fix, self.position)
 
-    def check(self, ok: Operand, fault: Fault, *details: Operand, type_name: str = "") -> None:
+    def check(self, ok: Operand, fault: Fault, *details: Operand, wording: str = "") -> None:
         if ok != TRUE:
             waived = not self.kernel.checked and fault is not Fault.SIZE
-            self.add(Check, [ok, *details], fault=fault, type_name=type_name, waived=waived)
+            self.add(Check, [ok, *details], fault=fault, type_name=wording, waived=waived)

@@ -20,16 +20,46 @@ PARALLEL = "t = 0\nfor i in sl.parallel(n):\n    "
 
 # The body of `k`, with the text that the carets must mark «thus»; the problem; part of the fix.
 MISTAKES = [
-    ("return «n + u»", "i32 and u32 cannot be mixed", "sl.i32(x)"),
+    ("return «n + u»", "i32 and u32 cannot be mixed", "cast the i32 with sl.u32(x)"),
     ("return «b + 256»", "256 does not fit in u8", "wider type"),
     ("return «u + -1»", "-1 does not fit in u32", "wider type"),
     ("«x = 2**31»", "2147483648 does not fit in i32", "annotation"),
     ("return «(n > 0) + 1»", "arithmetic on a bool needs a cast", "sl.i32(a == b)"),
     ("«return f»", "the result is i32, but this is f32", "truncates"),
-    ("t = 0\n«t += f»", "variable 't' is i32, but this is f32", "declare the variable as sl.f32"),
+    (
+        "t = 0\n«t += f»",
+        "variable 't' is i32, but this is f32",
+        "line 11, write `t: sl.f32 = 0`",
+    ),
+    ("t = n\n«t += f»", "variable 't' is i32, but this is f32", "declare the variable as sl.f32"),
+    ("t = 1\nt = «t * u»", "i32 and u32 cannot be mixed", "on line 11, write `t: sl.u32 = 1`"),
+    ("t = 0\n«t = 0.5»", "variable 't' is i32, but 0.5 is a float", "`t: sl.f64 = 0`"),
+    ("t = 0\n«t ^= 0xFFFFFFFF»", "4294967295 does not fit in i32", "`t: sl.u32 = 0`"),
+    (PARALLEL + "«t += f»", "variable 't' is i32, but this is f32", "`t: sl.f32 = 0`"),
+    ("row = a\nreturn «row[-2]»", "negative indices are out of bounds", "len(row) - 2"),
+    ("x = «math.gamma(f)»", "a kernel cannot call 'gamma'", "of math, kernels have acos, asin"),
+    ("x = «np.arctan2(f, f)»", "a kernel cannot call 'arctan2'", "use math.atan2"),
+    ("x = «np.float32(n)»", "a kernel cannot call 'float32'", "use sl.f32(x)"),
+    ("x = «np.random.rand()»", "a kernel cannot call 'rand'", "seed"),
+    ("x = «int.from_bytes(a)»", "a kernel cannot call 'from_bytes'", "sl.u32(a[0]) << 8"),
+    ("x = «a.sum»()", "Array[i32] has no 'sum'", "use sum(a)"),
+    ("x = «round(f, 2)»", "round() takes no digits", "scale"),
+    ("x = «pow(n, n, 7)»", "pow() takes no modulus", "loop"),
+    ("x = «math.gcd(f, 2)»", "gcd() needs integers, not f32", "cast"),
+    ("x = «sum(a, key=abs)»", "sum() cannot take these arguments", "sum(items, start=...)"),
+    ("x = «any()»", "any() cannot take these arguments", "any(items)"),
+    ("x = «max((a, a), key=len)»", "a number is needed here", "index it"),
+    ("x = «(i for i in a)»", "kernels have no generator objects", "sum"),
+    ("x = «abs(*a)»", "only a tuple can be spread", "name each"),
+    ("x = «b in 'AC'»", "cannot be looked for in a string", "b'AC'"),
+    ("x = «a == 'AC'»", "with text only as bytes", 'b"GET"'),
+    ("x = n > 0 or («y := n») > 0", "cannot have := where it may be skipped", "statement"),
+    ("x = sum((«y := i») for i in a)", "cannot have := where it may be skipped", "statement"),
+    ("s = a.copy()\n«s[:]» = a", "an array cannot be assigned to a row or a slice", "loop"),
+    ("s = a.copy()\n«s[:]» += 1", "cannot be updated at once", "loop"),
+    ("match p:\n    case «P(x=1)»:\n        pass", "kernels have no such pattern", "constants"),
     ("t = 0\n«t: sl.i64 = 1»", "a variable keeps one type", "new name"),
     ("return «f & 1»", "needs integers, not f32", "cast"),
-    ("return «n**n»", "an exponent must be a constant", "loop"),
     ("return «a[-1]»", "negative indices are out of bounds", "len(a) - 1"),
     ("return «a[f]»", "an index must be an integer, not f32", "//"),
     ("return «a[0, 1]»", "too many indices", "at most 1"),
@@ -52,11 +82,7 @@ MISTAKES = [
     ("if «a»:\n    pass", "Array[i32] cannot be a condition", "len(a) > 0"),
     ("return «k(a, n, u, b, f, p)»", "kernels cannot recurse: k calls k", "loop"),
     ("return «plain(n)»", "a kernel cannot call '<lambda>'", "@sl.kernel"),
-    ("return «int(f)»", "a kernel cannot call 'int'", "sl.i32(x)"),
-    ("return «sum(a)»", "a kernel cannot call 'sum'", "loop"),
-    ("return «max(a)»", "max() needs two or more numbers", "loop"),
     ("x = «np.zeros(3)»", "a kernel cannot call 'zeros'", "sl.scratch"),
-    ("x = «math.sin(f)»", "a kernel cannot call 'sin'", "math.sqrt"),
     ("x = «sl.scratch(int, n)»", "int is not a streamlang type", "sl.i32"),
     ("x = «sl.scratch(sl.Array[sl.u8], n)»", "scratch cannot hold arrays", "another axis"),
     ("return «g(n)»", "'g' yields, so it has no value", "yield from"),
@@ -67,8 +93,6 @@ MISTAKES = [
     ("return sl.i32(«b == 'A'»)", "a number cannot be compared with text", "ord"),
     ("«raise ValueError»", "kernels have no raise statements", "assert"),
     ("«x, y = n»", "i32 cannot be unpacked into 2 names", "tuple"),
-    ("return «(n, n)[n]»", "a tuple's index must be a constant", "sl.scratch"),
-    ("«while n:»\n    break\nelse:\n    pass", "a loop cannot have an else block", "flag"),
     ("for x in «n»:\n    pass", "i32 cannot be looped over", "array"),
     (PARALLEL + "«t = i»", "cannot assign 't', which was set outside it", "+=, min or max"),
     (PARALLEL + "t += «t»", "'t' is being reduced", "after the loop"),
@@ -110,6 +134,9 @@ def test_wording_line_and_carets(body, problem, fix):
         ("def k(x) -> sl.i32: return x", "parameter 'x' has no type"),
         ("def k(x: sl.i32): return x", "has no return annotation"),
         ("def k(x: float) -> sl.i32: return 0", "float is not a streamlang type"),
+        ("def k(x: sl.i32) -> sl.i32 | None: return x", "to give no record, yield none"),
+        ("def k(x: np.ndarray) -> None: pass", "use sl.Array[T] or sl.Matrix[T]"),
+        ("class P(NamedTuple):\n    x: int\ndef k(x: P) -> None: pass", "under @sl.record"),
         ("def k(x: sl.Array) -> sl.i32: return 0", "sl.Array needs an element type"),
         ("def k(x: 'Missing') -> sl.i32: return 0", "name 'Missing' is not defined"),
         ("def k(*x: sl.i32) -> sl.i32: return 0", "cannot take * or ** parameters"),
@@ -179,6 +206,13 @@ def test_blocks_that_nest_too_deeply_through_calls_are_refused():
         source += f"{'    ' * 29}x = k{number - 1}(x - 1)\n    return x\n"
     source += "@sl.program\ndef program(xs: sl.Stream[sl.i32]):\n    return xs.map(k8)\n"
     assert "nest too deeply" in str(failure(lambda: sl.compile(define(source).program)([7])))
+
+
+def test_a_shift_that_leaves_nothing_gets_a_warning_with_its_line():
+    source = "def k(a: sl.Array[sl.u8]) -> sl.u32:\n    return a[0] << 8 | a[1]"
+    with pytest.warns(SyntaxWarning, match=r"as in sl\.u32\(x\) << 8") as caught:
+        assert kernel_of(source)(b"ab") == ord("b")
+    assert caught[0].lineno == 3
 
 
 def test_a_large_captured_table_must_be_a_parameter():
