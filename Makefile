@@ -15,7 +15,7 @@ test: .venv/has-test bytecode
 lint: .venv/has-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy --strict streamlang backends apps
+	$(BIN)/mypy --strict streamlang backends apps tests/support/typed_usage.py
 
 bench: .venv/has-bench bytecode
 	$(BIN)/streamlang bench
