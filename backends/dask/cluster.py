@@ -161,8 +161,10 @@ class Cluster:
         copy = held.copies.get(worker.address)
         if copy is None or copy.status != "finished":
             async with self._sending:
-                held.copies[worker.address] = await self.client.scatter(
-                    held.parcel, workers=[worker.address], hash=False
+                is_here = worker.address.startswith("inproc://")
+                value = held.parcel.unpacked() if is_here else held.parcel
+                (held.copies[worker.address],) = await self.client.scatter(
+                    [value], workers=[worker.address], hash=False
                 )
             moved[held.kind] += held.parcel.size
 

@@ -39,6 +39,10 @@ class Parcel:
             found.update(array.raw())
         return found.digest()
 
+    def unpacked(self) -> Any:
+        """What would arrive, for a worker in this process, to which Dask pickles nothing."""
+        return _unpack(self._header, [array.raw() for array in self._arrays])
+
     def __sizeof__(self) -> int:
         return self.size
 
@@ -46,7 +50,7 @@ class Parcel:
         return _unpack, (self._header, self._arrays)
 
 
-def _unpack(header: bytes, arrays: Sequence[bytes]) -> Any:
+def _unpack(header: bytes, arrays: Sequence[bytes | memoryview]) -> Any:
     # Within a message an array may lie at any address. A copy is aligned.
     return pickle.loads(header, buffers=map(bytearray, arrays))
 

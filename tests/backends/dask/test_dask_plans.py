@@ -2,6 +2,7 @@
 
 import json
 
+import distributed
 import numpy as np
 import psutil
 import pytest
@@ -129,6 +130,16 @@ def test_the_cluster_listens_only_on_loopback():
     pids = [None, *(process.pid for process in local_cluster(2).processes)]
     sockets = [x for pid in pids for x in psutil.Process(pid).net_connections()]
     assert {x.laddr.ip for x in sockets if x.status == "LISTEN"} == {"127.0.0.1"}
+
+
+def test_workers_that_are_threads_of_this_process(monkeypatch):
+    monkeypatch.setattr("distributed.comm.inproc.get_ip", lambda: "127.0.0.1")
+    ports = dict.fromkeys(["dashboard_address", "worker_dashboard_address"], "127.0.0.1:0")
+    quiet = {"n_workers": 1, "scheduler_kwargs": {"dashboard": False}, **ports}
+    xs, table = np.arange(100_000), np.arange(500)  # both are large enough to be sent ahead
+    with distributed.Client(processes=False, set_as_default=False, **quiet) as client:
+        found = sl.compile(folded, "dask", 1, scheduler=client)(xs, table)
+    assert np.array_equal(found, sl.compile(folded)(xs, table))
 
 
 @pytest.mark.parametrize("app", ["align", "fold", "hmm", "phylo --shakes 0", "route"])
