@@ -1,16 +1,20 @@
 """`sl.compile`."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from numbers import Integral
 from typing import Any
 
 from .errors import InputError, suggestion
 from .executable import Executable
+from .ir.graph import Node
+from .ir.nodes import Function
+from .ir.task import Task
+from .ir.walk import functions_of
 from .lang.kernel import Kernel
 from .lang.program import Program
 from .plan.strategies import STRATEGIES
-from .runtime.backend import Options, find_backend, on_cluster
+from .runtime.backend import Options, Simulator, find_backend, on_cluster
 from .runtime.deployment import Settings
 
 MAX_NODES = 1024
@@ -35,13 +39,25 @@ def compile(
     `machine` changes parameters of a simulated machine, as in `{"clock_mhz": 400}`.
     `scheduler` names the cluster for `dask`: by its address, its scheduler file or a `Client`.
     """
-    if not isinstance(program, Program):
-        is_kernel = isinstance(program, Kernel)
-        fix = "map it over a stream in a @sl.program" if is_kernel else "add @sl.program"
-        raise InputError(f"{program!r} is not a program: {fix}")
-    if strategy not in STRATEGIES:
-        known = f"{suggestion(str(strategy), STRATEGIES)}the strategies are {', '.join(STRATEGIES)}"
-        raise InputError(f"there is no strategy '{strategy}': {known}")
+    compile_one = compiler_for(
+        (), backend, nodes, strategy, checked, pin, queue_limit, machine, scheduler
+    )
+    return compile_one(program)
+
+
+def compiler_for(
+    programs: Sequence[Program],
+    backend: str | os.PathLike[str],
+    nodes: int | None,
+    strategy: str,
+    checked: bool | None = None,
+    pin: Mapping[Any, int] | None = None,
+    queue_limit: int | None = None,
+    machine: Mapping[str, Any] | None = None,
+    scheduler: Any = None,
+) -> Callable[[Any], Executable]:
+    """`compile` for the programs of one app. A kernel that is named need be in only one of them."""
+    check_strategy(strategy)
     found = on_cluster(find_backend(backend, machine), backend, scheduler)
     count = found.default_nodes if nodes is None else _whole(nodes, "nodes", 1, MAX_NODES)
     # With one node there is nothing to pin to, and a sweep over node counts should not fail there.
@@ -49,25 +65,51 @@ def compile(
     named = {getattr(kernel, "name", str(kernel)): node for kernel, node in (pin or {}).items()}
     pins = {name: _whole(node, f"the node of '{name}'", 0, last) for name, node in named.items()}
     limit = None if queue_limit is None else _whole(queue_limit, "queue_limit", 1, 1 << 62)
-    return Executable(
-        program, str(backend), found, Settings(count, strategy, pins, Options(checked)), limit
-    )
-
-
-def compiler_for(
-    programs: Sequence[Program], pin: Mapping[str, int] | None, **settings: Any
-) -> Callable[[Any], Executable]:
-    """`compile` for the programs of one app. A pin need name a kernel of only one of them."""
-
-    def kernels(program: Program) -> set[str]:
-        return {node.name for node in program.trace({}).nodes}
 
     def compile_one(program: Any) -> Executable:
-        others = set().union(*map(kernels, programs)) - kernels(program) if pin else set()
-        own = {name: node for name, node in (pin or {}).items() if name not in others}
-        return compile(program, pin=own, **settings)
+        _check_program(program)
+        others = _pinnable(programs) - _pinnable([program]) if pins and programs else set()
+        own = {name: node for name, node in pins.items() if name not in others}
+        settings = Settings(count, strategy, own, Options(checked))
+        executable = Executable(program, str(backend), found, settings, limit)
+        if isinstance(found, Simulator) and found.named_kernels:
+            _check_named(found.named_kernels, executable, programs)
+        return executable
 
     return compile_one
+
+
+def check_strategy(strategy: str) -> None:
+    if strategy not in STRATEGIES:
+        known = f"{suggestion(str(strategy), STRATEGIES)}the strategies are {', '.join(STRATEGIES)}"
+        raise InputError(f"there is no strategy '{strategy}': {known}")
+
+
+def functions_in(nodes: Iterable[Node]) -> list[Function]:
+    """All that the nodes run, callees included."""
+    held = (value for node in nodes for value in vars(node).values())
+    roots = (x.function if isinstance(x, Task) else x for x in held)
+    return [x for root in roots if isinstance(root, Function) for x in functions_of(root)]
+
+
+def _check_program(program: object) -> None:
+    if not isinstance(program, Program):
+        is_kernel = isinstance(program, Kernel)
+        fix = "map it over a stream in a @sl.program" if is_kernel else "add @sl.program"
+        raise InputError(f"{program!r} is not a program: {fix}")
+
+
+def _pinnable(programs: Iterable[Program]) -> set[str]:
+    return {node.name for program in programs for node in program.trace({}).nodes}
+
+
+def _check_named(named: Mapping[str, str], own: Executable, others: Iterable[Program]) -> None:
+    names = {function.name for function in functions_in(own.graph)}
+    if named.keys() - names:
+        names |= {x.name for other in others for x in functions_in(other.trace({}).nodes)}
+    for name in (name for name in named if name not in names):
+        known = f"{suggestion(name, names)}the kernels are {', '.join(sorted(names))}"
+        raise InputError(f"machine parameter '{named[name]}' names no kernel '{name}': {known}")
 
 
 def _whole(value: object, what: str, least: int, most: int) -> int:

@@ -4,9 +4,9 @@ from itertools import accumulate
 
 from streamlang.runtime.columns import NDArray
 
+from ..packing import busiest_first
 from .abi import ALIGNMENT, SHARED_ALIGNMENT, Cursor, Site, Word
 from .builds import Build
-from .mapping import in_shared_memory
 
 _GROWTH = 4
 _FIRST_SCRATCH_BYTES = 64 << 10
@@ -33,9 +33,11 @@ class Appetite:
     def shared_memory(self, room: int) -> list[range]:
         """For each site, its bytes of shared memory. It has none until its size is known."""
         sizes = {k: rounded_up(size, SHARED_ALIGNMENT) for k, size in enumerate(self._sizes)}
-        accesses = {k: site.accesses for k, site in enumerate(self._build.sites)}
-        chosen = in_shared_memory(sizes, accesses, room)
-        own = [size * (k in chosen) for k, size in sizes.items()]
+        accesses = {k: x.accesses for k, x in enumerate(self._build.sites) if x.accesses}
+        own = [0] * len(sizes)
+        for site in busiest_first(sizes, sizes, accesses):
+            if sizes[site] <= room:
+                own[site], room = sizes[site], room - sizes[site]
         return [range(end - size, end) for size, end in zip(own, accumulate(own), strict=True)]
 
     def settle(self, control: NDArray, records: int) -> None:

@@ -30,6 +30,9 @@ class Cuda:
         except NoCard:
             self.default_nodes = self.cores = 1
 
+    def has_parameter(self, name: str) -> bool:
+        return name == "host_share"
+
     def with_parameters(self, parameters: Mapping[str, Any]) -> "Cuda":
         for name in parameters.keys() - {"host_share"}:
             hint = suggestion(str(name), ["host_share"])

@@ -11,6 +11,7 @@ from streamlang.passes.driver import cursors_of
 from streamlang.passes.target import Spread, Target, Variant
 from streamlang.runtime import cache as disk
 
+from ..listing import lowered_form
 from ..llvm import jit
 from ..llvm.cpu import Cpu
 from ..native.builds import cache_key
@@ -63,15 +64,7 @@ def _lower_to_llvm(task: Task, variant: Variant) -> tuple["Lowered", str, list[S
 
 
 def listing(task: Task, variant: Variant, kind: str) -> str | None:
-    from streamlang.ir.printer import format_function
-    from streamlang.passes.notes import format_notes
-
     if kind in ("ptx", "asm"):
         return Build(task, variant).ptx.decode()
     lowered, text, _ = _lower_to_llvm(task, variant)
-    forms = {
-        "ir": lambda: format_function(lowered.function),
-        "notes": lambda: format_notes(lowered),
-        "llvm": lambda: text,
-    }
-    return forms[kind]() if kind in forms else None
+    return text if kind == "llvm" else lowered_form(lowered, kind)

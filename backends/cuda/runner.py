@@ -15,6 +15,7 @@ from streamlang.passes.target import Spread, Variant
 from streamlang.runtime.backend import Cancellation, Options
 from streamlang.runtime.columns import Column, bytes_of, concatenate, empty
 
+from ..listing import by_mapping
 from ..llvm import jit
 from .appetite import Appetite
 from .builds import Build, listing, variant_for
@@ -58,15 +59,12 @@ class CardTask:
         return None
 
     def listing(self, kind: str) -> str | None:
-        usual = spread_for(self.task, None)
+        def form(spread: Spread) -> str | None:
+            return listing(self.task, variant_for(spread, WARP, self._options.checked), kind)
+
+        spreads = [spread_for(self.task, None), *[Spread.LOOPS] * self._has_loops]
         comment = {"llvm": ";", "ptx": "//", "asm": "//"}.get(kind, "#")
-        sections = []
-        for spread in dict.fromkeys([usual, Spread.LOOPS if self._has_loops else usual]):
-            text = listing(self.task, variant_for(spread, WARP, self._options.checked), kind)
-            if text is None:
-                return None
-            sections.append(f"{comment} {self.task.function.name}: {_TITLES[spread]}\n{text}")
-        return "\n".join(sections)
+        return by_mapping(self.task, {x: _TITLES[x] for x in spreads}, comment, form)
 
     def __call__(
         self, batches: Sequence[Column], fixed: Sequence[Column], cancellation: Cancellation

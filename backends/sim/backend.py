@@ -1,6 +1,7 @@
 """A machine file as a backend."""
 
 from collections.abc import Mapping
+from dataclasses import is_dataclass
 from typing import Any
 
 from streamlang.errors import InputError
@@ -30,11 +31,21 @@ class Simulated:
         self.family = FAMILIES[machine.family]
         self.hosts = self.family.hosts
         self.description = machine.description
+        self.named_kernels = self.family.named_kernels(machine)
         self.default_nodes, self.cores = min(machine.nodes, machine.most_nodes), 1 << 20
         self.seconds_per_batch = self.family.cycles_per_batch(machine) / machine.hertz
         self.grain = Grain(
             _SHORTEST_BATCH * self.seconds_per_batch, machine.lanes, not machine.register_bytes
         )
+
+    def has_parameter(self, name: str) -> bool:
+        part: Any = self.machine
+        for key in name.split("."):
+            table = vars(part) if is_dataclass(part) else part
+            if not isinstance(table, Mapping) or key not in table:
+                return False
+            part = table[key]
+        return True
 
     def with_parameters(self, parameters: Mapping[str, Any]) -> "Simulated":
         return Simulated(self.file, parameters)

@@ -1,6 +1,6 @@
 """What one kernel call asks of a machine: its execution, placed, scheduled and timed."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -28,6 +28,11 @@ class Effort:
     tally: Tally
     apart: frozenset[str]  # the kernels that it is for, if not for the whole task
     beside: "Effort | None" = None  # the part of the call that another processor makes
+
+    @property
+    def layout(self) -> Hashable:
+        """Equal for calls that run the same machine code, whatever the memos have forgotten."""
+        return self.core, self.code, self.apart, frozenset(self.placement.memory_of.items())
 
     def bytes_in(self, *roles: str, outputs: bool = False) -> int:
         arrays = self.code.arrays.all.items()

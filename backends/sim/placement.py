@@ -8,6 +8,7 @@ from streamlang.errors import InputError
 from streamlang.ir.nodes import Operand
 from streamlang.ir.types import scalar_of
 
+from ..packing import busiest_first
 from .arrays import Arrays
 from .counting import Counts
 from .description import Core, Memory
@@ -35,9 +36,6 @@ def place(
         if not use.is_ordered:
             indexed |= use.arrays
 
-    def priority(array: Operand) -> tuple[bool, float]:
-        return arrays.all[array].role != "stream", -accesses[array] / max(sizes[array], 1)
-
     def is_too_dear(array: Operand) -> bool:
         """Another processor's array is copied for each call, which pays only if it is reused."""
         calls = sum(counts.times(entry.body) for entry in arrays.entries) if counts else 1
@@ -57,7 +55,8 @@ def place(
         return sizes[array] * buffers * (1 if role == "table" else memory.sharers)
 
     placed = Placement({}, Counter(reserved))
-    for array in sorted(filter(accesses.__contains__, arrays.all), key=priority):
+    wanting = busiest_first(arrays.all, sizes, accesses)
+    for array in sorted(wanting, key=lambda array: arrays.all[array].role != "stream"):
         if arrays.all[array].role in ("parameter", "exchange"):
             continue
         for name, memory in core.memories.items():

@@ -10,16 +10,15 @@ import numpy as np
 
 from streamlang.errors import InputError, KernelError
 from streamlang.ir.layout import columns_of
-from streamlang.ir.printer import format_function
 from streamlang.ir.task import Task
 from streamlang.ir.types import Type
 from streamlang.passes.driver import is_sorted
-from streamlang.passes.notes import format_notes
 from streamlang.passes.target import Spread, Target, Variant
 from streamlang.passes.weights import count_work
 from streamlang.runtime.backend import Cancellation, Options
 from streamlang.runtime.columns import Column, NDArray, Ragged, concatenate
 
+from ..listing import lowered_form
 from ..native.backend import NativeTask
 from ..native.launch import Unsuitable
 from ..native.ordering import are_few_or_long, sort_by_size
@@ -72,12 +71,8 @@ class SimulatedTask:
     def listing(self, kind: str) -> str | None:
         latest = self._latest
         code = latest.code if latest else self.code(self.spread(None))
-        if kind == "ir":
-            return format_function(code.lowered.function)
-        if kind == "notes":
-            return format_notes(code.lowered)
         if kind != "schedule":
-            return None
+            return lowered_form(code.lowered, kind)
         if latest:
             return format_schedule(code, latest.placement, latest.timer, latest.counts)
         sizes = defaultdict(int, code.own_sizes())
@@ -102,9 +97,12 @@ class SimulatedTask:
         for start in starts:
             try:
                 strip = [first[start : start + step], *others]
-                outputs.append(self._run(strip, spread, fixed, cancellation, efforts))
+                output, effort = self._run(strip, spread, fixed, cancellation)
             except KernelError as error:
                 raise error._moved(start * math.prod(map(len, others))) from None
+            outputs.append(output)
+            efforts.append(effort)
+            self._latest = effort
         if copies is None:
             return concatenate(outputs), efforts
         return concatenate(outputs)[copies], [efforts[k] for k in copies.tolist()]
@@ -142,16 +140,15 @@ class SimulatedTask:
         spread: Spread,
         fixed: Sequence[Column],
         cancellation: Cancellation,
-        efforts: list[Effort],
-    ) -> Column:
+    ) -> tuple[Column, Effort]:
         is_first_longer = len(batches[-1]) < min(len(batches[0]), self.lanes)
         side = 0 if is_first_longer and spread is Spread.RECORDS else -1
         with contextlib.suppress(Unsuitable):
-            return self._attempt(self.code(spread, side), batches, fixed, cancellation, efforts)
+            return self._attempt(self.code(spread, side), batches, fixed, cancellation)
         # The host names the fault. If there is none, the lanes' scratch was too much for it.
         NativeTask(self.task, self.options)(batches, fixed, cancellation)
         with contextlib.suppress(Unsuitable):
-            return self._attempt(self.code(Spread.LOOPS), batches, fixed, cancellation, efforts)
+            return self._attempt(self.code(Spread.LOOPS), batches, fixed, cancellation)
         raise InputError(f"'{self.task.function.name}' needs too much scratch to be simulated")
 
     def _attempt(
@@ -160,14 +157,11 @@ class SimulatedTask:
         batches: Sequence[Column],
         fixed: Sequence[Column],
         cancellation: Cancellation,
-        efforts: list[Effort],
-    ) -> Column:
+    ) -> tuple[Column, Effort]:
         order = None
         if is_sorted(self.task, code.variant):
             order, _ = sort_by_size(batches[code.variant.side], code.lowered.lanes)
-        output, self._latest = self.execute(code, batches, order, fixed, cancellation)
-        efforts.append(self._latest)
-        return output
+        return self.execute(code, batches, order, fixed, cancellation)
 
     def execute(
         self,

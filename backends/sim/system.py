@@ -32,6 +32,11 @@ class System(Generic[M]):
         return SimulatedTask(machine, task, options)
 
     @classmethod
+    def named_kernels(cls, machine: M) -> dict[str, str]:
+        """The kernels that its parameters name, each with the parameter that does."""
+        return {}
+
+    @classmethod
     def cycles_per_batch(cls, machine: M) -> float:
         """About what a batch costs besides its kernel, for the planner. It is never 0."""
         raise NotImplementedError

@@ -42,6 +42,9 @@ class Tally:
     def cycles(self) -> int:
         return self.limits.total()
 
+    def copy(self) -> "Tally":
+        return Tally(**{name: own.copy() for name, own in vars(self).items()})
+
     def add(self, other: "Tally", times: int = 1) -> None:
         for name, own in vars(self).items():
             for key, count in getattr(other, name).items():

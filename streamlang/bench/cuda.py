@@ -2,17 +2,15 @@
 
 import io
 import tempfile
-import time
-from collections.abc import Callable, Iterator, Sequence
-from functools import cache
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 import click
 
 from ..app import App, Job
 from ..compiler import compile
 from ..errors import Error
+from ..report.recording import Recorder
 from ..report.timing import Measurement
 from ..runtime.plugins import load_plugin
 
@@ -46,31 +44,21 @@ class _Contender:
 
     def __init__(self, app: App, inputs: Sequence[str], backend: str) -> None:
         self._app, self._inputs = app, inputs
-        self._compile = cache(lambda program: compile(program, backend, nodes=1))
+        self._recorder = Recorder(lambda program: compile(program, backend, nodes=1))
         self.seconds: list[float] = []
 
     def run(self) -> bytes:
-        self.seconds.append(0)
+        self._recorder.clear()
         defaults = click.Command("", params=[*self._app.options]).make_context("", []).params
         job = Job(
             inputs=self._inputs,
             options=defaults,
             format=self._app.formats[0],
             output=(output := io.BytesIO()),
-            compile=self._timed,
+            compile=self._recorder,
             progress=lambda _: None,
         )
         self._app.run(job)
+        assert self._recorder.report
+        self.seconds.append(self._recorder.report["seconds"])
         return output.getvalue()
-
-    def _timed(self, program: Any) -> Callable[..., Any]:
-        executable = self._compile(program)
-
-        def call(*args: Any, **keywords: Any) -> Any:
-            started = time.perf_counter()
-            try:
-                return executable(*args, **keywords)
-            finally:
-                self.seconds[-1] += time.perf_counter() - started
-
-        return call

@@ -6,12 +6,11 @@ from functools import partial
 from inspect import BoundArguments
 from typing import TYPE_CHECKING, Any
 
-from ..compiler import compile
+from ..compiler import compile, functions_in
 from ..errors import InputError
 from ..executable import Executable
-from ..ir.nodes import Compute, Function
-from ..ir.task import Task
-from ..ir.walk import functions_of, walk
+from ..ir.nodes import Compute
+from ..ir.walk import walk
 from ..lang.program import Program
 from ..runtime.reports import Report
 from . import exports, page
@@ -132,12 +131,5 @@ def _reusable(value: Any) -> Any:
 
 
 def _uses_fastmath(executable: Executable) -> bool:
-    held = [value for node in executable.graph for value in vars(node).values()]
-    roots = [x.function if isinstance(x, Task) else x for x in held]
-    return any(
-        isinstance(statement, Compute) and statement.fast
-        for root in roots
-        if isinstance(root, Function)
-        for function in functions_of(root)
-        for statement in walk(function.body.body)
-    )
+    statements = (x for each in functions_in(executable.graph) for x in walk(each.body.body))
+    return any(isinstance(x, Compute) and x.fast for x in statements)

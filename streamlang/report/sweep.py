@@ -8,9 +8,9 @@ from itertools import product
 from numbers import Integral
 from typing import Any, NamedTuple, TypeAlias
 
-from ..errors import Error, InputError, suggestion
+from ..compiler import check_strategy
+from ..errors import Error, InputError
 from ..pictures.style import counted
-from ..plan.strategies import STRATEGIES
 from ..runtime.backend import Configurable, Distributed, find_backend, on_cluster
 from ..runtime.limits import available_cores
 from ..runtime.reports import Report, with_speedups
@@ -61,7 +61,7 @@ def configurations(
     asked = _USUAL_STRATEGIES if strategies is None else strategies
     strategy_names = _distinct(asked, "strategies", str, "names")
     found = {name: find_backend(name) for name in backend_names}
-    settable = [name for name, backend in found.items() if isinstance(backend, Configurable)]
+    settable = {name: x for name, x in found.items() if isinstance(x, Configurable)}
     if machine and not settable:
         find_backend(backend_names[0], machine)  # which refuses them
     schedulers = {name: scheduler for name, x in found.items() if isinstance(x, Distributed)}
@@ -70,9 +70,7 @@ def configurations(
     if min(counts) < 1:
         raise InputError(f"a node count must be at least 1, not {min(counts)}")
     for name in strategy_names:
-        if name not in STRATEGIES:
-            known = f"{suggestion(name, STRATEGIES)}the strategies are {', '.join(STRATEGIES)}"
-            raise InputError(f"there is no strategy '{name}': {known}")
+        check_strategy(name)
     plans = [
         (int(count), name)
         for count in sorted(counts)
@@ -84,12 +82,28 @@ def configurations(
             Configuration(
                 backend, count, name, pin if count > 1 else None, *variant, schedulers.get(backend)
             )
-            for variant in _machines(machine if backend in settable else None)
+            for variant in _machines(_parameters_of(backend, settable, machine))
             for count, name in [(1, "single"), *plans]
             if count > 1 or name == "single" or found[backend].hosts
         ]
         for backend in backend_names
     ]
+
+
+def _parameters_of(
+    backend: str, settable: Mapping[str, Configurable], machine: Mapping[str, Any] | None
+) -> Mapping[str, Any] | None:
+    """A parameter is for the backends that have it. One that none has is put to all, to refuse."""
+    if backend not in settable:
+        return None
+    if not isinstance(machine, Mapping):
+        return machine
+
+    def is_own(name: str) -> bool:
+        owners = [key for key, each in settable.items() if each.has_parameter(name)]
+        return backend in owners or not owners
+
+    return {name: value for name, value in machine.items() if is_own(str(name))}
 
 
 def _machines(machine: Mapping[str, Any] | None) -> list[tuple[Mapping[str, Any] | None, str]]:

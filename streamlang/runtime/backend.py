@@ -90,6 +90,8 @@ class Backend(Machine, Protocol):
 
 @runtime_checkable
 class Configurable(Backend, Protocol):
+    def has_parameter(self, name: str) -> bool: ...
+
     def with_parameters(self, parameters: Mapping[str, Any]) -> Backend: ...
 
 
@@ -103,6 +105,8 @@ class SelfScheduling(Backend, Protocol):
 @runtime_checkable
 class Simulator(SelfScheduling, Configurable, Protocol):
     """A backend whose time is simulated."""
+
+    named_kernels: dict[str, str]  # that its parameters name, each with the parameter
 
     def check_nodes(self, nodes: int) -> None: ...
 

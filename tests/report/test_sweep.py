@@ -92,3 +92,14 @@ def test_a_disagreement_in_any_repeat_names_both_configurations(run):
     words = "parallel on 2 native nodes disagrees with single on 1 native node: 1 for 0"
     with pytest.raises(sl.Error, match=words):
         run("native", lambda nodes, turn: 0.01, lambda nodes, turn: int((nodes, turn) == (2, 6)))
+
+
+def test_a_parameter_goes_to_the_backends_that_have_it():
+    machine = {"vectorise": [False, True], "units.adder": 2, "clock_mhz": 500, "misspelt": 1}
+    groups = configurations(["native", "cell", "imagine"], 1, "single", None, machine)
+    common = {"clock_mhz": 500, "misspelt": 1}  # the second is for each to refuse
+    assert [[each.machine for each in group] for group in groups] == [
+        [None],
+        [{"vectorise": False, **common}, {"vectorise": True, **common}],
+        [{"units.adder": 2, **common}],
+    ]

@@ -53,6 +53,10 @@ class Cell(System[CellMachine]):
         return CellTask(machine, task, options)
 
     @classmethod
+    def named_kernels(cls, machine: CellMachine) -> dict[str, str]:
+        return dict.fromkeys(sorted(machine.offloaded - {"everything", "nothing"}), "offload")
+
+    @classmethod
     def cycles_per_batch(cls, machine: CellMachine) -> float:
         """A signal to the SPE, and one back."""
         signal = machine.dma_latency if machine.signalling == "dma" else machine.mailbox_cycles
@@ -135,8 +139,7 @@ class Cell(System[CellMachine]):
             calls = _offloads(on_ppe, effort) if on_ppe else number == 0
             staged, copies = 0 if on_ppe else effort.staged_records, _copied_for_each_call(effort)
             wait += calls * self._transfer(sum(copies), len(copies))
-            tally = Tally()
-            tally.add(effort.tally)
+            tally = effort.tally.copy()
             tally.traffic[self.machine.home] += staged + calls * sum(copies)
             self.ledger.ran(node, name, tally, effort, calls if on_ppe else 1)
             spe.add(tally)

@@ -43,6 +43,10 @@ class CellMachine(Machine):
     task_switch_cycles: Cycles
     ppe: Core
 
+    @property
+    def offloaded(self) -> set[str]:
+        return {name.strip() for name in self.offload.split("+")}
+
     def check(self) -> None:
         if not self.branch_free and _COMPARE not in self.routines | self.instructions:
             raise WrongKey(("routines", _COMPARE), "is missing: branch_free = false needs it")
@@ -66,7 +70,7 @@ class CellTask(SimulatedTask):
     def __init__(self, machine: CellMachine, task: Task, options: Options) -> None:
         super().__init__(machine, task, options)
         *callees, root = functions_of(task.function)
-        named = {name.strip() for name in machine.offload.split("+")}
+        named = machine.offloaded
         is_whole = not named.isdisjoint(("everything", root.name))
         self.apart = frozenset(() if is_whole else (x.name for x in callees if x.name in named))
         self.ppe = machine.ppe

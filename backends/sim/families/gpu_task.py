@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
+from typing import NamedTuple
 
 from streamlang.errors import KernelError
 from streamlang.ir.nodes import Statement
@@ -19,7 +20,7 @@ from ..execution import Counted, Execution
 from ..recent import Recent
 from ..runner import SimulatedTask
 from .cpu import memory_traffic
-from .gpu_blocks import Block, block_of, shape_of
+from .gpu_blocks import Block, Shape, block_of, shape_of
 from .gpu_launch import cycles_when_full
 from .gpu_memory import GpuMachine, Request, requests_of
 
@@ -29,12 +30,18 @@ class GpuEffort(Effort):
     block: Block
 
 
+class _Sample(NamedTuple):
+    effort: Effort
+    trace: NDArray
+
+
 @lru_cache(maxsize=64)
 def _shared_among(machine: GpuMachine, sharers: int) -> Core:
     memories = {name: replace(x, sharers=sharers) for name, x in machine.memories.items()}
     return replace(machine, memories=memories)
 
 
+_requests: Recent[dict[Statement, Request]] = Recent(512)
 _efforts: Recent[GpuEffort] = Recent(512)
 
 
@@ -53,7 +60,7 @@ class GpuTask(SimulatedTask):
         self.begin_run()
 
     def begin_run(self) -> None:
-        self._requests: Recent[dict[Statement, Request]] = Recent(64)
+        self._samples: Recent[_Sample] = Recent(64)
 
     def spread(self, batches: Sequence[Column] | None) -> Spread:
         return spread_for(self.task, batches)
@@ -66,16 +73,19 @@ class GpuTask(SimulatedTask):
         shape = shape_of(self.machine, effort_of(_shared_among(self.machine, 1 << 30), code, run))
         sharers = shape.resident * (1 if code.variant.spread is Spread.LOOPS else shape.warps)
         effort = effort_of(_shared_among(self.machine, sharers), code, run)
-        return _efforts.get(effort, lambda: self._with_block(effort, run.trace))
+        shape = shape_of(self.machine, effort)
+        # Calls of like size use memory alike, so this run's first stands for them all.
+        kind = effort.layout, shape, effort.tally.cycles.bit_length()
+        sample = self._samples.get(kind, lambda: _Sample(effort, run.trace))
+        return _efforts.get(
+            (effort, sample.effort), lambda: self._with_block(effort, shape, sample)
+        )
 
-    def _with_block(self, effort: Effort, trace: NDArray) -> GpuEffort:
-        machine, shape = self.machine, shape_of(self.machine, effort)
-        warps = shape.warps * shape.resident
+    def _with_block(self, effort: Effort, shape: Shape, sample: _Sample) -> GpuEffort:
+        machine, warps = self.machine, shape.warps * shape.resident
         copies = shape.resident if effort.code.variant.spread is Spread.LOOPS else warps
-        # Calls of like size use memory alike, so the first one's addresses stand for them all.
-        key = effort.timer, shape, effort.tally.cycles.bit_length()
-        requests = self._requests.get(
-            key, lambda: requests_of(machine, effort, trace, warps, copies)
+        requests = _requests.get(
+            sample.effort, lambda: requests_of(machine, *sample, warps, copies)
         )
         return GpuEffort(**vars(effort), block=block_of(machine, effort, shape, requests))
 

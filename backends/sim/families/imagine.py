@@ -74,8 +74,8 @@ class Imagine(System[ImagineMachine]):
     def _prepare(self, node: int, name: str, effort: Effort) -> _Prepared:
         chip, machine = self.chips[node], self.machine
         loads = [effort.staged("stream", "record")]
-        if chip.resident != (name, effort.timer):
-            chip.resident = name, effort.timer
+        if chip.resident != (name, effort.layout):
+            chip.resident = name, effort.layout
             code = min(effort.timer.code_size, machine.code_store) * machine.bundle_bytes
             loads += [code, effort.staged("table")]
         issued = self._issue(node, sum(map(bool, loads)))
@@ -99,8 +99,7 @@ class Imagine(System[ImagineMachine]):
         return stores
 
     def _kernel(self, node: int, name: str, effort: Effort) -> Process:
-        chip, tally = self.chips[node], Tally()
-        tally.add(effort.tally)
+        chip, tally = self.chips[node], effort.tally.copy()
         calls = max(1, math.ceil(effort.records / (self.machine.records_per_call or math.inf)))
         tally.limits[_START] += calls * self.machine.kernel_start_cycles
         with chip.clusters.request() as turn:

@@ -19,7 +19,6 @@ from ..effort import Effort
 from ..ledger import Process
 from ..runner import SimulatedTask
 from ..system import Port, System
-from ..timing import Tally
 from .ixp_commands import Group, groups_of
 from .ixp_queues import Demand, IxpMachine, slowdown
 
@@ -79,8 +78,7 @@ class Ixp(System[IxpMachine]):
         yield from self.ledger.waiting(node, "the XScale", dispatched)
         commands, computing = Counter[Group](), 0
         for effort in efforts:
-            own, tally = groups_of(effort, self.machine), Tally()
-            tally.add(effort.tally)
+            own, tally = groups_of(effort, self.machine), effort.tally.copy()
             tally.limits["issuing commands"] = (
                 sum(group.commands * count for group, count in own.items())
                 * self.machine.command_cycles

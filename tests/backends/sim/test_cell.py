@@ -7,6 +7,7 @@ from machines import only_kernel, reporter
 from streamlang.backends.sim.families import cell
 
 import streamlang as sl
+from streamlang.compiler import compiler_for
 
 report = reporter("cell")
 Row = sl.Array[sl.f64]
@@ -111,7 +112,7 @@ def test_a_few_rounds_are_within_3_percent_of_playing_every_offload(monkeypatch)
 
 def test_code_and_data_share_the_local_store_and_the_rest_goes_by_dma():
     small, large = (report(settled, rows(1, n)) for n in (25, 1000))
-    places = [only_kernel(x)["placement"]["scratch at line 26 of settle"] for x in (small, large)]
+    places = [only_kernel(x)["placement"]["scratch at line 27 of settle"] for x in (small, large)]
     assert places == ["local_store", "main"]
     assert 8000 < small["per_node"][0]["memory_peaks"]["local_store"] < 256 << 10
     assert large["per_node"][0]["bytes_moved"]["main"] > 60 * 2 * 320_000
@@ -122,3 +123,12 @@ def test_eight_spes_share_the_memorys_bandwidth():
         report(cubes, np.ones(400_000), nodes=8, memory_bytes_per_cycle=n) for n in (8, 4)
     )
     assert halved["cycles"] == pytest.approx(2 * usual["cycles"], rel=0.1)
+
+
+def test_a_kernel_to_offload_must_be_in_one_of_an_apps_programs():
+    with pytest.raises(
+        sl.InputError, match="'offload' names no kernel 'decai': did you mean 'decay'"
+    ):
+        report(settled, rows(1), offload="settle+decai")
+    of_one_app = compiler_for([cubes, settled], "cell", 1, "single", machine={"offload": "decay"})
+    assert "on the PPE" in next(iter(of_one_app(cubes).run([2]).report["kernels"]))

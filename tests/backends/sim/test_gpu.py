@@ -192,3 +192,13 @@ def test_a_run_does_not_inherit_the_addresses_of_the_one_before():
         only_kernel(exe.run(np.arange(2000, dtype="i4") * step, table).report) for step in (1, 32)
     )
     assert scattered["transactions_per_request"] > 10 * ordered["transactions_per_request"]
+
+
+def test_a_calls_time_does_not_depend_on_earlier_runs():
+    """Two strips of one size: the first one's addresses stand for both, but only in that run."""
+    table, strip = np.zeros(1 << 16, np.int32), 1 << 16
+    scattered, near = np.random.default_rng(2).permutation(strip), np.arange(strip)
+    both = report(lookups, np.concatenate([scattered, near]), table, strategy="single")
+    alone = report(lookups, near, table, strategy="single")
+    assert only_kernel(both)["transactions_per_request"] > 5
+    assert only_kernel(alone)["transactions_per_request"] == 1
