@@ -1,22 +1,29 @@
 """Commands whose first word is an app, which brings options of its own."""
 
+import contextlib
 import re
-from collections.abc import Callable
+import shlex
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from .parameters import set_option
+from ..errors import InputError
 
 if TYPE_CHECKING:
     from ..app import App
-    from ..executable import Executable
+
+
+def is_user_program(name: str) -> bool:
+    return name.endswith(".py") or ".py:" in name
 
 
 def find_app(name: str) -> "App":
     from ..runtime.plugins import load_plugin
 
-    if name.endswith(".py") or ".py:" in name:
+    if is_user_program(name):
         from .user_program import user_app
 
         return user_app(name)
@@ -30,8 +37,23 @@ class ForEachApp(click.Group):
     def __init__(
         self, name: str, command_for: Callable[[str, "App"], click.Command], **settings: Any
     ) -> None:
-        super().__init__(name, subcommand_metavar="APP [INPUT]... [OPTIONS]", **settings)
+        super().__init__(name, options_metavar="", **settings)
         self.command_for = command_for
+
+    def parse_args(self, context: click.Context, args: list[str]) -> list[str]:
+        try:
+            return super().parse_args(context, args)
+        except click.NoSuchOption as error:
+            order = f"streamlang {self.name} APP {error.option_name} ..."
+            raise InputError(f"name the app before any option, as in: {order}") from None
+
+    def format_commands(self, context: click.Context, formatter: click.HelpFormatter) -> None:
+        """By name alone, since importing every app for its summary is slow."""
+        formatter.write_paragraph()
+        formatter.write_text(
+            f"APP is {', '.join(self.list_commands(context))}, or FILE.py:PROGRAM for a program of "
+            f"your own. For its options: streamlang {self.name} APP --help"
+        )
 
     def list_commands(self, context: click.Context) -> list[str]:
         from ..runtime.plugins import plugins
@@ -59,51 +81,21 @@ class AppCommand(click.Command):
         return rest
 
 
-def plan_options() -> list[click.Option]:
-    """The options that `compile_as` takes."""
-    from ..plan.strategies import STRATEGIES
-
-    return [
-        click.Option(
-            ["--backend"],
-            default="native",
-            show_default=True,
-            help="One from `list`, or a machine file.",
-        ),
-        click.Option(["--nodes"], type=int, help="How many nodes.  [default: the cores available]"),
-        click.Option(
-            ["--strategy"], type=click.Choice(STRATEGIES), default="auto", show_default=True
-        ),
-        pin_option(),
-        set_option(),
-        scheduler_option(),
-    ]
+@contextlib.contextmanager
+def inputs_or_example(name: str, app: "App", inputs: Sequence[str]) -> Iterator[Sequence[str]]:
+    if inputs.count("-") > 1:
+        raise InputError("only one input can be standard input")
+    if inputs:
+        if not sum(not x.startswith("[") for x in app.inputs) <= len(inputs) <= len(app.inputs):
+            raise InputError(f"{name} takes {' '.join(app.inputs)}, but was given {len(inputs)}")
+        yield inputs
+    else:
+        with tempfile.TemporaryDirectory() as folder:
+            yield app.example(Path(folder))
 
 
-def scheduler_option() -> click.Option:
-    summary = "For dask: a scheduler's address or file.  [default: a local cluster]"
-    return click.Option(["--scheduler"], metavar="ADDRESS", help=summary)
-
-
-def pin_option() -> click.Option:
-    def parse(
-        _context: click.Context, _option: click.Parameter, texts: list[str]
-    ) -> dict[str, int]:
-        pairs = [text.rpartition("=") for text in texts]
-        if not all(name and node.isdecimal() for name, _, node in pairs):
-            raise click.BadParameter("write it as KERNEL=NODE, as in --pin smooth=1")
-        return {name: int(node) for name, _, node in pairs}
-
-    summary = "Put a kernel on one node. May be repeated."
-    return click.Option(
-        ["--pin"], multiple=True, callback=parse, metavar="KERNEL=NODE", help=summary
-    )
-
-
-def compile_as(app: "App", options: dict[str, Any]) -> Callable[[Any], "Executable"]:
-    """Takes the plan's options out of `options`, and gives `sl.compile` with those."""
-    from ..compiler import compiler_for
-
-    keys = "backend", "nodes", "strategy", "pin", "machine", "scheduler"
-    settings = {key: options.pop(key) for key in keys}
-    return compiler_for(app.programs(options) if settings["pin"] else (), **settings)
+def example_line(command: str, name: str, app: "App", options: str) -> str:
+    """For the end of an app's help. Only a bundled app can do without inputs."""
+    needs_inputs = is_user_program(name) and command != "compile"
+    inputs = [x for x in app.inputs if needs_inputs and not x.startswith("[")]
+    return " ".join(["\b\nExample: streamlang", command, shlex.quote(name), *inputs, options])

@@ -1,6 +1,5 @@
 """`streamlang bench`."""
 
-import contextlib
 import dataclasses
 import importlib
 import json
@@ -10,9 +9,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ..errors import InputError
-from ..report.output import open_output
-from .apps import find_app
+from ..errors import InputError, suggestion
+from .apps import find_app, is_user_program
+from .destinations import open_destinations
 
 if TYPE_CHECKING:
     from ..report.timing import Measurement
@@ -23,31 +22,39 @@ _FORMAT_VERSION = 1
 
 
 @click.command()
-@click.argument("app", required=False)
+@click.argument("name", required=False)
 @click.argument("inputs", nargs=-1)
 @click.option("--json", "json_file", metavar="FILE", help="Also write the figures here.")
-def bench(app: str | None, inputs: Sequence[str], json_file: str | None) -> None:
-    """Times an app, `kernels`, `graphs`, `recurrences` or `startup` against peers; by default, all.
+def bench(name: str | None, inputs: Sequence[str], json_file: str | None) -> None:
+    """Times streamlang against other tools.
 
-    `cuda` times apps on a GPU against one core, `dask` two workers against two threads, and
-    `scaling` each app on ten times the input.
+    NAME is an app, or kernels, graphs, recurrences or startup; by default, all of those. Three
+    more run only by name: cuda times a GPU against one core, dask two workers against two
+    threads, and scaling each app on ten times the input. Most need the peers from
+    pip install 'streamlang[bench]'.
 
-    Example: streamlang bench align queries.fa targets.fa.gz
+    \b
+    Example: streamlang bench align queries.fa targets.fa --json align.json
     """
     from ..runtime.plugins import plugins
 
-    with open_output(json_file, inputs) if json_file else contextlib.nullcontext() as file:
+    with open_destinations({"json": json_file}, inputs) as files:
         rows = []
-        for name in [app] if app else [*_USUAL, *plugins("app")]:
-            for row in _measure(name, inputs):
-                click.echo(_describe(row))
+        for each in [name] if name else [*_USUAL, *plugins("app")]:
+            for row in _measure(each, inputs):
+                click.echo(_describe(row), err=json_file == "-")
                 rows.append(dataclasses.asdict(row) | {"ratio": row.ratio, "met": row.met})
-        if file:
+        if files:
             document = {"version": _FORMAT_VERSION, "machine": platform.platform(), "rows": rows}
-            file.write(json.dumps(document, indent=2).encode() + b"\n")
+            files["json"].write(json.dumps(document, indent=2).encode() + b"\n")
 
 
 def _measure(name: str, inputs: Sequence[str]) -> Iterator["Measurement"]:
+    from ..runtime.plugins import plugins
+
+    if name not in (known := [*_OWN, *plugins("app")]) and not is_user_program(name):
+        hint = f"{suggestion(name, known)}the benchmarks are {', '.join(known)}"
+        raise InputError(f"there is no benchmark '{name}': {hint}")
     try:
         if name in _OWN and inputs:
             raise InputError(f"the {name} benchmark takes no inputs")

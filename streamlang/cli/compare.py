@@ -2,20 +2,16 @@
 
 import contextlib
 import io
-import os
 import sys
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from ..errors import InputError
-from ..report.output import open_output
-from .apps import AppCommand, ForEachApp, pin_option, scheduler_option
-from .parameters import set_option
+from .apps import AppCommand, ForEachApp, example_line, inputs_or_example, is_user_program
+from .destinations import open_destinations, plot_format
+from .plan_options import pin_option, scheduler_option, set_option
 from .progress import ProgressBar
-from .run import inputs_or_example
 
 if TYPE_CHECKING:
     from ..app import App
@@ -30,7 +26,6 @@ _FILES = {
     "html": "Write a page with the table, charts, graphs and timelines here.",
     "trace": "Write the timelines here, for Perfetto.",
 }
-_PLOT_FORMATS = ("png", "svg", "pdf")
 
 
 class _Listed(click.Option):
@@ -45,19 +40,32 @@ class _Listed(click.Option):
 
 
 def _command_for(name: str, app: "App") -> click.Command:
+    # The app's results are not kept, so `--plot` and the like are the comparison's.
+    hidden: list[click.Parameter] = [x for x in app.options if x.name in _FILES]
+    defaults = click.Command(name, params=hidden).make_context(name, []).params
+
     def callback(**given: Any) -> None:
+        given |= defaults
         files = {kind: given.pop(f"{kind}_file") for kind in _FILES}
         _compare(name, app, {kind: x for kind, x in files.items() if x is not None}, **given)
 
     params = [
         click.Argument(["inputs"], nargs=-1, metavar=" ".join(app.inputs)),
-        *app.options,
+        *(option for option in app.options if option not in hidden),
         _Listed(
-            "--backend", "B,B", "From `list`, or machine files.  [default: native]", click.STRING
+            "--backend",
+            "B,B",
+            "From `streamlang list`, or machine files.  [default: native]",
+            click.STRING,
         ),
-        _Listed("--nodes", "N,N", "[default: 1, 2, 4, ... up to the cores available]", click.INT),
         _Listed(
-            "--strategy", "S,S", "[default: parallel,pipelined,dynamic,hybrid,auto]", click.STRING
+            "--nodes", "N,N", "Node counts.  [default: 1, 2, 4, ... up to the cores]", click.INT
+        ),
+        _Listed(
+            "--strategy",
+            "S,S",
+            "Strategies.  [default: parallel,pipelined,dynamic,hybrid,auto]",
+            click.STRING,
         ),
         pin_option(),
         set_option(sweeps=True),
@@ -67,15 +75,18 @@ def _command_for(name: str, app: "App") -> click.Command:
             for kind, help in _FILES.items()
         ),
     ]
-    return AppCommand(name, params=params, callback=callback, help=app.summary)
+    example = example_line("compare", name, app, "--nodes 1,2 --strategy parallel,dynamic")
+    return AppCommand(name, params=params, callback=callback, help=app.summary, epilog=example)
 
 
 compare = ForEachApp(
     "compare",
     _command_for,
+    subcommand_metavar="APP [INPUT]... [OPTIONS]",
     help="""Times an app on several backends, node counts and strategies.
 
-    Example: streamlang compare align --nodes 1,2,4 --strategy parallel,dynamic --html page.html
+    \b
+    Example: streamlang compare route --nodes 1,2 --html page.html
     """,
 )
 
@@ -99,38 +110,16 @@ def _compare(
     from ..report.terminal import encodable
 
     groups = configurations(backend or "native", nodes, strategy, pin or None, machine, scheduler)
-    check_files(files)
     with contextlib.ExitStack() as stack:
         inputs = stack.enter_context(inputs_or_example(name, app, inputs))
         sources = [*inputs, name.rpartition(":")[0] or name]
-        opened = {kind: stack.enter_context(open_output(x, sources)) for kind, x in files.items()}
+        opened = stack.enter_context(open_destinations(files, sources))
         with contextlib.closing(ProgressBar("compare")) as bar:
             comparison = Comparison(name, _rows(name, app, inputs, options, groups, bar.update))
         for kind, file in opened.items():
             file.write(_rendered(comparison, kind, files[kind]))
-            file.flush()  # a full disk is then met before any file takes its place
     stream = sys.stderr if "-" in files.values() else sys.stdout
     print(encodable(str(comparison), stream.encoding), file=stream)
-
-
-def check_files(files: Mapping[str, str]) -> None:
-    from ..pictures.drawing import require_matplotlib
-
-    kinds_by_place: dict[str, str] = {}
-    for kind, name in files.items():
-        if not name or name.endswith(os.sep):
-            raise InputError(f"--{kind} needs the name of a file, not '{name}'")
-        other = kinds_by_place.setdefault(name if name == "-" else os.path.realpath(name), kind)
-        if other != kind:
-            raise InputError(f"--{other} and --{kind} cannot both write to {name}")
-    if "plot" in files:
-        if plot_format(files["plot"]) not in _PLOT_FORMATS:
-            raise InputError(f"{files['plot']}: a plot's name must end in .png, .svg or .pdf")
-        require_matplotlib()
-
-
-def plot_format(name: str) -> str:
-    return "png" if name == "-" else Path(name).suffix[1:].lower()
 
 
 def _rows(
@@ -141,7 +130,7 @@ def _rows(
     groups: Sequence[Sequence["Configuration"]],
     progress: "Progress",
 ) -> list["Report"]:
-    if not (name.endswith(".py") or ".py:" in name):
+    if not is_user_program(name):
         from .app_sweep import sweep_app
 
         return sweep_app(app, inputs, options, groups, progress)

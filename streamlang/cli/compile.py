@@ -4,8 +4,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ..report.output import open_output
-from .apps import ForEachApp, compile_as, plan_options
+from ..errors import InputError
+from .apps import ForEachApp, example_line
+from .destinations import open_destinations
+from .plan_options import compile_as, plan_options
 
 if TYPE_CHECKING:
     from ..app import App
@@ -22,27 +24,39 @@ def _picture(plan: dict[str, Any], name: str) -> bytes:
 
 def _command_for(name: str, app: "App") -> click.Command:
     def callback(*, emit: str, output: str, **options: Any) -> None:
-        executables = list(map(compile_as(app, options), app.programs(options)))
-        with open_output(output) as file:
-            if emit == "graph" and output.lower().endswith((".svg", ".png")):
-                file.write(_picture(executables[0].plan.describe(), output.lower()))
+        is_picture = output.lower().endswith((".svg", ".png"))
+        if is_picture and emit != "graph":
+            raise InputError(f"{output}: only --emit graph makes a picture, and {emit} is text")
+        with open_destinations({"output": output}, [name.rpartition(":")[0] or name]) as files:
+            executables = list(map(compile_as(app, options), app.programs(options)))
+            if is_picture:
+                files["output"].write(_picture(executables[0].plan.describe(), output.lower()))
             else:
-                file.write("\n".join(each.emit(emit) for each in executables).encode())
+                files["output"].write("\n".join(x.emit(emit) for x in executables).encode())
 
     params: list[click.Parameter] = [
         *app.options,
         *plan_options(),
-        click.Option(["--emit"], type=click.Choice(_KINDS), default="notes", show_default=True),
+        click.Option(
+            ["--emit"],
+            type=click.Choice(_KINDS),
+            default="notes",
+            show_default=True,
+            help="What to show.",
+        ),
         click.Option(["-o", "--output"], default="-", metavar="FILE", help=_OUTPUT),
     ]
-    return click.Command(name, params=params, callback=callback, help=app.summary)
+    example = example_line("compile", name, app, "--nodes 2 --emit plan")
+    return click.Command(name, params=params, callback=callback, help=app.summary, epilog=example)
 
 
 compile_command = ForEachApp(
     "compile",
     _command_for,
+    subcommand_metavar="APP [OPTIONS]",
     help="""Shows what an app compiles to.
 
-    Example: streamlang compile mine.py:distances --emit notes
+    \b
+    Example: streamlang compile route --emit asm -o route.s
     """,
 )

@@ -17,6 +17,8 @@ from .reproduce import reproduce
 from .run import run
 
 _BAD_INPUT, _INTERRUPTED, _CLOSED_PIPE = 2, 130, 141
+# Compiling makes objects by the million. At Python's usual pace, an eighth of it is collecting.
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
 @click.group(
@@ -25,7 +27,11 @@ _BAD_INPUT, _INTERRUPTED, _CLOSED_PIPE = 2, 130, 141
 )
 @click.version_option(__version__, prog_name="streamlang")
 def cli() -> None:
-    """Runs and inspects stream programs. APP is a bundled app or FILE.py:PROGRAM."""
+    """Runs and inspects stream programs: the bundled apps, and your own.
+
+    \b
+    Example: streamlang run align --top 1
+    """
 
 
 @cli.command("list")
@@ -56,13 +62,18 @@ def _stop(message: str, status: int) -> NoReturn:
 def main() -> None:
     # No command multiplies matrices, and starting OpenBLAS's threads slows NumPy's import.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)  # collecting garbage on the way out takes a fifth of a short run
     try:
         cli.main(prog_name="streamlang", standalone_mode=False)
         sys.stdout.flush()
-    except click.ClickException as error:
+    except click.exceptions.NoArgsIsHelpError as error:
         error.show()
-        sys.exit(error.exit_code)
+        sys.exit(_BAD_INPUT)
+    except click.ClickException as error:
+        context = getattr(error, "ctx", None)
+        hint = f" (see {context.command_path} --help)" if context else ""
+        _stop(error.format_message().removesuffix(".") + hint, _BAD_INPUT)
     except (click.Abort, KeyboardInterrupt):
         _stop("interrupted", _INTERRUPTED)
     except BrokenPipeError:

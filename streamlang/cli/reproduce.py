@@ -8,9 +8,8 @@ from typing import Any
 
 import click
 
-from ..report.output import open_output
-from .compare import check_files, plot_format
-from .parameters import set_option
+from .destinations import open_destinations, plot_format
+from .plan_options import set_option
 from .progress import ProgressBar
 
 _FORMAT_VERSION = 1
@@ -23,24 +22,24 @@ _FORMAT_VERSION = 1
 def reproduce(
     name: str, json_file: str | None, plot: str | None, machine: Mapping[str, Any]
 ) -> None:
-    """Repeats a published study on its simulated machine. `list` names the papers.
+    """Repeats a published study on its simulated machine.
 
+    NAME is a paper from `streamlang list`.
+
+    \b
     Example: streamlang reproduce imagine --plot speedups.png
     """
     from ..report.paper import lines_of, picture_of
     from ..runtime.plugins import load_plugin
 
     paper = load_plugin("paper", name)
-    files = {kind: x for kind, x in (("json", json_file), ("plot", plot)) if x is not None}
-    check_files(files)
-    with contextlib.ExitStack() as stack:
-        opened = {kind: stack.enter_context(open_output(x)) for kind, x in files.items()}
+    with open_destinations({"json": json_file, "plot": plot}) as opened:
         with contextlib.closing(ProgressBar(name)) as bar:
             values = paper.simulate(machine, bar.update)
         if "json" in opened:
             document = {"version": _FORMAT_VERSION, **values}
             opened["json"].write(json.dumps(document, indent=2).encode() + b"\n")
-        if "plot" in opened:
-            opened["plot"].write(picture_of(paper, values, plot_format(files["plot"])))
-    stream = sys.stderr if "-" in files.values() else sys.stdout
+        if plot:
+            opened["plot"].write(picture_of(paper, values, plot_format(plot)))
+    stream = sys.stderr if "-" in (json_file, plot) else sys.stdout
     print(*lines_of(paper, values), sep="\n", file=stream)

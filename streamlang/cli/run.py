@@ -2,16 +2,14 @@
 
 import contextlib
 import json
-import tempfile
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from ..errors import InputError
-from ..report.output import open_output
-from .apps import AppCommand, ForEachApp, compile_as, plan_options
+from .apps import AppCommand, ForEachApp, example_line, inputs_or_example
+from .destinations import open_destinations
+from .plan_options import compile_as, plan_options
 from .progress import ProgressBar
 
 if TYPE_CHECKING:
@@ -26,35 +24,30 @@ def _command_for(name: str, app: "App") -> click.Command:
         click.Argument(["inputs"], nargs=-1, metavar=" ".join(app.inputs)),
         *app.options,
         *plan_options(),
-        click.Option(["--format"], type=click.Choice(app.formats), default=app.formats[0]),
+        click.Option(
+            ["--format"],
+            type=click.Choice(app.formats),
+            default=app.formats[0],
+            show_default=True,
+            help="The form of the results.",
+        ),
         click.Option(["-o", "--output"], default="-", metavar="FILE", help="Write results here."),
         click.Option(["--report"], metavar="FILE", help="Write the timing report here, as JSON."),
     ]
-    example = f"\b\nExample: streamlang run {name} {app.usage or ' '.join(app.inputs)}"
-    return AppCommand(name, params=params, callback=callback, help=f"{app.summary}\n\n{example}")
+    example = example_line("run", name, app, app.usage or "--nodes 2 --report timing.json")
+    return AppCommand(name, params=params, callback=callback, help=app.summary, epilog=example)
 
 
 run = ForEachApp(
     "run",
     _command_for,
+    subcommand_metavar="APP [INPUT]... [OPTIONS]",
     help="""Runs an app. With no inputs, a bundled app runs on its built-in example.
 
-    Example: streamlang run align queries.fa targets.fa.gz --top 5
+    \b
+    Example: streamlang run align queries.fa targets.fa --top 5
     """,
 )
-
-
-@contextlib.contextmanager
-def inputs_or_example(name: str, app: "App", inputs: Sequence[str]) -> Iterator[Sequence[str]]:
-    if inputs.count("-") > 1:
-        raise InputError("only one input can be standard input")
-    if inputs:
-        if not sum(not x.startswith("[") for x in app.inputs) <= len(inputs) <= len(app.inputs):
-            raise InputError(f"{name} takes {' '.join(app.inputs)}, but was given {len(inputs)}")
-        yield inputs
-    else:
-        with tempfile.TemporaryDirectory() as folder:
-            yield app.example(Path(folder))
 
 
 def _run(
@@ -79,22 +72,21 @@ def _run(
         inputs = stack.enter_context(inputs_or_example(name, app, inputs))
         named = (options[x.name or ""] for x in app.options if x.metavar == "FILE")
         kept = [*inputs, *filter(None, named)]
-        results = stack.enter_context(open_output(output, kept))
-        report_file = stack.enter_context(open_output(report, kept)) if report else None
+        files = stack.enter_context(open_destinations({"output": output, "report": report}, kept))
         bar = stack.enter_context(contextlib.closing(ProgressBar(name)))
         job = Job(
             inputs=inputs,
             options=options,
             format=format,
-            output=bar.beside(results),
+            output=bar.beside(files["output"]),
             compile=recorder if report or is_simulated else compile,
             progress=bar.update,
         )
         app.run(job)
-        if report_file:
+        if report:
             if not (final := recorder.report):
                 raise InputError("this run needs no kernels, so --report has nothing to time")
-            report_file.write(json.dumps(final, indent=2).encode() + b"\n")
+            files["report"].write(json.dumps(final, indent=2).encode() + b"\n")
     if is_simulated and recorder.report:
         from ..report.simulated import to_text
 
