@@ -2,9 +2,9 @@
 
 from collections import Counter
 
-from ..ir.nodes import Call, Compute, For, Function, Load, Statement, Store
+from ..ir.nodes import Call, Compute, For, Function, Load, Loop, Parallel, Statement, Store
 from ..ir.types import BOOL, Scalar, scalar_of
-from ..ir.walk import walk, walk_with_depth
+from ..ir.walk import contains, operands_of, values_defined_in, walk, walk_with_depth
 from .target import MAX_LANES, Target
 from .uniformity import Uniformity
 from .weights import TRIPS
@@ -17,11 +17,26 @@ def working_size(function: Function, kinds: Uniformity) -> int:
 
 
 def choose_lanes(function: Function, kinds: Uniformity, target: Target) -> int:
-    """One register of the working type, or two where nothing else hides their latency."""
+    """One register of the working type, or more where nothing else hides their latency."""
     size = working_size(function, kinds)
     jammed = any(isinstance(s, For) and (s.unroll or 1) > 1 for s in walk(function.body.body))
     registers = 1 if jammed or size == 1 else 2
+    if size == 8 and registers == 2 and target.overlaps_chains:
+        held = _most_held(function, kinds)
+        registers = 4 if 0 < 4 * held <= target.vector_registers // 2 else 2
     return max(1, min(target.vector_bytes // size * registers, MAX_LANES))
+
+
+def _most_held(function: Function, kinds: Uniformity) -> int:
+    """The most vectors that an innermost loop on the lanes keeps from one iteration to the next."""
+
+    def held(loop: Loop) -> int:
+        outside = set(operands_of(loop.body.body)) - values_defined_in(loop.body)
+        numbers = (x for x in (*loop.carried, *outside) if isinstance(x.type, Scalar))
+        return sum(map(kinds.varies, numbers))
+
+    loops = (x for x in walk(function.body.body) if isinstance(x, Loop))
+    return max((held(x) for x in loops if not contains(x.body, Loop, Call, Parallel)), default=0)
 
 
 def _work(
