@@ -16,6 +16,8 @@ from ..ir.types import MAX_LENGTH, Scalar, Struct, Type, dtype_of
 NDArray: TypeAlias = np.ndarray[Any, np.dtype[Any]]
 Selection: TypeAlias = slice | NDArray
 
+_CACHED_RECORDS = 1 << 15  # so many stay in the cache while one field after another is filled
+
 
 class Fields:
     """A column of records or tuples."""
@@ -115,8 +117,11 @@ def for_user(column: Column) -> NDArray | Ragged:
     if not isinstance(column, Fields):
         return column
     records = np.empty(len(column), dtype_of(column.type))
-    for name, field in zip(column.type.names, column.columns, strict=True):
-        records[name] = _as_numpy(for_user(field))
+    fields = [_as_numpy(for_user(field)) for field in column.columns]
+    for start in range(0, len(records), _CACHED_RECORDS):
+        block = slice(start, start + _CACHED_RECORDS)
+        for name, field in zip(column.type.names, fields, strict=True):
+            records[name][block] = field[block]
     return records
 
 
@@ -210,6 +215,12 @@ def sizes_of(column: Column) -> NDArray | None:
         found = [sizes for sizes in map(sizes_of, column.columns) if sizes is not None]
         return sum(found[1:], found[0].astype(np.int64)) if found else None
     return column._sizes() if isinstance(column, Ragged) else None
+
+
+def weight_of(column: Column) -> int:
+    """How many records it has, and elements in their arrays."""
+    sizes = sizes_of(column)
+    return len(column) + (0 if sizes is None else int(sizes.sum()))
 
 
 def concatenate(columns: Sequence[Column]) -> Column:
