@@ -262,7 +262,8 @@ class FunctionWriter(Values):
         first = self._read(slot)
         end = self.binary("add", first, self.reg(reserve.args[0]))
         self._write(slot, end)
-        self._stop_if(self.compare("ugt", end, self._read(slot + 1)), Status.NEEDS_OUTPUT, {})
+        if not reserve.is_sure:
+            self._stop_if(self.compare("ugt", end, self._read(slot + 1)), Status.NEEDS_OUTPUT, {})
         return first
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from streamlang.ir.ops import Op
 from streamlang.ir.types import BOOL
 
+from .abi import PAGE
 from .arithmetic import reduce_lanes
 from .text import Body, Reg, constant, i64, sequence
 
@@ -78,10 +79,13 @@ def vector_load(b: Body, model: Reg, address: Reg, mask: Reg | None, tag: str) -
     if _has_masked_moves(b, model.bits):
         name = f"llvm.masked.load.{model.suffix}.p0"
         return b.call(name, element, lanes, address, mask, constant(element, lanes, None))
+    # Some lane is in bounds, so its whole page can be read. Volatile hides the rest from LLVM.
+    within_page = b.binary("and", b.cast("ptrtoint", address, "i64"), PAGE - 1)
+    is_safe = b.compare("ule", within_page, PAGE - lanes * model.bits // 8)
     return b.either(
-        reduce_lanes(b, Op.AND, mask, BOOL),
+        b.binary("or", is_safe, reduce_lanes(b, Op.AND, mask, BOOL)),
         model,
-        lambda: b.load(element, lanes, address, tag),
+        lambda: b.new(element, lanes, f"load volatile {model.type}, {address}, align 1{tag}"),
         lambda: gather(b, element, b.splat(address, lanes), _numbers(lanes), True, mask, tag),
     )
 

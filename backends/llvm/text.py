@@ -10,6 +10,8 @@ from streamlang.ir.types import BOOL, Buffer, Scalar, ValueType, Vector
 
 from .cpu import Cpu
 
+_ESCAPES = [f"\\{byte:02x}" for byte in range(256)]
+
 
 class Reg(NamedTuple):
     """An LLVM value. `lanes` is 0 for a scalar."""
@@ -78,6 +80,13 @@ class Module:
         self.cpu = cpu
         self.items: dict[str, str] = {}
         self.spaces: set[int] = set()
+
+    def table(self, name: str, data: bytes) -> Reg:
+        text = "".join(map(_ESCAPES.__getitem__, data))
+        self.items[name] = (
+            f'@{name} = private unnamed_addr constant [{len(data)} x i8] c"{text}", align 64'
+        )
+        return Reg("ptr", 0, f"@{name}")
 
     def alias_tag(self, space: int | None) -> str:
         """Metadata that tells LLVM that accesses in different spaces never overlap."""

@@ -1,17 +1,24 @@
 """The statements of lane IR that neither branch nor stop a run."""
 
+from collections.abc import Callable
+
 from streamlang.ir import lane_nodes, nodes
 from streamlang.ir.nodes import TRUE, Const, Function, Operand, Statement, constant_of
 from streamlang.ir.ops import Op
 from streamlang.ir.types import BOOL, I32, MAX_LENGTH, Scalar, ValueType, Vector, scalar_of
 from streamlang.ir.walk import definitions
 
-from . import arithmetic, masks, memory, shuffles
+from . import arithmetic, interleaving, lookups, masks, memory, packing
 from .abi import ALIGNMENT
 from .margins import Margins
 from .text import Body, Module, Reg, constant, sequence, shape_of, stored_as
 
-_ESCAPES = [f"\\{byte:02x}" for byte in range(256)]
+_MOVES: dict[type[Statement], Callable[..., None]] = {
+    lane_nodes.Transpose: interleaving.transpose_in,
+    lane_nodes.TransposeOut: interleaving.transpose_out,
+    lane_nodes.CopyEach: interleaving.copy_each,
+    nodes.CopyOut: interleaving.copy,
+}
 
 
 def _is_mask(type: ValueType) -> bool:
@@ -89,7 +96,8 @@ class Values(Body):
                 distance = self.binary("mul", self.index(statement.args[1]), args[2])
                 return self.offset(stored_as(scalar_of(statement.result.type)), args[0], distance)
             case nodes.Table(data=data):
-                return self._table(data)
+                padded = data + bytes(ALIGNMENT)  # a lookup in registers reads whole chunks
+                return self.module.table(f"table{len(self.module.items)}", padded)
             case lane_nodes.Splat():
                 return self.splat(args[0], shape_of(statement.result.type)[1])
             case lane_nodes.LaneNumbers():
@@ -98,19 +106,10 @@ class Values(Body):
                 return arithmetic.reduce_lanes(self, op, args[0], scalar_of(statement.result.type))
             case lane_nodes.PrefixSum():
                 return arithmetic.prefix_sum(self, args[0])
-            case lane_nodes.Transpose():
-                shuffles.transpose(self, scalar_of(statement.args[0].type).size, *args)
-                return None
+        if move := _MOVES.get(type(statement)):
+            move(self, scalar_of(statement.args[0].type).size, *args)
+            return None
         raise AssertionError(f"{type(statement).__name__} is not lane IR")
-
-    def _table(self, data: bytes) -> Reg:
-        name = f"table{len(self.module.items)}"
-        padded = data + bytes(ALIGNMENT)  # a lookup in registers reads whole chunks
-        text = "".join(map(_ESCAPES.__getitem__, padded))
-        self.module.items[name] = (
-            f'@{name} = private unnamed_addr constant [{len(padded)} x i8] c"{text}", align 64'
-        )
-        return Reg("ptr", 0, f"@{name}")
 
     def _mask(self, operand: Operand) -> Reg | None:
         return None if constant_of(operand) is True else self.reg(operand)
@@ -143,12 +142,10 @@ class Values(Body):
         entries, size = constant_of(args[3]) or access.entries, model.bits // 8
 
         def look_up() -> Reg:
-            return shuffles.look_up(self, model, address, offsets, entries, tag)
+            return lookups.look_up(self, model, address, offsets, entries, tag)
 
         own_bytes = self.binary("mul", self.exactly(args[3]), size)
-        fits = shuffles.can_read(
-            self, address, own_bytes, shuffles.table_bytes(self, size, entries)
-        )
+        fits = lookups.can_read(self, address, own_bytes, lookups.table_bytes(self, size, entries))
         return self.either(fits, model, look_up, gather)
 
     def _write_memory(self, access: nodes.Access, scalar: Scalar, tag: str) -> None:
@@ -160,6 +157,8 @@ class Values(Body):
                 self.store(value, address, tag)
             else:
                 self.branch(self.reg(args[-1]), lambda: self.store(value, address, tag))
+        elif isinstance(access, lane_nodes.PackedStore):
+            packing.store_packed(self, value, address, self.reg(args[-1]), tag)
         elif isinstance(access, lane_nodes.VectorStore):
             spare = self.margins.allow_stores and self.margins.surround(self.function, args[0])
             private = access.private or spare

@@ -8,9 +8,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import streamlang
+from streamlang.ir.nodes import For
 from streamlang.ir.printer import digest
 from streamlang.ir.task import Task
-from streamlang.passes.target import Variant
+from streamlang.ir.walk import reaches
+from streamlang.passes.target import Spread, Variant
 from streamlang.runtime import cache as disk
 
 from ..llvm import jit
@@ -44,6 +46,7 @@ class Build(Code):
         facts = json.loads(header)
         self.lanes: int = facts["lanes"]
         self.slowdown: float = facts["slowdown"]
+        self.parallel_depth: int = facts["parallel_depth"]
         super().__init__(variant, code, [Site(*site) for site in facts["sites"]])
 
 
@@ -78,9 +81,21 @@ def _compile(task: Task, variant: Variant) -> bytes:
     facts = {
         "lanes": lowered.lanes,
         "slowdown": slowdown(lowered, jit.host().target),
+        "parallel_depth": _parallel_depth(task) if variant.spread is Spread.RECORDS else 0,
         "sites": sites,
     }
     return json.dumps(facts).encode() + b"\n" + jit.object_code(text, jit.host())
+
+
+def _parallel_depth(task: Task) -> int:
+    """How deep the kernel's loops nest if all of them could go over the lanes, or else 0."""
+    from streamlang.passes.independence import find_parallel_loops, parallel_depth
+    from streamlang.passes.inline import inline
+    from streamlang.passes.simplify import simplify
+
+    if not reaches(task.function, For):
+        return 0
+    return parallel_depth(find_parallel_loops(simplify(inline(task.function))))
 
 
 def listing(task: Task, variant: Variant, cpu: Cpu, kind: str) -> str | None:

@@ -2,20 +2,21 @@
 
 import ctypes
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from streamlang.errors import KernelError, Position
 from streamlang.ir.faults import Fault, out_of_memory
+from streamlang.ir.lane_nodes import PACK_SLACK
 from streamlang.ir.layout import columns_of
 from streamlang.ir.nodes import COPY_SLACK
 from streamlang.ir.task import Task
 from streamlang.passes.driver import cursors_of
-from streamlang.passes.target import Spread
+from streamlang.passes.target import MAX_LANES, Spread
 from streamlang.runtime.backend import Cancellation, Cancelled
-from streamlang.runtime.columns import Column, NDArray, from_leaves, leaves, sizes_of
+from streamlang.runtime.columns import Column, NDArray, from_leaves, leaves, weight_of
 from streamlang.runtime.limits import physical_memory, require_memory
 
 from ..llvm.abi import ALIGNMENT, PAGE, Slot, Status
@@ -24,24 +25,34 @@ from .builds import Code
 # Vector code may use this much scratch. Records that need more are run one at a time.
 LANE_SCRATCH_BYTES = 256 << 20
 _GROWTH = 4
+# Outputs are sized closely, as the allocator then reuses their memory instead of mapping more.
+_HEADROOM, _SPARE_PLACES, _MOST_GUESSED = 1.125, 1 << 14, 1 << 26
+_READ_BEYOND = COPY_SLACK * MAX_LANES  # bytes of scratch, by a last block that is copied out
 
 
 class Unsuitable(Exception):
     """This build could not finish the batch: a check failed, or the scratch is over budget."""
 
 
+def stable_order(sources: NDArray, records: int) -> NDArray:
+    """The order that sorts outputs by the record that each came from."""
+    # NumPy sorts 16-bit keys by radix.
+    return np.argsort(sources.astype(np.uint16) if records <= 1 << 16 else sources, kind="stable")
+
+
 class Launcher:
     """Remembers how much memory earlier batches needed, since running out means starting again."""
 
-    def __init__(self, task: Task) -> None:
-        self.task = task
+    def __init__(self, task: Task, sort: Callable[[NDArray, int], NDArray] = stable_order) -> None:
+        self.task, self.sort = task, sort
         self.dtypes = [column.scalar.dtype for column in columns_of(task.output)]
         self.cursors = cursors_of(task.output)
         if task.tags_outputs:
             self.dtypes.append(np.dtype(np.int32))
             self.cursors.append(0)
         self.scratch_bytes = 1 << 20
-        self.places = [1 << 18] * (max(self.cursors) + 1)
+        # For each output that grows: the most places taken for a record or an element of input.
+        self.rates = [1.0] * (max(self.cursors) + 1)
 
     def __call__(
         self,
@@ -58,29 +69,31 @@ class Launcher:
         inputs += [] if order is None else [order]
         inputs += [np.ascontiguousarray(leaf) for column in fixed for leaf in leaves(column)]
         records = math.prod(map(len, batches))
-        places, scratch = list(self.places), aligned(self.scratch_bytes)
-        is_scan = self.task.serial and self.task.function.yields
-        if is_scan and (sizes := sizes_of(batches[0])) is not None:
-            places[0] = int(sizes.sum())  # it yields for each record in its block
+        yields, scratch = self.task.function.yields, aligned(self.scratch_bytes)
+        weight = max(records, *map(weight_of, batches), 1) if yields or self.rates[1:] else 1
+        places = [min(int(rate * weight), _MOST_GUESSED) + _SPARE_PLACES for rate in self.rates]
+        if self.task.serial and yields:
+            places[0] = weight  # a scan yields for each record in its block
         elif not self.task.tags_outputs:
             places[0] = records
         while True:
             outputs = [
-                np.empty(places[k], x) for k, x in zip(self.cursors, self.dtypes, strict=True)
+                np.empty(places[k] + PACK_SLACK * bool(k or yields), dtype)
+                for k, dtype in zip(self.cursors, self.dtypes, strict=True)
             ]
             context = new_context(scratch, places, team)
             status, context = _call(build, [*inputs, *outputs], context, cancellation)
             taken = context[Slot.CURSORS :: 2]
             if status == Status.DONE:
-                return self.collect(outputs, taken, records)
+                pairs = zip(self.rates, taken, strict=True)
+                self.rates = [max(rate, _HEADROOM * used / weight) for rate, used in pairs]
+                in_turn = build.variant.spread is not Spread.RECORDS and len(batches) == 1
+                return self.collect(outputs, taken, records, in_turn)
             del outputs
             if status == Status.NEEDS_OUTPUT:
-                pairs = zip(taken, places, strict=True)
-                places = [_GROWTH * used if used > room else room for used, room in pairs]
+                rooms = zip(taken, places, strict=True)
+                places = [_GROWTH * used if used > room else room for used, room in rooms]
                 require_memory(max(taken) * max(dtype.itemsize for dtype in self.dtypes))
-                self.places = [
-                    min(max(pair), 1 << 26) for pair in zip(self.places, places, strict=True)
-                ]
             elif status == Status.NEEDS_SCRATCH:
                 scratch = self._more_scratch(build, context, len(scratch))
             else:
@@ -103,18 +116,18 @@ class Launcher:
         self.scratch_bytes = min(size, LANE_SCRATCH_BYTES)
         return scratch
 
-    def collect(self, outputs: list[NDArray], taken: list[int], records: int) -> Column:
+    def collect(
+        self, outputs: list[NDArray], taken: list[int], records: int, in_turn: bool = False
+    ) -> Column:
         yields = self.task.function.yields
         for array, cursor in zip(outputs, self.cursors, strict=True):
             if cursor or yields:
                 array.resize(taken[cursor], refcheck=False)
         column = from_leaves(self.task.output, iter(outputs))
         sources = outputs[-1]
-        if not self.task.tags_outputs or not (sources[1:] < sources[:-1]).any():
+        if in_turn or not self.task.tags_outputs or not (sources[1:] < sources[:-1]).any():
             return column
-        # NumPy sorts 16-bit keys by radix.
-        keys = sources.astype(np.uint16) if records <= 1 << 16 else sources
-        return column[np.argsort(keys, kind="stable")]
+        return column[self.sort(sources, records)]
 
 
 def _address(array: NDArray) -> int:
@@ -123,7 +136,7 @@ def _address(array: NDArray) -> int:
 
 
 def aligned(size: int) -> NDArray:
-    block = np.empty(size + 2 * ALIGNMENT, np.uint8)
+    block = np.empty(size + ALIGNMENT + _READ_BEYOND, np.uint8)
     return block[-_address(block) % ALIGNMENT :][:size]
 
 

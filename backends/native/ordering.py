@@ -5,12 +5,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from streamlang.runtime.columns import Column, NDArray, Ragged, sizes_of
+from streamlang.runtime.columns import Column, Fields, NDArray, Ragged, sizes_of
 
 _MANY_WINDOWS = 256
 # From this many elements on, a record's parallel loops fill the lanes by themselves.
 _LONG_RECORD = 64
 _FEW_RECORDS = 4
+_LONG_ROW = 32
+_HUGE_RECORD = 1 << 14  # a group of these, interleaved, overflows the cache
 
 
 def slides(batch: Column) -> bool:
@@ -29,6 +31,8 @@ def sort_by_size(batch: Column, lanes: int) -> tuple[NDArray | None, float]:
         busy = len(batch) / max(1, math.ceil(len(batch) / lanes))
         return None if sizes is None else np.empty(0, np.int32), busy
     longest, total = int(sizes.max()), int(sizes.sum())
+    if total == longest * len(sizes):
+        return np.arange(len(sizes), dtype=np.int32), len(sizes) / math.ceil(len(sizes) / lanes)
     keys = longest - sizes
     order = np.argsort(keys.astype(np.uint16) if longest < 1 << 16 else keys, kind="stable")
     steps = int(sizes[order[::lanes]].sum())
@@ -39,3 +43,23 @@ def are_few_or_long(batches: Sequence[Column]) -> bool:
     sizes = sizes_of(batches[-1])
     are_long = sizes is not None and int(sizes.sum()) >= _LONG_RECORD * len(sizes)
     return are_long or max(map(len, batches)) < _FEW_RECORDS
+
+
+def are_better_in_place(batch: Column, depth: int) -> bool:
+    """Whether to run these one at a time, given that loops `depth` deep can all use the lanes.
+
+    A depth of 0 says that they cannot. Interleaving costs more than it gains where each element is
+    visited only once or twice.
+    """
+    arrays = [x for x in _fields(batch) if isinstance(x, Ragged) and len(x)]
+    return bool(depth) and any(
+        x._shape[-1].mean() >= _LONG_ROW
+        and (depth <= len(x._shape) or x._sizes().mean() >= _HUGE_RECORD)
+        for x in arrays
+    )
+
+
+def _fields(batch: Column) -> list[Column]:
+    if isinstance(batch, Fields):
+        return [field for column in batch.columns for field in _fields(column)]
+    return [batch]

@@ -19,10 +19,11 @@ TREE_BLOCK = 32
 
 
 def identity(op: Op, type: Scalar) -> int | float:
-    """The value from which a reduction by ADD, MIN or MAX starts."""
+    """The value from which a reduction starts."""
     if type.is_float:
         return {Op.ADD: 0.0, Op.MIN: math.inf, Op.MAX: -math.inf}[op]
-    return {Op.ADD: 0, Op.MIN: type.high, Op.MAX: type.low}[op]
+    ones = -1 if type.is_signed else type.high
+    return {Op.MIN: type.high, Op.MAX: type.low, Op.MUL: 1, Op.AND: ones}.get(op, 0)
 
 
 def halve(combine: Meaning, terms: list[Any]) -> Any:

@@ -37,6 +37,13 @@ class VectorStore(Access):
     private: bool = False
 
 
+class PackedStore(Access):
+    """(address, vector, mask). The active lanes, side by side. It may spoil `PACK_SLACK` bytes."""
+
+
+PACK_SLACK = 32
+
+
 class Gather(Access):
     """(address or addresses, offsets, mask) -> an element for each lane."""
 
@@ -53,3 +60,11 @@ class Lookup(Access):
 
 class Transpose(Statement):
     """(address, addresses, counts, longest). Interleaves the lanes' arrays at `address`."""
+
+
+class TransposeOut(Statement):
+    """(address, addresses, counts, longest). The reverse. The addresses rise from lane to lane."""
+
+
+class CopyEach(Statement):
+    """(targets, sources, spacings, counts). Copies the lanes' arrays, one after another."""

@@ -226,11 +226,12 @@ class For(Loop):
     """(start: i32, stop: i32, *inits). The region takes the counter first.
 
     `exchange` asks for the work that depends only on the counter to be dealt over the lanes.
-    A loop that `was_parallel` has independent iterations.
+    A loop that `was_parallel` has independent iterations. One `in_order` is to stay scalar.
     """
 
     step: int = 1
     was_parallel: bool = False
+    in_order: bool = False
     exchange: bool = False
     unroll: int | None = None
     leading_args, leading_params = 2, 1
@@ -272,6 +273,10 @@ class Copy(Statement):
     """(target, source, count: i32). May read and write `COPY_SLACK` bytes beyond the count."""
 
 
+class CopyOut(Statement):
+    """(target, source, count: i32). May spoil `COPY_SLACK` bytes of output not yet written."""
+
+
 COPY_SLACK = 16
 
 
@@ -279,3 +284,4 @@ class Reserve(Statement):
     """(count: i64) -> the first of `count` new places in the growing output numbered `cursor`."""
 
     cursor: int
+    is_sure: bool = False  # that there is room

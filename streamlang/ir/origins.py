@@ -10,6 +10,7 @@ from .nodes import (
     Call,
     Compute,
     Copy,
+    CopyOut,
     Function,
     If,
     Load,
@@ -95,7 +96,7 @@ class Origins:
 
     def writes(self, statement: Statement) -> dict[Value, Position]:
         """The roots that one statement may write, its regions aside, and where it does so."""
-        if isinstance(statement, Store | Copy):
+        if isinstance(statement, Store | Copy | CopyOut):
             return dict.fromkeys(self.of(statement.args[0]), statement.position)
         if not isinstance(statement, Call):
             return {}

@@ -5,13 +5,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
-from ..ir.lane_nodes import Scatter, Transpose, VectorStore
+from ..ir.lane_nodes import CopyEach, PackedStore, Scatter, Transpose, TransposeOut, VectorStore
 from ..ir.nodes import (
     AssumeLength,
     Block,
     Call,
     Check,
     Copy,
+    CopyOut,
     Exit,
     Function,
     If,
@@ -29,7 +30,8 @@ from ..ir.origins import flows
 T = TypeVar("T")
 
 # A `While` may never end, and a call may fault.
-_EFFECTS = (Store, Check, Call, Yield, Copy, Reserve, While, VectorStore, Scatter, Transpose)
+_EFFECTS = (Store, Check, Call, Yield, Copy, CopyOut, Reserve, While)
+_LANE_EFFECTS = (VectorStore, PackedStore, Scatter, Transpose, TransposeOut, CopyEach)
 
 
 def remove_dead_code(function: Function) -> Function:
@@ -44,7 +46,7 @@ def _find_live(body: Block) -> set[Operand | Statement]:
 
     def link(block: Block, owner: list[Statement]) -> None:
         for statement in block.body:
-            if isinstance(statement, _EFFECTS):
+            if isinstance(statement, (*_EFFECTS, *_LANE_EFFECTS)):
                 pending.append(statement)
             for result in statement.results:
                 needs[result].append(statement)

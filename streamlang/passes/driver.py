@@ -26,13 +26,25 @@ from ..ir.layout import (
     split_columns,
     split_parts,
 )
-from ..ir.nodes import Call, Const, Copy, Function, Operand, Reserve, Statement, Value, Yield
+from ..ir.nodes import (
+    COPY_SLACK,
+    Call,
+    Const,
+    Copy,
+    CopyOut,
+    Function,
+    Operand,
+    Reserve,
+    Statement,
+    Value,
+    Yield,
+)
 from ..ir.ops import Op
 from ..ir.origins import origins_of
 from ..ir.task import Task
 from ..ir.types import I32, I64, Array, Buffer, Scalar, Struct, Type, holds_arrays
 from ..ir.walk import Rewriter, walk_with_depth
-from .target import Spread, Variant
+from .target import Spread, Target, Variant
 
 
 def is_sorted(task: Task, variant: Variant) -> bool:
@@ -60,8 +72,8 @@ def cursors_of(output: Type) -> list[int]:
     return visit(output, 0)
 
 
-def build_driver(task: Task, variant: Variant) -> Function:
-    return _Driver(task, variant).build()
+def build_driver(task: Task, target: Target, variant: Variant) -> Function:
+    return _Driver(task, target, variant).build()
 
 
 def _read_in_loops(function: Function) -> set[Value]:
@@ -79,9 +91,9 @@ def _read_in_loops(function: Function) -> set[Value]:
 
 
 class _Driver(Rewriter):
-    def __init__(self, task: Task, variant: Variant) -> None:
+    def __init__(self, task: Task, target: Target, variant: Variant) -> None:
         super().__init__()
-        self.task, self.variant = task, variant
+        self.task, self.target, self.variant = task, target, variant
         self.position = task.function.position
         self.side = variant.side % len(task.records)
         self.params: list[Value] = []
@@ -131,7 +143,7 @@ class _Driver(Rewriter):
         if on_lanes:
             self.parallel(count, body)
         else:
-            self.count(i32(0), count, (), body)
+            self.count(i32(0), count, (), body, in_order=True)
 
     def _load(self, side: int, number: Operand) -> list[Operand]:
         return load_value(self, self.task.records[side], self.batches[side][1], number)
@@ -203,8 +215,9 @@ class _Driver(Rewriter):
         if isinstance(statement, Call) and statement.callee.yields:
             self.splice(statement.callee.body, *self.all_new(statement.args))
         elif isinstance(statement, Yield):
-            place = self.value(Reserve, [Const(I64, 1)], I64, cursor=0)
-            if self.sources:
+            place = self.value(Reserve, [Const(I64, 1)], I64, cursor=0, is_sure=self.task.serial)
+            in_turn = self.variant.spread is not Spread.RECORDS and len(self.batches) == 1
+            if self.sources and not (in_turn and self.target.copies_blocks):
                 self.store(self.sources, place, self.number)
             self._write(self.task.output, self.output, place, self.all_new(statement.args))
         else:
@@ -220,6 +233,9 @@ class _Driver(Rewriter):
         else:
             source, heap = ArrayParts.of(type, parts), buffers[1 + type.axes :]
             size, *strides = dense_strides(self, source.shape)
+            on_lanes = self.variant.spread is Spread.RECORDS
+            if self.target.copies_blocks and on_lanes and type.axes > 1:
+                size = self.op(Op.ADD, size, COPY_SLACK)  # the next lane's first row comes earlier
             start = self.value(Reserve, [size], I64, cursor=self.cursors[heap[0]])
             for buffer, value in zip(buffers, (start, *source.shape), strict=False):
                 self.store(buffer, index, value)
@@ -238,5 +254,8 @@ class _Driver(Rewriter):
             self.count(i32(0), source.shape[0], (), write_row)
         elif holds_arrays(source.element):
             self.count(i32(0), source.shape[0], (), write_element)
+        elif self.target.copies_blocks:
+            for pair in zip(target.buffers, source.buffers, strict=True):
+                self.add(CopyOut, [*pair, source.shape[0]])
         else:
             self.parallel(source.shape[0], write_element)

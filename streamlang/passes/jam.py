@@ -15,6 +15,7 @@ from ..ir.nodes import (
     Check,
     Compute,
     Copy,
+    CopyOut,
     Exit,
     For,
     Function,
@@ -150,7 +151,7 @@ class _Jammer(RewriterWithFacts):
         loops = [statement for statement in outer.body.body if isinstance(statement, Loop)]
         if not loops or not isinstance(inner := loops[-1], For) or contains(inner.body, Loop):
             return None
-        if contains(outer.body, Exit, Call, Reserve, Yield, Copy, TreeReduce, Parallel):
+        if contains(outer.body, Exit, Call, Reserve, Yield, Copy, CopyOut, TreeReduce, Parallel):
             return None
         if abs(outer.step) != 1 or any(isinstance(x.type, Buffer) for x in outer.carried):
             return None

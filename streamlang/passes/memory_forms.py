@@ -3,7 +3,18 @@
 from ..ir.arithmetic import TREE_BLOCK, halve
 from ..ir.builder import i32
 from ..ir.faults import Fault
-from ..ir.lane_nodes import Gather, Lookup, PrefixSum, Scatter, Transpose, VectorLoad, VectorStore
+from ..ir.lane_nodes import (
+    CopyEach,
+    Gather,
+    Lookup,
+    PackedStore,
+    PrefixSum,
+    Scatter,
+    Transpose,
+    TransposeOut,
+    VectorLoad,
+    VectorStore,
+)
 from ..ir.nodes import (
     NO_EXTENT,
     TRUE,
@@ -11,6 +22,7 @@ from ..ir.nodes import (
     Check,
     Const,
     Copy,
+    CopyOut,
     Function,
     Load,
     Loop,
@@ -50,6 +62,7 @@ class MemoryForms:
         self.masked = stores_needing_masks(function, b.kinds)
         loops = (x for x in walk(function.body.body) if isinstance(x, Loop))
         self.escaping = set().union(*map(self.origins.escaping, loops))
+        self.first_places: dict[Operand, Operand] = {}  # where the active lanes took one each
 
     def lower(self, statement: Statement) -> None:
         match statement:
@@ -65,6 +78,8 @@ class MemoryForms:
                 self.b.hold(statement.result, self._tree(statement))
             case Copy():
                 self._copy(statement)
+            case CopyOut():
+                self._copy_out(statement)
             case Reserve():
                 self._reserve(statement)
             case _:
@@ -149,6 +164,10 @@ class MemoryForms:
             args = [b.scalar(buffer), b.scalar(index), NO_EXTENT, b.scalar(value), b.scalar(when)]
             b.add(Store, args, space=space)
             return
+        if index in self.first_places:
+            first = b.offset(b.scalar(buffer), self.first_places[index])
+            b.add(PackedStore, [first, b.vector(value), b.mask], space=space)
+            return
         private = self.kinds[buffer] is Kind.INTERLEAVED
         address = self._contiguous(buffer, index)
         mask = b.all_lanes if address and private and store not in self.masked else b.mask
@@ -179,6 +198,17 @@ class MemoryForms:
         counts = b.where_active(b.vector(count), 0)
         b.add(Transpose, [b.scalar(target), b.vector(source), counts, b.reduce(Op.MAX, counts)])
 
+    def _copy_out(self, copy: CopyOut) -> None:
+        b, (target, source, count) = self.b, copy.args
+        if not self.kinds.varies(*copy.args):
+            b.add(CopyOut, [*map(b.scalar, copy.args)])
+            return
+        targets, counts = b.vector(target), b.where_active(b.vector(count), 0)
+        if self.kinds[source] is Kind.INTERLEAVED:
+            b.add(TransposeOut, [b.scalar(source), targets, counts, b.reduce(Op.MAX, counts)])
+        else:
+            b.add(CopyEach, [targets, *b.as_kind(source, Kind.VARYING), counts])
+
     def _reserve(self, reserve: Reserve) -> None:
         b, (count,) = self.b, reserve.args
         if not self.kinds.varies(reserve.result):
@@ -190,5 +220,7 @@ class MemoryForms:
         counts = b.where_active(counts, 0)
         total = b.convert(b.reduce(Op.ADD, counts), I64)
         first = b.value(Reserve, [total], I64, cursor=reserve.cursor)
+        if constant_of(count) == 1 and reserve.cursor == 0 and self.target.copies_blocks:
+            self.first_places[reserve.result] = first
         before = b.convert(b.value(PrefixSum, [counts], counts.type), I64)
         b.hold(reserve.result, b.op(Op.ADD, b.splat(first), before))

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from ..ir.lane_nodes import Gather, Lookup, Scatter, Transpose, VectorStore
+from ..ir.lane_nodes import CopyEach, Gather, Lookup, Scatter, Transpose, VectorStore
 from ..ir.nodes import Call, Check, For, Loop, Statement, constant_of
 from ..ir.types import Vector
 from ..ir.walk import functions_of, walk_with_depth
@@ -59,7 +59,7 @@ def slowdown(lowered: Lowered, target: Target) -> float:
         for statement, depth in walk_with_depth(function.body.body):
             operands = (*statement.args, *statement.results)
             if not statement.regions and any(isinstance(x.type, Vector) for x in operands):
-                lane_by_lane = isinstance(statement, Gather | Scatter)
+                lane_by_lane = isinstance(statement, Gather | Scatter | CopyEach)
                 steps += TRIPS**depth
                 cost += TRIPS**depth * (3 * lowered.lanes if lane_by_lane else registers)
     return cost / steps if steps else 1.0

@@ -14,6 +14,7 @@ from .exchange import exchange_entries
 from .forward import forward_memory
 from .grouping import group_by_path
 from .hoist import hoist
+from .independence import find_parallel_loops
 from .inline import inline, keeping
 from .jam import unroll_and_jam
 from .lanes import lay_over_lanes
@@ -22,6 +23,7 @@ from .precheck import precheck
 from .predicate import predicate
 from .segments import segment_loops
 from .sharing import share_loops
+from .signs import drop_signs
 from .simplify import simplify
 from .tabulate import tabulate
 from .target import Spread, Target, Variant
@@ -62,10 +64,12 @@ def scalar_passes(
         eliminate_checks,
         *[hoist, simplify] * 2,
         precheck,
+        *[skip_zeroing, find_parallel_loops, simplify] * (lanes_are_loops and variant.finding),
         *[transpose_scratch, simplify] * (lanes_are_loops and variant.transposing),
         *[group_by_path, simplify] * (lanes_are_loops and variant.grouping),
         lambda f: tabulate(f, Uniformity(f, params)),
         skip_zeroing,
+        drop_signs,
         lambda f: exchange_entries(f, variant.lanes),
         lambda f: predicate(f, Uniformity(f, params)),
         simplify,
@@ -104,7 +108,7 @@ def _lower(task: Task, target: Target, variant: Variant) -> Lowered:
         return callees[function, params]
 
     callees: dict[tuple[Function, tuple[Kind, ...] | None], Function] = {}
-    root = inline(build_driver(task, variant), keeping(variant.kept))
+    root = inline(build_driver(task, target, variant), keeping(variant.kept))
     root = optimise(share_loops(root) if variant.shared else root, None)
     kinds = Uniformity(root)
     hint = root.hints.lanes if variant.spread is Spread.RECORDS else None

@@ -12,6 +12,9 @@ class Target:
     vector_registers: int
     # By element size: the longest table that is looked up in registers rather than in memory.
     lookup_entries: dict[int, int] = field(default_factory=dict)
+    # Whether it writes arrays and yields to the output by blocks, not an element at a time.
+    copies_blocks: bool = False
+    overlaps_chains: bool = False  # whether it runs out of order, and so gains from more of them
 
 
 class Spread(StrEnum):
@@ -39,6 +42,8 @@ class Variant:
     tiled: bool = False
     # The kernels that stay calls, so that a machine can place or cost them apart.
     kept: frozenset[str] = frozenset()
+    # Whether plain loops that prove independent go over the lanes, as parallel ones do.
+    finding: bool = False
     # Where loops go over the lanes: whether scratch may be transposed, and iterations reordered.
     transposing: bool = False
     grouping: bool = False

@@ -129,8 +129,8 @@ class Costs:
         transfer, resolve, *rerun = scan.partition.tasks()
         plain = size * seconds(task_of(scan), *block[:-1], 1, *fixed)
         shared = seconds(transfer, *block, *fixed)
-        if rerun:  # which puts each state in its lane's scratch, and then in its place
-            moved = 2 * size * sum(column.scalar.size for column in columns_of(scan.type))
+        if rerun:  # which puts each state in its lane's scratch, and then by blocks in its place
+            moved = size * sum(column.scalar.size for column in columns_of(scan.type)) / 4
             shared += (
                 seconds(*rerun, *block, *state, *fixed) + moved * self.machine.seconds_per_byte
             )

@@ -55,7 +55,9 @@ class Team(Protocol):
 class Runner(Protocol):
     """A task, ready to run. It may be called from several threads at once."""
 
-    compile_seconds: float  # the processor time that its calls have spent compiling
+    @property
+    def compile_seconds(self) -> float:
+        """The processor time that its calls have spent compiling."""
 
     def __call__(
         self, batches: Sequence[Column], fixed: Sequence[Column], cancellation: Cancellation

@@ -138,6 +138,6 @@ def test_searches_beside_the_parallel_work_do_not_decide_the_mapping():
     """)
     runner = NativeTask(task_of(program), Options())
     assert run_task(runner, program, [[[0] * 100] * 64]).tolist() == [100] * 64
-    assert [variant.spread for variant in runner.builds] == [Spread.LOOPS]
+    assert [variant.spread for variant in runner.mappings.builds] == [Spread.LOOPS]
     run_task(runner, program, [[[0] * 9] * 64])
-    assert [variant.spread for variant in runner.builds] == [Spread.LOOPS, Spread.RECORDS]
+    assert [variant.spread for variant in runner.mappings.builds] == [Spread.LOOPS, Spread.RECORDS]

@@ -1,10 +1,13 @@
 """The transformations that speed rests on do happen, as the lane IR and the notes show."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from harness import define, everywhere, interpreted, outcome, run_task, task_of
 from mapping import program_of
-from streamlang.backends.llvm.cpu import FAMILIES
+from streamlang.backends.llvm import jit
+from streamlang.backends.llvm.cpu import FAMILIES, Cpu
 from streamlang.backends.native.backend import NativeTask
 
 import streamlang as sl
@@ -204,14 +207,12 @@ def program(rows: sl.Stream[sl.Array[sl.i32]]):
 
 
 @pytest.mark.parametrize("grouping", [False, True])
-def test_transposing_and_grouping_keep_answers_and_change_the_accesses(grouping):
-    class Reordered(NativeTask):
-        def _variant(self, spread, **settings):
-            return Variant(spread, transposing=True, grouping=grouping)
-
+def test_transposing_and_grouping_keep_answers_and_change_the_accesses(grouping, monkeypatch):
+    monkeypatch.setattr(Cpu, "target", replace(jit.host().target, copies_blocks=False))  # as a GPU
     program, rng = define(SPANS).program, np.random.default_rng(3)
     rows = [rng.integers(0, 50, n, dtype="i4") for n in (0, 1, 19, 40)]
-    runner = Reordered(task_of(program), Options(), Spread.LOOPS)
+    runner = NativeTask(task_of(program), Options(), Spread.LOOPS)
+    runner.mappings.variant = lambda spread: Variant(spread, transposing=True, grouping=grouping)
     assert outcome(run_task, runner, program, [rows]) == interpreted(program, [rows])
     plain = NativeTask(task_of(program), Options(), Spread.LOOPS)
     before, after = (x.listing("ir").split("loops over the lanes")[1] for x in (plain, runner))

@@ -187,7 +187,7 @@ def test_auto_partitions_only_where_that_pays():
         return exe.run(np.zeros(records, np.int32)).report["recurrences"][0]["method"]
 
     assert method("reduce", 10**6) == method("reduce", 10**4, "ixp2850", 16) == "partitioned"
-    assert method("reduce", 100) == method("scan", 10**6) == "sequential"
+    assert method("reduce", 100) == method("scan", 100) == "sequential"
     assert method("reduce", 10**4, "ixp2850") == "sequential"  # it has one lane
 
 

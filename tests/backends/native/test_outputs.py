@@ -1,0 +1,82 @@
+"""Arrays and yields are written by whole blocks, which must not spoil their neighbours."""
+
+import re
+
+import numpy as np
+import pytest
+from harness import native, plain
+from mapping import program_of
+from streamlang.backends.llvm import jit
+from streamlang.backends.llvm.cpu import FAMILIES
+from streamlang.backends.native import mapping
+
+import streamlang as sl
+from streamlang.passes.target import Spread
+
+TYPES_AND_LANES = [("u8", None), ("u8", 4), ("i16", 32), ("f32", None), ("i64", 2), ("f64", 16)]
+BOTH_SHAPES = """
+    def k(a: sl.Array[sl.{0}]) -> tuple[sl.Array[sl.{0}], sl.Array[sl.{0}], sl.Matrix[sl.{0}]]:
+        row, grid = sl.scratch(sl.{0}, len(a)), sl.scratch(sl.{0}, len(a) % 3, len(a))
+        for i in range(len(a)):
+            row[i] = a[i]
+            for r in range(len(grid)):
+                grid[r, i] = a[i]
+        return row, row[len(a) // 2 :], grid
+"""
+ABOVE = """
+    def k(a: sl.Array[sl.{0}]) -> Iterator[sl.{0}]:
+        for x in a:
+            if x > 40:
+                yield x
+"""
+
+
+def random_rows(type, count, longest=50):
+    rng, dtype = np.random.default_rng(count), f"{type[0]}{int(type[1:]) // 8}"
+    lengths = rng.choice([0, 1, 2, 15, 16, 17, *range(longest)], count)
+    return sl.Ragged(rng.integers(1, 100, lengths.sum()).astype(dtype), lengths)
+
+
+@pytest.mark.parametrize(("type", "lanes"), TYPES_AND_LANES)
+def test_ragged_arrays_are_copied_out_whole(type, lanes):
+    rows = random_rows(type, 150)
+    expected = [[a, a[len(a) // 2 :], [a] * (len(a) % 3)] for a in plain(rows)]
+    assert native(program_of(BOTH_SHAPES.format(type)), [rows], Spread.RECORDS, lanes) == expected
+
+
+@pytest.mark.parametrize("family", [None, "sse2", "sse4"])
+@pytest.mark.parametrize(("type", "lanes"), TYPES_AND_LANES)
+def test_yields_are_packed_and_put_back_in_order(type, lanes, family, monkeypatch):
+    if family:
+        cpu, host = FAMILIES[family], jit.host()
+        if cpu.triple != host.triple or not all(
+            map(host.has, re.findall(r"\+([^,]+)", cpu.features))
+        ):
+            pytest.skip(f"this machine cannot run {family}")
+        monkeypatch.setattr(jit, "host", lambda: cpu)
+    rows = random_rows(type, 70 if family else 1500)
+    values = np.concatenate(rows)
+    found = native(program_of(ABOVE.format(type)), [rows], Spread.RECORDS, lanes)
+    assert found == plain(values[values > 40])
+
+
+@pytest.mark.parametrize("verdict", [False, True])
+def test_a_trial_of_both_mappings_is_made_once_and_changes_no_answer(verdict, monkeypatch):
+    trial, made = mapping.second_is_quicker, []
+    monkeypatch.setattr(mapping, "second_is_quicker", lambda *x: made.append(trial(*x)) or verdict)
+    rows, exe = random_rows("u8", 20_000), sl.compile(program_of(ABOVE.format("u8")), nodes=1)
+    values = np.concatenate(rows)
+    assert all(np.array_equal(exe(rows), values[values > 40]) for _ in range(2))
+    assert len(made) == 1
+
+
+def test_a_fault_during_a_trial_is_named():
+    program = program_of("""
+        def k(a: sl.Array[sl.u8]) -> Iterator[sl.u8]:
+            for x in a:
+                yield 100 // x
+    """)
+    rows = np.ones((10_000, 40), np.uint8)
+    rows[[17, 700], 3] = 0
+    with pytest.raises(sl.KernelError, match="record 17"):
+        sl.compile(program, nodes=1)(rows)

@@ -1,0 +1,128 @@
+"""Plain loops go over the lanes when they are independent, and only then."""
+
+import random
+
+import numpy as np
+import pytest
+from harness import interpreted, native, seeds, task_of
+from mapping import program_of
+from random_kernels import INTEGERS, random_values
+from streamlang.backends.native.backend import NativeTask
+
+import streamlang as sl
+from streamlang.ir.nodes import Parallel
+from streamlang.ir.walk import contains
+from streamlang.passes.independence import find_parallel_loops
+from streamlang.passes.inline import inline
+from streamlang.passes.simplify import simplify
+from streamlang.passes.target import Spread
+from streamlang.runtime.backend import Options
+
+KERNEL = """
+def k(a: sl.Array[sl.{type}]) -> tuple[sl.{type}, sl.Array[sl.{type}], sl.Matrix[sl.{type}]]:
+    n = len(a)
+    old = sl.scratch(sl.{type}, n)
+    new = {second}
+    rows = sl.scratch(sl.{type}, 4, n)
+    total = sl.{type}(3)
+    for r in range(1, 3):
+        for i in range({bounds}):
+            {body}
+        old, new = {handed_on}
+    return total, old, rows
+"""
+PLAIN = {
+    "type": "i32",
+    "second": "sl.scratch(sl.i32, n)",
+    "bounds": "1, n - 1",
+    "handed_on": "new, old",
+}
+
+
+def is_found(body, **changes):
+    program = program_of(KERNEL.format(**PLAIN | changes, body=body))
+    function = find_parallel_loops(simplify(inline(task_of(program).function)))
+    return contains(function.body, Parallel)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "new[i] += a[i - 1] * a[i + 1]",
+        "new[i] = old[i - 1] + old[i + 1]",
+        "rows[r, i] = rows[r - 1, i - 1] + a[i]",
+        "total = max(total, a[i])",
+        "if a[i] > 2: total -= a[i]",
+    ],
+)
+def test_an_independent_loop_is_found(body):
+    assert is_found(body)
+
+
+@pytest.mark.parametrize(
+    ("body", "changes"),
+    [
+        ("new[i] = new[i - 1] + a[i]", {}),
+        ("new[i] = old[i - 1]", {"second": "old"}),
+        ("new[i] = old[i - 1]", {"handed_on": "new, new"}),
+        ("new[a[i]] += 1", {}),
+        ("rows[r, i] = rows[1, i - 1]", {}),
+        ("total = a[i] - total", {}),
+        ("total = total * 3 + a[i]", {}),
+        ("total += a[i]; new[i] = total", {}),
+        ("if total < 9: total += a[i]", {}),
+        ("total += a[i]", {"type": "f32", "second": "old"}),
+    ],
+)
+def test_a_near_miss_is_left_alone(body, changes):
+    assert not is_found(body, **changes)
+
+
+def random_source(rng, type):
+    def at(name):
+        return name.format(rng.choice(["i", "i", "i", "i - 1", "i + 1"]))
+
+    def value():
+        names = ["a[{}]", "a[{}]", "old[{}]", "new[{}]", "rows[r - 1, {}]", "rows[r, {}]", "a[1]"]
+        return f"({at(rng.choice(names))} {rng.choice('+^*')} {at('a[{}]')})"
+
+    def statement():
+        if rng.random() < 0.6:
+            return f"{at(rng.choice(['new[{}]', 'rows[r, {}]']))} = {value()}"
+        forms = ["+= {}", "-= {}", "^= {}", "|= {}", "&= {}", "*= {}", "= min({}, total)", "= {}"]
+        return f"total {rng.choice(forms).format(value())}"
+
+    lines = [
+        rng.choice(["", f"if {value()} > 3: "]) + statement() for _ in range(rng.randint(1, 2))
+    ]
+    return KERNEL.format(
+        type=type,
+        second=rng.choice([f"sl.scratch(sl.{type}, n)"] * 4 + ["old"]),
+        bounds=rng.choice(["1, n - 1"] * 5 + ["r, n - r", "n"]),
+        handed_on=rng.choice(["new, old"] * 3 + ["old, new", "new, new"]),
+        body="\n            ".join(lines),
+    )
+
+
+@pytest.mark.parametrize("seed", seeds(24))
+def test_random_loops_give_the_interpreters_output_or_fault(seed):
+    rng = random.Random(seed)
+    source = random_source(rng, type := rng.choice(INTEGERS))
+    rows = [random_values(np.random.default_rng(seed), type, n) for n in (0, 2, 7, 41, 70)]
+    program = program_of(source)
+    assert native(program, [rows], Spread.LOOPS) == interpreted(program, [rows]), source
+
+
+def test_long_rows_are_worked_on_in_place_and_short_ones_interleaved():
+    program = program_of("""
+        def k(a: sl.Array[sl.i32]) -> sl.i32:
+            total = 0
+            for x in a:
+                total += x
+            return total
+    """)
+    mappings = NativeTask(task_of(program), Options()).mappings
+    for length, in_place in (4, False), (400, True):
+        rows = sl.Ragged(np.ones(100 * length, np.int32), [length] * 100)
+        assert mappings.runs_in_turn([rows], launch=None) == in_place
+        assert sl.compile(program, nodes=1)(rows).tolist() == [length] * 100
