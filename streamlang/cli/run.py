@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from ..errors import InputError
 from .apps import AppCommand, ForEachApp, example_line, inputs_or_example
 from .destinations import open_destinations
 from .plan_options import compile_as, plan_options
