@@ -3,16 +3,22 @@
 The `python` blocks of a page share their names. One marked `python title="x.py"` is also saved as
 that file. In a `console` block each `streamlang` command must succeed, and print any lines that
 follow it (`...` stands for any text). Examples that cannot be run belong in `sh` or `text` blocks.
+The entry points of a block saved as `pyproject.toml` count as installed, until the page ends.
 """
 
 import doctest
 import linecache
 import re
 import shlex
+import tomllib
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from command_line import streamlang
+from streamlang.backends.sim.families.registry import FAMILIES
+
+from streamlang.runtime.plugins import plugins
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -34,6 +40,24 @@ def run_commands(text):
             assert doctest.OutputChecker().check_output(shown, finished.out, flags), finished.out
 
 
+def install(project, monkeypatch):
+    """As `pip install -e .` would."""
+    for group, points in tomllib.loads(project)["project"].get("entry-points", {}).items():
+        name = group.replace(".", "_")
+        (folder := Path(f"{name}-1.dist-info")).mkdir()
+        lines = (f"{key} = {target}" for key, target in points.items())
+        (folder / "entry_points.txt").write_text("\n".join([f"[{group}]", *lines]))
+    monkeypatch.syspath_prepend(Path.cwd())
+    plugins.cache_clear()
+
+
+@pytest.fixture(autouse=True)
+def extensions_are_forgotten():
+    with mock.patch.dict(FAMILIES):
+        yield
+    plugins.cache_clear()
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_examples(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -42,7 +66,9 @@ def test_examples(page, tmp_path, monkeypatch):
         kind, title, body = block.groups()
         if title:
             Path(title).write_text(body)
-        if kind == "python":
+        if title == "pyproject.toml":
+            install(body, monkeypatch)
+        elif kind == "python":
             above = "\n" * text.count(
                 "\n", 0, block.start(3)
             )  # so that errors give the page's line
