@@ -1,1 +1,1 @@
-"""Readers and writers that several apps share."""
+"""Reading and checking sequences, for the apps that take them."""
