@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 import streamlang as sl
 
 from .letters import ALPHABETS, DNA, Alphabet
-from .rows import Row, is_phylip_header, lines_of, open_text, read_fasta, read_phylip
-from .tokens import Complain
+from .readers.phylip import is_phylip_header, read_phylip
+from .readers.rows import Row, read_fasta
+from .readers.text import Complain, is_nexus, lines_of, open_text, shown
 
 MAX_TAXA = 100_000
 _BASES, _UNTELLING = list(b"ACGTU"), list(b"NX-?.~*")
@@ -23,8 +24,10 @@ class Alignment:
     """`names` and `sequences` are in the order given, and `type` is "dna" or "protein"."""
 
     def __init__(self, sequences: Mapping[str, str], type: str | None = None) -> None:
-        if not all(isinstance(x, str) for pair in sequences.items() for x in pair):
-            raise sl.InputError("an alignment maps names to sequences, and both are strings")
+        pairs = sequences.items() if hasattr(sequences, "items") else [(sequences, None)]
+        if not all(isinstance(x, str) for pair in pairs for x in pair):
+            problem = "an alignment maps names to sequences, and both are strings"
+            raise sl.InputError(f"{problem}; for a file, use Alignment.read")
         rows = [Row(name).add(None, letters) for name, letters in sequences.items()]
         self._take(rows, type, lambda problem, _: sl.InputError(problem))
 
@@ -36,15 +39,17 @@ class Alignment:
         if not lines:
             raise file.error("there are no sequences in this file")
         start = lines[0].text.lstrip()
-        if start.upper().startswith("#NEXUS"):
-            from .nexus import read_nexus
+        if is_nexus(start):
+            from .readers.nexus import read_matrix
 
-            rows, declared = read_nexus(file, text)
+            rows, declared = read_matrix(file, text)
             type = type or declared
         elif start.startswith(">"):
             rows = read_fasta(file, lines)
         elif is_phylip_header(start):
             rows = read_phylip(file, lines)
+        elif start.startswith("("):
+            raise file.error("this is a tree, not an alignment; give a tree with --tree")
         else:
             problem = "expected FASTA ('>name'), PHYLIP (the numbers of taxa and sites) or '#NEXUS'"
             raise file.error(problem, lines[0].number)
@@ -61,7 +66,7 @@ class Alignment:
         return "".join(f">{x}\n{y}\n" for x, y in zip(self.names, self.sequences, strict=True))
 
     def _take(self, rows: Sequence[Row], type: str | None, complain: Complain) -> None:
-        if type is not None and type not in ALPHABETS:
+        if type is not None and type not in list(ALPHABETS):
             raise sl.InputError(f"the type must be 'dna' or 'protein', not {type!r}")
         _require_rectangle(rows, complain)
         self.names = tuple(row.name for row in rows)
@@ -72,6 +77,7 @@ class Alignment:
             text = "".join(x if x.isascii() else "\0" for x in text)
         self._letters = np.frombuffer(text.upper().encode(), np.uint8).reshape(len(rows), -1)
         self.type = type or _guess_type(rows, self._letters, complain)
+        _refuse_ditto_marks(rows, self._letters, complain)
         _require_letters(rows, self._letters, ALPHABETS[self.type], complain)
 
 
@@ -82,15 +88,15 @@ def _require_rectangle(rows: Sequence[Row], complain: Complain) -> None:
     ((usual, _),) = Counter(row.length for row in rows).most_common(1)
     for row in rows:
         if not row.name or not row.name.isprintable():
-            raise complain(f"{row.name!r} cannot be the name of a taxon", row.line)
+            raise complain(f"{shown(row.name)} cannot be the name of a taxon", row.line)
         if (first := seen.setdefault(row.name, row)) is not row:
             hint = "; a FASTA name ends at the first blank" * row.is_described
-            raise complain(f"taxon {row.name!r} is also on line {first.line}{hint}", row.line)
+            raise complain(f"{row} is also on line {first.line}{hint}", row.line)
         if row.length != usual:
-            problem = f"taxon {row.name!r} has {row.length} sites, but others have {usual}"
+            problem = f"{row} has {row.length} sites, but others have {usual}"
             raise complain(f"{problem}; the sequences must be aligned", row.line)
         if not row.length:
-            raise complain(f"taxon {row.name!r} has no data", row.line)
+            raise complain(f"{row} has no data", row.line)
 
 
 def _guess_type(rows: Sequence[Row], letters: NDArray[np.uint8], complain: Complain) -> str:
@@ -108,9 +114,21 @@ def _guess_type(rows: Sequence[Row], letters: NDArray[np.uint8], complain: Compl
     if is_clear.any():
         row = rows[int(is_clear.argmax())]
         odd, usual = ("DNA", "protein") if type == "protein" else ("protein", "DNA")
-        problem = f"taxon {row.name!r} looks like {odd}, but most others like {usual}"
+        problem = f"{row} looks like {odd}, but most others like {usual}"
         raise complain(f"{problem}; if all are one type, give it with --type", row.line)
     return type
+
+
+def _refuse_ditto_marks(
+    rows: Sequence[Row], letters: NDArray[np.uint8], complain: Complain
+) -> None:
+    """PAML and MEGA may write a dot wherever a taxon has the same letter as the first."""
+    first, others = letters[0], letters[1:]
+    if ord(".") in first or np.count_nonzero(others == ord(".")) < max(others.size / 4, 20):
+        return
+    if not ((others == first) & ~np.isin(first, _UNTELLING)).any():
+        problem = "a dot seems to stand for the first taxon's letter, but would be read as a gap"
+        raise complain(f"{problem}; save the alignment with all its letters", rows[1].line)
 
 
 def _require_letters(
@@ -121,12 +139,12 @@ def _require_letters(
         masks = alphabet.masks[own]
         if not masks.all():
             column = int(masks.argmin())
-            found = f"taxon {row.name!r} has {row.letters[column]!r} at site {column + 1}"
+            found = f"{row} has {row.letters[column]!r} at site {column + 1}"
             raise complain(f"{found}, which is no {alphabet.name} letter", row.line_of(column))
         if (masks == alphabet.anything).all():
             empty.append(row)
     if empty:
-        problem = f"taxon {empty[0].name!r} has no data, only gaps and unknown letters"
-        if others := [repr(row.name) for row in empty[1:]]:
+        problem = f"{empty[0]} has no data, only gaps and unknown letters"
+        if others := [shown(row.name) for row in empty[1:]]:
             problem += f"; nor have {', '.join(others[:20])}{', ...' * (len(others) > 20)}"
         raise complain(problem, empty[0].line)

@@ -5,12 +5,12 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
-from numbers import Integral
 from typing import Any
 
 import streamlang as sl
 
 from .alignment import Alignment
+from .arguments import require_kind, require_whole
 from .checkpoints import Checkpoint
 from .kernels.round import Search, advance
 from .problem import Problem
@@ -52,17 +52,22 @@ class Analysis:
         checkpoint: str | os.PathLike[str] | None = None,
         resume: bool = False,
     ) -> None:
+        require_kind("alignment", alignment, Alignment)
+        require_kind("model", "" if model is None else model, str)
+        require_kind("checkpoint", checkpoint or "", str, os.PathLike)
         self._problem = Problem(alignment, model)
         self._compile, self._progress = compile, progress
         self._checkpoint, self._resume = checkpoint, resume
 
     def evaluate(self, tree: Tree) -> Result:
         """Scores a tree with its own branch lengths. Parameters that are not given are fitted."""
+        require_kind("tree", tree, Tree)
         (ended,) = self._run([self._problem.evaluation(tree)])
         return replace(self._result(ended), tree=tree)
 
     def optimize(self, tree: Tree) -> Result:
         """Fits the branch lengths too."""
+        require_kind("tree", tree, Tree)
         (ended,) = self._run([self._problem.optimisation(tree)])
         return self._result(ended)
 
@@ -79,7 +84,8 @@ class Analysis:
         """The best tree of several searches. The first starts from `tree`, if that is given."""
         effort = Effort(radius, cutoff, shakes)
         searches = self._starts(seed, starts, effort)
-        if tree:
+        if tree is not None:
+            require_kind("tree", tree, Tree)
             searches[0] = self._problem.search(seed, 0, effort, tree)
         return self._result(_best(self._run(searches)))
 
@@ -97,8 +103,10 @@ class Analysis:
         """Labels each split of the best tree, or of `tree`, with its percentage of replicates."""
         problem, effort = self._problem, Effort(radius, cutoff, shakes)
         firsts = self._starts(seed, starts, effort)
-        _require_whole("replicates", replicates, 1, MAX_SEARCHES)
-        firsts = [problem.optimisation(tree)] if tree else firsts
+        require_whole("replicates", replicates, 1, MAX_SEARCHES)
+        if tree is not None:
+            require_kind("tree", tree, Tree)
+            firsts = [problem.optimisation(tree)]
         drawn = [problem.replicate(seed, k, effort) for k in range(replicates)]
         ended = self._run([*firsts, *drawn])
         best = self._result(_best(ended[: len(firsts)]))
@@ -106,10 +114,10 @@ class Analysis:
         return replace(best, tree=_with_support(best.tree, trees), replicates=trees)
 
     def _starts(self, seed: int, starts: int, effort: Effort) -> list[Search]:
-        _require_whole("seed", seed, 0, 2**64 - 1)
-        _require_whole("starts", starts, 1, MAX_SEARCHES)
-        _require_whole("shakes", effort.shakes, 0, MAX_SHAKES)
-        _require_whole("radius", effort.radius, 1, MAX_RADIUS)
+        require_whole("seed", seed, 0, 2**64 - 1)
+        require_whole("starts", starts, 1, MAX_SEARCHES)
+        require_whole("shakes", effort.shakes, 0, MAX_SHAKES)
+        require_whole("radius", effort.radius, 1, MAX_RADIUS)
         return [self._problem.search(seed, k, effort) for k in range(starts)]
 
     @cached_property
@@ -155,10 +163,3 @@ def _with_support(tree: Tree, replicates: Sequence[Tree]) -> Tree:
     for node, split in tree.splits().items():
         labels[node] = labels[node] or f"{100 * counts[split] / len(replicates):.0f}"
     return replace(tree, labels=tuple(labels))
-
-
-def _require_whole(name: str, value: object, least: int, most: int) -> None:
-    if not isinstance(value, Integral) or not least <= int(value) <= most:
-        raise sl.InputError(
-            f"{name} must be a whole number from {least} to {most:,}, not {value!r}"
-        )

@@ -80,23 +80,17 @@ class Checkpoint:
                 self._path.unlink()
 
     def _load(self) -> dict[str, Any]:
-        import zipfile
-
         try:
             with open(self._path, "rb") as file, np.lib.npyio.NpzFile(file) as archive:
-                if (version := int(archive["version"])) > VERSION:
-                    raise self._error(f"its version is {version}; it needs a newer streamlang")
-                return {name: archive[name] for name in ("run", "ended", *PROGRESS)}
-        except (
-            OSError,
-            zipfile.BadZipFile,
-            KeyError,
-            ValueError,
-            TypeError,
-            EOFError,
-            RuntimeError,
-        ):
-            raise self._error("it is damaged, or is no checkpoint") from None
+                # The kernels trust these arrays, and NumPy may stop short of a checksum.
+                if archive.zip is None or archive.zip.testzip():
+                    raise ValueError
+                if (version := int(archive["version"])) <= VERSION:
+                    return {name: archive[name] for name in ("run", "ended", *PROGRESS)}
+        except Exception as error:  # damage comes out of zipfile as errors of many kinds
+            reason = error.strerror if isinstance(error, OSError) and error.filename else None
+            raise self._error(reason or "it is damaged, or is no checkpoint") from None
+        raise self._error(f"its version is {version}; it needs a newer streamlang")
 
     def _error(self, problem: str) -> sl.InputError:
         return sl.InputError(f"{self._path}: cannot use this checkpoint: {problem}")

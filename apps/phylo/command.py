@@ -121,6 +121,7 @@ def _bench(inputs: Sequence[str]) -> Iterable[Measurement]:
 APP = App(
     summary="Finds the maximum-likelihood tree of an alignment, with bootstraps (RAxML's method).",
     inputs=["ALIGNMENT"],
+    usage="genes.phy --model GTR+G4 --task bootstrap --replicates 100 -o best.nwk",
     options=_OPTIONS,
     formats=["newick", "json"],
     run=_run,

@@ -16,8 +16,11 @@ class Alphabet(NamedTuple):
         return (1 << len(self.states)) - 1
 
     def letter_for(self, choices: str) -> str:
-        """The narrowest letter that allows all of `choices`."""
-        wanted = np.bitwise_or.reduce(self.masks[list(choices.encode())])
+        """The narrowest letter that allows all of `choices`, or one of them that is no letter."""
+        letters = choices.replace(",", "").replace(" ", "") or choices
+        if stray := next((x for x in letters if not self.masks[ord(x)]), None):
+            return stray
+        wanted = np.bitwise_or.reduce(self.masks[list(letters.encode())])
         covers = (x for x in range(ord("A"), ord("Z") + 1) if self.masks[x] & wanted == wanted)
         return chr(min(covers, key=lambda x: int(self.masks[x]).bit_count()))
 

@@ -63,7 +63,7 @@ def parse_model(text: str, alphabet: Alphabet, empirical: Floats) -> Model:
     try:
         return _parse("".join(text.upper().split()), alphabet, empirical)
     except _Unfit as problem:
-        raise sl.InputError(f"model {text!r}: {problem}") from None
+        raise sl.InputError(f"model {text!r:.400}: {problem}") from None
 
 
 class _Unfit(Exception):
@@ -84,7 +84,7 @@ def _parse(text: str, alphabet: Alphabet, empirical: Floats) -> Model:
     for word, values in additions:
         kind = re.fullmatch(r"(F)[CEOQU]?|G[0-9]{0,9}M?|CAT", word)
         if not kind:
-            raise _Unfit(f"+{word} is not supported; there are +F, +FQ, +FO, +G and +CAT")
+            raise _Unfit(f"+{word:.20} is not supported; there are +F, +FQ, +FO, +G and +CAT")
         if (key := "frequencies" if kind[1] else "rates") in parts:
             raise _Unfit(f"it sets the {key} twice")
         parts[key] = word, values
@@ -117,7 +117,7 @@ def _part(text: str) -> tuple[str, list[float]]:
     except ValueError:
         values = [math.nan]
     if not all(_GIVEN_RANGE[0] <= value <= _GIVEN_RANGE[1] for value in values):
-        raise _Unfit(f"{{{found[2]}}} must hold numbers from 1e-10 to 1e10")
+        raise _Unfit(f"{found[1]:.20}{{...}} must hold numbers from 1e-10 to 1e10")
     return found[1], values
 
 

@@ -8,6 +8,7 @@ from .trees import Tree
 
 # In pixels.
 _ROW, _MARGIN, _TREE_WIDTH, _LETTER = 18, 24, 600, 7.5
+_SHORTEST, _LONGEST = 1e-100, 1e100  # the lengths that can be drawn to scale
 _STYLE = (
     "path{fill:none;stroke:#333;stroke-linecap:square}"
     "text{font:12px sans-serif;fill:#111;white-space:pre}"
@@ -18,8 +19,8 @@ _STYLE = (
 def to_svg(tree: Tree, title: str) -> str:
     depths = [0.0]
     for parent, length in zip(tree.parents[1:], tree.lengths[1:], strict=True):
-        depths.append(depths[parent] + (length or 0))
-    deepest = max(depths) or 1
+        depths.append(depths[parent] + min(length or 0, _LONGEST))
+    deepest = max(depths) if max(depths) > _SHORTEST else 1
     xs = [_MARGIN + depth / deepest * _TREE_WIDTH for depth in depths]
     tips = {node: 2 * _MARGIN + _ROW * k for k, node in enumerate(tree.tips)}
     ys = _heights(tree, tips)

@@ -6,8 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-import streamlang as sl
-
+from .readers.text import shown
 from .trees import Tree
 
 Branches = tuple[NDArray[np.int32], NDArray[np.float64]]  # links and lengths, by port
@@ -50,16 +49,16 @@ def _taxa_of_tips(tree: Tree, names: Sequence[str]) -> dict[int, int]:
     found = Counter(tree.labels[node] for node in tree.tips)
     for name, count in found.items():
         if name not in number:
-            problem = f"taxon {name!r} is not in the alignment"
+            problem = f"taxon {shown(name)} is not in the alignment"
             alike = (x for x in names if x not in found and _loosely(x) == _loosely(name))
             hint = "".join(f", which has {x!r}; names must match exactly" for x in alike)
-            raise sl.InputError(f"{tree.source}: {problem}{hint}")
+            raise tree._error(problem + hint)
         if count > 1:
-            raise sl.InputError(f"{tree.source}: taxon {name!r} is in the tree {count} times")
+            raise tree._error(f"taxon {name!r} is in the tree {count} times")
     if absent := [name for name in names if name not in found]:
         more = f", nor are {len(absent) - 1} more" * (len(absent) > 1)
         problem = f"taxon {absent[0]!r} of the alignment is not in the tree{more}"
-        raise sl.InputError(f"{tree.source}: {problem}")
+        raise tree._error(problem)
     return {node: number[tree.labels[node]] for node in tree.tips}
 
 

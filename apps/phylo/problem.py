@@ -6,8 +6,6 @@ from typing import Any
 
 import numpy as np
 
-import streamlang as sl
-
 from . import stages
 from .alignment import Alignment
 from .kernels.fitting import Knob
@@ -118,4 +116,4 @@ def _given_length(tree: Tree, node: int) -> float:
     tip = next(tip for tip in tree.tips if tip >= node)
     branch = f"the branch {'to' if tip == node else 'to a group that holds'} {tree.labels[tip]!r}"
     problem = "has no length" if length is None else f"has the negative length {length}"
-    raise sl.InputError(f"{tree.source}: {branch} {problem}; the task 'optimize' finds lengths")
+    raise tree._error(f"{branch} {problem}; the task 'optimize' finds lengths")

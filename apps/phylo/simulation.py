@@ -1,15 +1,19 @@
 """Made-up alignments that evolved along a known tree."""
 
+from numbers import Real
+
 import numpy as np
 
 import streamlang as sl
 
 from .alignment import MAX_TAXA, Alignment
+from .arguments import require_kind, require_whole
 from .letters import DNA, PROTEIN
 from .models import Model, parse_model
 from .ports import from_ports, unlinked
 from .trees import Tree
 
+_MOST_CELLS, _LONGEST_MEAN = 2**32, 100
 _MODEL = "GTR{1.5,4,0.8,1.2,6}+F{0.3,0.2,0.22,0.28}+G4{0.6}"
 
 
@@ -20,9 +24,12 @@ def simulate(
 
     Each site has its own rate from the whole gamma distribution, if the model has +G.
     """
-    if not (3 <= taxa <= MAX_TAXA and sites > 0 and seed >= 0 and mean_branch > 0):
-        problem = f"3 to {MAX_TAXA:,} taxa, some sites, a positive length and a seed of 0 or more"
-        raise sl.InputError(f"a simulation needs {problem}")
+    require_whole("taxa", taxa, 3, MAX_TAXA)
+    require_whole("sites", sites, 1, _MOST_CELLS // taxa)
+    require_whole("seed", seed, 0, 2**64 - 1)
+    require_kind("model", model, str)
+    if not (isinstance(mean_branch, Real) and 0 < mean_branch <= _LONGEST_MEAN):
+        raise sl.InputError(f"mean_branch must be above 0 and at most {_LONGEST_MEAN}")
     alphabet = PROTEIN if model.upper().startswith(("LG", "WAG", "JTT")) else DNA
     states = len(alphabet.states)
     parsed = parse_model(model, alphabet, np.full(states, 1 / states))

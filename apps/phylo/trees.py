@@ -1,6 +1,5 @@
-"""Trees as users have them, and Newick. Nothing here recurses, so depth is no limit."""
+"""Trees as users have them. Nothing here recurses, so depth is no limit."""
 
-import math
 import os
 import re
 from dataclasses import dataclass, field
@@ -9,11 +8,9 @@ import numpy as np
 
 import streamlang as sl
 
-from .rows import open_text
-from .tokens import QUOTED, Complain, line_at, unquoted, without_comments
+from .readers.newick import parse_newick
+from .readers.text import is_nexus, open_text
 
-_TOKEN = re.compile(rf"{QUOTED}|[(),:;]|[^\s(),:;]+")
-_NUMBER = re.compile(r"[-+]?([0-9]++\.?[0-9]*+|\.[0-9]++)([eE][-+]?[0-9]++)?")
 _NEEDS_QUOTES = re.compile(r"""[\s()\[\]{},:;'"=\\]""")
 
 
@@ -27,16 +24,23 @@ class Tree:
     parents: tuple[int, ...]
     labels: tuple[str, ...]
     lengths: tuple[float | None, ...]
-    source: str = field(default="the tree", compare=False)  # for messages
+    _source: str = field(default="the tree", compare=False)  # for messages
 
     @classmethod
     def parse(cls, newick: str) -> "Tree":
-        return _parse(newick, "the tree", lambda problem, _: sl.InputError(f"the tree: {problem}"))
+        if not isinstance(newick, str):
+            raise sl.InputError(f"a tree is parsed from a string, not from {newick!r:.60}")
+        return cls(*parse_newick(newick, lambda problem, _: sl.InputError(f"the tree: {problem}")))
 
     @classmethod
     def read(cls, path: str | os.PathLike[str]) -> "Tree":
+        """Reads Newick, or the tree in a NEXUS file."""
         file, text = open_text(path)
-        return _parse(text, file.name, file.error)
+        if is_nexus(text):
+            from .readers.nexus import read_tree
+
+            return cls(*read_tree(file, text), file.name)
+        return cls(*parse_newick(text, file.error), file.name)
 
     def __repr__(self) -> str:
         return f"<tree of {len(self.tips)} taxa>"
@@ -73,6 +77,9 @@ class Tree:
             open_nodes.append(node)
         return "".join(words)
 
+    def _error(self, problem: str) -> sl.InputError:
+        return sl.InputError(f"{self._source}: {problem}")
+
     def _text(self, node: int) -> str:
         label, length = self.labels[node], self.lengths[node]
         if _NEEDS_QUOTES.search(label):
@@ -80,48 +87,3 @@ class Tree:
         if length is None:
             return label
         return f"{label}:{np.format_float_positional(length, 10, fractional=False, trim='-')}"
-
-
-def _parse(text: str, source: str, complain: Complain) -> Tree:
-    text = without_comments(text, complain)
-    if not text.lstrip().startswith("("):
-        problem = "expected a Newick tree, which starts with '('"
-        raise complain(problem, line_at(text, len(text) - len(text.lstrip())) if text else None)
-    parents, labels = [-1], [""]
-    lengths: list[float | None] = [None]
-    node, last = 0, ","
-    tokens = _TOKEN.finditer(text)
-
-    def error(problem: str) -> sl.InputError:
-        column = token.start() - text.rfind("\n", 0, token.start())
-        return complain(f"{problem} (column {column})", line_at(text, token.start()))
-
-    for token in tokens:
-        word = token[0]
-        if last == ";":
-            raise error("there is more after the ';'; give one tree at a time")
-        if word in (",", ")") and last in ("(", ","):
-            raise error("a taxon's name is missing here")
-        if (word == "(" and last in ("(", ",")) or (word == "," and node):
-            parents.append(node if word == "(" else parents[node])
-            labels.append("")
-            lengths.append(None)
-            node = len(parents) - 1
-        elif word == ")" and node:
-            node = parents[node]
-        elif word == ":" and last in (")", "label"):
-            token = next(tokens, token)
-            if not _NUMBER.fullmatch(token[0]) or not math.isfinite(float(token[0])):
-                raise error(f"expected a branch length, not {token[0][:40]!r}")
-            lengths[node] = float(token[0])
-        elif word not in ("(", ")", ",", ":", ";") and last in ("(", ",", ")"):
-            labels[node], word = unquoted(word), "label"
-        elif word == ";" and node:
-            raise error("a ')' is missing")
-        elif word != ";":
-            advice = "; put a name with blanks in single quotes" if last == "label" else ""
-            raise error(f"{word[:40]!r} is out of place{advice * (word not in '(),:')}")
-        last = word
-    if node:
-        raise error("a ')' is missing; the file may be cut short")
-    return Tree(tuple(parents), tuple(labels), tuple(lengths), source)

@@ -71,6 +71,7 @@ def _bench(inputs: Sequence[str]) -> Iterable[Measurement]:
 APP = App(
     summary="Finds the longest matching prefix of each IPv4 or IPv6 address.",
     inputs=["TABLE", "ADDRESSES"],
+    usage="rib.mrt.gz capture.pcap --format csv -o hops.csv",
     options=[_METHOD],
     run=_run,
     example=write_example,

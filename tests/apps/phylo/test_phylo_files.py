@@ -1,10 +1,13 @@
 """Alignments and trees as people save them."""
 
 import gzip
+import math
 import re
 
 import pytest
-from streamlang.apps.phylo import Alignment, Analysis, Tree
+from mutations import mutants
+from streamlang.apps.phylo import Alignment, Analysis, Tree, simulate
+from streamlang.apps.phylo.picture import to_svg
 
 import streamlang as sl
 
@@ -49,6 +52,7 @@ SAVED = [
     lambda text: gzip.compress(text.encode(), mtime=0),
 ]
 NEXUS = "#NEXUS\nbegin data;\ndimensions ntax=3 nchar=4;\nformat {};\nmatrix\n{}"
+TREES = "#NEXUS\nbegin trees;\n"
 PEPTIDE = "MKVLEEFPQILSDWHRYEFLPQMKVLEEFPQILSDW"
 
 
@@ -109,6 +113,10 @@ def test_the_type_is_guessed_or_given(read):
         ("4 4\na ACGT\nb ACGT\nc ACGT\n", ":1: this line declares 4 taxa, but there are 3"),
         ("3 4\na ACGT\nb ACGT\nc ACGT\nd ACGT\n", ":1: this line declares 3 taxa, but there are 4"),
         ("999999999999 999999999999\na A\n", ":2: taxon 'a' has 1 sites"),
+        ("(a,b,c);", ": this is a tree"),
+        (f"3 16\na {'ACGT' * 4}\nb {'.' * 15}A\nc T{'.' * 15}", ":3: a dot seems to stand for"),
+        (NEXUS.format("", "a ACGT\nb AC{A1}\nc AC{AE}T;"), ":7: taxon 'b' has 6 sites"),
+        (NEXUS.format("", "a ACGT\nb ACGT\nc AC{AE}T;"), ":8: taxon 'c' has 'E' at site 3"),
         ("0 0\n", ": a tree needs 3"),
         (2 * "3 1\na A\nb C\nc G\n", ":5: a second alignment"),
         ("#NEXUS\nbegin trees; end;", ": this NEXUS file has no matrix"),
@@ -136,10 +144,30 @@ def test_newick_goes_both_ways():
 
 
 @pytest.mark.parametrize(
+    "text",
+    [
+        TREES + "tree 'a=b' = [&U] (a:1,'b; c':2,(3:1,d:1)1:1);\nend;",
+        TREES + "Translate\n1 a,\n2 'b; c', x 3,\n4 d\n;\nTREE * t [&lnP=-1] = [&R]\n"
+        "(1[&rate={1,2}]:1,2:2,(x:1,4:1)1:1);",
+        "#nexus begin taxa; taxlabels a 'b; c' d 3; end;"
+        "begin trees; utree t=(1:1,2:2,(3:1,d:1)1:1)",
+    ],
+    ids=["names", "translated", "numbered"],
+)
+def test_a_tree_in_a_nexus_file(text, tmp_path):
+    (tmp_path / "t").write_text(text)
+    assert Tree.read(tmp_path / "t") == Tree.parse("(a:1,'b; c':2,(3:1,d:1)1:1);")
+
+
+@pytest.mark.parametrize(
     ("text", "complaint"),
     [
         ("", ": expected a Newick tree"),
-        ("\n#NEXUS", ":2: expected a Newick tree"),
+        ("\n>a", ":2: expected a Newick tree"),
+        ("\n#NEXUS", ": this NEXUS file has no 'TREE name"),
+        (TREES + "tree t = (a,b,c);\ntree u = (a,b,c);", ":4: a second tree"),
+        (TREES + "translate 1 a 2 b;", ":3: TRANSLATE needs"),
+        (TREES + "tree t =\n(a,,c);", r":4: a taxon's name is missing here \(column 4\)"),
         ("(a,\n(b,c);", r":2: a '\)' is missing \(column 6\)"),
         ("(a,(b,c", ":1: a '.' is missing; the file may be cut short"),
         ("(a,b),c);", ":1: ',' is out of place"),
@@ -160,3 +188,68 @@ def test_a_bad_tree_is_explained(text, complaint, tmp_path):
     (path := tmp_path / "t.nwk").write_text(text)
     with pytest.raises(sl.InputError, match=re.escape(str(path)) + complaint):
         Analysis(Alignment({"a": "A", "b": "C", "c_d": "G"})).evaluate(Tree.read(path))
+
+
+def read_or_refused(data, count, read):
+    """What was read of each mutant that was not refused in one short line."""
+    for label, mutant in mutants(data, count):
+        try:
+            yield label, read(mutant)
+        except sl.InputError as error:
+            assert str(error).isprintable() and len(str(error)) < 2500, label
+
+
+@pytest.mark.parametrize("layout", FILES)
+def test_a_damaged_alignment_is_whole_or_refused(layout, read):
+    for label, alignment in read_or_refused(FILES[layout].encode(), 100, read):
+        assert len(set(alignment.names)) == len(alignment.sequences) >= 3, label
+        assert len(set(map(len, alignment.sequences))) == 1, label
+
+
+@pytest.mark.parametrize("opening", ["", TREES + "translate a a, 2 x;\ntree t = "])
+def test_a_damaged_tree_is_scored_or_refused(opening, tmp_path):
+    analysis = Analysis(Alignment(dict(zip("abcd", [*ROWS, ROWS[0]], strict=True))), "JC")
+
+    def score(data):
+        (tmp_path / "t").write_bytes(data)
+        return analysis.evaluate(Tree.read(tmp_path / "t"))
+
+    text = opening + "((a:0.1,'b':2)95:0.3[&x=1],\n(c:1e-3)80/1:0.5,d:0.0);\n"
+    for label, result in read_or_refused(text.encode(), 150, score):
+        assert -math.inf < result.log_likelihood < 0, label
+        assert Tree.parse(result.tree.newick()).labels == result.tree.labels, label
+        assert not re.search(r"[ \"M](nan|inf)[ \"]", to_svg(result.tree, "")), label
+
+
+@pytest.mark.parametrize("model", ["GTR{1,2,3,4,5}+F{1,2,3,4}+G4{0.5}", "HKY{2}+FO+G8"])
+def test_a_damaged_model_is_scored_or_refused(model):
+    alignment, tree = simulate(4, 20)
+
+    def score(data):
+        return Analysis(alignment, data.decode("latin-1")).evaluate(tree)
+
+    for label, result in read_or_refused(model.encode(), 150, score):
+        assert -math.inf < result.log_likelihood < 0, label
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda data: Alignment("genes.fa"),
+        lambda data: Alignment.read(None),
+        lambda data: Alignment({"a": "A", "b": "A", "c": "A"}, ["dna"]),
+        lambda data: Tree.parse(b"(a,b,c);"),
+        lambda data: Analysis("genes.fa"),
+        lambda data: Analysis(data, 4),
+        lambda data: Analysis(data, checkpoint=True),
+        lambda data: Analysis(data).evaluate("(a,b,c);"),
+        lambda data: Analysis(data).search(5),
+        lambda data: Analysis(data).bootstrap(100),
+        lambda data: simulate(4.5, 10),
+        lambda data: simulate(4, 10**12),
+        lambda data: simulate(4, 10, mean_branch=math.inf),
+    ],
+)
+def test_arguments_of_the_wrong_kind_are_refused(call):
+    with pytest.raises(sl.InputError):
+        call(simulate(4, 20)[0])

@@ -4,9 +4,11 @@ import itertools
 import re
 from dataclasses import replace
 from functools import cache, partial
+from pathlib import Path
 
 import numpy as np
 import pytest
+from mutations import mutants
 from streamlang.apps.phylo import Alignment, Analysis, Tree, checkpoints, simulate
 from streamlang.apps.phylo.kernels.round import (
     BUILD,
@@ -244,3 +246,19 @@ def test_a_checkpoint_is_neither_misused_nor_lost(tmp_path, eager):
     path.write_bytes(whole)
     analysis(checkpoint=path, resume=True).search()
     analysis(checkpoint=path).search(seed=2)  # the run that it held has ended
+
+
+def test_a_stored_checkpoint_resumes_and_no_damage_to_it_goes_unseen(tmp_path):
+    five = {"a": "ACGTACGT", "b": "ACGAACGT", "c": "AGGAACTT", "d": "AGGTCCTT", "e": "TGGTCCTA"}
+    path, stored = tmp_path / "state", (Path(__file__).parent / "search.v1.npz").read_bytes()
+    resumed = Analysis(Alignment(five), "JC+G4", checkpoint=path, resume=True)
+    afresh = resumed.search(shakes=1)
+    path.write_bytes(stored)
+    expected = resumed.search(shakes=1)
+    assert expected.log_likelihood == pytest.approx(afresh.log_likelihood, abs=0.01)
+    for label, mutant in mutants(stored, 60):
+        path.write_bytes(mutant)
+        try:
+            assert resumed.search(shakes=1) == expected, label
+        except sl.InputError as error:
+            assert "cannot use this checkpoint" in str(error) and path.read_bytes() == mutant, label

@@ -1,9 +1,12 @@
-"""The quotes and comments that Newick and NEXUS share."""
+"""A file as text and lines, and the quotes and comments that Newick and NEXUS share."""
 
+import os
 import re
 from collections.abc import Callable
+from typing import NamedTuple
 
 import streamlang as sl
+from streamlang.app import InputFile
 
 # Makes the error for a problem on a line.
 Complain = Callable[[str, int | None], sl.InputError]
@@ -12,6 +15,35 @@ QUOTED = r"'(?:[^'\n]|'')*+'"
 _BRACKET = re.compile(r"[\[\]]")
 # An apostrophe inside a word starts no quote.
 _QUOTE_OR_COMMENT = re.compile(rf"(?<![^\s(),;=\]]){QUOTED}|\[")
+
+
+class Line(NamedTuple):
+    number: int
+    text: str
+
+
+def open_text(path: str | os.PathLike[str]) -> tuple[InputFile, str]:
+    if not isinstance(path, str | os.PathLike):
+        raise sl.InputError(f"expected the path of a file, not {path!r:.60}")
+    file = InputFile(path)
+    data = b"".join(block for _, block in file.text())
+    try:
+        return file, data.decode().replace("\ufeff", "")
+    except UnicodeDecodeError:
+        return file, data.decode("cp1252", "backslashreplace")
+
+
+def lines_of(text: str, first: int = 1) -> list[Line]:
+    """The lines that are not blank."""
+    return [Line(*each) for each in enumerate(text.split("\n"), first) if each[1].strip()]
+
+
+def is_nexus(text: str) -> bool:
+    return bool(re.match(r"\s*#nexus", text, re.IGNORECASE))
+
+
+def shown(text: str) -> str:
+    return repr(text if len(text) <= 80 else text[:77] + "...")
 
 
 def line_at(text: str, position: int) -> int:

@@ -1,0 +1,1 @@
+"""Reads alignments and trees, in all their formats."""
