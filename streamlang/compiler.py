@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from numbers import Integral
 from typing import Any
 
-from .errors import InputError, suggestion
+from .errors import HidingInternals, InputError, suggestion
 from .executable import Executable
 from .ir.graph import Node
 from .ir.nodes import Function
@@ -39,10 +39,9 @@ def compile(
     `machine` changes parameters of a simulated machine, as in `{"clock_mhz": 400}`.
     `scheduler` names the cluster for `dask`: by its address, its scheduler file or a `Client`.
     """
-    compile_one = compiler_for(
-        (), backend, nodes, strategy, checked, pin, queue_limit, machine, scheduler
-    )
-    return compile_one(program)
+    with HidingInternals():
+        settings = backend, nodes, strategy, checked, pin, queue_limit, machine, scheduler
+        return compiler_for((), *settings)(program)
 
 
 def compiler_for(

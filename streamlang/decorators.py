@@ -5,7 +5,7 @@ from collections.abc import Callable
 from types import FrameType, FunctionType
 from typing import Any, ParamSpec, TypeVar, cast, overload
 
-from .errors import CompileError
+from .errors import CompileError, HidingInternals
 from .ir.nodes import Hints
 from .lang.kernel import Kernel
 from .lang.source import Source, position_of_frame
@@ -21,7 +21,8 @@ class _CallableKernel(Kernel):
     def __call__(self, *args: Any, **keywords: Any) -> Any:
         from .lang.debugging import call_kernel
 
-        return call_kernel(self, args, keywords)
+        with HidingInternals():
+            return call_kernel(self, args, keywords)
 
 
 @overload

@@ -1,6 +1,9 @@
 """The three kinds of error that users can cause, and the source positions that they name."""
 
-from typing import Any, NamedTuple
+import sys
+from collections.abc import Iterable
+from types import TracebackType
+from typing import NamedTuple
 
 
 class Position(NamedTuple):
@@ -12,6 +15,14 @@ class Position(NamedTuple):
     column: int
     end: int
     text: str
+
+    @property
+    def place(self) -> str:
+        """The file and line. A notebook's cell goes by its number, as in a traceback there."""
+        shell = getattr(sys.modules.get("IPython"), "get_ipython", lambda: None)()
+        name_of = getattr(getattr(shell, "compile", None), "format_code_name", lambda file: None)
+        cell = name_of(self.file)
+        return f"{' '.join(cell)}, line {self.line}" if cell else f"{self.file}:{self.line}"
 
     def excerpt(self) -> str:
         """The line, with carets under the span."""
@@ -46,7 +57,7 @@ class CompileError(Error):
 
     def __str__(self) -> str:
         problem, fix, position = self.args
-        return _lines(f"{self.file}:{self.line}: {problem}", position.excerpt(), f"fix: {fix}")
+        return _lines(f"{position.place}: {problem}", position.excerpt(), f"fix: {fix}")
 
 
 class KernelError(Error):
@@ -67,7 +78,7 @@ class KernelError(Error):
 
     def __str__(self) -> str:
         problem, position, _ = self.args
-        where = f"{self.file}:{self.line}: kernel '{self.kernel}', record {self.record}"
+        where = f"{position.place}: kernel '{self.kernel}', record {self.record}"
         return _lines(f"{where}: {problem}", position.excerpt())
 
 
@@ -77,7 +88,29 @@ class InputError(Error):
     __module__ = "streamlang"
 
 
-def suggestion(word: str, known: Any) -> str:
+class HidingInternals:
+    """Takes streamlang's own frames out of the traceback of an `Error` that passes.
+
+    Such an error is the user's to mend, and dozens of the compiler's frames would bury theirs.
+    """
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _: object, error: BaseException | None, trace: TracebackType | None) -> None:
+        if not isinstance(error, Error):
+            return
+        theirs = []
+        while trace:
+            if trace.tb_frame.f_globals.get("__name__", "").partition(".")[0] != "streamlang":
+                theirs.append(trace)
+            trace = trace.tb_next
+        for step in reversed(theirs):
+            trace = TracebackType(trace, step.tb_frame, step.tb_lasti, step.tb_lineno)
+        error.__traceback__ = trace
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
     """ "did you mean ...? " for a near miss among the `known` names, else nothing."""
     import difflib
 

@@ -1,12 +1,12 @@
 """A compiled program, and the result of running it."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import islice, product
 from numbers import Number
 from typing import TYPE_CHECKING, Any
 
-from .errors import CompileError, InputError
+from .errors import CompileError, HidingInternals, InputError
 from .ir.graph import Graph, Node
 from .ir.printer import format_function
 from .lang.annotations import DEFAULT_RANK, MAX_RANK
@@ -31,9 +31,18 @@ _END = object()
 class Result:
     """`outputs` is what calling the program gives, and `report` says how the run went."""
 
-    def __init__(self, outputs: Any, report: Callable[[], Report]) -> None:
+    def __init__(self, outputs: Any, report: Callable[[], Report], streams: Sequence[bool]) -> None:
         self.outputs = outputs
-        self._report = report
+        self._streams, self._report = streams, report
+
+    def __repr__(self) -> str:
+        return f"<result of {self.report['program']} on {self.report['backend']}: {self.outputs!r}>"
+
+    def _repr_html_(self) -> str:
+        from .pictures.notebook import result_html
+
+        outputs = self.outputs if isinstance(self.outputs, tuple) else [self.outputs]
+        return result_html(outputs, self._streams, self.report)
 
     @cached_property
     def report(self) -> Report:
@@ -60,6 +69,11 @@ class Executable:
 
     def __repr__(self) -> str:
         return f"<executable {self._program.name} for {self._backend_name}>"
+
+    def _repr_html_(self) -> str:
+        from .pictures.notebook import executable_html
+
+        return executable_html(self._backend_name, self.plan.describe())
 
     @property
     def plan(self) -> Plan:
@@ -93,10 +107,15 @@ class Executable:
         return "\n".join(sections.values())
 
     def __call__(self, /, *args: Any, **keywords: Any) -> Any:
-        return self.run(*args, **keywords).outputs
+        with HidingInternals():
+            return self.run(*args, **keywords).outputs
 
     def run(self, /, *args: Any, **keywords: Any) -> Result:
-        given = self._bind(args, keywords)
+        """As a call, but gives a report of the run as well."""
+        with HidingInternals():
+            return self._run(self._bind(args, keywords))
+
+    def _run(self, given: dict[str, Any]) -> Result:
         deployment = self._deployment_for(given)
         columns = _columns(deployment.graph, given)
         loaded = self._latest = deployment.plan_for(columns)
@@ -110,7 +129,8 @@ class Executable:
         outputs = _outputs(deployment.graph, scheduler.network.take_outputs())
         names, timing = (self._backend_name, self._settings.strategy), scheduler.timing()
         counts = [entry for actor in scheduler.network.actors for entry in actor.counts()]
-        return Result(outputs, lambda: make_report(loaded.plan, *names, timing, counts))
+        streams = [node.is_stream for node in deployment.graph.outputs]
+        return Result(outputs, lambda: make_report(loaded.plan, *names, timing, counts), streams)
 
     def stream(self, /, *args: Any, **keywords: Any) -> Iterator[Any]:
         """Takes an iterable of chunks for each stream, and yields chunks of output.
@@ -124,7 +144,12 @@ class Executable:
                 if not isinstance(given[name], Iterable):
                     raise InputError(f"argument '{name}' must be an iterable of chunks")
                 feeds[name] = iter(given[name])
-        return self._chunks(given, feeds)
+
+        def chunks() -> Iterator[Any]:
+            with HidingInternals():
+                yield from self._chunks(given, feeds)
+
+        return chunks()
 
     def _chunks(self, given: dict[str, Any], feeds: Mapping[str, Iterator[Any]]) -> Iterator[Any]:
         first = {name: next(feed, _END) for name, feed in feeds.items()}

@@ -3,6 +3,10 @@
 import importlib
 
 import pytest
+from everyday_programs import Number, crc32, parse
+
+import streamlang as sl
+from streamlang.errors import NOWHERE
 
 PROMISED = {
     "streamlang": """Array Comparison CompileError Error Executable Feedback InputError KernelError
@@ -24,3 +28,29 @@ def test_a_module_exports_just_what_it_promises(name):
     module = importlib.import_module(name)
     assert sorted(module.__all__) == sorted(PROMISED[name].split())
     assert all(hasattr(module, each) for each in module.__all__)
+
+
+def test_public_objects_show_just_what_they_promise():
+    exe = sl.compile(parse, "interp")
+    operators = "filter fold gather map reduce scan scatter split top window"
+    members = [
+        (crc32, ""),
+        (parse, ""),
+        (Number, "dtype"),
+        (sl.u8, "dtype"),
+        (sl.Array, ""),
+        (sl.Stream, operators),
+        (sl.Feedback, f"{operators} close"),
+        (sl.Semiring("max", "+"), ""),
+        (sl.Ragged(b"", []), "count index lengths tolist"),
+        (exe, "emit graph plan run stream"),
+        (exe.plan, "describe nodes predicted_seconds strategy"),
+        (exe.run([]), "outputs report"),
+        (sl.Comparison("", []), "plot rows to_csv to_html to_json to_trace"),
+        (sl.InputError(), ""),
+        (sl.CompileError("", "", NOWHERE), "file line"),
+        (sl.KernelError("", NOWHERE), "file kernel line record"),
+    ]
+    for holder, promised in members:
+        shown = {name for name in dir(holder) if name[0] != "_"} - set(dir(Exception))
+        assert shown == set(promised.split()), holder

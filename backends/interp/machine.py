@@ -171,7 +171,7 @@ def _initial(operand: Operand) -> Any:
 
 def _fail(check: nodes.Check, details: Sequence[Any]) -> None:
     # A check that a pass has moved no longer has its details.
-    raise KernelError(check.fault.describe([*details, "?", "?"], check.type_name), check.position)
+    raise KernelError(check.fault.describe([*details, "?", "?"], check.wording), check.position)
 
 
 def _allocate(alloc: Statement, count: int) -> Address:

@@ -54,6 +54,6 @@ class Site(NamedTuple):
     """A place where a run can stop, in a form that JSON can hold."""
 
     fault: str | None
-    type_name: str
+    wording: str
     unsigned: list[bool]
     position: tuple[str, str, int, int, int, str]

@@ -101,8 +101,8 @@ class FunctionWriter(Values):
     def _site(self, statement: Statement, details: Sequence[Operand] = ()) -> Reg:
         fault = statement.fault.name if isinstance(statement, nodes.Check) else None
         unsigned = [not scalar_of(detail.type).is_signed for detail in details]
-        type_name = getattr(statement, "type_name", "")
-        self.sites.append(Site(fault, type_name, unsigned, statement.position))
+        wording = getattr(statement, "wording", "")
+        self.sites.append(Site(fault, wording, unsigned, statement.position))
         return i64(len(self.sites) - 1)
 
     def _variables(self, values: Iterable[Value]) -> list[Reg]:

@@ -173,5 +173,5 @@ def _fault(build: Code, context: list[int]) -> Exception:
     site = build.sites[context[Slot.SITE]]
     pairs = zip(context[Slot.DETAILS :], site.unsigned, strict=False)
     details = [value % 2**64 if unsigned else value for value, unsigned in pairs]
-    problem = Fault[site.fault or ""].describe(details, site.type_name)
+    problem = Fault[site.fault or ""].describe(details, site.wording)
     return KernelError(problem, Position(*site.position))

@@ -165,7 +165,7 @@ class Check(Statement):
     """(ok: bool, *details). Stops the run unless `ok`. A kernel that is not checked waives it."""
 
     fault: Fault
-    type_name: str = ""
+    wording: str = ""
     waived: bool = False
 
 

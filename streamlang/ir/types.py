@@ -29,6 +29,10 @@ class Scalar:
     def __repr__(self) -> str:
         return self.name
 
+    def __dir__(self) -> list[str]:
+        """Users hold these, but the other plain names are for the compiler alone."""
+        return [name for name in super().__dir__() if name.startswith("_") or name == "dtype"]
+
     def __reduce__(self) -> str:
         return self.name.upper()
 

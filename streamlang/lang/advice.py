@@ -1,13 +1,14 @@
 """What to write in place of the Python that kernels do not have."""
 
 import ast
+import functools
 import math
 from typing import Any
 
 import numpy as np
 
 from ..errors import suggestion
-from ..ir.types import scalar_of_dtype
+from ..ir.types import Type, scalar_of_dtype
 from . import intrinsics
 
 EXPRESSIONS: dict[type[ast.expr], tuple[str, str]] = {
@@ -72,6 +73,28 @@ _ARRAY_METHODS = {
 
 def for_attribute_of_array(name: str) -> str:
     return _ARRAY_METHODS.get(name, "use len(a), a.shape, or a loop").format(name)
+
+
+def for_attribute_of_stream(name: str, members: list[str], record: Type) -> str:
+    if name in getattr(record, "names", ()):
+        return "map a kernel that returns that field of each record"
+    if name in ("zip", "cross", "join"):
+        return f"write sl.{name}(xs, ys)"
+    if name in ("sum", "min", "max", "mean", "count"):
+        return "use reduce, with a kernel for one step"
+    known = [member for member in members if not member.startswith("_")]
+    return f"{suggestion(name, known)}its operators are {', '.join(known)}"
+
+
+def for_operand(given: object) -> str:
+    """For what a stream's operator was given in place of a kernel."""
+    if isinstance(given, functools.partial):
+        return "pass the kernel itself, and its fixed values by keyword"
+    if hasattr(given, "trace") and callable(given):
+        return "call a program on the stream instead"
+    if not callable(given):
+        return "pass the kernel itself, without calling it"
+    return "define it with def, under @sl.kernel"
 
 
 def for_function(function: Any, known: list[str]) -> str:

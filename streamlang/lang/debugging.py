@@ -14,10 +14,14 @@ from ..runtime.columns import Column, Fields
 from .annotations import DEFAULT_RANK
 from .kernel import Kernel
 from .source import MISSING
+from .symbols import Symbol, refuse
 from .translate import translate
 
 
 def call_kernel(kernel: Kernel, args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+    if any(isinstance(arg, Symbol) for arg in (*args, *keywords.values())):
+        problem = f"a program cannot call the kernel '{kernel.name}' itself"
+        refuse(problem, f"give it to an operator, as in xs.map({kernel.name})")
     given = _bind(kernel, args, keywords)
     params = kernel.signature.params
     types = tuple(with_rank(x.type, rank_of(given[x.name]) or DEFAULT_RANK) for x in params)

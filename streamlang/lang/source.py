@@ -6,6 +6,7 @@ import contextlib
 import inspect
 import linecache
 import sys
+import textwrap
 from collections.abc import Iterator, Mapping
 from types import CodeType, FrameType, FunctionType
 from typing import Any
@@ -74,6 +75,10 @@ class Source:
         if len(body) != 1 or not isinstance(body[0], ast.FunctionDef):
             raise CompileError("a kernel must be one plain function", "write it with def", start)
         return ast.increment_lineno(body[0], self._first_line - 1 - nested)
+
+    @property
+    def text(self) -> str:
+        return textwrap.dedent("".join(self._lines))
 
     def position(self, node: ast.expr | ast.stmt | ast.arg | ast.pattern) -> Position:
         text = self._lines[node.lineno - self._first_line].rstrip()

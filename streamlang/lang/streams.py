@@ -14,8 +14,9 @@ from ..ir.walk import functions_of, walk
 from ..recurrences.declarations import StreamRecurrence, Table
 from .annotations import NotAType, stored_type
 from .kernel import Kernel
+from .symbols import Symbol, caller, refuse
 from .tensors import Array
-from .wiring import Symbol, Wiring, caller, fixed_node, refuse
+from .wiring import Wiring, fixed_node
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -167,6 +168,9 @@ def zip_streams(first: Stream[Any], second: Stream[Any], /, *more: Stream[Any]) 
     return Stream(graph.Zip(tuple_of(*(node.type for node in nodes)), caller(), nodes))
 
 
+zip_streams.__name__ = zip_streams.__qualname__ = "zip"
+
+
 def cross(xs: Stream[T], ys: Stream[U], /) -> Stream[tuple[T, U]]:
     """All pairs, with `xs` varying slowest. `ys` is held in memory."""
     nodes = node_of(xs), node_of(ys)
@@ -186,7 +190,10 @@ def join(*streams: Stream[T], weights: Sequence[int] | None = None) -> Stream[T]
 def node_of(stream: object) -> Node:
     if not isinstance(stream, Stream):
         found = "a fixed value" if isinstance(stream, Symbol) else type(stream).__name__
-        refuse(f"a stream is needed here, not {found}", "annotate the parameter as sl.Stream[T]")
+        fix = "annotate the parameter as sl.Stream[T]"
+        if isinstance(stream, list | tuple | Iterator):
+            fix = "pass each stream as an argument of its own, as in sl.join(*streams)"
+        refuse(f"a stream is needed here, not {found}", fix)
     return stream._node
 
 

@@ -60,7 +60,7 @@ class Translator:
         origins = origins_of(function)
         for root, position in origins.written.items():
             if root in origins.tables:
-                fix = "copy it into sl.scratch first"
+                fix = "change a copy in sl.scratch, made by .copy()"
                 raise CompileError("a captured table is read-only", fix, position)
         return function
 
@@ -104,6 +104,7 @@ def adapt(
     for root, written_at in origins_of(function).written.items():
         if root in body.params:
             problem = f"'{root.name}' is an input of the program, which is read-only"
-            raise CompileError(problem, "copy it into sl.scratch, and change the copy", written_at)
+            fix = "change a copy in sl.scratch, made by .copy()"
+            raise CompileError(problem, fix, written_at)
     (first, *_) = body.body
     return callee if isinstance(first, Call) and first.args == body.params else function

@@ -121,4 +121,4 @@ class Context(Builder):
     def check(self, ok: Operand, fault: Fault, *details: Operand, wording: str = "") -> None:
         if ok != TRUE:
             waived = not self.kernel.checked and fault is not Fault.SIZE
-            self.add(Check, [ok, *details], fault=fault, type_name=wording, waived=waived)
+            self.add(Check, [ok, *details], fault=fault, wording=wording, waived=waived)

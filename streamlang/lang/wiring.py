@@ -1,61 +1,23 @@
 """Connects a kernel's parameters to the streams and fixed values that an operator gives it."""
 
 import contextlib
-import sys
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..errors import CompileError, Position, suggestion
+from ..errors import suggestion
 from ..ir import graph
 from ..ir.graph import Node
 from ..ir.nodes import Function
 from ..ir.types import NOTHING, Struct, Type, open_ranks, with_rank
+from . import advice
 from .annotations import DEFAULT_RANK
 from .kernel import Kernel
-from .source import MISSING, position_of_frame
+from .source import MISSING
+from .symbols import Symbol, caller, refuse
 from .translate import adapt
-
-_OWN_PACKAGES = ("streamlang.lang", "streamlang.recurrences")
-
-
-def caller() -> Position:
-    """Where the user's program called the operator that is running."""
-    frame = sys._getframe(1)
-    while frame.f_back and frame.f_globals.get("__package__") in _OWN_PACKAGES:
-        frame = frame.f_back
-    return position_of_frame(frame)
-
-
-def refuse(problem: str, fix: str) -> NoReturn:
-    raise CompileError(problem, fix, caller())
-
-
-class Symbol:
-    """Stands for a fixed value that will be there only when the program runs."""
-
-    def __init__(self, node: Node) -> None:
-        self._node = node
-
-    def _has_no_value(self, *_: object) -> NoReturn:
-        kind = "a stream" if self._node.is_stream else f"'{self._node!r}'"
-        refuse(f"{kind} has no value while the graph is built", "do this work in a kernel")
-
-    __bool__ = __len__ = __iter__ = __getitem__ = __int__ = __float__ = __index__ = _has_no_value
-    __lt__ = __le__ = __gt__ = __ge__ = __neg__ = __and__ = __or__ = __mod__ = _has_no_value
-    __add__ = __sub__ = __mul__ = __truediv__ = __floordiv__ = _has_no_value
-    __radd__ = __rsub__ = __rmul__ = __rtruediv__ = __rfloordiv__ = __rmod__ = _has_no_value
-    __pow__ = __rpow__ = __lshift__ = __rlshift__ = __rshift__ = __rrshift__ = _has_no_value
-    __xor__ = __rxor__ = __rand__ = __ror__ = __abs__ = __invert__ = _has_no_value
-    __hash__ = object.__hash__
-
-    def __eq__(self, other: object) -> bool:
-        """Python's default would make `if mode == 1` silently false."""
-        if other is not None and not (isinstance(other, Symbol) and other._node.is_stream):
-            self._has_no_value()
-        return self is other
 
 
 def fixed_node(name: str, value: Any, type: Type) -> Node:
@@ -83,7 +45,7 @@ class Wiring(NamedTuple):
     def of(cls, kernel: object, extra: Sequence[object], fixed: Mapping[str, Any]) -> "Wiring":
         if not isinstance(kernel, Kernel):
             name = getattr(kernel, "__name__", repr(kernel))
-            refuse(f"'{name}' is not a kernel", "define it with def, under @sl.kernel")
+            refuse(f"'{name}' is not a kernel", advice.for_operand(kernel))
         if extra:
             problem = f"only records reach '{kernel.name}' by position"
             refuse(problem, "pass fixed values by keyword, and pair streams with sl.zip")

@@ -67,7 +67,9 @@ def _quoted(*lines: str) -> str:
 
 
 def _title(plan: Described) -> str:
-    return f"{shortened(plan['program'], 60)} on {counted(plan['nodes'], 'node')}"
+    """A program that has no plan yet is described with no nodes."""
+    where = f" on {counted(plan['nodes'], 'node')}" if plan["nodes"] else ""
+    return shortened(plan["program"], 60) + where
 
 
 def _is_end(stage: Described) -> bool:

@@ -10,7 +10,7 @@ from ..ir.nodes import Function
 from ..ir.types import I64, MAX_LENGTH, Array, Type, tuple_of, with_rank
 from ..lang.annotations import DEFAULT_RANK
 from ..lang.kernel import Kernel, Signature
-from ..lang.wiring import caller, refuse
+from ..lang.symbols import caller, refuse
 from ..runtime.counts import METHODS, Counts
 
 if TYPE_CHECKING:

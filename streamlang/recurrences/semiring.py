@@ -14,8 +14,8 @@ from ..ir.ops import Op
 from ..ir.printer import digest
 from ..ir.types import BOOL, F64, Scalar
 from ..lang.kernel import Kernel
+from ..lang.symbols import refuse
 from ..lang.translate import translate
-from ..lang.wiring import refuse
 
 _OPS = {
     "+": Op.ADD, "*": Op.MUL, "min": Op.MIN, "max": Op.MAX, "|": Op.OR, "&": Op.AND, "^": Op.XOR
@@ -127,10 +127,10 @@ class Algebra:
     def require_member(self, b: Builder, x: Operand) -> None:
         """Multiplying keeps an order only among numbers of one sign."""
         if self._pair == ("max", "*"):
-            b.add(Check, [b.op(Op.LE, self.zero, x)], fault=Fault.SEMIRING, type_name="negative")
+            b.add(Check, [b.op(Op.LE, self.zero, x)], fault=Fault.SEMIRING, wording="negative")
         elif self._pair == ("min", "*"):
             is_positive = b.op(Op.LT, constant(self.type, 0), x)
-            b.add(Check, [is_positive], fault=Fault.SEMIRING, type_name="not positive")
+            b.add(Check, [is_positive], fault=Fault.SEMIRING, wording="not positive")
 
     def _apply(self, b: Builder, operation: Op | Function, x: Operand, y: Operand) -> Operand:
         if isinstance(operation, Function):

@@ -218,7 +218,7 @@ class TableForm:
 
         def fill(b: Builder, size: Operands) -> None:
             args = [b.op(Op.LE, size[0], most), b.convert(size[0], I64), Const(I64, most)]
-            b.add(Check, args, fault=Fault.COEFFICIENTS, type_name=advice)
+            b.add(Check, args, fault=Fault.COEFFICIENTS, wording=advice)
 
         return self._kernel(fill, [F64], NOTHING)
 

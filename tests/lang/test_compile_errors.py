@@ -223,3 +223,33 @@ def test_a_large_captured_table_must_be_a_parameter():
 def test_functions_of_the_language_refuse_to_run_outside_a_kernel():
     with pytest.raises(sl.Error, match="only inside a function decorated with"):
         define("sl.scratch(sl.u8, 3)")
+
+
+@pytest.mark.parametrize(
+    ("expression", "advice"),
+    [
+        ("np.sum(xs)", "do this work in a kernel"),
+        ("np.sin(xs)", "do this work in a kernel"),
+        ("sl.f32(xs)", "return sl.f32(xs)"),
+        ("zip(xs, xs)", "sl.zip"),
+        ("xs.zip(xs)", "write sl.zip(xs, ys)"),
+        ("xs.sum()", "use reduce"),
+        ("xs.fliter(k)", "did you mean 'filter'?"),
+        ("sl.zip(xs, xs).f0", "map a kernel that returns that field"),
+        ("xs.reduce(k, 0).map(k)", "pass it to a kernel by keyword"),
+        ("k(xs, 1)", "as in xs.map(k)"),
+        ("xs.map(k(1, 2))", "without calling it"),
+        ("xs.map(p)", "call a program on the stream"),
+        ("sl.join([xs, xs])", "sl.join(*streams)"),
+    ],
+)
+def test_a_stream_that_is_taken_for_an_array_says_what_to_do(expression, advice):
+    source = f"""
+    @sl.kernel
+    def k(a: sl.f64, b: sl.f64) -> sl.f64: return a + b
+    @sl.program
+    def p(xs: sl.Stream[sl.f64]): return {expression}
+    """
+    with pytest.raises((sl.CompileError, AttributeError)) as caught:
+        sl.compile(define(source).p, "interp")
+    assert advice in str(caught.value)

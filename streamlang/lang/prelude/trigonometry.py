@@ -56,7 +56,8 @@ def reduced_large(x: f64) -> tuple[i64, f64, f64]:
         high, error = exact_sum(f64(i32(digit)), high)
         high, low = high / BASE, (low + error) / BASE
         at = place + ZEROS + FRACTION_DIGITS - 1 - k
-        carry += first * DIGITS[at] + second * DIGITS[at + 1] + third * DIGITS[at + 2]
+        a, b, c = DIGITS[at], DIGITS[at + 1], DIGITS[at + 2]  # only for angles over a million
+        carry += first * a + second * b + third * c
         digit = (carry + BASE // 2 & BASE - 1) - BASE // 2
         carry = carry - digit >> BITS
     r, error = exact_product(high, HALF_PI)
