@@ -48,11 +48,11 @@ class Routines:
         self.core = core
         self.recipes = _usual_routines() | core.routines
         self._known: dict[str, Steps] = {}
-        self._open: list[str] = []
 
-    def steps(self, recipe: str) -> Steps:
+    def steps(self, recipe: str, within: tuple[str, ...] = ()) -> Steps:
+        """`within` names the routines that are being expanded round it."""
         if recipe not in self._known:
-            self._known[recipe] = tuple(self._expand(recipe))
+            self._known[recipe] = tuple(self._expand(recipe, within))
         return self._known[recipe]
 
     def is_software(self, name: str) -> bool:
@@ -60,7 +60,7 @@ class Routines:
         steps = self.steps(name) if name in self.recipes else ()
         return sum(map(len, steps)) > 1 or any(usage.is_routine for step in steps for usage in step)
 
-    def _expand(self, recipe: str) -> Iterator[tuple[Usage, ...]]:
+    def _expand(self, recipe: str, within: tuple[str, ...]) -> Iterator[tuple[Usage, ...]]:
         total = 0
         for step in filter(None, map(str.strip, recipe.split(";"))):
             times, _, terms = step.rpartition(" x ")
@@ -69,26 +69,22 @@ class Routines:
                 raise ValueError(f"has the step {step[:60]!r}, which is not like '2 add + shift'")
             if sum(int(x[1] or 1) for x in found if x) > _WIDEST:
                 raise ValueError(f"has a step with more than {_WIDEST} things at once")
-            chains = [self._named(x[2]) for x in found if x for _ in range(int(x[1] or 1))]
+            chains = [self._named(x[2], within) for x in found if x for _ in range(int(x[1] or 1))]
             merged = [sum(column, ()) for column in zip_longest(*chains, fillvalue=())]
             total += int(times or 1) * sum(map(len, merged))
             if total > _LONGEST:
                 raise ValueError(f"is longer than {_LONGEST:,} instructions")
             yield from merged * int(times or 1)
 
-    def _named(self, name: str) -> Steps:
+    def _named(self, name: str, within: tuple[str, ...] = ()) -> Steps:
         if own := self.core.instructions.get(name):
             return ((Usage(name, own.unit, own.latency, own.interval, own.stall),),)
         if name not in self.recipes:
             hint = suggestion(name, [*self.core.instructions, *self.recipes])
             raise ValueError(f"uses '{name}': {hint}no instruction or routine has that name")
-        if name in self._open or len(self._open) > _DEEPEST:
+        if name in within or len(within) > _DEEPEST:
             raise ValueError(f"uses '{name}', which uses itself or is nested too deeply")
-        self._open.append(name)
-        try:
-            steps = self.steps(self.recipes[name])
-        finally:
-            self._open.pop()
+        steps = self.steps(self.recipes[name], (*within, name))
         return steps if sum(map(len, steps)) <= _LONGEST_INLINE else ((self._call(name, steps),),)
 
     def _call(self, name: str, steps: Steps) -> Usage:
