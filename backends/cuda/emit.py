@@ -1,7 +1,5 @@
 """Lane IR to an LLVM module for the device. Control flow and arithmetic are those of the host."""
 
-from collections.abc import Callable
-
 from streamlang.ir import nodes
 from streamlang.ir.lane_nodes import PrefixSum
 from streamlang.ir.nodes import Function, Statement
@@ -104,7 +102,7 @@ class _ThreadWriter(DeviceBody, FunctionWriter):
         self.block.barrier()  # other threads may still be using what was here
         if alloc.zeroed:
             words = self.binary("lshr", self.binary("add", size, 7), 3)
-            self._alone(
+            self.repeat(
                 self._thread(),
                 words,
                 self.block.threads,
@@ -133,20 +131,8 @@ class _ThreadWriter(DeviceBody, FunctionWriter):
             value = self.load(element, 0, self.offset(element, self.reg(source), i))
             self.store(value, self.offset(element, self.reg(target), place))
 
-        self._alone(i64(0), self.exactly(count), 1, move)
+        # The count is this thread's own, so nothing in the loop may wait for the others.
+        self.repeat(i64(0), self.exactly(count), 1, move)
 
     def _thread(self) -> Reg:
         return self.resize(self.block.number(), 64, False)
-
-    def _alone(self, start: Reg, stop: Reg, step: int, body: Callable[[Reg], None]) -> None:
-        """A loop whose bounds are this thread's own, so nothing in it may wait for the others."""
-        counter, again, end = self.stack("i64"), self.label(), self.label()
-        self.store(start, counter)
-        self.jump(again)
-        self.start(again)
-        count = self.load("i64", 0, counter)
-        self.jump_if(self.compare("sge", count, stop), end)
-        body(count)
-        self.store(self.binary("add", count, step), counter)
-        self.jump(again)
-        self.start(end)

@@ -41,21 +41,6 @@ def _call(b: Body, write: Callable[..., None], size: int, args: Sequence[Reg]) -
     b.do(f"call void @{name}({', '.join(map(str, args))})")
 
 
-def _repeat(b: Body, start: Reg, stop: Reg, step: int, body: Callable[[Reg], None]) -> Reg:
-    """A loop. Gives the counter's last value, the first that is not below `stop`."""
-    counter, again, end = b.stack("i32"), b.label(), b.label()
-    b.store(start, counter)
-    b.jump(again)
-    b.start(again)
-    done = b.load("i32", 0, counter)
-    b.jump_if(b.compare("sge", done, stop), end)
-    body(done)
-    b.store(b.binary("add", done, step), counter)
-    b.jump(again)
-    b.start(end)
-    return done
-
-
 class _Blocks:
     """The addresses of the lanes' blocks, each of `side` elements."""
 
@@ -97,8 +82,8 @@ def _in(b: Body, size: int, scratch: Reg, sources: Reg, counts: Reg, longest: Re
         for vector, row in zip(vectors, blocks.rows(scratch, done), strict=True):
             b.store(vector, row)
 
-    rest = _repeat(b, longest.like(0), blocks.shortest, side, lambda k: move(k, blocks.in_step(k)))
-    _repeat(b, rest, longest, side, lambda k: move(k, blocks.held_back(k)))
+    rest = b.repeat(longest.like(0), blocks.shortest, side, lambda k: move(k, blocks.in_step(k)))
+    b.repeat(rest, longest, side, lambda k: move(k, blocks.held_back(k)))
 
 
 def _out(b: Body, size: int, scratch: Reg, targets: Reg, counts: Reg, longest: Reg) -> None:
@@ -118,10 +103,8 @@ def _out(b: Body, size: int, scratch: Reg, targets: Reg, counts: Reg, longest: R
         move(done, blocks.held_back(done))
 
     second = longest.like(side)
-    rest = _repeat(b, second, blocks.shortest, side, lambda k: move(k, blocks.in_step(k)))
-    _repeat(
-        b, rest, b.binary("add", b.intrinsic("smax", longest, second), side), side, move_the_rest
-    )
+    rest = b.repeat(second, blocks.shortest, side, lambda k: move(k, blocks.in_step(k)))
+    b.repeat(rest, b.binary("add", b.intrinsic("smax", longest, second), side), side, move_the_rest)
 
 
 def _each(b: Body, size: int, targets: Reg, sources: Reg, spacings: Reg, counts: Reg) -> None:
@@ -142,10 +125,10 @@ def _each(b: Body, size: int, targets: Reg, sources: Reg, spacings: Reg, counts:
         b.branch(
             b.compare("eq", spacing, 1),
             lambda: copy(b, size, target, source, count),
-            lambda: _repeat(b, count.like(0), count, 1, move),
+            lambda: b.repeat(count.like(0), count, 1, move),
         )
 
-    _repeat(b, constant("i32", 0, 0), constant("i32", 0, counts.lanes), 1, copy_one)
+    b.repeat(constant("i32", 0, 0), constant("i32", 0, counts.lanes), 1, copy_one)
 
 
 def _transposed(b: Body, vectors: list[Reg]) -> list[Reg]:

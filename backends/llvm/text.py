@@ -235,6 +235,20 @@ class Body:
         self.jump(done)
         self.start(done)
 
+    def repeat(self, start: Reg, stop: Reg, step: int, body: Callable[[Reg], None]) -> Reg:
+        """A loop. Gives the counter's last value, the first that is not below `stop`."""
+        counter, again, end = self.stack(start.element), self.label(), self.label()
+        self.store(start, counter)
+        self.jump(again)
+        self.start(again)
+        done = self.load(start.element, 0, counter)
+        self.jump_if(self.compare("sge", done, stop), end)
+        body(done)
+        self.store(self.binary("add", done, step), counter)
+        self.jump(again)
+        self.start(end)
+        return done
+
     def either(self, condition: Reg, model: Reg, *arms: Callable[[], Reg]) -> Reg:
         """The first arm's value if `condition`, else the second's. Both have `model`'s type."""
         place = self.stack(model.type)

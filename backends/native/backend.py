@@ -14,6 +14,7 @@ from streamlang.runtime.backend import Cancellation, Options
 from streamlang.runtime.columns import Column, NDArray, concatenate
 from streamlang.runtime.limits import available_cores
 
+from ..listing import by_mapping
 from ..llvm import jit
 from .builds import Build, listing
 from .launch import Launcher, Unsuitable
@@ -61,14 +62,10 @@ class NativeTask:
         return NativeTeam(lambda: self.mappings.build(Spread.LOOPS, shared=True), self.launch, self)
 
     def listing(self, kind: str) -> str | None:
-        comment = ";" if kind == "llvm" else "#"
-        sections = []
-        for spread, title in self.mappings.titles().items():
-            text = listing(self.task, self.mappings.variant(spread), jit.host(), kind)
-            if text is None:
-                return None
-            sections.append(f"{comment} {self.task.function.name}: {title}\n{text}")
-        return "\n".join(sections)
+        def form(spread: Spread) -> str | None:
+            return listing(self.task, self.mappings.variant(spread), jit.host(), kind)
+
+        return by_mapping(self.task, self.mappings.titles(), ";" if kind == "llvm" else "#", form)
 
     def __call__(
         self, batches: Sequence[Column], fixed: Sequence[Column], cancellation: Cancellation

@@ -15,6 +15,7 @@ from streamlang.ir.walk import reaches
 from streamlang.passes.target import Spread, Variant
 from streamlang.runtime import cache as disk
 
+from ..listing import lowered_form
 from ..llvm import jit
 from ..llvm.abi import ENTRY, HELP, Site
 from ..llvm.cpu import Cpu
@@ -99,14 +100,7 @@ def _parallel_depth(task: Task) -> int:
 
 
 def listing(task: Task, variant: Variant, cpu: Cpu, kind: str) -> str | None:
-    from streamlang.ir.printer import format_function
-    from streamlang.passes.notes import format_notes
-
     lowered, text, _ = lower_to_llvm(task, variant, cpu)
-    forms = {
-        "ir": lambda: format_function(lowered.function),
-        "notes": lambda: format_notes(lowered),
-        "llvm": lambda: text,
-        "asm": lambda: jit.assembly(text, cpu),
-    }
-    return forms[kind]() if kind in forms else None
+    if kind == "asm":
+        return jit.assembly(text, cpu)
+    return text if kind == "llvm" else lowered_form(lowered, kind)
