@@ -170,38 +170,49 @@ class _Reader(NamedTuple):
 
     def _read_tidy(self, text: str, wholes_as_floats: bool) -> _Part:
         """Raises ValueError wherever `_read_cells` might give something else."""
-        delimiter, labels = self.layout.delimiter, self.layout.labels
         text = COMMENT.sub("", text) if "#" in text or "sep=" in text else text
         if self.layout.decimal_comma:
-            _require(delimiter != "," and "." not in text)
+            _require(self.layout.delimiter != "," and "." not in text)
             _require(all(field.type != TEXT for field in self.fields))
             text = text.replace(",", ".")
         _require(' "' not in text and not (wholes_as_floats and _DOUBTFUL_WHOLE.search(text)))
-
-        # NumPy holds all rows to the width of the first, whose last cells may be empty.
-        first = re.sub('"[^"]*"', "x", text.lstrip("\n").partition("\n")[0])
-        count = len(first.split(None if delimiter == BLANKS else delimiter))
-        width = min(self.width or len(first.rstrip(delimiter).split(delimiter)), count)
         read_as = [_read_as(field.type, wholes_as_floats) for field in self.fields]
-        if self.columns:
-            _require(max(self.columns) < width)
-            types = dict(zip(self.columns, read_as, strict=True))
-            spans: list[Any] = [(str(k), types.get(k, "U1")) for k in range(width)]
+        if self.width:
+            found, lengths = self._load_table(text, read_as, self.width)
         else:
-            _require(labels < width == (self.width or width))
+            found, lengths = self._load_uneven(text, read_as[0])
+        pairs = zip(found, self.fields, strict=True)
+        return _Part([_as_type(column, field.type) for column, field in pairs], lengths)
+
+    def _load_table(self, text: str, read_as: list[Any], width: int) -> _Part:
+        """NumPy holds all rows to the count of cells in the first. Any spare ones must be empty."""
+        labels = self.layout.labels
+        delimiter = None if self.layout.delimiter == BLANKS else self.layout.delimiter
+        count = len(re.sub('"[^"]*"', "x", text.lstrip("\n").partition("\n")[0]).split(delimiter))
+        if self.columns:
+            _require(max(self.columns) < count)
+            types = dict(zip(self.columns, read_as, strict=True))
+            spans: list[Any] = [(str(k), types.get(k, "U1")) for k in range(min(width, count))]
+        else:
+            _require(labels < width <= count)
             spans = [("labels", "U1", (labels,)), ("cells", read_as[0], (width - labels,))]
-        table = np.loadtxt(
-            io.StringIO(text),
-            [*spans, ("spare", "U1", (count - width,))],
-            delimiter=None if delimiter == BLANKS else delimiter,
-            comments=None,
-            quotechar='"',
-            ndmin=1,
-        )
+        spans.append(("spare", "U1", (max(count - width, 0),)))
+        table = np.loadtxt(io.StringIO(text), spans, None, delimiter, quotechar='"', ndmin=1)
         _require(not (table["spare"] != "").any() and not text.count('"') % 2)
-        found = [table[str(k)] for k in self.columns] if self.columns else [table["cells"].ravel()]
-        columns = [_as_type(x, field.type) for x, field in zip(found, self.fields, strict=True)]
-        return _Part(columns, np.full(len(table), 1 if self.columns else width - labels))
+        if self.columns:
+            return _Part([table[str(k)] for k in self.columns], np.full(len(table), 1))
+        return _Part([table["cells"].ravel()], np.full(len(table), width - labels))
+
+    def _load_uneven(self, text: str, read_as: Any) -> _Part:
+        """As one column. An empty cell becomes a blank line, which makes the count fall short."""
+        delimiter = self.layout.delimiter
+        _require(not self.layout.labels)
+        lines = (line.rstrip(delimiter) for line in text.split("\n"))
+        lengths = np.array([line.count(delimiter) + 1 for line in lines if line], np.int64)
+        column = io.StringIO(text.replace(delimiter, "\n"))
+        values = np.loadtxt(column, read_as, None, delimiter, ndmin=1)
+        _require(len(values) == lengths.sum())
+        return _Part([values], lengths)
 
 
 def _read_as(type: Type, wholes_as_floats: bool) -> Any:

@@ -65,7 +65,8 @@ def find_layout(file: InputFile, text: str, names: Sequence[str], has_text: bool
     labels = 0
     if header and data:
         # R leaves out the name of the column of labels, and pandas leaves it empty.
-        if all(len(row.cells) == len(header.cells) + 1 for row in data) and _is_numbered(data):
+        is_wider = all(len(row.cells) == len(header.cells) + 1 for row in data)
+        if is_wider and _is_numbered(data) and delimiter != ",":  # 1,5 may be one and a half
             header = header._replace(cells=["", *header.cells])
         labels = int(header.cells[0] in ("", "Unnamed: 0") and len(header.cells) > 1)
     numbers = _columns_of_numbers(data, header, names)

@@ -26,7 +26,9 @@ def user_app(spec: str) -> App:
     inputs = [x.name.upper() if x.default is x.empty else f"[{x.name.upper()}]" for x in params]
 
     def example(_: Path) -> Sequence[str]:
-        raise InputError(f"{spec} takes {' '.join(inputs)}: .npy files, .csv files or literals")
+        if any(x.default is x.empty for x in params):
+            raise InputError(f"{spec} takes {' '.join(inputs)}: .npy files, .csv files or literals")
+        return []
 
     def run(job: Job) -> None:
         pairs = zip(program.params.items(), job.inputs, strict=False)
@@ -51,7 +53,7 @@ def _as_input_error(file: str) -> Iterator[None]:
         raise
     except SyntaxError as error:
         raise InputError(f"{error.filename}:{error.lineno}: {error.msg}") from None
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         frames = traceback.extract_tb(error.__traceback__)
         lines = [f":{x.lineno}" for x in frames if Path(x.filename) == Path(file).absolute()]
         raise InputError(f"{file}{''.join(lines[-1:])}: {type(error).__name__}: {error}") from None

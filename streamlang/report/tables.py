@@ -15,7 +15,7 @@ TABLE_FORMATS = ("tsv", "csv", "json")
 _Column: TypeAlias = Sequence[Any] | np.ndarray[Any, Any]
 
 _ROWS_AT_ONCE = 1 << 16
-_json_text = json.JSONEncoder().encode
+_strict_json = json.JSONEncoder(check_circular=False, allow_nan=False).encode
 _TSV_ESCAPES = str.maketrans({"\t": "\\t", "\n": "\\n", "\r": "\\r"})
 
 
@@ -91,7 +91,10 @@ def _as_json(column: _Column) -> Sequence[Any]:
     cells = _plain(column)
     if _are_numbers(column) and np.isfinite(column).all():
         return cells
-    return [_json_text(x) if isinstance(x, str) else json.dumps(json_value(x)) for x in cells]
+    try:
+        return list(map(_strict_json, cells))
+    except ValueError:
+        return [json.dumps(json_value(cell)) for cell in cells]
 
 
 def _tsv(columns: list[_Column]) -> str:

@@ -117,6 +117,7 @@ def test_fixed_arguments(read):
     [
         ("NA\n1\n", F64, ":1: 'NA' is not a value of f64"),
         ("one\ntwo\n3\n", F64, ":2: 'two' is not a value"),
+        ("x\n1,5\n2,5\n", F64, ":2: this row has 2 values, not 1"),
         ("[1]", F64, ":1: '.1.' is not a value"),
         (",5\n1,2\n", ROW, ":1: '' is not a value"),
         ("1\n1e39\n", F32, ":2: '1e39' is not a value of f32"),
@@ -129,7 +130,7 @@ def test_fixed_arguments(read):
         (saved(np.save, np.empty((10**10, 0))), ROW, ": its shape is"),
         (saved(np.save, np.array([None])), I32, ": this .npy file cannot be read"),
     ],
-    ids=range(13),
+    ids=range(14),
 )
 def test_what_is_doubtful_is_refused(read, content, type, problem):
     with pytest.raises(sl.InputError, match="in.csv" + problem):
@@ -172,9 +173,11 @@ def outcome(read, *given):
         (',name,on,at.x,at.y\n0,"a b",true,1,2\n1,c,0,3,4\n', NAMED),
         ("1 2 3\n4 5 6\n7 8 9\n", ROW),
         ("1\t2\t\n4\t5\t\n", ROW),
+        ("1,2,3\n4\n5,6,,\n", ROW),
+        (",0,1\n0,7,8\n1,5,6\n", ROW),
         ("x\n1\n20\n3.0e+02\n", U64),
     ],
-    ids=range(6),
+    ids=range(8),
 )
 def test_numpy_reads_damaged_files_as_the_plain_reader_does(read, text, type, monkeypatch):
     for label, mutant in mutants(text.encode(), 60):

@@ -130,6 +130,7 @@ def test_bad_input_gets_one_message(arguments, text, problem):
     ("source", "problem"),
     [
         ("x = (", "p.py:1: '(' was never closed"),
+        ("raise SystemExit(3)", "p.py:1: SystemExit: 3"),
         ("\nimport nothing", "p.py:2: ModuleNotFoundError"),
         (PROGRAMS.replace("n // x", "n / x"), "p.py:9: the result is i32, but this is f64"),
     ],
@@ -137,6 +138,13 @@ def test_bad_input_gets_one_message(arguments, text, problem):
 def test_a_broken_file_gets_one_message(source, problem):
     Path("p.py").write_text(source)
     assert problem in run("quotients 1").complaint
+
+
+def test_a_program_with_only_defaults_needs_no_input():
+    Path("p.py").write_text(
+        PROGRAMS.replace("sl.Stream[sl.i32], n:", "sl.Stream[sl.i32] = (4,), n:")
+    )
+    assert run("quotients").rows == [["3"]]
 
 
 def test_a_failed_run_leaves_the_old_output_and_no_draft():
