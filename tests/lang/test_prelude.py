@@ -52,7 +52,7 @@ def test_special_values(function, name):
 # The bound for f64, in units in the last place. Each f32 is that result rounded.
 BOUNDS = {
     **dict.fromkeys(["exp2", "log2", "log10", "sin", "cos", "pow"], 1),
-    **dict.fromkeys(["expm1", "log1p", "hypot"], 2),
+    **dict.fromkeys(["expm1", "log1p", "hypot", "degrees", "radians"], 2),
     **dict.fromkeys(["tan", "asin", "acos", "atan", "atan2", "sinh", "cosh", "tanh"], 4),
 }
 EDGES = [0.0, 1, 0.5, 2, 3, math.inf, 5e-324, 1.7e308, 710.3, 1e22, math.pi, 2.0**53 + 2]
@@ -118,3 +118,9 @@ def test_exact_powers_and_logarithms_are_exact():
     """
     expected = [(float(10**n), float(n), float(-n)) for n in range(23)]
     assert everywhere(program_of(source), range(23)).tolist() == expected
+
+
+def test_a_machine_with_a_library_still_knows_exp_and_log_by_name():
+    program = program_of("def k(x: sl.f64) -> sl.f64: return math.log(math.exp(x), 2)")
+    listing = sl.compile(program, "cell").emit("schedule")
+    assert "kernel exp64" in listing and "kernel log64" in listing

@@ -2,12 +2,22 @@
 
 import math
 
-from streamlang import f64, i64
+from streamlang import f32, f64, i64
 
 from ..intrinsics import bitcast, polynomial
 from ..kernel import define
 from .exact import ROUND, exact_product, exact_sum
-from .exponentials import LN2_HIGH, LN2_LOW, LOG2_E, about_one, exp_of_sum, if_in_domain, near_zero
+from .exponentials import (
+    LN2_HIGH,
+    LN2_LOW,
+    LOG2_E,
+    E,
+    L,
+    about_one,
+    exp_of_sum,
+    if_in_domain,
+    near_zero,
+)
 
 # Each is a pair: the nearest float, and what that leaves.
 TWO_THIRDS = 0.6666666666666666, 3.700743415417188e-17
@@ -15,6 +25,8 @@ LN_2 = 0.6931471805599453, 2.3190468138462996e-17
 OVER_LN_2 = 1.4426950408889634, 2.0355273740931033e-17
 OVER_LN_10 = 0.4342944819032518, 1.098319650216765e-17
 ATANH = tuple(2 / (2 * n + 1) for n in range(2, 13))  # the series of 2 atanh, from its third term
+SHORT_ATANH, SHORT_EXP = L[:7], E[:10]
+HUGE_EXPONENT = 2.0**70  # beyond this, every power is 0, 1 or infinity
 
 
 @define
@@ -55,19 +67,41 @@ def log10(x: f64) -> f64:
 
 
 @define
+def signed_power(x: f64, y: f64, size: f64) -> f64:
+    """x ** y, given |x| ** y."""
+    whole = math.floor(y) == y
+    odd = whole and math.floor(0.5 * y) != 0.5 * y
+    result = math.copysign(size, x) if odd else size
+    invalid = x != x or (-math.inf < x < 0.0 and not whole)
+    return 1.0 if y == 0.0 or x == 1.0 else math.nan if invalid else result
+
+
+@define
 def pow(x: f64, y: f64) -> f64:
     size = abs(x)
     high, low = long_log(size)
-    held = min(max(y, -(2.0**70)), 2.0**70)  # beyond this, every power is 0, 1 or infinity
+    held = min(max(y, -HUGE_EXPONENT), HUGE_EXPONENT)
     product, error = exact_product(high, held)
-    extreme = size == 0.0 or size == math.inf
-    product = (size - 1.0) * y * math.inf if extreme else product
-    result = exp_of_sum(product, error + low * held)
-    whole = math.floor(y) == y
-    odd = whole and math.floor(0.5 * y) != 0.5 * y
-    result = math.copysign(result, x) if odd else result
-    invalid = x != x or (x < 0.0 and not whole and not extreme)
-    return 1.0 if y == 0.0 or x == 1.0 else math.nan if invalid else result
+    product = (size - 1.0) * y * math.inf if size == 0.0 or size == math.inf else product
+    return signed_power(x, y, exp_of_sum(product, error + low * held))
+
+
+@define
+def short_log(x: f32) -> f64:
+    """The logarithm to about 40 bits, which is enough for any power that an f32 can hold."""
+    k, f = about_one(x)
+    s = f / (2.0 + f)
+    return if_in_domain(x, k * LN_2[0] + s * polynomial(s * s, SHORT_ATANH))
+
+
+@define
+def pow32(x: f32, y: f32) -> f32:
+    held = min(max(y, -HUGE_EXPONENT), HUGE_EXPONENT)
+    product = min(max(short_log(abs(x)) * held, -110.0), 90.0)
+    rounded = product * LOG2_E + ROUND
+    scale = bitcast(f64, (bitcast(i64, rounded) + 1023) << 52)
+    size = polynomial(product - (rounded - ROUND) * LN_2[0], SHORT_EXP) * scale
+    return signed_power(x, y, size)
 
 
 @define
