@@ -8,7 +8,7 @@ see through, and logic is done on that.
 
 from streamlang.ir.ops import Op
 
-from .text import Body, Reg
+from .text import Body, Reg, sequence
 
 LOGIC = {Op.AND: "and", Op.OR: "or", Op.XOR: "xor", Op.NOT: "xor"}
 
@@ -19,6 +19,13 @@ def widen(b: Body, mask: Reg, bits: int) -> Reg:
 
 def narrow(b: Body, wide: Reg) -> Reg:
     return wide if wide.element == "i1" else b.compare("slt", wide, 0)
+
+
+def first_lanes(b: Body, count: Reg, lanes: int, bits: int) -> Reg:
+    """The wide mask of so many lanes. It is made in its own width, so that none has to pack it."""
+    clamped = b.intrinsic("smax", b.intrinsic("smin", count, count.like(lanes)), count.like(0))
+    limit = b.splat(b.resize(clamped, max(bits, 8), False), lanes)
+    return widen(b, b.compare("slt", sequence(limit.element, range(lanes)), limit), bits)
 
 
 def any_set(b: Body, wide: Reg) -> Reg:

@@ -77,6 +77,9 @@ class Values(Body):
             first, *other = map(self.held, statement.args)
             logic = self.binary(masks.LOGIC[statement.op], first, other[0] if other else -1)
             self.hold(statement.result, logic)
+        elif count := self._lanes_counted(statement):
+            lanes = shape_of(statement.result.type)[1]
+            self.hold(statement.result, masks.first_lanes(self, count, lanes, self.mask_bits))
         elif isinstance(statement, lane_nodes.ReduceLanes) and on_masks:
             self.regs[statement.result] = masks.any_set(self, self.held(statement.args[0]))
         else:
@@ -84,6 +87,14 @@ class Values(Body):
                 self.regs[statement.result] = result
                 if _is_mask(statement.result.type):
                     self.wide_masks[statement.result] = masks.widen(self, result, self.mask_bits)
+
+    def _lanes_counted(self, statement: Statement) -> Reg | None:
+        """If this gives the mask of a loop's last group, how many lanes are wanted."""
+        if isinstance(statement, nodes.Compute) and statement.op is Op.LT:
+            numbers, count = map(self.definition.get, statement.args)
+            if isinstance(numbers, lane_nodes.LaneNumbers) and isinstance(count, lane_nodes.Splat):
+                return self.reg(count.args[0])
+        return None
 
     def _value(self, statement: Statement) -> Reg | None:
         args = [self.reg(arg) for arg in statement.args]
