@@ -96,6 +96,8 @@ def _convert(b: Body, x: Reg, source: Scalar, to: Scalar) -> Reg:
     if to.is_float and source.is_float:
         return b.cast("fpext" if to.bits > source.bits else "fptrunc", x, element)
     if to.is_float:
+        if x.lanes and to.bits == source.bits == 64 and not (b.cpu.is_arm or b.cpu.has("avx512dq")):
+            return _wide_to_double(b, x, source.is_signed)
         return b.cast("sitofp" if source.is_signed else "uitofp", x, element)
     if not source.is_float:
         return b.resize(x, to.bits, source.is_signed)
@@ -104,6 +106,16 @@ def _convert(b: Body, x: Reg, source: Scalar, to: Scalar) -> Reg:
     result = b.select(b.compare("ogt", x, float(to.low)), result, result.like(to.low))
     result = b.select(b.compare("oge", x, float(to.high + 1)), result.like(to.high), result)
     return b.select(b.compare("ord", x, x), result, result.like(0)) if to.is_signed else result
+
+
+def _wide_to_double(b: Body, x: Reg, signed: bool) -> Reg:
+    """LLVM would go lane by lane. Each half fills a double's low bits; only their sum rounds."""
+    bias = 1 << 31 if signed else 0
+    high = b.binary("xor", b.binary("lshr", x, 32), (1023 + 84) << 52 | bias)
+    low = b.binary("or", b.binary("and", x, (1 << 32) - 1), (1023 + 52) << 52)
+    offset = float((1 << 84) + (bias << 32) + (1 << 52))
+    upper = b.binary("fsub", b.cast("bitcast", high, "double"), offset)
+    return b.binary("fadd", upper, b.cast("bitcast", low, "double"))
 
 
 def _divide_integers(b: Body, x: Reg, y: Reg, type: Scalar, known: int | None) -> tuple[Reg, Reg]:

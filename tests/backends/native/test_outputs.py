@@ -80,3 +80,13 @@ def test_a_fault_during_a_trial_is_named():
     rows[[17, 700], 3] = 0
     with pytest.raises(sl.KernelError, match="record 17"):
         sl.compile(program, nodes=1)(rows)
+
+
+@pytest.mark.parametrize("type", ["i64", "u64"])
+def test_wide_integers_round_to_floats_once(type):
+    dtype, rng = np.dtype(f"{type[0]}8"), np.random.default_rng(1)
+    info, ties = np.iinfo(dtype), (1 << 62) + np.arange(511, 1538, dtype=dtype)
+    wild = rng.integers(info.min, info.max, 999, dtype) >> rng.integers(0, 64, 999).astype(dtype)
+    xs = np.concatenate([np.array([info.min, info.max, 0], dtype), ties, wild])
+    program = program_of(f"def k(x: sl.{type}) -> sl.f64: return sl.f64(x)")
+    assert native(program, [xs], Spread.RECORDS) == plain(xs.astype(np.float64))
