@@ -89,7 +89,9 @@ def _as_recurrence(program: Graph, backs: list[graph.Feedback], members: list[No
     streams = outside([*backs, *members], lambda node: node.inputs)
     records, seen = zipped(streams, members), _seen_outside(program, members)
     types, fed = [back.type for back in backs], [back.source for back in backs if back.source]
-    body = fused_task(members, [tuple_of(records.type, *types)], [*streams, *backs], [*seen, *fed])
+    given = [*(x for x in seen if x not in fed), *fed]
+    record = tuple_of(records.type, *types)
+    body = fused_task(members, [record], [*streams, *backs], given, as_tuple=True)
     recurrence = graph.Recurrence(
         body.output,
         backs[0].position,
@@ -99,5 +101,5 @@ def _as_recurrence(program: Graph, backs: list[graph.Feedback], members: list[No
         task=compose.recurrence_task(body, records.type, types),
         feedbacks=len(backs),
     )
-    items = {x: graph.Item(x.type, x.position, (recurrence,), number=k) for k, x in enumerate(seen)}
+    items = {x: graph.Item(x.type, x.position, (recurrence,), number=given.index(x)) for x in seen}
     return _replaced(program, lambda _, source: items.get(source, source))

@@ -43,6 +43,7 @@ def fused_task(
     records: Sequence[Type],
     streams: Sequence[Node],
     results: Sequence[Node],
+    as_tuple: bool = False,
 ) -> Task:
     """Computes `members` in order. The parts of `records` are those of the outer `streams`."""
     maps = [node for node in members if isinstance(node, graph.Map)]
@@ -64,7 +65,7 @@ def fused_task(
                 known[node] = [part for value in inputs for part in value]
         return [part for node in results for part in known[node]]
 
-    output = results[0].type if len(results) == 1 else tuple_of(*(x.type for x in results))
+    output = tuple_of(*(x.type for x in results)) if as_tuple or results[1:] else results[0].type
     lanes = next(filter(None, (node.task.function.hints.lanes for node in maps)), None)
     position = maps[-1].task.function.position if maps else members[-1].position
     name, types = "+".join(map(repr, maps)) or "zip", [x.type for x in fixed]

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 from ..ir import graph
 from ..ir.graph import Node
+from ..ir.types import holds_arrays
 from ..plan.plan import Plan
 from ..plan.rates import edge_name
 from .actor import Actor
@@ -77,10 +78,11 @@ class Network:
         actor = self.actor[node]
         if not node.is_stream:
             return None if actor.value is None else detached(actor.value)
+        is_joined = len(sink.chunks) > 1 and not holds_arrays(node.type)
         column = sink.take(sink.records) if sink.records else empty(node.type)
         # The caller may write to it, so it must be no view of an input, a queue or another output.
         is_own = isinstance(actor, KernelActor) and len(actor.outputs) == 1
-        return column if is_own else detached(column)
+        return column if is_own or is_joined else detached(column)
 
     def open_sources(self) -> list[Actor]:
         """The sources to read on from: none, once every output is complete."""
