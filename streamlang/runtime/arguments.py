@@ -146,6 +146,8 @@ def _structs(values: NDArray | Sequence[Any], type: Struct) -> Fields:
         else:
             _require_fields(type, names)
             fields = [values[name] for name in type.names]
+    elif isinstance(values, np.ndarray) and values.shape[1:] == (len(type.names),):
+        fields = list(values.T)
     else:
         rows = [_fields_of(value, type, record) for record, value in enumerate(values)]
         fields = list(zip(*rows, strict=True)) or [()] * len(type.fields)
@@ -196,9 +198,12 @@ def _arrays(values: NDArray | Ragged | Sequence[Any], type: Array) -> Ragged:
         if values.ndim <= type.axes and len(values):
             raise _Unfit(f"it has too few axes, by {1 + type.axes - values.ndim}")
         lengths = (*values.shape[1:], *[0] * type.axes)[: type.axes]
-        shapes = np.broadcast_to(np.array(lengths, np.int64), (len(values), type.axes))
-        size = len(values) * math.prod(lengths)
-        return _ragged(shapes, values.reshape(size, *values.shape[1 + type.axes :]), type)
+        _require_lengths(max(lengths))
+        count, size = len(values), math.prod(lengths)
+        flat = values.reshape(count * size, *values.shape[1 + type.axes :])
+        starts = np.arange(0, count * size, size) if size else np.zeros(count, np.int64)
+        shape = [np.full(count, length, np.int32) for length in lengths]
+        return Ragged._of(starts, shape, _elements(flat, type, lambda k: k // size))
     return _ragged(*_flattened(list(values), type.axes), type)
 
 
@@ -237,9 +242,13 @@ def _flatten(value: Any, rank: int, record: int) -> tuple[Sequence[int], Any]:
     return [len(rows), *inner], list(chain.from_iterable(row for _, row in rows))
 
 
-def _ragged(shapes: NDArray, elements: NDArray | Sequence[Any], type: Array) -> Ragged:
-    if shapes.size and shapes.max() > MAX_LENGTH:
+def _require_lengths(longest: int) -> None:
+    if longest > MAX_LENGTH:
         raise _Unfit(f"an axis may have at most {MAX_LENGTH:,} elements")
+
+
+def _ragged(shapes: NDArray, elements: NDArray | Sequence[Any], type: Array) -> Ragged:
+    _require_lengths(shapes.max(initial=0))
     sizes = shapes.prod(axis=1) if type.axes > 1 else shapes[:, 0]
     ends = np.cumsum(sizes)
     values = _elements(elements, type, lambda k: int(np.searchsorted(ends, k, "right")))
