@@ -19,7 +19,7 @@ from ..llvm import jit
 from .builds import Build, listing
 from .launch import Launcher, Unsuitable
 from .mapping import Mappings
-from .ordering import slides
+from .ordering import are_regular, slides
 from .restoring import counted_order
 from .team import NativeTeam
 
@@ -77,7 +77,7 @@ class NativeTask:
         if len(first) <= _MOST_RECORDS and self.mappings.runs_in_turn(batches, launch):
             with contextlib.suppress(Unsuitable):
                 return launch(self.mappings.build(Spread.LOOPS), first, None)
-        is_sorted = holds_arrays(self.task.records[0]) and not slides(first)
+        is_sorted = holds_arrays(self.task.records[0]) and not (slides(first) or are_regular(first))
         in_windows = self.task.tags_outputs or is_sorted
         most = _WINDOW if in_windows and not others else _MOST_RECORDS
         step = max(1, most // max(1, math.prod(map(len, others))))

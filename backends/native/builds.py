@@ -45,6 +45,7 @@ class Build(Code):
             disk.keep(key, payload)
         header, code = payload.split(b"\n", 1)
         facts = json.loads(header)
+        self.size = len(code)
         self.lanes: int = facts["lanes"]
         self.slowdown: float = facts["slowdown"]
         self.parallel_depth: int = facts["parallel_depth"]

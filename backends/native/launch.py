@@ -1,5 +1,6 @@
 """One call of compiled code on one batch: its arguments, its scratch and its outputs."""
 
+import contextlib
 import ctypes
 import math
 from collections.abc import Callable, Sequence
@@ -28,6 +29,9 @@ _GROWTH = 4
 # Outputs are sized closely, as the allocator then reuses their memory instead of mapping more.
 _HEADROOM, _SPARE_PLACES, _MOST_GUESSED = 1.125, 1 << 14, 1 << 26
 _READ_BEYOND = COPY_SLACK * MAX_LANES  # bytes of scratch, by a last block that is copied out
+_LARGEST_REUSED = 16 << 20
+
+_spare_scratch: list[NDArray] = []  # never more than there have been calls at once
 
 
 class Unsuitable(Exception):
@@ -69,7 +73,7 @@ class Launcher:
         inputs += [] if order is None else [order]
         inputs += [np.ascontiguousarray(leaf) for column in fixed for leaf in leaves(column)]
         records = math.prod(map(len, batches))
-        yields, scratch = self.task.function.yields, aligned(self.scratch_bytes)
+        yields, scratch = self.task.function.yields, _reused(self.scratch_bytes)
         weight = max(records, *map(weight_of, batches), 1) if yields or self.rates[1:] else 1
         places = [min(int(rate * weight), _MOST_GUESSED) + _SPARE_PLACES for rate in self.rates]
         if self.task.serial and yields:
@@ -85,6 +89,8 @@ class Launcher:
             status, context = _call(build, [*inputs, *outputs], context, cancellation)
             taken = context[Slot.CURSORS :: 2]
             if status == Status.DONE:
+                if len(scratch) <= _LARGEST_REUSED:
+                    _spare_scratch.append(scratch)
                 pairs = zip(self.rates, taken, strict=True)
                 self.rates = [max(rate, _HEADROOM * used / weight) for rate, used in pairs]
                 in_turn = build.variant.spread is not Spread.RECORDS and len(batches) == 1
@@ -120,14 +126,20 @@ class Launcher:
         self, outputs: list[NDArray], taken: list[int], records: int, in_turn: bool = False
     ) -> Column:
         yields = self.task.function.yields
-        for array, cursor in zip(outputs, self.cursors, strict=True):
-            if cursor or yields:
-                array.resize(taken[cursor], refcheck=False)
+        pairs = zip(outputs, self.cursors, strict=True)
+        outputs = [_shortened(x, taken[k]) if k or yields else x for x, k in pairs]
         column = from_leaves(self.task.output, iter(outputs))
         sources = outputs[-1]
         if in_turn or not self.task.tags_outputs or not (sources[1:] < sources[:-1]).any():
             return column
         return column[self.sort(sources, records)]
+
+
+def _shortened(array: NDArray, length: int) -> NDArray:
+    """Giving a little memory back would keep the allocator from reusing the block next time."""
+    if length < len(array) // _GROWTH:
+        array.resize(length, refcheck=False)
+    return array[:length]
 
 
 def _address(array: NDArray) -> int:
@@ -138,6 +150,14 @@ def _address(array: NDArray) -> int:
 def aligned(size: int) -> NDArray:
     block = np.empty(size + ALIGNMENT + _READ_BEYOND, np.uint8)
     return block[-_address(block) % ALIGNMENT :][:size]
+
+
+def _reused(size: int) -> NDArray:
+    """Fresh memory costs a page fault every few thousand bytes, as much as a light kernel."""
+    with contextlib.suppress(IndexError):
+        if len(scratch := _spare_scratch.pop()) >= size:
+            return scratch
+    return aligned(size)
 
 
 def _with_slack(array: NDArray) -> NDArray:

@@ -14,11 +14,12 @@ from streamlang.runtime.columns import Column, NDArray
 from ..llvm import jit
 from .builds import Build
 from .launch import Unsuitable
-from .ordering import are_better_in_place, are_few_or_long, slides, sort_by_size
+from .ordering import are_better_in_place, are_few_or_long, are_regular, slides, sort_by_size
 from .trial import second_is_quicker, size_class
 
 # Where the lanes are predicted to gain less than this, they are tried against scalar code.
 _SURE_SPEEDUP = 2.5
+_SMALL_CODE = 24 << 10
 
 Launch = Callable[[Build, Column, NDArray | None], object]
 
@@ -81,13 +82,24 @@ class Mappings:
         return size is not None and self._quicker_in_turn.get(size, False)
 
     def _try_both(self, batch: Column, launch: Launch) -> bool:
-        on_lanes, in_turn = self.build(Spread.RECORDS), self.build(Spread.LOOPS)
+        is_regular = self._suit_a_regular_build(batch)
+        on_lanes, in_turn = self.build(Spread.RECORDS, regular=is_regular), self.build(Spread.LOOPS)
+
+        def order(piece: Column) -> NDArray | None:
+            return None if is_regular else sort_by_size(piece, on_lanes.lanes)[0]
+
         return second_is_quicker(
             batch,
             on_lanes.lanes,
-            lambda piece: launch(on_lanes, piece, sort_by_size(piece, on_lanes.lanes)[0]),
+            lambda piece: launch(on_lanes, piece, order(piece)),
             lambda piece: launch(in_turn, piece, None),
         )
+
+    def _suit_a_regular_build(self, batch: Column) -> bool:
+        """Large code takes long to compile again, and spends little of its time on raggedness."""
+        build = self.build(Spread.RECORDS)
+        is_light = build.size <= _SMALL_CODE and not self._loops_fill_lanes
+        return is_light and build.slowdown < build.lanes and are_regular(batch)
 
     def choose(self, batches: Sequence[Column]) -> tuple[Build, NDArray | None]:
         """The build that keeps most lanes busy, and the order in which it takes the records."""
@@ -98,6 +110,8 @@ class Mappings:
         if self._loops_fill_lanes and are_few_or_long(batches):
             return self.build(Spread.LOOPS), None
         build = self.build(Spread.RECORDS)
+        if len(batches) == 1 and self._suit_a_regular_build(batches[0]):
+            return self.build(Spread.RECORDS, regular=True), None
         order, busy = sort_by_size(batches[-1], build.lanes)
         speedup = busy / build.slowdown
         wasteful = speedup < build.lanes / 5  # by idle lanes, or by gathers

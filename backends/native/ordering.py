@@ -8,6 +8,7 @@ import numpy as np
 from streamlang.runtime.columns import Column, Fields, NDArray, Ragged, sizes_of
 
 _MANY_WINDOWS = 256
+_MANY_ALIKE = 2048  # fewer do not repay a build of their own
 # From this many elements on, a record's parallel loops fill the lanes by themselves.
 _LONG_RECORD = 64
 _FEW_RECORDS = 4
@@ -22,6 +23,13 @@ def slides(batch: Column) -> bool:
     starts, lengths = batch._starts, batch._shape[0]
     likely = starts[-1] - starts[0] == len(batch) - 1
     return bool(likely and (np.diff(starts) == 1).all() and (lengths == lengths[0]).all())
+
+
+def are_regular(batch: Column) -> bool:
+    """Whether these are many records whose arrays have the same shapes."""
+    axes = [axis for x in _fields(batch) if isinstance(x, Ragged) for axis in x._shape]
+    likely = len(batch) >= _MANY_ALIKE and axes and all(x[0] == x[-1] for x in axes)
+    return bool(likely) and all((axis == axis[0]).all() for axis in axes)
 
 
 def sort_by_size(batch: Column, lanes: int) -> tuple[NDArray | None, float]:

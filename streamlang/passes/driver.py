@@ -49,8 +49,12 @@ from .target import Spread, Target, Variant
 
 def is_sorted(task: Task, variant: Variant) -> bool:
     """Ragged records are sorted by size, so that the lanes of a group finish together."""
-    ragged = holds_arrays(task.records[variant.side]) and not variant.sliding
-    return variant.spread is Spread.RECORDS and ragged
+    return _interleaves(task, variant) and not variant.regular
+
+
+def _interleaves(task: Task, variant: Variant) -> bool:
+    has_arrays = holds_arrays(task.records[variant.side]) and not variant.sliding
+    return variant.spread is Spread.RECORDS and has_arrays
 
 
 def is_tagged(task: Task, variant: Variant) -> bool:
@@ -88,6 +92,13 @@ def _read_in_loops(function: Function) -> set[Value]:
         elif nesting and not isinstance(statement, Yield):
             found |= origins.reads(statement)
     return found
+
+
+def _are_shapes(type: Type) -> list[bool]:
+    """For each part of a value, whether it is a length or a stride."""
+    if isinstance(type, Struct):
+        return [found for field in type.fields for found in _are_shapes(field)]
+    return [isinstance(type, Array) and isinstance(part, Scalar) for part in parts_of(type)]
 
 
 class _Driver(Rewriter):
@@ -146,7 +157,13 @@ class _Driver(Rewriter):
             self.count(i32(0), count, (), body, in_order=True)
 
     def _load(self, side: int, number: Operand) -> list[Operand]:
-        return load_value(self, self.task.records[side], self.batches[side][1], number)
+        type, columns = self.task.records[side], self.batches[side][1]
+        parts = load_value(self, type, columns, number)
+        if not self.variant.regular:
+            return parts
+        # Lengths that all lanes share make their loops uniform.
+        firsts = zip(load_value(self, type, columns, i32(0)), _are_shapes(type), strict=True)
+        return [x if is_shape else own for own, (x, is_shape) in zip(parts, firsts, strict=True)]
 
     def _window(self, number: Operand) -> list[Operand]:
         """The first window, moved along. Lanes then read their neighbours' elements in place."""
@@ -159,7 +176,7 @@ class _Driver(Rewriter):
     def _record(self, position: Operand, fixed: Operands) -> None:
         number = self.load(self.order, position) if self.order else position
         own = self._window(number) if self.variant.sliding else self._load(self.side, number)
-        if self.order:
+        if _interleaves(self.task, self.variant):
             start = sum(len(parts_of(type)) for type in self.task.records[: self.side])
             params = self.task.function.body.params[start : start + len(own)]
             own = self._interleave(self.task.records[self.side], own, params)

@@ -38,6 +38,8 @@ class Variant:
     shared: bool = False
     # Whether the records are windows of one length, each starting one element after the last.
     sliding: bool = False
+    # Whether the records' arrays all have the first one's shape.
+    regular: bool = False
     # Whether a call takes only a range of each batch, so that many calls can share the outputs.
     tiled: bool = False
     # The kernels that stay calls, so that a machine can place or cost them apart.

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from harness import define, interpreted, native, outcome, seeds
 from random_kernels import random_program
+from streamlang.backends.native.mapping import Mappings
 
 import streamlang as sl
 from streamlang.passes.target import Spread
@@ -43,3 +44,13 @@ def test_sliding_windows_are_read_in_place(seed):
     arguments = np.resize(np.concatenate([*arrays, table]), 270), xs, table, grid, k
     expected = outcome(sl.compile(program, "interp"), *arguments)
     assert outcome(sl.compile(program, nodes=1), *arguments) == expected, source
+
+
+@pytest.mark.parametrize("seed", seeds(10, first=400))
+def test_records_of_one_shape_share_their_lengths(seed, monkeypatch):
+    monkeypatch.setattr(Mappings, "_suit_a_regular_build", lambda *_: True)
+    source, (arrays, *rest) = random_program(seed)
+    program = define(source.replace("sl.cross", "sl.zip")).program
+    values, count = np.concatenate([*arrays, rest[1]]), len(rest[0])
+    arguments = np.resize(values, (count, seed % 7)), *rest
+    assert native(program, arguments, Spread.RECORDS) == interpreted(program, arguments), source
