@@ -17,8 +17,9 @@ from streamlang.runtime.columns import Column
 from streamlang.runtime.dealer import Firing
 from streamlang.runtime.interrupt import interruptibly
 from streamlang.runtime.network import Network
+from streamlang.runtime.scans import ScanActor
 from streamlang.runtime.scheduler import Scheduler, Timing
-from streamlang.runtime.stages import KernelActor, ScanActor
+from streamlang.runtime.stages import KernelActor
 
 from .effort import Effort
 from .execution import leaf_bytes

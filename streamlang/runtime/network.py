@@ -6,15 +6,18 @@ from collections.abc import Callable, Mapping, Sequence
 from ..ir import graph
 from ..ir.graph import Node
 from ..ir.types import holds_arrays
-from ..plan.plan import Plan
+from ..plan.plan import Plan, Stage
 from ..plan.rates import edge_name
+from ..plan.strategies import Dealing
 from .actor import Actor
-from .backend import Runner
+from .backend import Runner, RunnerWithHost
+from .balanced import BalancedActor
 from .channel import Channel
 from .columns import Column, detached, empty
 from .recurrences import DeclaredScanActor, PartitionedActor, Tally
 from .routing import ROUTERS
-from .stages import KernelActor, kernel_actor
+from .scans import RecurrenceActor, ScanActor
+from .stages import CrossActor, KernelActor, MapActor
 
 
 def _actor(node: Node, plan: Plan, runners: Mapping[Node, Sequence[Runner]]) -> Actor:
@@ -22,10 +25,19 @@ def _actor(node: Node, plan: Plan, runners: Mapping[Node, Sequence[Runner]]) -> 
         return Tally(node)
     if node not in plan._stages:
         return ROUTERS.get(type(node), Actor)(node)
+    stage, own = plan._stages[node], runners[node]
+    return _kind_of_kernel(node, stage, own[0])(node, stage, own)
+
+
+def _kind_of_kernel(node: Node, stage: Stage, runner: Runner) -> Callable[..., KernelActor]:
     if isinstance(node, graph.Scan) and node.is_linear:
-        kind = PartitionedActor if node.partition else DeclaredScanActor
-        return kind(node, plan._stages[node], runners[node])
-    return kernel_actor(node, plan._stages[node], runners[node])
+        return PartitionedActor if node.partition else DeclaredScanActor
+    if not isinstance(node, graph.Map):
+        return ScanActor if isinstance(node, graph.Scan) else RecurrenceActor
+    if len(node.inputs) == 2:
+        return CrossActor
+    is_balanced = stage.place.dealing is Dealing.BY_RATE and len(stage.place.nodes) > 1
+    return BalancedActor if is_balanced and isinstance(runner, RunnerWithHost) else MapActor
 
 
 class Network:

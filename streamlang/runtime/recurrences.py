@@ -16,7 +16,8 @@ from .backend import Runner
 from .columns import Column, Fields, Ragged, as_array, compact, concatenate, leaves, sizes_of
 from .counts import METHODS, Counts, totals
 from .routing import Item
-from .stages import Batch, Call, ScanActor, State
+from .scans import ScanActor, State
+from .stages import Batch, Call
 
 
 class Tally(Item):

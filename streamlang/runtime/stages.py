@@ -2,24 +2,18 @@
 
 import math
 from collections.abc import Callable, Sequence
-from itertools import accumulate, pairwise
-from threading import Event
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from ..errors import KernelError
-from ..ir import graph
 from ..ir.graph import Node
-from ..ir.types import tuple_of
 from ..plan.plan import Stage, shares_loops
-from ..plan.strategies import Dealing
 from .actor import Actor, Fault
-from .backend import Cancelled, Runner, RunnerWithHost, Team
+from .backend import Runner, Team
 from .channel import Channel
-from .columns import Column, Fields, NDArray, as_array, compact, concatenate, elements, sizes_of
+from .columns import Column, concatenate, sizes_of
 from .routing import HeldSide
-from .samples import predicted_work
 
 # Runs a runner, or a team, on batches and fixed values in a way that can be cancelled.
 Call: TypeAlias = Callable[[Runner | Team, Sequence[Column], Sequence[Column]], Column]
@@ -29,8 +23,6 @@ _RECORD_WEIGHT = 8
 _MOST_WEIGHED = 4096
 # A batch grows by up to this factor rather than leave a few records for one of their own.
 _STRETCH = 1.125
-_SAMPLED = 32  # records, from which the rates of unlike nodes are found
-_STRETCHES = 4
 
 
 class Batch(NamedTuple):
@@ -138,51 +130,6 @@ def _first(count: int, columns: list[Column]) -> list[list[Column]]:
     return [[xs[:rows], ys], [xs[rows : rows + 1], ys[:rest]]]
 
 
-class BalancedActor(MapActor):
-    """Cuts what is waiting into a part for each card and one for the host, by predicted work."""
-
-    def __init__(self, node: Node, stage: Stage, runners: Sequence[Runner]) -> None:
-        super().__init__(node, stage, runners)
-        self.parts: list[tuple[int, Column]] = []
-
-    def has_batch(self) -> bool:
-        return bool(self.parts) or super().has_batch()
-
-    def cut(self) -> Batch:
-        (runner,), nodes = self.runners, self.stage.place.nodes
-        assert isinstance(runner, RunnerWithHost)
-        if not self.parts:
-            records = self.inputs[0].take(min(self.inputs[0].records, self.stage.largest_batch))
-            work = predicted_work(runner.task, records, self.fixed_values())
-            for stretch in _like_stretches(work):
-                self.parts += self._split(runner, records[stretch], work[stretch])
-        node, part = self.parts.pop(0)
-        on = runner.on_host() if node == nodes[-1] else runner
-        return self._batch_of([part], on=on)._replace(node=node)
-
-    def _split(
-        self, runner: RunnerWithHost, records: Column, work: NDArray
-    ) -> list[tuple[int, Column]]:
-        nodes, fixed, ends = self.stage.place.nodes, self.fixed_values(), np.cumsum(work)
-        cards = len(nodes) - 1
-        # Records are sampled in proportion to their work, since the large ones set the rates.
-        typical = np.searchsorted(ends, (np.arange(_SAMPLED) + 0.5) / _SAMPLED * ends[-1])
-        share = runner.host_share(records[np.unique(typical)], fixed, cards)
-        wanted = np.arange(cards + 1) * (1 - share) / cards * ends[-1]
-        cuts = [*np.searchsorted(ends - work / 2, wanted).tolist(), len(records)]
-        pairs = zip(nodes, pairwise(cuts), strict=True)
-        return [(node, records[low:high]) for node, (low, high) in pairs if low < high]
-
-
-def _like_stretches(work: NDArray) -> list[slice]:
-    """The nodes' rates depend on size, so a stream whose sizes drift is shared a part at a time."""
-    parts = [part for part in np.array_split(work, _STRETCHES) if len(part)]
-    means = [part.mean() for part in parts]
-    if len(parts[-1]) < _SAMPLED or max(means) < 1.5 * min(means):
-        return [slice(None)]
-    return [slice(*bounds) for bounds in pairwise(accumulate(map(len, parts), initial=0))]
-
-
 class CrossActor(MapActor):
     """A batch is some records of the first stream with all of the second, or one with a part."""
 
@@ -217,134 +164,3 @@ class CrossActor(MapActor):
         columns = self.parts.pop(0)
         is_alone = len(columns[0]) * len(ys) + channel.records == 1 and shares_loops(self.stage)
         return self._batch_of(columns, self.runners[0].team() if is_alone else None)
-
-
-class State:
-    """The state after one batch, for the next to wait on. None if that batch failed."""
-
-    def __init__(self, value: Column | None = None) -> None:
-        self.value, self.known = value, Event()
-        if value is not None:
-            self.known.set()
-
-    def set(self, value: Column | None) -> None:
-        if not self.known.is_set():
-            self.value = value
-            self.known.set()
-
-    def get(self) -> Column:
-        self.known.wait()
-        if self.value is None:
-            raise Cancelled
-        return self.value
-
-
-class ScanActor(KernelActor):
-    """Runs a scan or a reduction, handing the state from batch to batch.
-
-    Copies on several nodes form a parallel prefix. Each first finds its batch's total, with no
-    state; passes the state on at once by combining that; and only then scans its own batch.
-    """
-
-    can_queue = False  # a batch waits only for one that has started, so waits cannot form a cycle
-    _state: State | None = None
-
-    def result(self) -> Column | None:
-        if self.node.is_stream:
-            return None
-        return self._state.get() if self._state else self._first_state()
-
-    def cut(self) -> Batch:
-        records, start = self.inputs[0].take(self._batch_records()), self.taken
-        before, after = self._state or State(self._first_state()), State()
-        self._state, self.taken = after, start + len(records)
-        return self._batch_for(records, before, after, start)
-
-    def _batch_records(self) -> int:
-        return self._count(self._batch_size(self.inputs[0].records))[0]
-
-    def _batch_for(self, records: Column, before: State, after: State, start: int) -> Batch:
-        def work(call: Call) -> Column | None:
-            try:
-                if len(self.stage.place.nodes) > 1:
-                    if self._pass_on(call, records, before, after) and not self.node.is_stream:
-                        return None
-                output, state = self._advance(call, records, before.get(), start)
-                after.set(state)
-                return output
-            finally:
-                after.set(None)
-
-        return Batch(len(records), work)
-
-    def _pass_on(self, call: Call, records: Column, before: State, after: State) -> bool:
-        rest, totalling = self.fixed_values()[1:], self.runners[-1]
-        try:
-            total = call(totalling, [as_array(records[1:])], [records[:1], *rest])
-            after.set(call(totalling, [as_array(total)], [before.get(), *rest]))
-        except KernelError:  # only the plain order says whether a fault is real, and where
-            return False
-        return True
-
-    def _advance(
-        self, call: Call, records: Column, state: Column, start: int
-    ) -> tuple[Column | None, Column]:
-        """The output and the new state. Halving a batch that faults finds the record."""
-        try:
-            output = call(self.runners[0], [as_array(records)], self._fixed_with(state))
-        except KernelError as error:
-            if len(records) == 1:
-                raise Fault(start, error._moved(start)) from None
-        else:
-            return output if self.node.is_stream else None, self._state_after(output, state)
-        half = len(records) // 2
-        first, state = self._advance(call, records[:half], state, start)
-        try:
-            self._advance(call, records[half:], state, start + half)
-        except Fault as fault:
-            pieces = [piece for piece in (first, fault.output) if piece is not None]
-            raise Fault(
-                fault.record, fault.error, concatenate(pieces) if pieces else None
-            ) from None
-        raise AssertionError("a fault did not happen again")
-
-    def _first_state(self) -> Column:
-        return self.fixed_values()[0]
-
-    def _fixed_with(self, state: Column) -> list[Column]:
-        return [state, *self.fixed_values()[1:]]
-
-    def _state_after(self, output: Column, state: Column) -> Column:
-        return compact(output[-1:])
-
-
-class RecurrenceActor(ScanActor):
-    """Its state is a tuple: for each feedback stream, the records that are on their way round."""
-
-    node: graph.Recurrence
-
-    def _first_state(self) -> Column:
-        count = self.node.feedbacks
-        type = tuple_of(*(source.type for source in self.node.fixed[:count]))
-        return Fields(type, self.fixed_values()[:count])
-
-    def _fixed_with(self, state: Column) -> list[Column]:
-        assert isinstance(state, Fields)
-        return [*state.columns, *self.fixed_values()[self.node.feedbacks :]]
-
-    def _state_after(self, output: Column, state: Column) -> Column:
-        assert isinstance(output, Fields) and isinstance(state, Fields)
-        pairs = zip(
-            map(elements, state.columns), output.columns[-self.node.feedbacks :], strict=True
-        )
-        lines = [concatenate([old, new[-len(old) :]])[-len(old) :] for old, new in pairs]
-        return Fields(state.type, list(map(as_array, lines)))
-
-
-def kernel_actor(node: Node, stage: Stage, runners: Sequence[Runner]) -> KernelActor:
-    if isinstance(node, graph.Map):
-        is_balanced = stage.place.dealing is Dealing.BY_RATE and len(stage.place.nodes) > 1
-        if is_balanced and len(node.inputs) == 1 and isinstance(runners[0], RunnerWithHost):
-            return BalancedActor(node, stage, runners)
-        return (CrossActor if len(node.inputs) == 2 else MapActor)(node, stage, runners)
-    return (ScanActor if isinstance(node, graph.Scan) else RecurrenceActor)(node, stage, runners)
