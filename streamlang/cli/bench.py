@@ -16,7 +16,7 @@ from .destinations import open_destinations
 if TYPE_CHECKING:
     from ..report.timing import Measurement
 
-_USUAL = ("kernels", "graphs", "recurrences", "startup")
+_USUAL = ("kernels", "everyday", "graphs", "recurrences", "startup")
 _OWN = (*_USUAL, "cuda", "dask", "scaling")
 _FORMAT_VERSION = 1
 
@@ -28,8 +28,8 @@ _FORMAT_VERSION = 1
 def bench(name: str | None, inputs: Sequence[str], json_file: str | None) -> None:
     """Times streamlang against other tools.
 
-    NAME is an app, or kernels, graphs, recurrences or startup; by default, all of those. Three
-    more run only by name: cuda times a GPU against one core, dask two workers against two
+    NAME is an app, or kernels, everyday, graphs, recurrences or startup; by default, all of those.
+    Three more run only by name: cuda times a GPU against one core, dask two workers against two
     threads, and scaling each app on ten times the input. Most need the peers from
     pip install 'streamlang[bench]'.
 
