@@ -32,7 +32,7 @@ def _option(name: str, help: str, **settings: Any) -> click.Option:
 
 _OPTIONS = [
     _option("--task", "What to do.", type=click.Choice(list(_TASKS)), default="search"),
-    _option("--tree", "A Newick tree to score, to start from or to label.", metavar="FILE"),
+    _option("--tree", "A tree (Newick or NEXUS) to score, start from or label.", metavar="FILE"),
     _option("--model", "Such as HKY+G4 or WAG+F+CAT.  [default: GTR+F+G4 or LG+G4]"),
     _option(
         "--type", "The kind of data.  [default: guessed]", type=click.Choice(list(ALPHABETS), False)

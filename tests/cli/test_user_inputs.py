@@ -118,6 +118,7 @@ def test_fixed_arguments(read):
         ("NA\n1\n", F64, ":1: 'NA' is not a value of f64"),
         ("one\ntwo\n3\n", F64, ":2: 'two' is not a value"),
         ("x\n1,5\n2,5\n", F64, ":2: this row has 2 values, not 1"),
+        ("-" * 100_000 + "x\n?\n", F64, ":2: '.' is not a value"),
         ("[1]", F64, ":1: '.1.' is not a value"),
         (",5\n1,2\n", ROW, ":1: '' is not a value"),
         ("1\n1e39\n", F32, ":2: '1e39' is not a value of f32"),
@@ -130,7 +131,7 @@ def test_fixed_arguments(read):
         (saved(np.save, np.empty((10**10, 0))), ROW, ": its shape is"),
         (saved(np.save, np.array([None])), I32, ": this .npy file cannot be read"),
     ],
-    ids=range(14),
+    ids=range(15),
 )
 def test_what_is_doubtful_is_refused(read, content, type, problem):
     with pytest.raises(sl.InputError, match="in.csv" + problem):

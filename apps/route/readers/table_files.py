@@ -17,7 +17,7 @@ from .table_text import Batch, batch_of, read_columns
 _SAMPLE_BYTES = 1 << 14
 _ROUTES_AT_ONCE = 1 << 16
 _COMMENTS = re.compile(rb"(?m)(^[ \t]*[;!]|#).*")
-_BGPDUMP = re.compile(rb"(?im)^\W*(TABLE_DUMP|BGP4MP)\w*\|")
+_BGPDUMP = re.compile(rb"(?im)^[^\w\n]*+(TABLE_DUMP|BGP4MP)\w*\|")
 _IP_ROUTE = re.compile(
     rb"(?im)^[ \t]*((%b) +(default|[\da-f]*[.:])|(default|[\da-f.:/]+) (.* )?(via|dev|proto) \S)"
     % "|".join(KINDS).encode()

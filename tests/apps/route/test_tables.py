@@ -214,6 +214,7 @@ def test_ip_route(tmp_path):
         ("1.0.0.0\t#REF!\t1\n", ":1: '#REF!' is not a prefix length"),
         ("1.0.0.0 255.0.255.0 a\n", ":1: .*not a netmask"),
         ("1.0.0.0,1.0.0.255,AU\n", ":1: .*ranges are not read"),
+        pytest.param("\n" * 60_000 + "1.0.0.0/33", ":60001: ", id="blank lines"),
         ("1::2::3/64\n", ":1: .*not an IP address"),
         ("1.0.0.0/8 dev a\n2.0.0.0/8 dev b table 7\n", ":2: .*another table"),
         ("BGP4MP|1|W|192.0.2.9|65000|1.0.0.0/8\n", ":1: .*BGP update"),
