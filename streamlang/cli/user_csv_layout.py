@@ -16,7 +16,8 @@ _MOST_TITLES = 20
 _QUOTED = re.compile(r'"[^"]*"')
 # A number, or what stands in the place of one that is missing.
 _LIKE_DATA = re.compile(
-    r"#[A-Z]|[-+\N{MINUS SIGN}]?(\.?\d|(inf|infinity|nan|true|false|n/?a|null|none)$)|\W++\d*+\W*+$",
+    r"#[A-Z]|[-+\N{MINUS SIGN}]?(\.?\d|(inf|infinity|nan|true|false|n/?a|null|none)$)"
+    r"|\W++\d*+\W*+$",
     re.IGNORECASE,
 )
 _DECIMAL_COMMA = re.compile(r"[-+\N{MINUS SIGN}]?(?![1-9]\d{0,2},\d{3}$)\d+,\d+([eE][-+]?\d+)?")
