@@ -18,6 +18,8 @@ from .types import NOTHING, Array, Type, tuple_of
 # Is given the builder and the parts of each parameter, and gives the parts of the result.
 Fill = Callable[..., Operands | None]
 
+_LONG_DELAY = 16
+
 
 def make_task(
     name: str,
@@ -122,7 +124,7 @@ def scan_task(step: Function, record: Type, rest: Sequence[Type], emits_all: boo
     return replace(task, serial=True)
 
 
-def recurrence_task(body: Task, record: Type, fed: Sequence[Type]) -> Task:
+def recurrence_task(body: Task, record: Type, fed: Sequence[Type], delays: Sequence[int]) -> Task:
     """Runs `body(record, *fed)` along a batch. The last items of its result are fed back.
 
     The first fixed values hold the records that are on their way round.
@@ -133,7 +135,7 @@ def recurrence_task(body: Task, record: Type, fed: Sequence[Type]) -> Task:
         records = ArrayParts.of(block, parts)
         rings = [_copy(b, ArrayParts.of(*pair)) for pair in zip(histories, fixed, strict=False)]
 
-        def visit(i: Operand, *places: Operand) -> Operands:
+        def visit(i: Operand, *places: Operand) -> None:
             slots = list(zip(rings, places, strict=True))
             delayed = [entry(b, ring, at) for ring, at in slots]
             result = call(b, function, entry(b, records, i), *delayed, *fixed[len(fed) :])
@@ -141,9 +143,20 @@ def recurrence_task(body: Task, record: Type, fed: Sequence[Type]) -> Task:
             for (ring, at), (_, value) in zip(slots, going_round, strict=True):
                 put(b, ring, at, value)
             b.add(Yield, result)
-            return [_next_round(b, at, ring.shape[0]) for ring, at in slots]
 
-        b.count(i32(0), records.shape[0], [i32(0)] * len(fed), visit)
+        def step(i: Operand, *places: Operand) -> Operands:
+            visit(i, *places)
+            return [_next_round(b, at, x.shape[0]) for x, at in zip(rings, places, strict=True)]
+
+        def whole_round(first: Operand) -> None:
+            """No record of a round needs another of it, so a backend may take several at once."""
+            size = b.op(Op.MIN, b.op(Op.SUB, records.shape[0], first), delays[0])
+            b.count(i32(0), size, (), lambda k: visit(b.op(Op.ADD, first, k), *[k] * len(fed)))
+
+        if min(delays) == max(delays) >= _LONG_DELAY:
+            b.count(i32(0), records.shape[0], (), whole_round, step=delays[0])
+        else:
+            b.count(i32(0), records.shape[0], [i32(0)] * len(fed), step)
 
     names = function.name, function.position
     task = make_task(*names, [block], [*histories, *body.fixed], body.output, fill, yields=True)

@@ -31,7 +31,7 @@ from ..ir.nodes import (
 )
 from ..ir.ops import REGROUPABLE, Op
 from ..ir.origins import flows, origins_of
-from ..ir.types import BOOL, I32, scalar_of
+from ..ir.types import BOOL, I32, Scalar, scalar_of
 from ..ir.walk import Rewriter, contains, use_counts, values_defined_in, walk, walk_with_depth
 from .overlap import Overlaps
 from .ranges import Facts
@@ -80,7 +80,8 @@ class _Finder(Rewriter):
             loop.step == 1
             and not (loop.in_order or loop.exits or is_short)
             and self.facts.proves(self.facts.exact(loop.args[0]))  # so that the count cannot wrap
-            and not contains(loop.body, Alloc, Call, CopyOut, Parallel, Reserve, Yield)
+            and not contains(loop.body, Alloc, Call, CopyOut, Parallel)
+            and _yields_in_order(loop)
             and self.chosen.keys().isdisjoint(walk(loop.body.body))
         )
 
@@ -126,8 +127,22 @@ class _Finder(Rewriter):
         )
 
 
+def _yields_in_order(loop: For) -> bool:
+    """Lanes keep the order of what they yield only if each yields at most once, in one place."""
+    places = [
+        pair for pair in walk_with_depth(loop.body.body) if isinstance(pair[0], Reserve | Yield)
+    ]
+    return len(places) <= 1 and all(
+        not depth and all(isinstance(arg.type, Scalar) for arg in place.args)
+        for place, depth in places
+    )
+
+
 def _accesses(loop: For) -> Iterator[Statement]:
-    return (x for x in walk(loop.body.body) if isinstance(x, Load | Store))
+    """All but the stores to a place in the output, which is the iteration's own."""
+    reserved = {x.result for x in walk(loop.body.body) if isinstance(x, Reserve)}
+    found = (x for x in walk(loop.body.body) if isinstance(x, Load | Store))
+    return (access for access in found if access.args[1] not in reserved)
 
 
 def _following(loop: For) -> set[Operand]:

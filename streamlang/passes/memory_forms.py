@@ -166,7 +166,8 @@ class MemoryForms:
             return
         if index in self.first_places:
             first = b.offset(b.scalar(buffer), self.first_places[index])
-            b.add(PackedStore, [first, b.vector(value), b.mask], space=space)
+            kind = VectorStore if b.mask == b.all_lanes else PackedStore
+            b.add(kind, [first, b.vector(value), b.mask], space=space)
             return
         private = self.kinds[buffer] is Kind.INTERLEAVED
         address = self._contiguous(buffer, index)

@@ -98,7 +98,7 @@ def _as_recurrence(program: Graph, backs: list[graph.Feedback], members: list[No
         (records,),
         (*(back.fixed[0] for back in backs), *outside(members, lambda node: node.fixed)),
         name=body.function.name,
-        task=compose.recurrence_task(body, records.type, types),
+        task=compose.recurrence_task(body, records.type, types, [back.delay for back in backs]),
         feedbacks=len(backs),
     )
     items = {x: graph.Item(x.type, x.position, (recurrence,), number=given.index(x)) for x in seen}

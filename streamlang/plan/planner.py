@@ -116,7 +116,9 @@ def _stage(
     if not isinstance(node, graph.Map) and holds_arrays(node.type):
         is_partitioned = isinstance(node, graph.Scan) and node.partition
         largest = _LARGEST_BATCH if is_partitioned else _LARGEST_BATCH_OF_ARRAY_STATES
-    elif not program.consumers[node]:
+    elif all(
+        isinstance(x, graph.Item) and not program.consumers[x] for x in program.consumers[node]
+    ):
         largest = grain.most_records  # its output is kept anyway
     if share > 0.5 or not isinstance(node, graph.Map):  # records are not laid over the lanes
         smallest = 1

@@ -93,8 +93,12 @@ class Network:
         is_joined = len(sink.chunks) > 1 and not holds_arrays(node.type)
         column = sink.take(sink.records) if sink.records else empty(node.type)
         # The caller may write to it, so it must be no view of an input, a queue or another output.
-        is_own = isinstance(actor, KernelActor) and len(actor.outputs) == 1
-        return column if is_own or is_joined else detached(column)
+        return column if is_joined or self._alone_holds_output(node) else detached(column)
+
+    def _alone_holds_output(self, node: Node) -> bool:
+        actor = self.actor[node]
+        is_item = isinstance(node, graph.Item) and self._alone_holds_output(node.inputs[0])
+        return (is_item or isinstance(actor, KernelActor)) and len(actor.outputs) == 1
 
     def open_sources(self) -> list[Actor]:
         """The sources to read on from: none, once every output is complete."""

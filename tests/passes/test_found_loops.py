@@ -1,6 +1,7 @@
 """Plain loops go over the lanes when they are independent, and only then."""
 
 import random
+import re
 
 import numpy as np
 import pytest
@@ -111,6 +112,39 @@ def test_random_loops_give_the_interpreters_output_or_fault(seed):
     rows = [random_values(np.random.default_rng(seed), type, n) for n in (0, 2, 7, 41, 70)]
     program = program_of(source)
     assert native(program, [rows], Spread.LOOPS) == interpreted(program, [rows]), source
+
+
+@pytest.mark.parametrize(
+    "body", ["yield x", "if x % 3: yield x", "yield x; yield -x", "for _ in range(x % 3): yield x"]
+)
+def test_what_a_loop_yields_stays_in_order(body):
+    program = program_of(f"""
+        def k(a: sl.Array[sl.i32]) -> Iterator[sl.i32]:
+            for x in a:
+                {body}
+    """)
+    rows = [np.arange(n, dtype=np.int32) for n in (5, 0, 70)]
+    assert native(program, [rows], Spread.LOOPS) == interpreted(program, [rows])
+
+
+@pytest.mark.parametrize("delay", [15, 16, 37])
+def test_feedback_with_a_long_delay_runs_a_round_at_a_time(delay):
+    @sl.kernel
+    def mix(x: sl.i32, earlier: sl.i32) -> sl.i32:
+        return x - earlier
+
+    @sl.program
+    def echo(xs: sl.Stream[sl.i32]):
+        earlier = sl.feedback(sl.i32, range(delay))
+        out = sl.zip(xs, earlier).map(mix)
+        earlier.close(out)
+        return out
+
+    xs, line, exe = np.arange(200, dtype=np.int32) ** 2, list(range(delay)), sl.compile(echo)
+    for x in xs:
+        line.append(x - line[-delay])
+    assert np.concatenate([*exe.stream([xs[:9], xs[9:130], xs[130:]])]).tolist() == line[delay:]
+    assert bool(re.search(r"i32x\d+ = sub", exe.emit("ir"))) == (delay >= 16)
 
 
 def test_long_rows_are_worked_on_in_place_and_short_ones_interleaved():
