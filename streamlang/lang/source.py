@@ -5,6 +5,7 @@ import builtins
 import contextlib
 import inspect
 import linecache
+import re
 import sys
 import textwrap
 from collections.abc import Iterator, Mapping
@@ -137,7 +138,7 @@ def _find_lines(function: FunctionType) -> tuple[list[str], int]:
         problem = "a kernel cannot be a lambda, which has no annotations"
         raise CompileError(problem, "write it with def", position_of_function(function))
     try:
-        return inspect.getsourcelines(function.__code__)
+        return _indented_block(function) or inspect.getsourcelines(function.__code__)
     except OSError:
         pass
     for lines in _typed_lines():
@@ -152,6 +153,25 @@ def _find_lines(function: FunctionType) -> tuple[list[str], int]:
         'define it in a file, a notebook or IPython, or pass its text: sl.kernel("""def ...""")',
         position_of_function(function),
     )
+
+
+def _indented_block(function: FunctionType) -> tuple[list[str], int] | None:
+    """The usual case. `inspect` tokenises in Python, which takes a tenth of a cached run."""
+    code = function.__code__
+    linecache.checkcache(code.co_filename)
+    lines = linecache.getlines(code.co_filename, function.__globals__)[code.co_firstlineno - 1 :]
+    if not lines or not lines[0].lstrip().startswith(("@", "def ")):
+        return None
+    margin = lines[0][: -len(lines[0].lstrip())]
+    inside = re.compile(rf"{margin}[ \t]|\s*(#|$)")
+    count = max(last or 0 for _, last, _, _ in code.co_positions()) - code.co_firstlineno + 1
+    while count < len(lines) and inside.match(lines[count]):
+        count += 1
+    try:
+        ast.parse("if 1:\n" * bool(margin) + "".join(lines[:count]))
+    except SyntaxError:  # a string or a bracket goes on at the margin
+        return None
+    return lines[:count], code.co_firstlineno
 
 
 def _decorators_above(lines: list[str], start: int) -> int:

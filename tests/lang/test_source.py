@@ -177,3 +177,24 @@ def test_a_captured_record_and_a_captured_table_of_records():
             return apply(GAIN, POINTS[n]) + ORIGIN.y * LISTED[n].x
     """)
     assert [k(0), k(1)] == [3.5, 15.5]
+
+
+def test_a_kernel_is_read_whole_however_it_is_laid_out():
+    found = define('''
+        @sl.kernel
+        def one(x: sl.i32) -> sl.i32: return x
+        @sl.kernel(
+            inline=True,
+        )
+        def two(
+            x: sl.i32,
+        ) -> sl.i32:
+            x += (1
+        )
+        # a comment at the margin
+
+            return x
+            """never reached,
+        and at the margin"""
+    ''')
+    assert (found.one(1), found.two(1)) == (1, 2)
