@@ -4,7 +4,7 @@ A result can be read only after its latency, a store is seen only then, and unit
 """
 
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
@@ -101,13 +101,12 @@ class Stepper:
         for number in range(len(iterations)):
             for operation, time in zip(block.operations, block.schedule.times, strict=True):
                 issues[number * block.schedule.interval + time].append((number, operation))
-        run, cycle = _Run(self, block, outside, iterations), 0
-        while issues or cycle < run.end:
-            run.land(cycle)
-            for number, operation in issues.pop(cycle, ()):
+        run = _Run(self, block, outside, iterations)
+        for cycle in sorted(issues):
+            for number, operation in issues[cycle]:
+                run.land(cycle)
                 run.issue(cycle, number, operation)
-            cycle += 1
-        run.land(cycle)
+        run.land(run.end)
         # A loop ends only when its last iteration has had its whole interval.
         least = len(iterations) * block.schedule.interval if isinstance(block, Pipeline) else 0
         self._clock += max(run.end, least)
@@ -124,13 +123,16 @@ class _Run:
         self.handed_on = block.handed_on if isinstance(block, Pipeline) else {}
         self.own = {operation.result for operation in block.operations}
         self.landing: dict[int, list[tuple[Values, Operand, Any, list[Write]]]] = defaultdict(list)
-        self.taken: Counter[tuple[str, int]] = Counter()
+        counts = {**stepper.core.units, ISSUE: stepper.core.issue_width}
+        self.free_at = {unit: [0] * count for unit, count in counts.items()}
         self.end = 0
 
     def land(self, cycle: int) -> None:
-        for values, result, value, writes in self.landing.pop(cycle, ()):
-            values[result] = value
-            _store(writes)
+        """Shows the results that are due by then."""
+        while self.landing and (due := min(self.landing)) <= cycle:
+            for values, result, value, writes in self.landing.pop(due):
+                values[result] = value
+                _store(writes)
 
     def issue(self, cycle: int, number: int, operation: Operation) -> None:
         self._take_units(cycle, operation.usage)
@@ -148,20 +150,16 @@ class _Run:
         lands = cycle + operation.usage.latency
         self.landing[lands].append((self.iterations[number], operation.result, value, writes))
         self.end = max(self.end, lands)
-        self.land(cycle)
 
     def _take_units(self, cycle: int, usage: Usage) -> None:
-        core = self.stepper.core
-        wanted = [(usage.unit, cycle + k) for k in range(usage.interval)]
-        if usage.stall:
-            wanted += [(ISSUE, cycle + k) for k in range(1 + usage.stall)] * core.issue_width
-        elif usage.unit:
-            wanted.append((ISSUE, cycle))
-        for unit, when in wanted:
-            self.taken[unit, when] += 1
-            self.end = max(self.end, when + 1)
-            if self.taken[unit, when] > core.units.get(unit, core.issue_width):
+        wanted = [(usage.unit, usage.interval)] * bool(usage.unit)
+        slots = len(self.free_at[ISSUE]) if usage.stall else len(wanted)
+        for unit, cycles in wanted + [(ISSUE, 1 + usage.stall)] * slots:
+            own = self.free_at[unit]
+            if (soonest := min(own)) > cycle:
                 raise AuditError(f"'{usage.name}' found no {unit} free")
+            own[own.index(soonest)] = cycle + cycles
+            self.end = max(self.end, cycle + cycles)
 
     def _read(self, number: int, operand: Operand) -> Any:
         if operand in self.handed_on and number:
