@@ -34,9 +34,7 @@ def example_of(command):
     return example
 
 
-@pytest.mark.parametrize(
-    "command", ["", "list", *FOR_EACH_APP, *(f"{x} route" for x in FOR_EACH_APP)]
-)
+@pytest.mark.parametrize("command", ["", "list", *FOR_EACH_APP, "compile route", "compare route"])
 def test_an_example_runs(command, monkeypatch):
     monkeypatch.setattr("streamlang.report.sweep._MOST_ROUNDS", 1)
     for name in ("queries.fa", "targets.fa"):
