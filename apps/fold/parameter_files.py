@@ -13,6 +13,8 @@ from numpy.typing import NDArray
 
 from streamlang.app import InputFile
 
+from ..formats.feedback import note
+
 Table = NDArray[np.int64]
 
 FORBIDDEN = 10**7  # INF in a file
@@ -98,6 +100,7 @@ def _sections(file: InputFile) -> Iterator[tuple[int, str, list[_Line]]]:
     """Each section's line number, its name, and those of its lines that hold anything."""
     bare = _COMMENT.sub(lambda x: " " + "\n" * x[0].count("\n"), _text(file))
     section: tuple[int, str, list[_Line]] | None = None
+    names: list[str] = []
     for number, line in enumerate(bare.split("\n"), 1):
         if not (words := line.split()) or words[0].startswith("##"):
             continue
@@ -108,6 +111,7 @@ def _sections(file: InputFile) -> Iterator[tuple[int, str, list[_Line]]]:
             if name == "END":
                 return
             section = number, name, []
+            names.append(name)
         elif section:
             section[2].append((number, words))
         else:
@@ -115,6 +119,8 @@ def _sections(file: InputFile) -> Iterator[tuple[int, str, list[_Line]]]:
     if not section:
         raise file.error("there are no parameters in this file")
     yield section
+    if names[0] == "stack":  # as every whole set starts; a few changes by hand need no end
+        note(file.error("there is no '#END'; if the file is cut short, the rest is Turner 2004"))
 
 
 def _numbers(file: InputFile, line: int, words: list[str]) -> list[int]:

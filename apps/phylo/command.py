@@ -86,6 +86,10 @@ def _require_sense(options: Mapping[str, Any], inputs: Sequence[str]) -> None:
         raise sl.InputError("--replicates needs --task bootstrap")
     if options["plot"] and not options["plot"].lower().endswith(".svg"):
         raise sl.InputError(f"{options['plot']}: the picture is SVG, so its name must end in .svg")
+    files = {x: os.path.realpath(options[x]) for x in ("tree", "checkpoint") if options[x]}
+    for option, path in files.items():
+        if options["plot"] and os.path.realpath(options["plot"]) == path:
+            raise sl.InputError(f"{options['plot']}: --plot would overwrite the file of --{option}")
     if options["tree"] == inputs[0] == "-":
         raise sl.InputError("only one input can be standard input")
 

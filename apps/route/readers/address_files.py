@@ -7,6 +7,7 @@ import numpy as np
 
 from streamlang.app import InputFile
 
+from ...formats.feedback import note
 from ..records import ADDRESS, NO_ADDRESS, Records, on_host
 from .arrays import is_npy, read_npy
 from .captures import is_capture, read_capture
@@ -14,9 +15,13 @@ from .columns import BLANKS, WORTH_A_KERNEL, Start, content, find_start, separat
 from .mrt import is_mrt
 from .notation import ORDER, Malformed, ParsedAddress, parse_address
 
-_NAMES = (
+_DESTINATIONS = (
     *("destination", "destinationip", "destinationaddress", "dst", "dstip", "dstaddr", "ipdst"),
-    *("dest", "destip", "daddr", "address", "addresses", "ipaddress", "ipaddresses", "ip", "ips"),
+    *("dest", "destip", "daddr", "da", "dstaddress", "ipv6dst", "idresph"),
+)
+_NAMES = (
+    *_DESTINATIONS,
+    *("address", "addresses", "ipaddress", "ipaddresses", "ip", "ips"),
     *("addr", "ipaddr", "ipv4", "ipv6", "target", "host", "clientip", "sourceip", "srcip"),
 )
 _NETWORK_AND_LENGTH = re.compile(rb"([\d.]+\.0|[\da-f:]+::)[ \t]+(\d{1,3}|255[\d.]+)[ \t]+\S")
@@ -40,6 +45,9 @@ def _read_text(file: InputFile) -> Iterator[Records]:
     start, blocks = find_start(file, file.text(), _NAMES, "an IP address")
     if start:
         column = (start.columns_named(_NAMES) or start.address_columns())[0]
+        if len(start.address_columns()) > 1 and not start.columns_named(_DESTINATIONS):
+            doubt = f"this line has several addresses; only column {column + 1} is looked up"
+            note(file.error(doubt, start.line))
         for first, block in blocks:
             yield _read_block(file, first, block, start, column)
 
