@@ -1,16 +1,20 @@
 """Commands whose first word is an app, which brings options of its own."""
 
 import contextlib
+import os
 import re
 import shlex
+import stat
+import sys
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from ..errors import InputError
+from .notes import note
 
 if TYPE_CHECKING:
     from ..app import App
@@ -91,7 +95,27 @@ def inputs_or_example(name: str, app: "App", inputs: Sequence[str]) -> Iterator[
         yield inputs
     else:
         with tempfile.TemporaryDirectory() as folder:
-            yield app.example(Path(folder))
+            example = app.example(Path(folder))
+            if example and _is_input_redirected():
+                note("this is the built-in example; to read standard input, give - as a file")
+            yield example
+
+
+def _is_input_redirected() -> bool:
+    try:
+        mode = os.fstat(sys.stdin.fileno()).st_mode
+    except (AttributeError, OSError):
+        return False
+    return stat.S_ISFIFO(mode) or stat.S_ISREG(mode)
+
+
+def files_in_use(name: str, app: "App", options: Mapping[str, Any]) -> list[str]:
+    """What no output may replace besides the inputs: the program, and files that options name."""
+    named = [options.get(x.name or "") for x in app.options if x.metavar == "FILE"]
+    programs = [name.rpartition(":")[0] or name] * is_user_program(name)
+    backends = options.get("backend") or ()
+    machines = filter(os.path.isfile, [backends] if isinstance(backends, str) else backends)
+    return [*filter(None, named), *programs, *machines]
 
 
 def example_line(command: str, name: str, app: "App", options: str) -> str:

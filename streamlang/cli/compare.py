@@ -8,7 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from .apps import AppCommand, ForEachApp, example_line, inputs_or_example, is_user_program
+from .apps import (
+    AppCommand,
+    ForEachApp,
+    example_line,
+    files_in_use,
+    inputs_or_example,
+    is_user_program,
+)
 from .destinations import open_destinations, plot_format
 from .plan_options import pin_option, scheduler_option, set_option
 from .progress import ProgressBar
@@ -112,7 +119,7 @@ def _compare(
     groups = configurations(backend or "native", nodes, strategy, pin or None, machine, scheduler)
     with contextlib.ExitStack() as stack:
         inputs = stack.enter_context(inputs_or_example(name, app, inputs))
-        sources = [*inputs, name.rpartition(":")[0] or name]
+        sources = [*inputs, *files_in_use(name, app, {**options, "backend": backend})]
         opened = stack.enter_context(open_destinations(files, sources))
         with contextlib.closing(ProgressBar("compare")) as bar:
             comparison = Comparison(name, _rows(name, app, inputs, options, groups, bar.update))
@@ -136,13 +143,14 @@ def _rows(
         return sweep_app(app, inputs, options, groups, progress)
 
     from ..report.comparison import sweep_program
-    from .user_inputs import read_argument
+    from .user_inputs import naming_files, read_argument
 
     # A user's program is called directly, so that a disagreement can name its record.
     (program,) = app.programs(options)
     pairs = zip(program.params.items(), inputs, strict=False)
     args = {param: read_argument(text, param, declared) for (param, declared), text in pairs}
-    return sweep_program(program, args, groups, progress)
+    with naming_files(program.params, inputs):
+        return sweep_program(program, args, groups, progress)
 
 
 def _rendered(comparison: "Comparison", kind: str, name: str) -> bytes:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ..errors import InputError
-from .apps import ForEachApp, example_line
+from .apps import ForEachApp, example_line, files_in_use
 from .destinations import open_destinations
 from .plan_options import compile_as, plan_options
 
@@ -27,7 +27,7 @@ def _command_for(name: str, app: "App") -> click.Command:
         is_picture = output.lower().endswith((".svg", ".png"))
         if is_picture and emit != "graph":
             raise InputError(f"{output}: only --emit graph makes a picture, and {emit} is text")
-        with open_destinations({"output": output}, [name.rpartition(":")[0] or name]) as files:
+        with open_destinations({"output": output}, files_in_use(name, app, options)) as files:
             executables = list(map(compile_as(app, options), app.programs(options)))
             if is_picture:
                 files["output"].write(_picture(executables[0].plan.describe(), output.lower()))

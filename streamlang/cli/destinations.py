@@ -18,7 +18,7 @@ def open_destinations(
 ) -> Iterator[dict[str, BinaryIO]]:
     """Takes and gives them by option, as `json` for `--json`. Those that are None are left out."""
     given = {option: name for option, name in names.items() if name is not None}
-    _check(given)
+    _check(given, inputs)
     with contextlib.ExitStack() as stack:
         files = {option: stack.enter_context(open_output(x, inputs)) for option, x in given.items()}
         yield files
@@ -30,11 +30,14 @@ def plot_format(name: str) -> str:
     return "png" if name == "-" else Path(name).suffix[1:].lower()
 
 
-def _check(names: Mapping[str, str]) -> None:
+def _check(names: Mapping[str, str], inputs: Sequence[str]) -> None:
+    unmade = {os.path.realpath(x) for x in inputs if x != "-" and not os.path.exists(x)}
     options_by_place: dict[str, str] = {}
     for option, name in names.items():
         if not name or name.endswith(os.sep):
             raise InputError(f"--{option} needs the name of a file, not '{name}'")
+        if name != "-" and os.path.realpath(name) in unmade:
+            raise InputError(f"{name}: --{option} needs a file of its own")
         other = options_by_place.setdefault(name if name == "-" else os.path.realpath(name), option)
         # A report may follow the results down a pipe, or into a device.
         is_stream = name == "-" or (os.path.exists(name) and not os.path.isfile(name))

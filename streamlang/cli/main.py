@@ -64,6 +64,8 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)  # collecting garbage on the way out takes a fifth of a short run
+    if sys.stdout is None:  # as after >&- in a shell
+        sys.stdout = open(os.devnull, "w")  # noqa: SIM115
     try:
         cli.main(prog_name="streamlang", standalone_mode=False)
         sys.stdout.flush()

@@ -3,13 +3,15 @@
 import contextlib
 import json
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from ..errors import InputError
-from .apps import AppCommand, ForEachApp, example_line, inputs_or_example
+from .apps import AppCommand, ForEachApp, example_line, files_in_use, inputs_or_example
 from .destinations import open_destinations
+from .notes import note
 from .plan_options import compile_as, plan_options
 from .progress import ProgressBar
 
@@ -67,12 +69,12 @@ def _run(
 
     is_simulated = isinstance(find_backend(options["backend"]), Simulator)
     alone = {**options, "nodes": 1, "strategy": "single"}
+    in_use = files_in_use(name, app, options)
     compile = compile_as(app, options)
     recorder = Recorder(compile, compile_as(app, alone) if report and is_simulated else None)
     with contextlib.ExitStack() as stack:
         inputs = stack.enter_context(inputs_or_example(name, app, inputs))
-        named = (options[x.name or ""] for x in app.options if x.metavar == "FILE")
-        kept = [*inputs, *filter(None, named)]
+        kept = [*inputs, *in_use]
         files = stack.enter_context(open_destinations({"output": output, "report": report}, kept))
         bar = stack.enter_context(contextlib.closing(ProgressBar(name)))
         job = Job(
@@ -88,9 +90,21 @@ def _run(
             if not (final := recorder.report):
                 raise InputError("this run needs no kernels, so --report has nothing to time")
             files["report"].write(json.dumps(final, indent=2).encode() + b"\n")
+    if doubt := _misnamed(output, format, app.formats):
+        note(f"{output}: {doubt}")
     if is_simulated and recorder.report:
         from ..report.simulated import to_text
 
         click.echo(to_text(recorder.report), err=True)
     elif recorder.report:
         click.echo(recorder.report["bottleneck"], err=True)
+
+
+def _misnamed(output: str, format: str, formats: Sequence[str]) -> str | None:
+    """The name of a file does not choose what is written to it, though users may think so."""
+    suffix = Path(output).suffix[1:].lower()
+    if suffix in ("gz", "bz2", "xz"):
+        return "this is not compressed; for that, pipe the results to a compressor"
+    if suffix != format and suffix in formats:
+        return f"this is written as {format}; for {suffix}, add --format {suffix}"
+    return None

@@ -1,9 +1,11 @@
 """Reads an argument of a user's program: a NumPy file, a CSV file, text or a literal."""
 
+import contextlib
 import io
 import os
 import re
 import warnings
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -12,14 +14,18 @@ from ..errors import InputError
 from ..ir.types import Array, Struct, Type
 from ..lang.program import Declared
 from ..runtime.files import InputFile
+from .notes import note
 from .user_csv import read_csv
 from .user_literals import TEXT, read_literal
 
-_LOOKS_LIKE_FILE = re.compile(r".*\.(npy|npz|csv|tsv|txt|gz)", re.IGNORECASE)
+_LOOKS_LIKE_FILE = re.compile(
+    r".*\.(npy|npz|csv|tsv|txt|gz|bz2|xz|fa|fasta|fq|fastq)", re.IGNORECASE
+)
 _NAMED_AS_TABLE = re.compile(r".*\.[ct]sv(\.\w+)?", re.IGNORECASE)
 # Finds a line that has more than whole numbers, and is no comment.
 _WORDS = re.compile(rb'(?m)^(?![ \t]*+(sep=.$|# ))[\d \t,;"]*+[^\n]')
 _NOT_NUMBERS = re.compile(rb'(?m)^(?![ \t]*+#)[-+.\d \t,;"eExXa-fA-F]*+[^\r\n]')
+_SEQUENCE_FILE = re.compile(rb">.*\n[A-Za-z]+\r?\n|@.*\n[A-Za-z]+\r?\n\+")
 _MOST_EMPTY_RECORDS = 1 << 24
 
 
@@ -32,6 +38,10 @@ def read_argument(text: str, name: str, declared: Declared) -> Any:
     file = InputFile(text)
     if file.head().startswith(np.lib.format.MAGIC_PREFIX):
         return _array(file, b"".join(file.blocks()))
+    if type in (TEXT, Array(TEXT, 1)) and _SEQUENCE_FILE.match(file.head()):
+        note(
+            f"{file.name}: this is read as plain text, so its FASTA or FASTQ headers count as data"
+        )
     if type == TEXT and not _NAMED_AS_TABLE.fullmatch(text) and not _is_table(file.head()):
         return b"".join(file.blocks())
     blocks = list(file.text())
@@ -39,6 +49,18 @@ def read_argument(text: str, name: str, declared: Declared) -> Any:
         lines = (line.strip() for _, block in blocks for line in block.split(b"\n"))
         return [_unquoted(line) if line[:1] == b'"' else line for line in lines if line]
     return read_csv(file, blocks, type)
+
+
+@contextlib.contextmanager
+def naming_files(parameters: Iterable[str], inputs: Iterable[str]) -> Iterator[None]:
+    """An unfit array is found only when the program is called, which knows nothing of files."""
+    try:
+        yield
+    except InputError as error:
+        for name, text in zip(parameters, inputs, strict=False):
+            if str(error).startswith(f"argument '{name}' (") and os.path.exists(text):
+                raise InputError(f"{text}: {error}") from None
+        raise
 
 
 def _is_table(start: bytes) -> bool:

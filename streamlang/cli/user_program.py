@@ -12,7 +12,7 @@ from ..app import App, Job
 from ..errors import Error, InputError, suggestion
 from ..lang.program import Program
 from ..report.tables import TABLE_FORMATS
-from .user_inputs import read_argument
+from .user_inputs import naming_files, read_argument
 from .user_outputs import write_outputs
 
 
@@ -33,7 +33,8 @@ def user_app(spec: str) -> App:
     def run(job: Job) -> None:
         pairs = zip(program.params.items(), job.inputs, strict=False)
         given = {name: read_argument(text, name, declared) for (name, declared), text in pairs}
-        write_outputs(job.compile(program)(**given), job.format, job.output)
+        with naming_files(program.params, job.inputs):
+            write_outputs(job.compile(program)(**given), job.format, job.output)
 
     return App(
         summary=program.__doc__ or f"Runs {program.name}.",

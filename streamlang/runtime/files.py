@@ -82,6 +82,8 @@ class InputFile:
 
     def _open(self) -> contextlib.AbstractContextManager[IO[bytes]]:
         if self._path == "-":
+            if sys.stdin is None:
+                raise self.error("it is closed")
             return contextlib.nullcontext(sys.stdin.buffer)
         return open(self._path, "rb")
 
