@@ -75,3 +75,18 @@ def test_examples(page, tmp_path, monkeypatch):
             run_python(above + body, f"<{page.name} at {block.start()}>", names)
         elif kind == "console":
             run_commands(body)
+
+
+def prose(page):
+    return BLOCK.sub("", page.read_text())
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links(page):
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose(page)):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"(?m)^#+ (.*)", prose(target).lower())
+            anchors = [re.sub(r"[^\w -]", "", x).replace(" ", "-") for x in headings]
+            assert anchor in anchors, f"{path}#{anchor}"
