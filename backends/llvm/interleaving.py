@@ -104,7 +104,9 @@ def _out(b: Body, size: int, scratch: Reg, targets: Reg, counts: Reg, longest: R
 
     second = longest.like(side)
     rest = b.repeat(second, blocks.shortest, side, lambda k: move(k, blocks.in_step(k)))
-    b.repeat(rest, b.binary("add", b.intrinsic("smax", longest, second), side), side, move_the_rest)
+    end = b.binary("add", b.intrinsic("smax", longest, second), side)
+    # An empty slice may start anywhere, so not even its first block can be read.
+    b.repeat(rest, b.select(b.compare("sgt", longest, 0), end, longest), side, move_the_rest)
 
 
 def _each(b: Body, size: int, targets: Reg, sources: Reg, spacings: Reg, counts: Reg) -> None:

@@ -250,14 +250,20 @@ class _Driver(Rewriter):
         else:
             source, heap = ArrayParts.of(type, parts), buffers[1 + type.axes :]
             size, *strides = dense_strides(self, source.shape)
-            on_lanes = self.variant.spread is Spread.RECORDS
-            if self.target.copies_blocks and on_lanes and type.axes > 1:
-                size = self.op(Op.ADD, size, COPY_SLACK)  # the next lane's first row comes earlier
+            if gap := self._gap_after(type):
+                size = self.op(Op.ADD, size, gap)
             start = self.value(Reserve, [size], I64, cursor=self.cursors[heap[0]])
             for buffer, value in zip(buffers, (start, *source.shape), strict=False):
                 self.store(buffer, index, value)
             elements = advance(self, type.element, heap, start)
             self._write_elements(source._replace(buffers=elements, strides=strides), source)
+
+    def _gap_after(self, type: Array) -> int:
+        """Room for a last row's block to run into, as the next lane's first row comes earlier."""
+        by_blocks = self.target.copies_blocks and not holds_arrays(type.element)
+        if not by_blocks or self.variant.spread is not Spread.RECORDS or type.axes == 1:
+            return 0
+        return COPY_SLACK // min(column.scalar.size for column in columns_of(type.element))
 
     def _write_elements(self, target: ArrayParts, source: ArrayParts) -> None:
         def write_element(i: Operand) -> None:

@@ -30,7 +30,7 @@ from ..ir.nodes import (
     constant_of,
 )
 from ..ir.ops import REGROUPABLE, Op
-from ..ir.origins import flows, origins_of
+from ..ir.origins import flows
 from ..ir.types import BOOL, I32, Scalar, scalar_of
 from ..ir.walk import Rewriter, contains, use_counts, values_defined_in, walk, walk_with_depth
 from .overlap import Overlaps
@@ -64,7 +64,7 @@ def parallel_depth(function: Function) -> int:
 class _Finder(Rewriter):
     def __init__(self, function: Function) -> None:
         super().__init__()
-        self.facts, self.origins = Facts(function), origins_of(function)
+        self.facts = Facts(function)
         self.overlaps = Overlaps(function, self.facts)
         self.chosen: dict[Statement, list[Op]] = {}
         for loop in reversed(list(walk(function.body.body))):

@@ -12,7 +12,7 @@ import numpy as np
 
 from ..errors import InputError
 from ..ir.types import BOOL, MAX_LENGTH, Array, Scalar, Struct, Type
-from .columns import Column, Fields, NDArray, Ragged
+from .columns import Column, Fields, NDArray, Ragged, compact
 
 _BYTES = (bytes, bytearray)
 _LARGEST_FLOAT = int(sys.float_info.max)
@@ -114,7 +114,7 @@ def _scalars(values: NDArray | Sequence[Any], type: Scalar) -> NDArray:
             raise _Unfit(f"it holds {array.dtype}; convert it with .astype(numpy.{type.dtype})")
         if type.is_integer and not type.low <= int(array.min()) <= int(array.max()) <= type.high:
             _refuse_range(array.tolist(), type)
-    with np.errstate(over="ignore"):
+    with np.errstate(over="ignore", invalid="ignore"):
         return np.require(array, type.dtype, ["C", "A"]) if array.size else np.empty(0, type.dtype)
 
 
@@ -188,12 +188,10 @@ def _fields_of(value: Any, type: Struct, record: int) -> Sequence[Any]:
 
 def _arrays(values: NDArray | Ragged | Sequence[Any], type: Array) -> Ragged:
     if isinstance(values, Ragged) and len(values._shape) == type.axes:
-        elements = values._values
-        if not isinstance(elements, Fields):
-            elements = _elements(elements, type, lambda _: None)
-        elif elements.type != type.element:
-            raise _Unfit(f"it holds {elements.type}")
-        return Ragged._of(values._starts, values._shape, elements)
+        try:
+            return _converted(values, type)
+        except _Unfit:  # perhaps only by what lies between its arrays
+            return _converted(compact(values), type)
     if isinstance(values, np.ndarray) and values.dtype.kind not in "SU":
         if values.ndim <= type.axes and len(values):
             raise _Unfit(f"it has too few axes, by {1 + type.axes - values.ndim}")
@@ -205,6 +203,16 @@ def _arrays(values: NDArray | Ragged | Sequence[Any], type: Array) -> Ragged:
         shape = [np.full(count, length, np.int32) for length in lengths]
         return Ragged._of(starts, shape, _elements(flat, type, lambda k: k // size))
     return _ragged(*_flattened(list(values), type.axes), type)
+
+
+def _converted(values: Column, type: Array) -> Ragged:
+    assert isinstance(values, Ragged)
+    elements = values._values
+    if not isinstance(elements, Fields):
+        elements = _elements(elements, type, lambda _: None)
+    elif elements.type != type.element:
+        raise _Unfit(f"it holds {elements.type}")
+    return Ragged._of(values._starts, values._shape, elements)
 
 
 def _flattened(records: Sequence[Any], rank: int) -> tuple[NDArray, NDArray | Sequence[Any]]:

@@ -195,3 +195,11 @@ def k(a: sl.Array[sl.i32], by: sl.u8 = 2) -> Iterator[tuple[Hit, bool]]:
     assert (hit.index, hit.count, flag, values[0]) == (7, 2, True, 7)
     with pytest.raises(sl.InputError, match="kernel 'k': missing a required argument: 'a'"):
         k()
+
+
+def test_what_lies_between_the_arrays_of_a_ragged_need_not_fit():
+    rows = sl.Ragged(np.array([1, 2, 999, 3]), [2, 1, 1])
+    exe = sl.compile(program_of("def k(a: sl.Array[sl.u8]) -> sl.i32: return sum(a)"), "interp")
+    assert exe(rows[::2]).tolist() == [3, 3]
+    with pytest.raises(sl.InputError, match="999"):
+        exe(rows[1:])

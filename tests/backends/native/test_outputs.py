@@ -4,14 +4,16 @@ import re
 
 import numpy as np
 import pytest
-from harness import native, plain
+from harness import native, plain, run_task, task_of
 from mapping import program_of
 from streamlang.backends.llvm import jit
 from streamlang.backends.llvm.cpu import FAMILIES
 from streamlang.backends.native import mapping
+from streamlang.backends.native.backend import NativeTask
 
 import streamlang as sl
 from streamlang.passes.target import Spread
+from streamlang.runtime.backend import Options
 
 TYPES_AND_LANES = [("u8", None), ("u8", 4), ("i16", 32), ("f32", None), ("i64", 2), ("f64", 16)]
 BOTH_SHAPES = """
@@ -42,6 +44,23 @@ def test_ragged_arrays_are_copied_out_whole(type, lanes):
     rows = random_rows(type, 150)
     expected = [[a, a[len(a) // 2 :], [a] * (len(a) % 3)] for a in plain(rows)]
     assert native(program_of(BOTH_SHAPES.format(type)), [rows], Spread.RECORDS, lanes) == expected
+
+
+def test_an_empty_slice_may_start_far_beyond_its_scratch():
+    program = program_of("""
+        def k(x: sl.i32, n: sl.i32) -> tuple[sl.Array[sl.i32], sl.Matrix[sl.i32]]:
+            grid = sl.scratch(sl.i32, 2, x)
+            return grid[0, n:], grid[:, n:]
+    """)
+    assert native(program, [range(20), 10**9], Spread.RECORDS) == [[[], [[], []]]] * 20
+
+
+def test_no_gap_is_left_among_the_starts_of_inner_arrays():
+    type = "sl.Matrix[sl.Array[sl.u8]]"
+    program = program_of(f"def k(m: {type}) -> {type}: return m")
+    runner = NativeTask(task_of(program), Options(), Spread.RECORDS)
+    found = run_task(runner, program, [[[[b"ab", b""], [b"c", b"d"]]] * 20])
+    assert sorted(found._values.lengths) == sorted([2, 0, 1, 1] * 20)
 
 
 @pytest.mark.parametrize("family", [None, "sse2", "sse4"])
