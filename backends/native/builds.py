@@ -53,7 +53,7 @@ class Build(Code):
 
 
 def cache_key(task: Task, variant: Variant, cpu: Cpu) -> str:
-    given = digest(task.function), task.records, task.fixed, variant, cpu
+    given = digest(task.function), task.records, task.fixed, task.serial, variant, cpu
     return hashlib.sha256(repr((*given, jit.VERSION, _compiler_digest())).encode()).hexdigest()
 
 

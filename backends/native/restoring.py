@@ -19,12 +19,13 @@ from .builds import Build
 from .launch import Launcher, stable_order
 
 _FEWEST_COMPILED = 1 << 13
+_MOST_RECORDS_PER_OUTPUT = 32  # each record needs a counter, and a cross may have a billion
 _SOURCES = Array(I32, 1)
 
 
 def counted_order(sources: NDArray, records: int) -> NDArray:
     """As `stable_order`. A compiled counting sort is several times quicker than NumPy's."""
-    if len(sources) < _FEWEST_COMPILED:
+    if len(sources) < max(_FEWEST_COMPILED, records // _MOST_RECORDS_PER_OUTPUT):
         return stable_order(sources, records)
     launch, build = _compiled()
     count = np.array([records], np.int32)
