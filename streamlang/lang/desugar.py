@@ -42,6 +42,15 @@ def _assigning_terms(test: ast.expr) -> list[ast.expr]:
     return []
 
 
+def _assigns_subject(node: ast.Match) -> bool:
+    """Whether a case that fails may have changed a variable that later cases would look at."""
+    tests = [x for case in node.cases if case.guard for x in (case.pattern, case.guard)]
+    inside = [inner for test in tests for inner in ast.walk(test)]
+    names = {x.name for x in inside if isinstance(x, ast.MatchAs)}
+    names |= {x.target.id for x in inside if isinstance(x, ast.NamedExpr)}
+    return any(isinstance(x, ast.Name) and x.id in names for x in ast.walk(node.subject))
+
+
 def _flag_breaks(body: list[ast.stmt], flag: str) -> bool:
     """Sets `flag` before each `break` of the loop with this body. Gives whether there is one."""
     found = False
@@ -85,7 +94,7 @@ class _Desugarer(ast.NodeTransformer):
     def visit_Match(self, node: ast.Match) -> list[ast.stmt]:
         self.generic_visit(node)
         subject, first = node.subject, []
-        if not isinstance(subject, ast.Name | ast.Attribute):
+        if not isinstance(subject, ast.Name | ast.Attribute) or _assigns_subject(node):
             name = f"<subject {node.lineno}>"
             subject, first = ast.Name(name, ast.Load()), [_assign(subject, name, subject)]
         rest: list[ast.stmt] = []

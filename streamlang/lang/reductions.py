@@ -2,7 +2,7 @@
 
 import ast
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 from ..ir.builder import constant
 from ..ir.faults import Fault
@@ -25,17 +25,20 @@ Step: TypeAlias = Callable[[State, Term], State]
 COMPREHENSIONS = ast.GeneratorExp | ast.ListComp
 
 
-class _Items(NamedTuple):
-    """What a reduction goes through: a generator expression, or anything that `for` can."""
+class _Items:
+    """What a reduction goes through: a comprehension, or anything that `for` can."""
 
-    e: "Expressions"
-    node: ast.expr
+    def __init__(self, e: "Expressions", node: ast.expr) -> None:
+        """As in Python, the outermost iterable is evaluated at once, before any later argument."""
+        self.e, self.node = e, node
+        outermost = node.generators[0].iter if isinstance(node, COMPREHENSIONS) else node
+        self.outermost = iterate(e, outermost)
 
     def fold(self, state: State, step: Step, until_true: bool = False) -> State:
         """Emits the loops. With `until_true` the state is one flag, which ends them when set."""
         e, cx, node = self.e, self.e.cx, self.node
         if not isinstance(node, COMPREHENSIONS):
-            return _loop(cx, iterate(e, node), state, step, until_true)
+            return _loop(cx, self.outermost, state, step, until_true)
 
         def clause(number: int, state: State) -> State:
             if number == len(node.generators):
@@ -52,7 +55,8 @@ class _Items(NamedTuple):
                 with e.bound(generator.target, item):
                     return passing(generator.ifs, state)
 
-            return _loop(cx, iterate(e, generator.iter), state, each, until_true)
+            over = iterate(e, generator.iter) if number else self.outermost
+            return _loop(cx, over, state, each, until_true)
 
         return clause(0, state)
 
@@ -81,15 +85,18 @@ def _loop(cx: Context, over: Iteration, state: State, step: Step, until_true: bo
 
 
 def _finds(e: "Expressions", node: ast.expr, test: Callable[[Term], Operand]) -> Operand:
-    """Whether any item passes the test. The search stops at the first."""
-    return _Items(e, node).fold([FALSE], lambda _, item: [test(item)], until_true=True)[0]
+    """Whether any item passes the test. The search stops at the first, but a list is made whole."""
+    items = _Items(e, node)
+    if isinstance(node, ast.ListComp):
+        return items.fold([FALSE], lambda found, item: [e.cx.op(Op.OR, *found, test(item))])[0]
+    return items.fold([FALSE], lambda _, item: [test(item)], until_true=True)[0]
 
 
 def contains(e: "Expressions", node: ast.expr, wanted: Term) -> Operand:
     cx = e.cx
     if isinstance(node, ast.Call) and e.callee(node) is range and len(node.args) in (1, 2):
-        *_, start, stop = Literal(0), *e.arguments(node)[0]
         if meet(cx, [wanted]).is_integer:
+            *_, start, stop = Literal(0), *e.arguments(node)[0]
             above = compare(cx, ast.LtE(), start, wanted)
             return cx.op(Op.AND, above, compare(cx, ast.Lt(), wanted, stop))
     if e.is_loop_only(node):
@@ -170,21 +177,25 @@ def _extreme(
     def rank(item: Term) -> Term:
         return item if key is None else e.applied(key, item)
 
+    otherwise = None if default is None else e.evaluate(default)
     key_type = meet(cx, [items.sample(rank)])
     with cx.region():
-        type = settle(cx, items.sample()).type
+        model = settle(cx, items.sample())
+    type = model.type
     if holds_arrays(type):
         cx.fail(f"{op}() cannot pick an array", f"pick its index: {op}(range(len(a)), key=...)")
     first: State = [constant(part, 0) for part in parts_of(type)]
-    if default is not None:
-        first = coerce(cx, e.evaluate(default), type, "each item").parts
+    if otherwise is not None:
+        if scalar_type(model) and scalar_type(otherwise):
+            type = meet(cx, [model, otherwise], bools=True)
+        first = coerce(cx, otherwise, type, "each item").parts
 
     def keep_better(state: State, item: Term) -> State:
         seen, best, *kept = state
         value = number(cx, rank(item), key_type)
         better = cx.op(Op.LT, *((value, best) if op is Op.MIN else (best, value)))
         better = cx.op(Op.OR, better, cx.op(Op.NOT, seen))
-        pairs = zip([value, *settle(cx, item).parts], [best, *kept], strict=True)
+        pairs = zip([value, *coerce(cx, item, type, "each item").parts], [best, *kept], strict=True)
         return [TRUE, *(cx.op(Op.SELECT, better, new, old) for new, old in pairs)]
 
     seen, best, *kept = items.fold([FALSE, constant(key_type, 0), *first], keep_better)

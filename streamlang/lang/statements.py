@@ -137,7 +137,7 @@ class Statements:
                     arrays.fill(self.cx, found, item)
 
     def _assign_name(self, name: str, term: Term) -> None:
-        if name in self.enclosing.shared:
+        if name in self.enclosing.shared and name.isidentifier():  # else its `break` is refused
             self.cx.fail(
                 f"an sl.parallel loop cannot assign '{name}', which was set outside it",
                 "reduce into it with +=, min or max, or use a new name inside the loop",

@@ -299,6 +299,40 @@ def k(a: sl.Array[sl.i32]) -> Iterator[sl.i32]:
 """,
         ROWS,
     ),
+    "a reduction's parts are evaluated once, and in order": (
+        """
+def bump(s: sl.Array[sl.i32]) -> sl.i32:
+    s[0] += 1
+    return s[0]
+def k(a: sl.Array[sl.i32]) -> tuple[sl.i32, sl.i32, bool, bool, bool, sl.i32]:
+    s, n = sl.scratch(sl.i32, 1), 0
+    total = sum(a[n:], (n := 2)) + sum((x for x in range(bump(s))), bump(s))
+    most = max(a[n:], default=(n := 3))
+    whole, lazy = any([bump(s) > x for x in a]), all(bump(s) < x for x in a)
+    return total, most, whole, lazy, 1.0 in range(bump(s)), s[0]
+""",
+        ROWS,
+    ),
+    "a default may be wider than the items": (
+        """
+def k(text: sl.Array[sl.u8]) -> tuple[sl.i32, sl.i32]:
+    none = -1
+    return max(text, default=none), min(text, key=lambda c: c % 7, default=none * 300)
+""",
+        TEXTS,
+    ),
+    "match keeps its subject when a failed case assigns it": (
+        """
+def k(x: sl.i32) -> sl.i32:
+    match x:
+        case y if (x := x + 1) > 5:
+            return y
+        case 3:
+            return 100
+    return x
+""",
+        INTS,
+    ),
     "floats": (
         """
 def k(x: sl.f64) -> tuple[sl.f64, sl.f64, sl.f64, sl.f64, sl.f64, sl.i32, bool]:

@@ -98,6 +98,7 @@ MISTAKES = [
     (PARALLEL + "t += «t»", "'t' is being reduced", "after the loop"),
     (PARALLEL + "t += i\n    «t = max(t, i)»", "reduced by both add and max", "for each"),
     (PARALLEL + "«break»", "an sl.parallel loop cannot break", "range()"),
+    (PARALLEL + "«break»\nelse:\n    t = 1", "an sl.parallel loop cannot break", "range()"),
     (PARALLEL + "while n:\n        «return 1»", "an sl.parallel loop cannot return", "range()"),
     (PARALLEL + "«yield i»", "an sl.parallel loop cannot yield", "range()"),
 ]
