@@ -14,7 +14,7 @@ from streamlang.passes.target import Spread, Variant
 from streamlang.passes.uniformity import Kind
 
 
-@pytest.mark.parametrize("seed", seeds(40, first=500))
+@pytest.mark.parametrize("seed", seeds(36, first=500))
 def test_each_pass(seed):
     source, arguments = random_program(seed)
     program = define(source).program

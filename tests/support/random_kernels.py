@@ -101,6 +101,20 @@ class KernelWriter:
         read = f"sl.{type}({name}[{self.index(f'len({name})')}])"
         return f"({read} if len({name}) else sl.{type}(2))"
 
+    def generator(self, item):
+        """A short generator expression, whose variable may hide another."""
+        name, array = self.pick([self.fresh("g"), "x"]), self.pick(self.arrays)
+        outer, self.scalars = self.scalars, self.scalars | {name: self.arrays[array]}
+        text = f"{item()} for {name} in {array}[:3]"
+        text += f" if {self.condition(0)}" if self.chance(0.3) else ""
+        self.scalars = outer
+        return self.pick(["({})", "({})", "[{}]"]).format(text)
+
+    def reduction(self, type):
+        form = self.pick(["sum({}, {})", "min({}, default={})", "max({}, key=abs, default={})"])
+        items = self.generator(lambda: self.number(type, 1))
+        return f"sl.{type}({form.format(items, self.number(type, 0))})"
+
     def number(self, type, depth=3):
         def operand():
             return self.literal(type) if self.chance(0.3) else self.number(type, depth - 1)
@@ -115,6 +129,8 @@ class KernelWriter:
         a, roll = self.number(type, depth - 1), self.rng.random()
         if roll < 0.15 and self.arrays:
             return self.element(type)
+        if roll < 0.16 and self.trips <= 4:
+            return self.reduction(type)
         if roll < 0.25:
             return f"({a} if {self.condition(depth - 1)} else {operand()})"
         if roll < 0.35:
@@ -128,9 +144,11 @@ class KernelWriter:
         if type in FLOATS:
             forms += ["({} / {})", "({} // {})", "({} % {})", "math.sqrt({})", "math.floor({})"]
             forms += ["math.exp({})", "math.log({})", "sl.fma({0}, {1}, {0})", "math.ceil({})"]
+            forms += ["math.copysign({}, {})", "round(max(-99, min(99, {})))"]
         else:
             forms += ["({} & {})", "({} | {})", "({} ^ {})", "({} << {})", "({} >> {})", "(~{})"]
             forms += ["sl.add_sat({}, {})", "sl.sub_sat({}, {})", "sl.popcount({})", "sl.clz({})"]
+            forms += ["pow({}, sl.u8(x) & 3)", "int({}).bit_length()"]
             divide = "{}" if self.chance(self.risk) else "({} or 5)"
             forms += [f"({{}} // {divide})", f"({{}} % {divide})", f"({{}} // sl.{type}(7))"]
         return f"sl.{type}({self.pick(forms).format(a, operand())})"
@@ -140,6 +158,11 @@ class KernelWriter:
         if depth > 0 and roll < 0.25:
             word = self.pick(["and", "or", "and not", "!="])
             return f"({self.condition(depth - 1)} {word} {self.condition(depth - 1)})"
+        if roll > 0.98 and self.trips <= 4:
+            if self.chance(0.5):
+                return f"{self.pick(['any', 'all'])}({self.generator(lambda: self.condition(0))})"
+            array = self.pick(self.arrays)
+            return f"({self.number(self.arrays[array], 0)} in {array}[:4])"
         if roll < 0.4:
             return f"({self.number('i32', 1)} % {self.pick([2, 3, 17])} == 0)"
         type = self.pick([*self.types, "i32"])
@@ -184,6 +207,13 @@ class KernelWriter:
 
     def allocate(self, _):
         name, type = self.fresh("s"), self.pick(self.types)
+        if self.chance(0.15):
+            source = self.pick(self.arrays)
+            self.line(f"{name} = {source}[:9].copy()")
+            self.line(f"{name}[{self.rng.randrange(1, 9)}:] = {self.value(self.arrays[source])}")
+            self.arrays[name] = self.arrays[source]
+            self.writable.add(name)
+            return
         is_matrix = self.chance(0.3)
         shape = ", ".join(f"max({self.small()}, 0) + 1" for _ in range(1 + is_matrix))
         self.line(f"{name} = sl.scratch(sl.{type}, {shape})")
@@ -235,6 +265,30 @@ class KernelWriter:
                 self.output(word) if word == "return" and self.result else self.line(word)
 
     def branch(self, depth):
+        self.pick([self.conditions] * 4 + [self.match, self.naming])(depth)
+
+    def match(self, depth):
+        with self.block(f"match {self.number('i32', 1)} & 3:"):
+            with self.block(f"case {self.pick(['0', '1 | 3', f'2 if {self.condition(1)}'])}:"):
+                self.statements(depth)
+            with self.block(f"case {self.pick(['_', '0 | 2', self.fresh('c')])}:"):
+                self.assign(0)
+                self.line("pass")
+
+    def naming(self, depth):
+        name, type = self.fresh("v"), self.pick(self.types)
+        with self.block(f"if {self.condition(1)} and ({name} := {self.number(type, 2)}) > 1:"):
+            self.scalars[name] = type
+            self.statements(depth)
+
+    def otherwise(self):
+        """Sometimes, an `else` for the loop that has just ended."""
+        if self.chance(0.15):
+            with self.block("else:"):
+                self.pick([self.assign, self.leave])(0)
+                self.line("pass")
+
+    def conditions(self, depth):
         for word in ["if", *["elif"] * self.chance(0.2), *["else"] * self.chance(0.5)]:
             with self.block("else:" if word == "else" else f"{word} {self.condition()}:"):
                 self.statements(depth)
@@ -247,6 +301,7 @@ class KernelWriter:
             self.scalars[name] = "i32"
             self.counters.append(name)
             self.statements(depth)
+        self.otherwise()
 
     def scan(self, depth):
         name, array = self.fresh("e"), self.pick(self.arrays)
@@ -264,6 +319,7 @@ class KernelWriter:
             self.line(f"{name} += 1")
             self.counters.append(name)
             self.statements(depth)
+        self.otherwise()
 
     def parallel(self, depth):
         index, total, out = self.fresh("p"), self.fresh("t"), self.fresh("s")

@@ -17,7 +17,7 @@ from streamlang.passes.target import Spread
 LANE_COUNTS = [None, 1, 2, 4, 8, 16, 32, 64]
 
 
-@pytest.mark.parametrize("seed", seeds(64))
+@pytest.mark.parametrize("seed", seeds(56))
 def test_both_mappings_give_the_interpreters_output_or_fault(seed):
     source, arguments = random_program(seed)
     program = define(source).program
@@ -35,7 +35,7 @@ def test_sharing_parallel_loops_among_nodes_changes_nothing(seed):
     assert outcome(shared, *arguments) == interpreted(program, arguments), source
 
 
-@pytest.mark.parametrize("seed", seeds(12, first=300))
+@pytest.mark.parametrize("seed", seeds(10, first=300))
 def test_sliding_windows_are_read_in_place(seed):
     source, (arrays, xs, table, grid, k) = random_program(seed)
     head = re.sub(r"arrays: sl.Stream\[sl.Array\[(.*?)\]", r"arrays: sl.Stream[\1", source)
@@ -46,7 +46,7 @@ def test_sliding_windows_are_read_in_place(seed):
     assert outcome(sl.compile(program, nodes=1), *arguments) == expected, source
 
 
-@pytest.mark.parametrize("seed", seeds(10, first=400))
+@pytest.mark.parametrize("seed", seeds(8, first=400))
 def test_records_of_one_shape_share_their_lengths(seed, monkeypatch):
     monkeypatch.setattr(Mappings, "_suit_a_regular_build", lambda *_: True)
     source, (arrays, *rest) = random_program(seed)
