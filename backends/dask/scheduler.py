@@ -74,6 +74,9 @@ class RemoteScheduler(Scheduler):
     def timing(self) -> Timing:
         return super().timing()._replace(moved=self._moved)
 
+    def _caller_serves(self) -> bool:
+        return False  # its threads only wait
+
     def _fire(self, firing: Firing) -> None:
         seconds = processor_seconds = 0.0
 

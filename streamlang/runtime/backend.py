@@ -3,7 +3,8 @@
 import ctypes
 import mmap
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
@@ -28,9 +29,23 @@ class Cancellation:
 
     def __init__(self, memory: mmap.mmap | None = None) -> None:
         self.flag = ctypes.c_uint8() if memory is None else ctypes.c_uint8.from_buffer(memory)
+        self._follower: Cancellation | None = None
 
     def cancel(self) -> None:
         self.flag.value = 1
+        if follower := self._follower:
+            follower.cancel()
+
+    @contextmanager
+    def setting(self, follower: "Cancellation") -> Iterator[None]:
+        """Meanwhile, cancelling this cancels `follower` too."""
+        self._follower = follower
+        try:
+            if self.flag.value:
+                raise Cancelled
+            yield
+        finally:
+            self._follower = None
 
 
 @dataclass(frozen=True)

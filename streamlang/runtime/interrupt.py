@@ -18,17 +18,22 @@ from .backend import Cancellation, Cancelled
 
 T = TypeVar("T")
 
+# A signal that the system hands to another thread does not end a wait, so none is longer than this.
+WAKE_SECONDS = 0.1
 
-def interruptibly(work: Callable[[Cancellation], T]) -> T:
-    """Runs `work`, which must be safe to abandon and run again."""
+
+def interruptibly(work: Callable[[Cancellation], T], other: Cancellation | None = None) -> T:
+    """Runs `work`, which must be safe to abandon and run again. `other` cancels it too."""
+    cancellation = other or Cancellation()
     if threading.current_thread() is not threading.main_thread():
-        return work(Cancellation())
+        return work(cancellation)
     alarm = _alarm(os.getpid())
     if alarm and not alarm.is_armed:
-        with contextlib.suppress(Cancelled), alarm.armed() as cancellation:
-            return work(cancellation)
+        with contextlib.suppress(Cancelled), alarm.armed() as heard, cancellation.setting(heard):
+            return work(heard)
     # A handler has run and raised nothing. From another thread, the work survives any more.
-    return _in_thread(work)
+    with cancellation.setting(own := Cancellation()):
+        return _in_thread(work, own)
 
 
 class _Alarm:
@@ -70,16 +75,14 @@ def _alarm(process: int) -> _Alarm | None:
         return None
 
 
-def _in_thread(work: Callable[[Cancellation], T]) -> T:
+def _in_thread(work: Callable[[Cancellation], T], cancellation: Cancellation) -> T:
     from concurrent.futures import ThreadPoolExecutor, wait
 
-    cancellation = Cancellation()
     with ThreadPoolExecutor(1, "streamlang") as pool:
         try:
             future = pool.submit(work, cancellation)
-            # A signal that the system hands to another thread does not end a wait.
             while not future.done():
-                wait([future], 0.1)
+                wait([future], WAKE_SECONDS)
         finally:
             cancellation.cancel()
     return future.result()

@@ -8,6 +8,7 @@ from ..ir.types import tuple_of
 from .actor import Fault
 from .backend import Cancelled
 from .columns import Column, Fields, as_array, compact, concatenate, elements
+from .interrupt import WAKE_SECONDS
 from .stages import Batch, Call, KernelActor
 
 
@@ -25,7 +26,8 @@ class State:
             self.known.set()
 
     def get(self) -> Column:
-        self.known.wait()
+        while not self.known.wait(WAKE_SECONDS):
+            pass
         if self.value is None:
             raise Cancelled
         return self.value

@@ -12,12 +12,13 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from ..errors import Error
+from ..plan.plan import shares_loops
 from .actor import Actor, Fault
 from .backend import Cancellation, Runner, Team
 from .channel import Channel
 from .columns import Column
 from .dealer import Dealer, Firing
-from .interrupt import interruptibly
+from .interrupt import WAKE_SECONDS, interruptibly
 from .network import Network
 
 MAX_SPANS = 10_000
@@ -67,23 +68,21 @@ class Scheduler:
         return Timing(time.perf_counter() - self.origin, self.busy, self.spans)
 
     def _run(self) -> None:
-        if len(self.nodes) > 1 and not self._idle.is_set():
-            self._run_threads()
-        else:
+        if len(self.nodes) == 1 or self._idle.is_set():
             self._serve(self.nodes[0])
-
-    def _run_threads(self) -> None:
+            return
+        # With a thread for every node, the caller would be one more than there are cores.
+        serves = self._caller_serves()
         threads = [
-            threading.Thread(
-                target=self._serve, args=[node], name=f"streamlang-{node}", daemon=True
-            )
-            for node in self.nodes
+            threading.Thread(target=self._serve, args=[k], name=f"streamlang-{k}", daemon=True)
+            for k in self.nodes[serves:]
         ]
         try:
             for thread in threads:
                 thread.start()
-            # A signal that the system hands to another thread does not end a wait.
-            while not self._idle.wait(0.1):
+            if serves:
+                self._serve(self.nodes[0])
+            while not self._idle.wait(WAKE_SECONDS):
                 pass
         except BaseException as interruption:
             self._abort(interruption)
@@ -91,6 +90,10 @@ class Scheduler:
         finally:
             for thread in filter(threading.Thread.is_alive, threads):
                 thread.join()
+
+    def _caller_serves(self) -> bool:
+        """A node that helps with another's loops could not hear Ctrl-C."""
+        return not any(shares_loops(actor.stage) for actor in self.network.kernels)
 
     def _serve(self, node: int) -> None:
         try:
@@ -115,7 +118,7 @@ class Scheduler:
                     if team and team.wants_help and node in firing.dealer.nodes:
                         return firing
                 if not self._idle.is_set():
-                    self._changed.wait()
+                    self._changed.wait(WAKE_SECONDS)
         return None
 
     def _start(self, node: int, dealers: Sequence[Dealer]) -> Firing | None:
@@ -157,9 +160,7 @@ class Scheduler:
         batches: Sequence[Column],
         fixed: Sequence[Column],
     ) -> Column:
-        if len(self.nodes) > 1:
-            return run(batches, fixed, cancellation)
-        return interruptibly(partial(run, batches, fixed))
+        return interruptibly(partial(run, batches, fixed), cancellation)
 
     def _note(self, node: int, firing: Firing, started: float) -> float:
         ended = time.perf_counter()
