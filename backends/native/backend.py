@@ -3,6 +3,7 @@
 import contextlib
 import math
 from collections.abc import Sequence
+from functools import partial
 
 from streamlang.errors import KernelError
 from streamlang.ir.task import Task
@@ -59,7 +60,8 @@ class NativeTask:
         return self.mappings.compile_seconds
 
     def team(self) -> NativeTeam:
-        return NativeTeam(lambda: self.mappings.build(Spread.LOOPS, shared=True), self.launch, self)
+        build = partial(self.mappings.build, Spread.LOOPS, shared=True, shared_zeroing=True)
+        return NativeTeam(build, self.launch, self)
 
     def listing(self, kind: str) -> str | None:
         def form(spread: Spread) -> str | None:

@@ -22,6 +22,7 @@ from .parallel_loops import lower_parallel_loops
 from .precheck import precheck
 from .predicate import predicate
 from .segments import segment_loops
+from .shared_zeroing import share_zeroing
 from .sharing import share_loops
 from .signs import drop_signs
 from .simplify import simplify
@@ -109,7 +110,8 @@ def _lower(task: Task, target: Target, variant: Variant) -> Lowered:
 
     callees: dict[tuple[Function, tuple[Kind, ...] | None], Function] = {}
     root = inline(build_driver(task, target, variant), keeping(variant.kept))
-    root = optimise(share_loops(root) if variant.shared else root, None)
+    root = share_loops(root) if variant.shared else root
+    root = optimise(share_zeroing(root) if variant.shared_zeroing else root, None)
     kinds = Uniformity(root)
     hint = root.hints.lanes if variant.spread is Spread.RECORDS else None
     lanes = variant.lanes or hint or choose_lanes(root, kinds, target)

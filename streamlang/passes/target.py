@@ -36,6 +36,7 @@ class Variant:
     checked: bool | None = None
     # Whether parallel loops are cut into pieces that other nodes may take.
     shared: bool = False
+    shared_zeroing: bool = False  # and whether the zeroing of scratch is, too
     # Whether the records are windows of one length, each starting one element after the last.
     sliding: bool = False
     # Whether the records' arrays all have the first one's shape.

@@ -141,3 +141,16 @@ def test_searches_beside_the_parallel_work_do_not_decide_the_mapping():
     assert [variant.spread for variant in runner.mappings.builds] == [Spread.LOOPS]
     run_task(runner, program, [[[0] * 9] * 64])
     assert [variant.spread for variant in runner.mappings.builds] == [Spread.LOOPS, Spread.RECORDS]
+
+
+def test_scratch_is_zero_when_nodes_clear_it_together():
+    program = program_of("""
+        def k(n: sl.i32) -> sl.i32:
+            marks, found = sl.scratch(sl.u8, n), 0
+            for i in sl.parallel(n):
+                found += marks[i]
+                marks[i] = 1
+            return found
+    """)
+    exe = sl.compile(program, nodes=2, strategy="multigrain")
+    assert [exe([n])[0] for n in (900_001, 900_001, 1 << 19, 5, 0)] == [0] * 5
