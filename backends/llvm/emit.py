@@ -165,7 +165,8 @@ class FunctionWriter(Values):
         self._block(loop.body)
         self.loops.pop()
         self._assign(variables, loop.body.results)
-        self.jump(again)
+        is_innermost = not contains(loop.body, nodes.Loop, nodes.Call)
+        self.jump(again, self.module.loop_tag() if is_innermost else "")
         self.start(end)
         if frees:
             self.store(top, self.scratch_top)

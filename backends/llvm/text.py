@@ -11,6 +11,7 @@ from streamlang.ir.types import BOOL, Buffer, Scalar, ValueType, Vector
 from .cpu import Cpu
 
 _ESCAPES = [f"\\{byte:02x}" for byte in range(256)]
+_FIRST_LOOP_TAG = 1 << 24  # beyond the numbers of alias tags
 
 
 class Reg(NamedTuple):
@@ -94,6 +95,14 @@ class Module:
             return ""
         self.spaces.add(space)
         return f", !tbaa !{2 * space + 3}"
+
+    def loop_tag(self) -> str:
+        """Metadata that starts a loop on a cache line. Across two, a short one can be 70% slower."""
+        if not self.cpu.triple.startswith("x86"):
+            return ""
+        name = f"!{_FIRST_LOOP_TAG + len(self.items)}"
+        self.items[name] = f'{name} = distinct !{{{name}, !{{!"llvm.loop.align", i32 64}}}}'
+        return f", !llvm.loop {name}"
 
     def __str__(self) -> str:
         lines = [*self.items.values(), '!0 = !{!"spaces"}']
@@ -215,8 +224,8 @@ class Body:
     def start(self, label: str) -> None:
         self._lines.append(f"{label}:")
 
-    def jump(self, label: str) -> None:
-        self.do(f"br label %{label}")
+    def jump(self, label: str, tag: str = "") -> None:
+        self.do(f"br label %{label}{tag}")
 
     def jump_if(self, condition: Reg, label: str, rare: bool = False) -> None:
         onward = self.label()

@@ -46,3 +46,8 @@ def test_random_kernels_compile_and_where_they_can_run_are_right(seed, monkeypat
         assert native(program, arguments, spread) == interpreted(program, arguments), source
     else:
         assert "run:" in listing(task_of(program), Variant(spread), cpu, "asm")
+
+
+def test_inner_loops_start_on_a_cache_line():
+    text = listing(task_of(program_of(SOURCE)), Variant(Spread.RECORDS), FAMILIES["avx2"], "asm")
+    assert re.search(r"\.p2align\s+6\n\.LBB", text)
