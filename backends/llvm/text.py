@@ -97,7 +97,7 @@ class Module:
         return f", !tbaa !{2 * space + 3}"
 
     def loop_tag(self) -> str:
-        """Metadata that starts a loop on a cache line. Across two, a short one can be 70% slower."""
+        """Starts a loop on a cache line. Across two, a short one can be 70% slower."""
         if not self.cpu.triple.startswith("x86"):
             return ""
         name = f"!{_FIRST_LOOP_TAG + len(self.items)}"
