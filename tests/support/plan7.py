@@ -1,15 +1,15 @@
 """Plan 7 scores the slow and obvious way: in doubles, from a family's own probabilities."""
 
 import math
-from functools import cache, partial
+from functools import cache
 
 import numpy as np
 from streamlang.apps.hmm.hmmer3 import BACKGROUNDS
 from streamlang.apps.hmm.synthetic import random_sequence
 
-import streamlang as sl
+from streamlang.compiler import compiler_for
 
-on_one_node = cache(partial(sl.compile, nodes=1))
+on_one_node = cache(compiler_for((), "native", 1, "auto"))
 
 
 def viterbi(match, insert, t, entry, exit, flanks):
