@@ -1,6 +1,5 @@
 """One call of compiled code on one batch: its arguments, its scratch and its outputs."""
 
-import contextlib
 import ctypes
 import math
 from collections.abc import Callable, Sequence
@@ -12,26 +11,22 @@ from streamlang.errors import KernelError, Position
 from streamlang.ir.faults import Fault, out_of_memory
 from streamlang.ir.lane_nodes import PACK_SLACK
 from streamlang.ir.layout import columns_of
-from streamlang.ir.nodes import COPY_SLACK
 from streamlang.ir.task import Task
 from streamlang.passes.driver import cursors_of
-from streamlang.passes.target import MAX_LANES, Spread
+from streamlang.passes.target import Spread
 from streamlang.runtime.backend import Cancellation, Cancelled
 from streamlang.runtime.columns import Column, NDArray, from_leaves, leaves, weight_of
 from streamlang.runtime.limits import physical_memory, require_memory
 
-from ..llvm.abi import ALIGNMENT, PAGE, Slot, Status
+from ..llvm.abi import Slot, Status
 from .builds import Code
+from .memory import address_of, aligned, borrow, give_back, shortened, with_slack
 
 # Vector code may use this much scratch. Records that need more are run one at a time.
 LANE_SCRATCH_BYTES = 256 << 20
 _GROWTH = 4
 # Outputs are sized closely, as the allocator then reuses their memory instead of mapping more.
 _HEADROOM, _SPARE_PLACES, _MOST_GUESSED = 1.125, 1 << 14, 1 << 26
-_READ_BEYOND = COPY_SLACK * MAX_LANES  # bytes of scratch, by a last block that is copied out
-_LARGEST_REUSED = 16 << 20
-
-_spare_scratch: list[NDArray] = []  # never more than there have been calls at once
 
 
 class Unsuitable(Exception):
@@ -69,11 +64,11 @@ class Launcher:
     ) -> Column:
         inputs: list[int | NDArray] = []
         for batch in batches:
-            inputs += [len(batch), *map(_with_slack, leaves(batch))]
+            inputs += [len(batch), *map(with_slack, leaves(batch))]
         inputs += [] if order is None else [order]
         inputs += [np.ascontiguousarray(leaf) for column in fixed for leaf in leaves(column)]
         records = math.prod(map(len, batches))
-        yields, scratch = self.task.function.yields, _reused(self.scratch_bytes)
+        yields, scratch = self.task.function.yields, borrow(self.scratch_bytes)
         weight = max(records, *map(weight_of, batches), 1) if yields or self.rates[1:] else 1
         places = [min(int(rate * weight), _MOST_GUESSED) + _SPARE_PLACES for rate in self.rates]
         if self.task.serial and yields:
@@ -89,8 +84,7 @@ class Launcher:
             status, context = _call(build, [*inputs, *outputs], context, cancellation)
             taken = context[Slot.CURSORS :: 2]
             if status == Status.DONE:
-                if len(scratch) <= _LARGEST_REUSED:
-                    _spare_scratch.append(scratch)
+                give_back(scratch)
                 pairs = zip(self.rates, taken, strict=True)
                 self.rates = [max(rate, _HEADROOM * used / weight) for rate, used in pairs]
                 in_turn = build.variant.spread is not Spread.RECORDS and len(batches) == 1
@@ -127,7 +121,7 @@ class Launcher:
     ) -> Column:
         yields = self.task.function.yields
         pairs = zip(outputs, self.cursors, strict=True)
-        outputs = [_shortened(x, taken[k]) if k or yields else x for x, k in pairs]
+        outputs = [shortened(x, taken[k]) if k or yields else x for x, k in pairs]
         column = from_leaves(self.task.output, iter(outputs))
         sources = outputs[-1]
         if in_turn or not self.task.tags_outputs or not (sources[1:] < sources[:-1]).any():
@@ -135,45 +129,10 @@ class Launcher:
         return column[self.sort(sources, records)]
 
 
-def _shortened(array: NDArray, length: int) -> NDArray:
-    """Giving a little memory back would keep the allocator from reusing the block next time."""
-    if length < len(array) // _GROWTH:
-        array.resize(length, refcheck=False)
-    return array[:length]
-
-
-def _address(array: NDArray) -> int:
-    address: int = array.__array_interface__["data"][0]
-    return address
-
-
-def aligned(size: int) -> NDArray:
-    block = np.empty(size + ALIGNMENT + _READ_BEYOND, np.uint8)
-    return block[-_address(block) % ALIGNMENT :][:size]
-
-
-def _reused(size: int) -> NDArray:
-    """Fresh memory costs a page fault every few thousand bytes, as much as a light kernel."""
-    with contextlib.suppress(IndexError):
-        if len(scratch := _spare_scratch.pop()) >= size:
-            return scratch
-    return aligned(size)
-
-
-def _with_slack(array: NDArray) -> NDArray:
-    """The array, where reading a little past its end cannot reach an unmapped page."""
-    array = np.ascontiguousarray(array)
-    if -(_address(array) + array.nbytes) % PAGE >= COPY_SLACK:
-        return array
-    padded = np.empty(len(array) + COPY_SLACK, array.dtype)
-    padded[: len(array)] = array
-    return padded
-
-
 def new_context(scratch: NDArray, places: Sequence[int] = (), team: int = 0) -> Any:
     context = (ctypes.c_int64 * (Slot.CURSORS + 2 * len(places)))()
-    context[Slot.SCRATCH_START] = _address(scratch)
-    context[Slot.SCRATCH_END] = _address(scratch) + len(scratch)
+    context[Slot.SCRATCH_START] = address_of(scratch)
+    context[Slot.SCRATCH_END] = address_of(scratch) + len(scratch)
     context[Slot.TEAM] = team
     context[Slot.CURSORS + 1 :: 2] = [*places]
     return context
@@ -182,7 +141,7 @@ def new_context(scratch: NDArray, places: Sequence[int] = (), team: int = 0) -> 
 def _call(
     build: Code, arguments: Sequence[int | NDArray], context: Any, cancellation: Cancellation
 ) -> tuple[int, list[int]]:
-    words = [x if isinstance(x, int) else _address(x) for x in arguments]
+    words = [x if isinstance(x, int) else address_of(x) for x in arguments]
     packed = (ctypes.c_int64 * len(words))(*words)
     return build.entry(packed, context, ctypes.byref(cancellation.flag)), list(context)
 

@@ -10,7 +10,8 @@ from streamlang.runtime.limits import available_cores
 
 from ..llvm.abi import TeamSlot
 from .builds import Build
-from .launch import Launcher, Unsuitable, aligned, new_context
+from .launch import Launcher, Unsuitable, new_context
+from .memory import aligned
 
 _HELPER_SCRATCH_BYTES = 64 << 20
 _PIECES_PER_CORE = 4
