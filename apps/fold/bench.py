@@ -67,7 +67,7 @@ def _against_peer(
 
     ours()  # compiles
     best = race({"ours": ours, _PEER: peer}, rounds=3 if len(sample[-1]) < _LONG else 1)
-    if folder.fold(theirs) != [(found, round(energy, 2)) for found, energy in theirs.values()]:
+    if folder.fold([*theirs]) != [(found, round(energy, 2)) for found, energy in theirs.values()]:
         raise sl.Error("the structures or their energies differ from ViennaRNA's")
     # Its time grows about as the square of the length, for all but very long sequences.
     scale = sum(len(x) ** 2 for x in sequences) / sum(len(x) ** 2 for x in sample)

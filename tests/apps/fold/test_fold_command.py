@@ -210,3 +210,10 @@ def test_a_run_without_kernels_leaves_no_empty_report():
 
 def test_the_help_has_an_example():
     assert "Example: streamlang run fold rna.fa --no-lp" in streamlang("run fold --help").out
+
+
+def test_the_benchmark_runs_and_agrees_with_its_peer():
+    pytest.importorskip("RNA")
+    Path("two.fa").write_text(">a\nGGGGAAAACCCC\n>b\nGGGAUACCCAUAGCGCAAAGCGC\n")
+    finished = streamlang("bench fold two.fa")
+    assert finished.status == 0 and "x ViennaRNA" in finished.out, finished.err
