@@ -69,3 +69,26 @@ def test_threads_can_share_a_compiled_program():
     with ThreadPoolExecutor(4) as pool:
         for batch, result in zip(batches, pool.map(exe, batches), strict=True):
             assert np.array_equal(result.lengths, batch)
+
+
+@pytest.mark.parametrize("strategy", ["parallel", "dynamic"])
+def test_a_signal_that_raises_nothing_changes_no_answer_on_two_nodes(strategy):
+    program = program_of("""
+        def k(x: sl.u32) -> sl.u32:
+            for _ in range(300):
+                x = x * 5 + (x >> 7)
+            return x
+    """)
+    xs, heard = np.arange(400_000, dtype=np.uint32), []
+    exe, expected = (
+        sl.compile(program, nodes=2, strategy=strategy),
+        sl.compile(program, nodes=1)(xs),
+    )
+    before = signal.signal(signal.SIGALRM, lambda *_: heard.append(True))
+    signal.setitimer(signal.ITIMER_REAL, 0.002, 0.002)
+    try:
+        found = [exe(xs) for _ in range(3)]
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, before)
+    assert heard and all(np.array_equal(each, expected) for each in found)
