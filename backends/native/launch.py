@@ -12,7 +12,7 @@ from streamlang.ir.faults import Fault, out_of_memory
 from streamlang.ir.lane_nodes import PACK_SLACK
 from streamlang.ir.layout import columns_of
 from streamlang.ir.task import Task
-from streamlang.passes.driver import cursors_of
+from streamlang.passes.driver import cursors_of, yields_in_turn
 from streamlang.passes.target import Spread
 from streamlang.runtime.backend import Cancellation, Cancelled
 from streamlang.runtime.columns import Column, NDArray, from_leaves, leaves, weight_of
@@ -87,7 +87,7 @@ class Launcher:
                 give_back(scratch)
                 pairs = zip(self.rates, taken, strict=True)
                 self.rates = [max(rate, _HEADROOM * used / weight) for rate, used in pairs]
-                in_turn = build.variant.spread is not Spread.RECORDS and len(batches) == 1
+                in_turn = yields_in_turn(self.task, build.variant)
                 return self.collect(outputs, taken, records, in_turn)
             del outputs
             if status == Status.NEEDS_OUTPUT:

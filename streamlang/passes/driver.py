@@ -62,6 +62,11 @@ def is_tagged(task: Task, variant: Variant) -> bool:
     return task.tags_outputs or (variant.tiled and task.function.yields is not None)
 
 
+def yields_in_turn(task: Task, variant: Variant) -> bool:
+    """Whether one stream's records run one after another, so that no tag needs to be read."""
+    return variant.spread is not Spread.RECORDS and len(task.records) == 1 and not variant.tiled
+
+
 def cursors_of(output: Type) -> list[int]:
     """For each output column, the cursor that says how full it is. Cursor 0 counts records."""
     numbers = count(1)
@@ -233,7 +238,7 @@ class _Driver(Rewriter):
             self.splice(statement.callee.body, *self.all_new(statement.args))
         elif isinstance(statement, Yield):
             place = self.value(Reserve, [Const(I64, 1)], I64, cursor=0, is_sure=self.task.serial)
-            in_turn = self.variant.spread is not Spread.RECORDS and len(self.batches) == 1
+            in_turn = yields_in_turn(self.task, self.variant)
             if self.sources and not (in_turn and self.target.copies_blocks):
                 self.store(self.sources, place, self.number)
             self._write(self.task.output, self.output, place, self.all_new(statement.args))
