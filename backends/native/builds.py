@@ -83,19 +83,21 @@ def _compile(task: Task, variant: Variant) -> bytes:
     facts = {
         "lanes": lowered.lanes,
         "slowdown": slowdown(lowered, jit.host().target),
-        "parallel_depth": _parallel_depth(task) if variant.spread is Spread.RECORDS else 0,
+        "parallel_depth": _parallel_depth(task, variant),
         "sites": sites,
     }
     return json.dumps(facts).encode() + b"\n" + jit.object_code(text, jit.host())
 
 
-def _parallel_depth(task: Task) -> int:
+def _parallel_depth(task: Task, variant: Variant) -> int:
     """How deep the kernel's loops nest if all of them could go over the lanes, or else 0."""
     from streamlang.passes.independence import find_parallel_loops, parallel_depth
     from streamlang.passes.inline import inline
     from streamlang.passes.simplify import simplify
 
-    if not reaches(task.function, For):
+    # The other builds are made only once the mapping has been chosen.
+    decides = variant.spread is Spread.RECORDS and not (variant.regular or variant.sliding)
+    if not (variant.finding and decides and reaches(task.function, For)):
         return 0
     return parallel_depth(find_parallel_loops(simplify(inline(task.function))))
 

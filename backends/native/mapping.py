@@ -43,7 +43,7 @@ class Mappings:
             self.build(self.spread or Spread.RECORDS)
 
     def variant(self, spread: Spread, **settings: Any) -> Variant:
-        settings["finding"] = self._finding and spread is Spread.LOOPS
+        settings["finding"] = self._finding
         return Variant(spread, lanes=self.options.lanes, checked=self.options.checked, **settings)
 
     def build(self, spread: Spread, **settings: Any) -> Build:
@@ -72,7 +72,7 @@ class Mappings:
         if others or not is_open or slides(batch):
             return False
         build = self.build(Spread.RECORDS)
-        if self._finding and are_better_in_place(batch, build.parallel_depth):
+        if are_better_in_place(batch, build.parallel_depth):
             return True
         is_doubtful = self.task.tags_outputs or build.lanes < _SURE_SPEEDUP * build.slowdown
         size = size_class(batch, build.lanes) if is_doubtful else None
@@ -123,7 +123,6 @@ class Mappings:
         if self.spread is None and len(batches[-1]):
             if self._loops_fill_lanes and (wasteful or busy < build.lanes / 2):
                 return self.build(Spread.LOOPS), None
-            could_fill_lanes = self._finding and build.parallel_depth
-            if speedup < 0.7 or (could_fill_lanes and busy < build.lanes / 4):
+            if speedup < 0.7 or (build.parallel_depth and busy < build.lanes / 4):
                 return self.build(Spread.LOOPS), None
         return build, order

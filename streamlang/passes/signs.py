@@ -6,25 +6,30 @@ Before AVX-512, vectors of that width have no signed shift, and making one takes
 from ..ir.nodes import Compute, Function, Statement, constant_of
 from ..ir.ops import Op
 from ..ir.types import I64, U64
+from ..ir.walk import walk
 from .ranges import RewriterWithFacts
 
 
 def drop_signs(function: Function) -> Function:
+    if not any(map(_shifts_wide, walk(function.body.body))):
+        return function
     return _Dropper(function).rewrite(function)
+
+
+def _shifts_wide(statement: Statement) -> bool:
+    return (
+        isinstance(statement, Compute)
+        and statement.op in (Op.FLOORDIV, Op.SHR)
+        and statement.result.type is I64
+        and (constant_of(statement.args[1]) or 0) > 0
+    )
 
 
 class _Dropper(RewriterWithFacts):
     def visit(self, statement: Statement) -> None:
-        if isinstance(statement, Compute) and self._suits(statement):
+        if _shifts_wide(statement) and self.facts.proves(self.facts.exact(statement.args[0])):
+            assert isinstance(statement, Compute)
             args = (self.convert(arg, U64) for arg in self.all_new(statement.args))
             self.bind(statement.results, [self.convert(self.op(statement.op, *args), I64)])
         else:
             self.copy(statement)
-
-    def _suits(self, statement: Compute) -> bool:
-        return (
-            statement.op in (Op.FLOORDIV, Op.SHR)
-            and statement.result.type is I64
-            and (constant_of(statement.args[1]) or 0) > 0
-            and self.facts.proves(self.facts.exact(statement.args[0]))
-        )
