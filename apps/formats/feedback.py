@@ -1,4 +1,4 @@
-"""What a command tells its user while it reads sequences: doubts about them, and progress."""
+"""What a command tells its user as it goes: doubts about the input, and progress."""
 
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar

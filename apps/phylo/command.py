@@ -12,6 +12,7 @@ import click
 import streamlang as sl
 from streamlang.app import App, Job, Measurement, open_output
 
+from ..formats.feedback import note
 from .alignment import Alignment
 from .analysis import Analysis, Result
 from .kernels.round import advance
@@ -75,7 +76,7 @@ def _run(job: Job) -> None:
         job.output.write(json.dumps(document, indent=2).encode() + b"\n")
     else:
         job.output.write(result.tree.newick().encode() + b"\n")
-        click.echo(f"streamlang: {summary} under {result.model}", err=True)
+        note(f"{summary} under {result.model}")
 
 
 def _require_sense(options: Mapping[str, Any], inputs: Sequence[str]) -> None:

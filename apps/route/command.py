@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from streamlang.app import App, InputFile, Job, Measurement, TableWriter
 
+from ..formats.feedback import note
 from .example import write_example
 from .program import PROGRAMS
 from .readers.address_files import read_addresses, starts_as_table
@@ -59,7 +60,7 @@ def _rows(job: Job, router: Router, file: InputFile) -> Iterator[NDArray[np.uint
             yield router.rows(addresses)
         job.progress(file.fraction_read)
     if skipped:
-        click.echo(f"streamlang: {file.name}: frames with no IP address: {skipped:,}", err=True)
+        note(f"{file.name}: frames with no IP address: {skipped:,}")
 
 
 def _bench(inputs: Sequence[str]) -> Iterable[Measurement]:
