@@ -3,12 +3,14 @@
 import hashlib
 import linecache
 import os
+import re
 import textwrap
 from functools import lru_cache
 from types import SimpleNamespace
 
 import numpy as np
 from streamlang.backends.interp.backend import InterpretedTask
+from streamlang.backends.llvm import jit
 from streamlang.backends.native.backend import NativeTask
 
 import streamlang as sl
@@ -100,3 +102,9 @@ def everywhere(program, *args):
     compiled = sl.compile(program, backend=os.environ.get("STREAMLANG_TEST_BACKEND", "native"))
     assert outcome(compiled, *args) == outcome(sl.compile(program, backend="interp"), *args)
     return compiled(*args)
+
+
+def can_run(cpu):
+    """Whether this machine runs the code that is compiled for `cpu`."""
+    host = jit.host()
+    return cpu.triple == host.triple and all(map(host.has, re.findall(r"\+([^,]+)", cpu.features)))

@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from harness import define, interpreted, native, seeds, task_of
+from harness import can_run, define, interpreted, native, seeds, task_of
 from mapping import program_of
 from random_kernels import random_program
 from streamlang.backends.llvm import jit
@@ -37,11 +37,11 @@ def test_vector_instructions_are_emitted(family):
 
 @pytest.mark.parametrize("seed", seeds(15, first=900))
 def test_random_kernels_compile_and_where_they_can_run_are_right(seed, monkeypatch):
-    cpu, host = list(FAMILIES.values())[seed % len(FAMILIES)], jit.host()
+    cpu = list(FAMILIES.values())[seed % len(FAMILIES)]
     spread = Spread.LOOPS if seed % 3 == 2 else Spread.RECORDS
     source, arguments = random_program(seed)
     program = define(source).program
-    if cpu.triple == host.triple and all(map(host.has, re.findall(r"\+([^,]+)", cpu.features))):
+    if can_run(cpu):
         monkeypatch.setattr(jit, "host", lambda: cpu)
         assert native(program, arguments, spread) == interpreted(program, arguments), source
     else:

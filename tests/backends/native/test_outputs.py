@@ -1,10 +1,8 @@
 """Arrays and yields are written by whole blocks, which must not spoil their neighbours."""
 
-import re
-
 import numpy as np
 import pytest
-from harness import native, plain, run_task, task_of
+from harness import can_run, native, plain, run_task, task_of
 from mapping import program_of
 from streamlang.backends.llvm import jit
 from streamlang.backends.llvm.cpu import FAMILIES
@@ -67,10 +65,7 @@ def test_no_gap_is_left_among_the_starts_of_inner_arrays():
 @pytest.mark.parametrize(("type", "lanes"), TYPES_AND_LANES)
 def test_yields_are_packed_and_put_back_in_order(type, lanes, family, monkeypatch):
     if family:
-        cpu, host = FAMILIES[family], jit.host()
-        if cpu.triple != host.triple or not all(
-            map(host.has, re.findall(r"\+([^,]+)", cpu.features))
-        ):
+        if not can_run(cpu := FAMILIES[family]):
             pytest.skip(f"this machine cannot run {family}")
         monkeypatch.setattr(jit, "host", lambda: cpu)
     rows = random_rows(type, 70 if family else 1500)
