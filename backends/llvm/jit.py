@@ -77,7 +77,9 @@ def _engine(generation: int) -> Any:
     """An engine keeps 9 KB for each library that it ever loaded, so engines are let go in turn."""
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
-    return llvm.create_lljit_compiler()
+    # JITLink maps a library in one piece. The older linker maps each section apart, and aborts the
+    # process if two land over 2 GB from each other, as they can round a large array.
+    return llvm.create_lljit_compiler(use_jit_link=True)
 
 
 class Library:

@@ -108,3 +108,24 @@ plans = [sl.compile(program, nodes=nodes, strategy="parallel") for nodes in (1, 
 print(growth(lambda k: plans[k % 8 == 0](np.full(1 + k % 200, 9)), 10_000))
 """
     assert int(output(tmp_path, script)) < 100
+
+
+def test_code_loads_when_a_large_array_has_split_the_address_space(tmp_path):
+    script = """
+import mmap, tempfile
+def scaled(factor):
+    scale = sl.kernel(f"def scale(x: sl.f64) -> sl.f64: return x * {factor} + 0.5")
+    @sl.program
+    def scales(xs: sl.Stream[sl.f64]) -> sl.Stream[sl.f64]:
+        return xs.map(scale)
+    return sl.compile(scales, nodes=1)(np.arange(64.0))[2]
+scaled(0.25)
+large = np.memmap(tempfile.TemporaryFile(), np.uint8, "w+", shape=8 << 30)  # sparse
+# Fill the gaps above it but for one page, which only one section of the code can take.
+pages = [mmap.mmap(-1, 4096)]
+while np.frombuffer(pages[-1], np.uint8).ctypes.data > large.ctypes.data and len(pages) < 50_000:
+    pages.append(mmap.mmap(-1, 4096))
+pages[0].close()
+print(scaled(1.25))
+"""
+    assert output(tmp_path, script) == "3.0\n"
