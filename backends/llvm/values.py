@@ -5,7 +5,7 @@ from collections.abc import Callable
 from streamlang.ir import lane_nodes, nodes
 from streamlang.ir.nodes import TRUE, Const, Function, Operand, Statement, constant_of
 from streamlang.ir.ops import Op
-from streamlang.ir.types import BOOL, I32, MAX_LENGTH, Scalar, ValueType, Vector, scalar_of
+from streamlang.ir.types import BOOL, I32, SAFE_OFFSET, Scalar, ValueType, Vector, scalar_of
 from streamlang.ir.walk import definitions
 
 from . import arithmetic, interleaving, lookups, masks, memory, packing
@@ -52,7 +52,7 @@ class Values(Body):
         source = self.definition.get(operand)
         if isinstance(source, nodes.Compute) and source.op is Op.ADD and operand.type is I32:
             step = constant_of(source.args[1])
-            if step is not None and abs(step) < I32.high - MAX_LENGTH:
+            if step is not None and abs(step) < SAFE_OFFSET:
                 return self.binary("add", self.exactly(source.args[0]), step)
         return self.exactly(operand)
 

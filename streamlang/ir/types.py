@@ -10,6 +10,8 @@ import numpy as np
 
 # The longest axis of an array. The room left below 2**31 lets `len(a) + 1` be proved not to wrap.
 MAX_LENGTH = 2_000_000_000
+# If `i + c` is a valid i32 index and `abs(c)` is below this, the sum has not wrapped.
+SAFE_OFFSET = (1 << 31) - MAX_LENGTH
 
 
 class Scalar:

@@ -7,6 +7,7 @@ accesses to a row at one place, which is what unroll-and-jam needs.
 from ..ir.builder import Operands
 from ..ir.nodes import TRUE, For, Function, Load, Operand, Statement, Store
 from ..ir.origins import origins_of
+from ..ir.types import I32
 from ..ir.walk import walk
 from .invariance import LoopView
 from .ranges import RewriterWithFacts
@@ -45,10 +46,11 @@ class _Carrier(RewriterWithFacts):
         """The loads of what `store` wrote one iteration before."""
         buffer, index, extent = store.args[:3]
         written = self.facts.modular(index)
-        slope = written.terms.get(view.counter, 0)
-        if not slope or not view.is_invariant(*(written.terms.keys() - {view.counter})):
+        stride = written.terms.get(view.counter, 0) * loop.step
+        moves = stride % (1 << I32.bits) != 0  # a multiple of that wraps round to the same place
+        if not moves or not view.is_invariant(*(written.terms.keys() - {view.counter})):
             return []
-        earlier = written.minus(slope * loop.step)
+        earlier = written.minus(stride)
         first = earlier.substitute(view.counter, self.facts.exact(loop.args[0]))
         if not (self.facts.is_valid(buffer) and self.facts.form_within(first, extent)):
             return []
@@ -58,16 +60,16 @@ class _Carrier(RewriterWithFacts):
             if isinstance(load, Load)
             and load not in self.replaced
             and load.args[0] == buffer
-            and load.args[1].type == index.type == view.counter.type
+            and load.args[1].type == index.type == I32
             and view.follows_counter(load.args[1])
             and self.facts.modular(load.args[1]) == earlier
         ]
 
     def _carry(self, loop: For, view: LoopView, found: dict[Statement, list[Statement]]) -> None:
         start, stop, *inits = self.all_new(loop.args)
-        for load, *_ in found.values():
-            buffer, index, extent = load.args
-            first = view.evaluate(self, index, start)
+        for store, (load, *_) in found.items():
+            buffer, _, extent = store.args[:3]  # the load's extent may be that of a growing slice
+            first = view.evaluate(self, load.args[1], start)
             inits.append(self.load(self.new(buffer), first, self.new(extent)))
 
         def body(*params: Operand) -> Operands:

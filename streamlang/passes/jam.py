@@ -33,7 +33,7 @@ from ..ir.nodes import (
 )
 from ..ir.ops import REGROUPABLE, Op
 from ..ir.origins import Origins, allocated_in, origins_of
-from ..ir.types import Buffer, scalar_of
+from ..ir.types import SAFE_OFFSET, Buffer, scalar_of
 from ..ir.walk import contains, operands_of, use_counts, values_defined_in, walk
 from .ranges import Facts, RewriterWithFacts
 from .target import Target
@@ -120,6 +120,8 @@ class _Nest:
         if buffer in self.changing or offset.terms != {self.inner.counter: 1}:
             return False
         if any(access.args[:2] != (buffer, index) for access in inside):
+            return False
+        if before and abs(offset.constant) >= SAFE_OFFSET:  # the index may wrap into their place
             return False
         start, stop, step = self.facts.bounds(self.inner)
         low, high = (start, stop.minus(1)) if step > 0 else (stop.plus(1), start)

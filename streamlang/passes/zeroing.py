@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from ..ir.builder import i32
 from ..ir.nodes import TRUE, Agree, Alloc, Compute, For, Function, Statement, Store, constant_of
 from ..ir.ops import Op
+from ..ir.types import scalar_of
 from ..ir.walk import Rewriter, definitions, operands_of
 
 
@@ -30,12 +31,7 @@ class _Skipper(Rewriter):
     def _fills(self, loop: For, alloc: Alloc) -> bool:
         start, stop = loop.args[:2]
         length = alloc.args[0]
-        while isinstance(source := self.definition.get(length), Agree | Compute):
-            if (
-                source.op is not (Op.MAX if isinstance(source, Agree) else Op.CONVERT)
-                or length == stop
-            ):
-                break
+        while length != stop and (source := self.definition.get(length)) and _keeps_length(source):
             length = source.args[0]
         whole = length == stop or constant_of(length) == constant_of(stop) is not None
         writes_each = any(
@@ -51,3 +47,13 @@ class _Skipper(Rewriter):
             and uses == 1
             and (start, loop.step, loop.exits) == (i32(0), 1, [])
         )
+
+
+def _keeps_length(statement: Statement) -> bool:
+    """Whether a lane's own array is as long by this result as by its operand."""
+    if isinstance(statement, Agree):
+        return statement.op is Op.MAX
+    if not isinstance(statement, Compute) or statement.op is not Op.CONVERT:
+        return False
+    source, result = scalar_of(statement.args[0].type), scalar_of(statement.result.type)
+    return source.is_integer and result.is_integer and result.holds(source)
