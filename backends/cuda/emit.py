@@ -97,7 +97,7 @@ class _ThreadWriter(DeviceBody, FunctionWriter):
 
         fits = self.compare("ule", size, self.given(room))
         address = self.either(
-            fits, Reg("ptr", 0, ""), in_shared_memory, lambda: self._in_global_memory(size)
+            fits, Reg("ptr", 0, ""), in_shared_memory, lambda: self._in_global_memory(alloc, size)
         )
         self.block.barrier()  # other threads may still be using what was here
         if alloc.zeroed:
@@ -111,16 +111,46 @@ class _ThreadWriter(DeviceBody, FunctionWriter):
             self.block.barrier()
         return address
 
-    def _in_global_memory(self, size: Reg) -> Reg:
+    def _in_global_memory(self, alloc: nodes.Alloc, size: Reg) -> Reg:
         top, room = self.load("i64", 0, self.scratch_top), self.given(Word.SCRATCH_BYTES)
-        rounded = self.binary("and", self.binary("add", size, ALIGNMENT - 1), -ALIGNMENT)
+        header = ALIGNMENT * (alloc in self.compacted)
+        rounded = self.binary("and", self.binary("add", size, header + ALIGNMENT - 1), -ALIGNMENT)
         end = self.binary("add", top, rounded)
         self.raise_to(Word.SCRATCH_WANTED, end)
         self._stop_if(self.compare("ugt", end, room), Status.NEEDS_SCRATCH, {})
         self.store(end, self.scratch_top)
-        before = self.binary("mul", self.resize(self.block.special("ctaid"), 64, False), room)
+        address = self.scratch_address(top)
+        if not header:
+            return address
+        self.block.barrier()
+        self.branch(self.compare("eq", self._thread(), 0), lambda: self.store(rounded, address))
+        return self.offset("i8", address, i64(header))
+
+    def scratch_address(self, place: Reg) -> Reg:
+        number = self.resize(self.block.special("ctaid"), 64, False)
+        before = self.binary("mul", number, self.given(Word.SCRATCH_BYTES))
         start = self.global_address(self.given(Word.SCRATCH_START))
-        return self.offset("i8", start, self.binary("add", before, top))
+        return self.offset("i8", start, self.binary("add", before, place))
+
+    def in_any_lane(self, flags: Reg) -> Reg:
+        return self.block.any(flags)
+
+    def meet(self) -> None:
+        self.block.barrier()
+
+    def move_down(self, target: Reg, source: Reg, size: Reg) -> None:
+        words = self.binary("lshr", size, 3)
+
+        def move_a_word_each(first: Reg) -> None:
+            """Threads beyond the end all take the last word."""
+            own = self.binary("add", first, self._thread())
+            own = self.intrinsic("umin", own, self.binary("sub", words, 1))
+            word = self.load("i64", 0, self.offset("i64", source, own))
+            self.block.barrier()
+            self.store(word, self.offset("i64", target, own))
+
+        self.repeat(i64(0), words, self.block.threads, move_a_word_each)
+        self.block.barrier()
 
     def _interleave(self, statement: Interleave) -> None:
         target, source, count = statement.args

@@ -4,13 +4,16 @@ from collections.abc import Iterable, Sequence
 
 from streamlang.ir import nodes
 from streamlang.ir.nodes import Block, Function, Operand, Statement, Value, constant_of
-from streamlang.ir.types import scalar_of
+from streamlang.ir.ops import Op
+from streamlang.ir.types import BOOL, scalar_of
 from streamlang.ir.walk import contains, functions_of
 from streamlang.passes.pipeline import Lowered
 from streamlang.passes.target import Spread
 
 from . import sharing
 from .abi import ALIGNMENT, ENTRY, Site, Slot, Status
+from .arithmetic import reduce_lanes
+from .compaction import Compactor, ScratchOwner, compacted_allocations
 from .cpu import Cpu
 from .margins import Margins
 from .text import Module, Reg, constant, i64, shape_of, type_text
@@ -38,7 +41,7 @@ def emit(lowered: Lowered, cpu: Cpu) -> tuple[str, list[Site]]:
     return str(module), sites
 
 
-class FunctionWriter(Values):
+class FunctionWriter(Values, ScratchOwner):
     def __init__(
         self,
         module: Module,
@@ -53,6 +56,7 @@ class FunctionWriter(Values):
         self.names_faults = lowered.variant.spread is Spread.NOTHING
         self.scratch_top = self.stack("i64")
         self.loops: list[tuple[list[Reg], str]] = []
+        self.compacted = compacted_allocations(function)
 
     def entry_point(self) -> None:
         arguments = Reg("ptr", 0, "%arguments")
@@ -152,12 +156,16 @@ class FunctionWriter(Values):
         self._assign(variables, loop.inits)
         frees = contains(loop.body, nodes.Alloc) and not loop.keeps_scratch
         top = self.load("i64", 0, self.scratch_top)
+        compactor = Compactor(self, top) if loop.keeps_scratch else None
         if isinstance(loop, nodes.For):
             self._count(loop, again, end)
         else:
             self.jump(again)
             self.start(again)
             self._poll()
+        if compactor:
+            held = zip(variables, (shape_of(x.type) for x in loop.carried), strict=True)
+            compactor.compact_if_due([(x, lanes) for x, (kind, lanes) in held if kind == "ptr"])
         self._fetch(variables, loop.carried)
         if frees:
             self.store(top, self.scratch_top)
@@ -241,14 +249,20 @@ class FunctionWriter(Values):
             room = constant_of(alloc.args[0]) * element.size + 2 * margin + ALIGNMENT
             address = self.stack(f"[{room} x i8]")
         else:
-            top = self.load("i64", 0, self.scratch_top)
+            top, header = (
+                self.load("i64", 0, self.scratch_top),
+                ALIGNMENT * (alloc in self.compacted),
+            )
             end = self.binary("add", top, self.binary("or", size, ALIGNMENT - 1))
-            end = self.binary("add", end, 1 + 2 * margin)
+            end = self.binary("add", end, 1 + 2 * margin + header)
             notes: dict[int, Reg] = {Slot.SCRATCH_WANTED: end, Slot.SITE: self._site(alloc)}
             full = self.compare("ugt", end, self._read(Slot.SCRATCH_END))
             self._stop_if(full, Status.NEEDS_SCRATCH, notes)
             self.store(end, self.scratch_top)
-            address = self.cast("inttoptr", top, "ptr")
+            address = self.scratch_address(top)
+            if header:
+                self.store(self.binary("sub", end, top), address)
+                margin += header
         address = self.offset("i8", address, i64(margin))
         if alloc.zeroed:
             zero, volatile = constant("i8", 0, 0), constant("i1", 0, 0)
@@ -257,6 +271,15 @@ class FunctionWriter(Values):
             # Scratch reuses memory under another alias tag, so no access may move across this.
             self.do('fence syncscope("singlethread") seq_cst')
         return address
+
+    def scratch_address(self, place: Reg) -> Reg:
+        return self.cast("inttoptr", place, "ptr")
+
+    def in_any_lane(self, flags: Reg) -> Reg:
+        return reduce_lanes(self, Op.OR, flags, BOOL) if flags.lanes else flags
+
+    def move_down(self, target: Reg, source: Reg, size: Reg) -> None:
+        self.call("llvm.memmove.p0.p0.i64", "void", 0, target, source, size, constant("i1", 0, 0))
 
     def _reserve(self, reserve: nodes.Reserve) -> Reg:
         slot = Slot.CURSORS + 2 * reserve.cursor

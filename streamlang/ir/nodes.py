@@ -195,7 +195,8 @@ class If(Statement):
 class Loop(Statement):
     """Its region takes the carried values and gives their next ones. The loop gives their last.
 
-    Scratch from one iteration is freed before the next unless `keeps_scratch`.
+    Scratch from one iteration is freed before the next. If it `keeps_scratch`, some is carried on
+    or given as a result, and only what no carried buffer points into may be freed.
     """
 
     keeps_scratch: bool = False

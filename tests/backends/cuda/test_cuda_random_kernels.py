@@ -1,7 +1,9 @@
 """Device code against the interpreter, on seeded random kernels and graphs."""
 
 import pytest
+from carried_arrays import random_carrying
 from harness import define, interpreted, outcome, plain, run_task, seeds, task_of
+from mapping import program_of
 from random_graphs import random_graph
 from random_kernels import random_program
 from streamlang.backends.cuda.runner import WIDE_BLOCK, CardTask
@@ -22,6 +24,15 @@ def test_both_mappings_give_the_interpreters_output_or_fault(card, on_host, seed
         for _ in range(2):  # the first run finds out what fits in shared memory
             assert outcome(run_task, runner, program, arguments) == expected, source
     assert bool(on_host) == isinstance(expected, str), source
+
+
+@pytest.mark.parametrize("seed", seeds(3))
+def test_carried_arrays_survive_compaction(card, on_host, seed):
+    source, arguments = random_carrying(seed), [range(3), 4]
+    program, spread = program_of(source), [Spread.LOOPS, Spread.RECORDS][seed % 3 == 0]
+    runner = CardTask(task_of(program), Options(lanes=32), spread=spread)
+    assert outcome(run_task, runner, program, arguments) == interpreted(program, arguments), source
+    assert not on_host
 
 
 @pytest.mark.parametrize("seed", seeds(4))

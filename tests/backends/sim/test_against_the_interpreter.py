@@ -2,8 +2,10 @@
 
 import numpy as np
 import pytest
+from carried_arrays import random_carrying
 from harness import define, interpreted, outcome, seeds
 from machines import MACHINES, machine_for
+from mapping import program_of
 from random_kernels import random_program
 from small_kernels import Ints, double
 from streamlang.backends.sim import dependences
@@ -18,6 +20,13 @@ def test_random_kernels_give_the_same_outputs_and_cycles_when_stepped(seed):
     program = define(source).program
     audited = sl.compile(program, machine_for(seed), nodes=1, machine={"audit": True})
     assert outcome(audited, *arguments) == interpreted(program, arguments), source
+
+
+@pytest.mark.parametrize("seed", seeds(2))
+def test_carried_arrays_survive_compaction(seed):
+    program, arguments = program_of(random_carrying(seed)), [range(11), 12]
+    exe = sl.compile(program, ["e5620", "gtx580"][seed % 2], nodes=1)
+    assert outcome(exe, *arguments) == interpreted(program, arguments)
 
 
 @sl.program
