@@ -34,7 +34,7 @@ from ..ir.nodes import (
     is_undefined,
 )
 from ..ir.ops import Op
-from ..ir.types import ValueType
+from ..ir.types import BOOL, ValueType, Vector
 from ..ir.walk import Rewriter, contains
 from .dead_code import remove_dead_code
 from .identities import simpler
@@ -154,7 +154,10 @@ class _Simplifier(Rewriter):
         self.copy(statement, regions=arms)
         for result, a, b in zip(statement.results, arms[0].results, arms[1].results, strict=True):
             if max(self.level.get(a, 0), self.level.get(b, 0)) < len(self.scopes):
-                self.bind([result], [self.op(Op.SELECT, condition, a, b)])
+                test = condition
+                if isinstance(result.type, Vector):
+                    test = self._pure(Splat, (condition,), Vector(BOOL, result.type.lanes), {})
+                self.bind([result], [self.op(Op.SELECT, test, a, b)])
 
     def _loop(self, loop: Loop) -> None:
         """Finds carried values that never change, such as the lengths of two swapped rows."""

@@ -86,7 +86,7 @@ def test_nor_does_it_for_the_state_of_a_reduce_or_a_fold(scratch_limit):
     assert sl.compile(made.folded, nodes=1)(range(3), xs).tolist() == rolled
 
 
-@pytest.mark.parametrize("seed", seeds(16))
+@pytest.mark.parametrize("seed", seeds(16, first=16))
 def test_random_loops_give_the_interpreters_answers(seed):
     source, arguments = random_carrying(seed), [range(11), 12]
     program = program_of(source)
