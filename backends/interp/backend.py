@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import product
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 
 from streamlang.errors import KernelError
 from streamlang.ir.layout import columns_of, split_columns, split_parts
+from streamlang.ir.origins import origins_of
 from streamlang.ir.task import Task
 from streamlang.ir.types import Array, Scalar, Struct, Type
 from streamlang.passes.weights import Work
@@ -39,6 +41,9 @@ class InterpretedTask:
     def __init__(self, task: Task, options: Options) -> None:
         self.task = task
         self.routine = Routine(task.function, options.checked)
+        # Only a kernel that is called from Python may write to its arguments.
+        written = origins_of(task.function).written
+        self.needs = ["C", *["W"] * any(x in written for x in task.function.body.params)]
 
     def team(self) -> None:
         return None
@@ -52,8 +57,9 @@ class InterpretedTask:
         task, columns = self.task, columns_of(self.task.output)
         cells: list[list[Any]] = [[] for _ in columns]
         run = Run(lambda parts: _append(task.output, cells, parts), cancellation)
-        shared = [x for pair in zip(task.fixed, fixed, strict=True) for x in next(_values(*pair))]
-        first, *others = (_values(*pair) for pair in zip(task.records, batches, strict=True))
+        values = partial(_values, self.needs)
+        shared = [x for pair in zip(task.fixed, fixed, strict=True) for x in next(values(*pair))]
+        first, *others = (values(*pair) for pair in zip(task.records, batches, strict=True))
         inner, count = list(product(*others)), 0
         for record in first:
             for rest in inner:
@@ -72,9 +78,8 @@ class InterpretedTask:
         return from_leaves(task.output, arrays, count)
 
 
-def _values(type: Type, column: Column) -> Iterator[list[Any]]:
-    # A kernel that is called from Python may write to its arguments.
-    arrays = (np.require(leaf, requirements=["C", "W"]) for leaf in leaves(column))
+def _values(needs: Any, type: Type, column: Column) -> Iterator[list[Any]]:
+    arrays = (np.require(leaf, requirements=needs) for leaf in leaves(column))
     addresses = [Address(Memory(array), 0) for array in arrays]
     return (_read(type, addresses, number) for number in range(len(column)))
 

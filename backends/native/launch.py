@@ -12,7 +12,7 @@ from streamlang.ir.faults import Fault, out_of_memory
 from streamlang.ir.lane_nodes import PACK_SLACK
 from streamlang.ir.layout import columns_of
 from streamlang.ir.task import Task
-from streamlang.passes.driver import cursors_of, yields_in_turn
+from streamlang.passes.driver import cursors_of, interleaves, yields_in_turn
 from streamlang.passes.target import Spread
 from streamlang.runtime.backend import Cancellation, Cancelled
 from streamlang.runtime.columns import Column, NDArray, from_leaves, leaves, weight_of
@@ -63,8 +63,11 @@ class Launcher:
         team: int = 0,
     ) -> Column:
         inputs: list[int | NDArray] = []
-        for batch in batches:
-            inputs += [len(batch), *map(with_slack, leaves(batch))]
+        reads_beyond = interleaves(self.task, build.variant)
+        for side, batch in enumerate(batches):
+            if reads_beyond and side == build.variant.side % len(batches):
+                batch = with_slack(batch)
+            inputs += [len(batch), *map(np.ascontiguousarray, leaves(batch))]
         inputs += [] if order is None else [order]
         inputs += [np.ascontiguousarray(leaf) for column in fixed for leaf in leaves(column)]
         records = math.prod(map(len, batches))

@@ -6,7 +6,7 @@ import numpy as np
 
 from streamlang.ir.nodes import COPY_SLACK
 from streamlang.passes.target import MAX_LANES
-from streamlang.runtime.columns import NDArray
+from streamlang.runtime.columns import Column, Fields, NDArray, Ragged, leaves, trimmed
 
 from ..llvm.abi import ALIGNMENT, PAGE
 
@@ -46,11 +46,29 @@ def give_back(scratch: NDArray) -> None:
         _spare_scratch.append(scratch)
 
 
-def with_slack(array: NDArray) -> NDArray:
-    """The array, where reading a little past its end cannot reach an unmapped page."""
-    array = np.ascontiguousarray(array)
-    if -(address_of(array) + array.nbytes) % PAGE >= COPY_SLACK:
-        return array
-    padded = np.empty(len(array) + COPY_SLACK, array.dtype)
-    padded[: len(array)] = array
-    return padded
+def with_slack(batch: Column) -> Column:
+    """The same records, where reading a little past an array cannot reach an unmapped page.
+
+    A batch is often a small part of its values, so only its own are ever copied.
+    """
+    if isinstance(batch, Fields):
+        return Fields(batch.type, list(map(with_slack, batch.columns)), len(batch))
+    if not isinstance(batch, Ragged) or not any(map(_ends_a_page, leaves(batch._values))):
+        return batch
+    if (batch._starts + batch._sizes()).max(initial=0) + COPY_SLACK <= len(batch._values):
+        return batch
+    own = trimmed(batch)
+    assert isinstance(own, Ragged)
+    return Ragged._of(own._starts, own._shape, _padded(own._values))
+
+
+def _ends_a_page(array: NDArray) -> bool:
+    return -(address_of(array) + array.nbytes) % PAGE < COPY_SLACK
+
+
+def _padded(values: Column) -> Column:
+    if isinstance(values, Fields):
+        return Fields(values.type, list(map(_padded, values.columns)), len(values))
+    if isinstance(values, Ragged) or not _ends_a_page(values):  # arrays of arrays stay in place
+        return values
+    return np.concatenate([values, np.empty(COPY_SLACK, values.dtype)])

@@ -49,10 +49,11 @@ from .target import Spread, Target, Variant
 
 def is_sorted(task: Task, variant: Variant) -> bool:
     """Ragged records are sorted by size, so that the lanes of a group finish together."""
-    return _interleaves(task, variant) and not variant.regular
+    return interleaves(task, variant) and not variant.regular
 
 
-def _interleaves(task: Task, variant: Variant) -> bool:
+def interleaves(task: Task, variant: Variant) -> bool:
+    """Whether records are copied to the lanes, which reads up to `COPY_SLACK` bytes past them."""
     has_arrays = holds_arrays(task.records[variant.side]) and not variant.sliding
     return variant.spread is Spread.RECORDS and has_arrays
 
@@ -181,7 +182,7 @@ class _Driver(Rewriter):
     def _record(self, position: Operand, fixed: Operands) -> None:
         number = self.load(self.order, position) if self.order else position
         own = self._window(number) if self.variant.sliding else self._load(self.side, number)
-        if _interleaves(self.task, self.variant):
+        if interleaves(self.task, self.variant):
             start = sum(len(parts_of(type)) for type in self.task.records[: self.side])
             params = self.task.function.body.params[start : start + len(own)]
             own = self._interleave(self.task.records[self.side], own, params)
