@@ -85,8 +85,10 @@ def _stepped(
     cx: Context, start: Operand, stop: Operand, step: Operand, item: Callable[[Operand], Term]
 ) -> Iteration:
     """A loop with any step, as one that counts from zero."""
-    behind = cx.op(Op.SUB, cx.convert(start, I64), cx.convert(stop, I64))
-    count = cx.op(Op.NEG, cx.op(Op.FLOORDIV, behind, cx.convert(step, I64)))
+    first, end = cx.convert(start, I64), cx.convert(stop, I64)
+    behind, stride = cx.op(Op.SUB, first, end), cx.convert(step, I64)
+    cx.intent.meant.update((first, end, stride))
+    count = cx.op(Op.NEG, cx.op(Op.FLOORDIV, behind, stride))
     trips = number(cx, Typed.scalar(cx.op(Op.MAX, count, 0)), I32)
     return Iteration(i32(0), trips, 1, lambda k: item(cx.op(Op.ADD, start, cx.op(Op.MUL, k, step))))
 

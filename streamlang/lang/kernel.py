@@ -43,6 +43,7 @@ class Kernel:
         self.hints = hints
         self.checked = checked
         self.fastmath = fastmath
+        self.warned: dict[Any, Any] = {}  # the registry by which `warnings` shows each only once
 
     def __repr__(self) -> str:
         return f"<kernel {self.name}>"

@@ -32,7 +32,11 @@ def call(cx: Context, target: Term, args: Sequence[Term], keywords: Keywords) ->
     name = getattr(function, "__name__", str(function))
     if isinstance(function, Scalar) or function is bool:
         _require_count(cx, name, args, keywords, 1, 1)
-        return Typed.scalar(cast(cx, args[0], function if isinstance(function, Scalar) else BOOL))
+        to = function if isinstance(function, Scalar) else BOOL
+        value = cast(cx, args[0], to)
+        if to.is_integer and to.bits <= (scalar_type(args[0]) or to).bits:
+            cx.intent.meant.add(value)
+        return Typed.scalar(value)
     if type(function).__hash__ is None or function not in _BUILT_INS:
         known = sorted(x.__name__ for x in FUNCTIONS if getattr(x, "__self__", None) is math)
         cx.fail(f"a kernel cannot call '{name}'", advice.for_function(function, known))

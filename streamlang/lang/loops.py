@@ -238,6 +238,7 @@ def reduce_into(s: "Statements", node: ast.stmt) -> bool:
         total = s.variables[name]
         value = coerce(s.cx, s.expressions.evaluate(term), total.type, f"variable '{name}'")
         s.bind(name, operators.apply(s.cx, Op.SUB if reduction.negated else op, [total, value]))
+        s.note_update(name, in_parallel=True)
     return True
 
 

@@ -2,7 +2,6 @@
 
 import ast
 import operator
-import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -113,10 +112,9 @@ def _warn_of_lost_bits(cx: Context, value: Term, count: Term) -> None:
     """In Python `a[0] << 8` widens the byte, and here it is always 0."""
     type = scalar_type(value)
     if type and type.is_integer and isinstance(count, Literal) and type.bits <= count.value < 64:
-        wider = f"{type.name[0]}{32 if count.value < 32 else 64}"
+        wider = f"{type.name[0]}{32 if type.bits + count.value <= 32 else 64}"
         fix = f"widen it first, as in sl.{wider}(x) << {count.value}"
-        message = f"this shifts every bit out of the {type}: {fix}"
-        warnings.warn_explicit(message, SyntaxWarning, cx.position.file, cx.position.line)
+        cx.warn(f"this shifts every bit out of the {type}", fix, cx.position)
 
 
 def power(cx: Context, base: Term, exponent: Term) -> Term:

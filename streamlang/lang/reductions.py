@@ -9,13 +9,13 @@ from ..ir.faults import Fault
 from ..ir.layout import parts_of
 from ..ir.nodes import FALSE, TRUE, Exit, Operand
 from ..ir.ops import Op
-from ..ir.types import BOOL, holds_arrays
+from ..ir.types import BOOL, I32, holds_arrays
 from . import library, operators
 from .coercion import cast, coerce, meet, number, settle, truth
 from .comparisons import compare, equal, few_members
 from .iteration import Iteration, elements, iterate
 from .mathematics import widened
-from .values import Context, Literal, Static, Term, Typed, scalar_type
+from .values import Context, Literal, Static, Term, Total, Typed, scalar_type
 
 if TYPE_CHECKING:
     from .expressions import Expressions
@@ -155,7 +155,7 @@ def _options(cx: Context, name: str, call: ast.Call, *names: str) -> dict[str, a
 
 
 def _sum(items: _Items, start: Term) -> Term:
-    cx = items.e.cx
+    cx, position = items.e.cx, items.e.cx.position
     type = meet(cx, [items.sample()], bools=True)
     type = type if type.is_float else widened(type)
     if (wanted := scalar_type(start)) and wanted is not BOOL and not type.is_float:
@@ -164,7 +164,10 @@ def _sum(items: _Items, start: Term) -> Term:
 
     def add(state: State, item: Term) -> State:
         term = cast(cx, item, type) if scalar_type(item) is BOOL else number(cx, item, type)
-        return operators.apply(cx, Op.ADD, [Typed.scalar(state[0]), Typed.scalar(term)]).parts
+        total = operators.apply(cx, Op.ADD, [Typed.scalar(state[0]), Typed.scalar(term)]).parts
+        if type is I32 and isinstance(start, Literal):
+            cx.intent.totals[total[0]] = Total(None, position)
+        return total
 
     return Typed.scalar(items.fold([number(cx, start, type)], add)[0])
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from ..ir.faults import Fault
 from ..ir.layout import ArrayParts, parts_of
 from ..ir.nodes import TRUE, Operand, Value, Yield, constant_of, undefined
-from ..ir.types import NOTHING, Type, open_ranks, with_rank
+from ..ir.types import I32, NOTHING, Type, open_ranks, with_rank
 from . import advice, arrays, loops, operators
 from .annotations import DEFAULT_RANK
 from .arrays import Element
@@ -16,7 +16,7 @@ from .expressions import Expressions
 from .iteration import iterate
 from .kernel import Kernel
 from .paths import RESULT, Arm, Path, Paths, Way, join
-from .values import Context, Guess, Literal, Static, Term, Typed
+from .values import Context, Guess, Literal, Static, Term, Total, Typed
 
 MAX_NESTING = 60
 
@@ -33,6 +33,7 @@ class Statements:
         self.enclosing = loops.Enclosing()
         self.nesting = 0
         self.guesses: dict[str, Guess] = {}
+        self.declared: set[str] = set()  # by an annotation, or by a cast as the first value
 
     @property
     def variables(self) -> Mapping[str, Typed]:
@@ -149,8 +150,19 @@ class Statements:
             self.guesses.pop(name, None)
             if isinstance(term, Literal):
                 self.guesses[name] = Guess(name, value.type, term.value, self.cx.position.line)
+            elif not self.cx.intent.meant.isdisjoint(value.parts):
+                self.declared.add(name)
         self.types[name] = value.type
         self.bind(name, value)
+        self.note_update(name)
+
+    def note_update(self, name: str, in_parallel: bool = False) -> None:
+        intent, value = self.cx.intent, self.variables[name]
+        if name in self.declared:
+            intent.declared.update(value.parts)
+        elif name in self.guesses and value.type is I32 and isinstance(value.parts[0], Value):
+            total = Total(self.guesses[name], self.cx.position, in_parallel)
+            intent.totals.setdefault(value.parts[0], total)
 
     def bind(self, name: str, value: Typed) -> None:
         for part in value.parts:
@@ -185,6 +197,7 @@ class Statements:
         if self.types.setdefault(name, type) != type and not open_ranks(type):
             problem = f"'{name}' is already {self.types[name]}, and a variable keeps one type"
             self.cx.fail(problem, "use a new name")
+        self.declared.add(name)
         if node.value:
             self.assign(node.target, self.expressions.evaluate(node.value))
 

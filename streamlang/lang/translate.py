@@ -13,6 +13,8 @@ from .annotations import DEFAULT_RANK
 from .calls import call_kernel
 from .desugar import desugar
 from .kernel import Kernel
+from .overflows import report_overflows
+from .races import report_races
 from .statements import Statements
 from .values import Context, Term, Typed
 
@@ -62,6 +64,8 @@ class Translator:
             if root in origins.tables:
                 fix = "change a copy in sl.scratch, made by .copy()"
                 raise CompileError("a captured table is read-only", fix, position)
+        report_races(cx, function)
+        report_overflows(cx, function)
         return function
 
 

@@ -1,7 +1,8 @@
 """What an expression can evaluate to while a kernel is translated, and where its IR goes."""
 
+import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, NoReturn, TypeAlias
 
 from ..errors import CompileError, Position
@@ -101,6 +102,23 @@ class Guess(NamedTuple):
         return f"on line {self.line}, write `{self.name}: sl.{type} = {self.value}`"
 
 
+class Total(NamedTuple):
+    """An update of a variable that a bare literal made i32 or, with no `guess`, of such a sum."""
+
+    guess: Guess | None
+    position: Position
+    in_parallel: bool = False
+
+
+@dataclass(frozen=True)
+class Intent:
+    """What the source says of some integers and the IR does not. `overflows.py` reads it."""
+
+    meant: set[Operand] = field(default_factory=set)  # to be as they are, as a cast says
+    declared: set[Operand] = field(default_factory=set)  # of variables with a chosen type
+    totals: dict[Operand, Total] = field(default_factory=dict)
+
+
 class Context(Builder):
     """A builder that knows the kernel being translated. Errors point at its current position."""
 
@@ -114,9 +132,15 @@ class Context(Builder):
         self.kernel = kernel
         self.translate = translate
         self.guess: Guess | None = None  # of the variable that this statement assigns
+        self.intent = Intent()
 
     def fail(self, problem: str, fix: str) -> NoReturn:
         raise CompileError(problem, fix, self.position)
+
+    def warn(self, problem: str, fix: str, position: Position) -> None:
+        """For code whose released meaning is probably not what its author meant."""
+        message, shown = f"{problem}: {fix}", self.kernel.warned
+        warnings.warn_explicit(message, SyntaxWarning, position.file, position.line, registry=shown)
 
     def check(self, ok: Operand, fault: Fault, *details: Operand, wording: str = "") -> None:
         if ok != TRUE:

@@ -98,6 +98,10 @@ class Facts:
         elif op is (Op.AND if truth else Op.OR):
             for arg in args:
                 self.assume(arg, truth, depth - 1)
+        elif op is Op.OR and (tested := self._membership(source)):
+            value, members = tested
+            self._add(value.minus(min(members)))
+            self._add(Linear.of(max(members)).minus(value))
         elif _compares_integers(source):
             a, b = map(self.exact, args)
             if op in (Op.EQ, Op.NE):
@@ -113,6 +117,20 @@ class Facts:
             elif op is not Op.WITHIN:
                 gap = b.minus(a).minus(int(op is Op.LT))
                 self._add(gap if truth else gap.times(-1).minus(1))
+
+    def _membership(self, test: Statement | None) -> tuple[Linear, list[int]] | None:
+        """The value and the constants of a test such as `c in b"0123"`."""
+        equalities = []
+        while isinstance(test, Compute) and test.op is Op.OR:
+            test, last = map(self.definition.get, test.args)
+            equalities.append(last)
+        values, members = set(), []
+        for x in (*equalities, test):
+            if not (isinstance(x, Compute) and x.op is Op.EQ and _compares_integers(x)):
+                return None
+            values.add(x.args[0])
+            members.append(constant_of(x.args[1]))
+        return None if len(values) > 1 or None in members else (self.exact(values.pop()), members)
 
     def _add(self, fact: Linear) -> None:
         for value in fact.terms:
@@ -193,6 +211,10 @@ class Facts:
             return form
         fits = self.proves(form.minus(type.low)) and self.proves(form.times(-1).plus(type.high))
         return form if fits else Linear.of(operand)
+
+    def interval(self, operand: Operand) -> tuple[int, int]:
+        """The bounds that its type and the facts about it alone give."""
+        return self._least(operand, 1), -self._least(operand, -1)
 
     def proves(self, form: Linear) -> bool:
         """Whether `form` is sure not to be negative."""

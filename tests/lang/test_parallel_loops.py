@@ -71,20 +71,20 @@ def test_a_body_may_hold_loops_scratch_and_other_parallel_loops(spread):
 @pytest.mark.parametrize(
     ("body", "clash"),
     [
-        ("a[0] = i", "index 0: iteration 0 writes the element that iteration 1 writes"),
-        ("a[i + 1] = a[i]", "index 1: iteration 0 writes the element that iteration 1 reads"),
-        ("a[i] = a[i + 1]", "index 1: iteration 0 reads the element that iteration 1 writes"),
+        ("a[zero * i] = i", "index 0: iteration 0 writes the element that iteration 1 writes"),
+        ("a[i + one] = a[i]", "index 1: iteration 0 writes the element that iteration 1 reads"),
+        ("a[i] = a[i + one]", "index 1: iteration 0 reads the element that iteration 1 writes"),
     ],
 )
-def test_the_interpreter_reports_clashes(body, clash):
+def test_the_interpreter_reports_clashes_that_depend_on_the_data(body, clash):
     k = kernel_of(f"""
-        def k(n: sl.i32) -> None:
+        def k(n: sl.i32, zero: sl.i32, one: sl.i32) -> None:
             a = sl.scratch(sl.i32, n + 1)
             for i in sl.parallel(n):
                 {body}
     """)
     with pytest.raises(sl.KernelError, match=f":5: .*clash at {clash}"):
-        k(3)
+        k(3, 0, 1)
 
 
 def test_the_fault_of_the_first_failing_iteration_is_the_one_named():
