@@ -20,7 +20,7 @@ class Fault(Enum):
     UNEQUAL = "zip() is strict, but the lengths are {} and {}"
     EMPTY = "{wording} has no items; give it a default"
     NEGATIVE = "{wording} cannot take {}, which is negative"
-    WHOLE = "this float is NaN or does not fit in i32; cast it, as in sl.i64(x)"
+    WHOLE = "this float is NaN or does not fit in i32; cast it, as in {wording}"
     SEMIRING = "this term is {wording}, which a semiring that multiplies and compares cannot have"
     COEFFICIENTS = "this table's coefficients need {:,} bytes, and may have {:,}; {wording}"
 

@@ -146,7 +146,8 @@ def _index(cx: Context, term: Term, length: Operand) -> Operand:
 def _from_the_start(cx: Context, offset: float) -> str:
     code = cx.position.text[cx.position.column : cx.position.end]
     simple = re.fullmatch(r"([\w.]+)\[[^][,]*\]", code)
-    return f"count from the start: len({simple[1] if simple else 'a'}) - {-offset}"
+    length = f"len({simple[1]})" if simple else "the length of that axis"
+    return f"count from the start: {length} - {-offset}"
 
 
 def _slice(cx: Context, array: ArrayParts, axis: int, bounds: Slice) -> ArrayParts:

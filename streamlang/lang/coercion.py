@@ -66,7 +66,10 @@ def meet(cx: Context, terms: Sequence[Term], bools: bool = False) -> Scalar:
         first = max(types, key=lambda type: type.bits)
         second = next(type for type in types if not first.holds(type))
         signed, unsigned = (first, second) if first.is_signed else (second, first)
-        fix = f"cast the {signed} with sl.{unsigned}(x), or both to a type that holds their values"
+        wider = (x for x in (I32, I64) if x.holds(signed) and x.holds(unsigned))
+        fix = f"if the {signed} is never negative, cast it with sl.{unsigned}(x)"
+        if both := next(wider, None):
+            fix = f"widen the {unsigned} with sl.{both}(x); or, {fix}"
         if cx.guess and cx.guess.type is signed and cx.guess.value >= 0:
             fix = cx.guess.redeclared(unsigned)
         first, second = sorted([first, second], key=types.index)

@@ -5,13 +5,15 @@ from collections.abc import Callable, Sequence
 from functools import reduce
 from typing import Any
 
+import numpy as np
+
 from ..ir.ops import Op
 from ..ir.types import BOOL, Scalar
 from . import advice, arrays, intrinsics
 from .annotations import MAX_RANK, NotAType, record_type, stored_type
 from .calls import Keywords, call_kernel, construct
 from .captures import is_table
-from .coercion import cast, meet
+from .coercion import cast, meet, settle
 from .kernel import Kernel
 from .mathematics import ANY_NUMBER, FOLDED, FUNCTIONS, BuiltIn
 from .operators import apply, fold_constants, items_of
@@ -39,7 +41,11 @@ def call(cx: Context, target: Term, args: Sequence[Term], keywords: Keywords) ->
         return Typed.scalar(value)
     if type(function).__hash__ is None or function not in _BUILT_INS:
         known = sorted(x.__name__ for x in FUNCTIONS if getattr(x, "__self__", None) is math)
-        cx.fail(f"a kernel cannot call '{name}'", advice.for_function(function, known))
+        fix = advice.for_function(function, known)
+        if name in advice.REDUCTIONS and function is getattr(np, name):
+            tables = (settle(cx, x) if is_table(getattr(x, "value", None)) else x for x in args)
+            fix = advice.for_reduction(name, list(tables), keywords)
+        cx.fail(f"a kernel cannot call '{name}'", fix)
     least, most, build = _BUILT_INS[function]
     _require_count(cx, name, args, keywords, least, most)
     if function in FOLDED and all(isinstance(arg, Literal) for arg in args):
@@ -52,6 +58,8 @@ def method(owner: Term, name: str) -> Static | None:
     if name in ("bit_count", "bit_length") and (scalar_type(owner) or isinstance(owner, Literal)):
         return Static(getattr(int, name))
     is_array = as_array(owner) or (isinstance(owner, Static) and is_table(owner.value))
+    if is_array and name in advice.REDUCTIONS:  # to be refused once its arguments are known
+        return Static(getattr(np, name))
     return Static(intrinsics.copy) if name == "copy" and is_array else None
 
 

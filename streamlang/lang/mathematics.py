@@ -42,7 +42,7 @@ def _as_float(cx: Context, term: Term) -> Operand:
 
 def _as_integers(cx: Context, name: str, terms: Sequence[Term]) -> list[Operand]:
     if not (type := meet(cx, terms)).is_integer:
-        cx.fail(f"{name}() needs integers, not {type}", "cast it, as in sl.i32(x)")
+        cx.fail(f"{name}() needs integers, not {type}", "cast it, as in sl.i64(x)")
     return [number(cx, term, type) for term in terms]
 
 
@@ -108,14 +108,15 @@ def widened(type: Scalar) -> Scalar:
     return next(wide for wide in (I32, I64, U64) if wide.holds(type))
 
 
-def _int(cx: Context, term: Term) -> Term:
+def _int(cx: Context, term: Term, in_64_bits: str = "sl.i64(x)") -> Term:
     type = meet(cx, [term], bools=True)
     value = number(cx, term, type)
     if not type.is_float:
         return Typed.scalar(cx.convert(value, widened(type)))
     # An f32 has nothing between -2**31 and the integer below it.
     above = cx.op(Op.LE if type is F32 else Op.LT, constant(type, I32.low - 1), value)
-    cx.check(cx.op(Op.AND, above, cx.op(Op.LT, value, I32.high + 1)), Fault.WHOLE)
+    fits = cx.op(Op.AND, above, cx.op(Op.LT, value, I32.high + 1))
+    cx.check(fits, Fault.WHOLE, wording=in_64_bits)
     return Typed.scalar(cx.convert(value, I32))
 
 
@@ -129,7 +130,7 @@ def _round(cx: Context, term: Term, digits: Term | None = None) -> Term:
     size = cx.op(Op.ABS, _as_float(cx, term))
     nearest = cx.op(Op.SUB, cx.op(Op.ADD, size, whole), whole)
     rounded = cx.op(Op.SELECT, cx.op(Op.LT, size, whole), nearest, size)
-    return _int(cx, _copysign(cx, Typed.scalar(rounded), term))
+    return _int(cx, _copysign(cx, Typed.scalar(rounded), term), "sl.i64(math.floor(x + 0.5))")
 
 
 def _float(cx: Context, term: Term) -> Term:
@@ -140,7 +141,8 @@ def _float(cx: Context, term: Term) -> Term:
 
 def _pow(cx: Context, base: Term, exponent: Term, modulus: Term | None = None) -> Term:
     if modulus is not None:
-        cx.fail("in a kernel, pow() takes no modulus", "square and multiply in a loop, in sl.u64")
+        fix = "square and multiply in a loop, in sl.u64, which serves a modulus of up to 2**32"
+        cx.fail("in a kernel, pow() takes no modulus", fix)
     return power(cx, base, exponent)
 
 

@@ -39,7 +39,7 @@ def apply(cx: Context, op: Op, terms: Sequence[Term], type: Scalar | None = None
     """`op` on numbers, in the type where they meet."""
     type = type or meet(cx, terms, bools=op in (*_LOGIC, Op.EQ, Op.NE))
     if type.is_float and op in _INTEGER_ONLY:
-        cx.fail(f"this operation needs integers, not {type}", "cast it, as in sl.i32(x)")
+        cx.fail(f"this operation needs integers, not {type}", "cast it, as in sl.i64(x)")
     args = [number(cx, term, type) for term in terms]
     if op in (Op.FLOORDIV, Op.MOD) and type.is_integer:
         cx.check(cx.op(Op.NE, args[1], 0), Fault.DIVISION)
