@@ -11,8 +11,8 @@ import numpy as np
 import streamlang as sl
 
 from ..report.timing import Measurement, race
+from .edit_distance import distances
 from .graphs import two_stages
-from .kernels import distances
 
 JOB_SECONDS = 24.0  # on two native threads
 BATCHES = 200

@@ -10,7 +10,7 @@ import streamlang as sl
 
 from ..plan.strategies import BY_NAME
 from ..report.timing import Measurement, race
-from . import kernels
+from .edit_distance import distances
 
 Words = sl.Stream[sl.u32]
 Floats = sl.Stream[sl.f32]
@@ -42,6 +42,22 @@ def affine(x: sl.f32, scale: sl.f32, shift: sl.f32) -> sl.f32:
 def five_affines(x: sl.f32, scale: sl.f32, shift: sl.f32) -> sl.f32:
     x = (x * scale + shift) * scale + shift
     return ((x * scale + shift) * scale + shift) * scale + shift
+
+
+@sl.kernel
+def escape_time(real: sl.f64, imaginary: sl.f64) -> sl.i32:
+    x = 0.0
+    y = 0.0
+    steps = 0
+    while steps < 500 and x * x + y * y <= 4.0:
+        x, y = x * x - y * y + real, 2.0 * x * y + imaginary
+        steps += 1
+    return steps
+
+
+@sl.program
+def mandelbrot(real: sl.Stream[sl.f64], imaginary: sl.Stream[sl.f64]) -> sl.Stream[sl.i32]:
+    return sl.zip(real, imaginary).map(escape_time)
 
 
 @sl.program
@@ -81,9 +97,12 @@ def _cases() -> Iterator[Case]:
     words = np.random.default_rng(3).integers(0, 2**32, 1 << 23, np.uint32)
     yield Case(two_stages, [words[: 1 << 22]], ["parallel", "pipelined"])
     yield Case(table_scan, [words[: 1 << 21], words[-10_000:]], ["parallel", "pipelined"])
-    edit_distance, _, _, escape_time, *_ = kernels.cases(scale=20)
-    for case in (edit_distance, escape_time):
-        yield Case(case.program, [*case.streams, *case.fixed], ["parallel"])
+    rng, bases = np.random.default_rng(1), np.frombuffer(b"ACGT", np.uint8)
+    lengths = rng.integers(50, 251, 80_000)
+    reads = sl.Ragged(rng.choice(bases, lengths.sum()), lengths)
+    yield Case(distances, [reads, rng.choice(bases, 150)], ["parallel"])
+    plane = np.meshgrid(np.linspace(-2, 0.6, 12_000), np.linspace(-1.2, 1.2, 500))
+    yield Case(mandelbrot, [axis.ravel() for axis in plane], ["parallel"])
     yield Case(around_a_scan, [words])
     yield Case(five_maps, [words.astype(np.float32)])
 

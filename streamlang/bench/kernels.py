@@ -1,140 +1,113 @@
-"""The naive kernels against the same source under Numba."""
+"""The suite of ordinary programs against Numba, on one thread, in processor time."""
 
-import ast
-import math
-import statistics
-from collections.abc import Callable, Iterator, Sequence
-from copy import deepcopy
+import contextlib
+import os
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from statistics import geometric_mean
+from typing import Any
 
 import numpy as np
 
 import streamlang as sl
 
-from ..ir.types import SCALARS
-from ..report.timing import Measurement, race
-from . import naive_kernels as naive
+from ..errors import InputError, suggestion
+from ..report.timing import Measurement
+from .suite import GROUPS
+from .suite.cases import Buffer, Case
 
-Bytes = sl.Array[sl.u8]
-Singles = sl.Array[sl.f32]
+Maker = Callable[[np.random.Generator], Case]
 
-
-@sl.program
-def distances(reads: sl.Stream[Bytes], ref: Bytes) -> sl.Stream[sl.i16]:
-    return reads.map(naive.edit_distance, ref=ref)
-
-
-@sl.program
-def subsequences(texts: sl.Stream[Bytes], other: Bytes) -> sl.Stream[sl.i32]:
-    return texts.map(naive.common_subsequence, b=other)
+_WARM_UPS = 3  # calls after the first may compile too, as the plan and the mapping settle
+_ROUNDS = 5
+_WRONG = "WRONG ANSWER"
 
 
-@sl.program
-def warps(series: sl.Stream[Singles], pattern: Singles) -> sl.Stream[sl.f32]:
-    return series.map(naive.time_warp, pattern=pattern)
+def bench(*wanted: str) -> Iterator[Measurement]:
+    """The programs and groups that are wanted, or else all."""
+    known = [*GROUPS, *(make.__name__ for makers in GROUPS.values() for make in makers)]
+    for name in wanted:
+        if name not in known:
+            hint = f"{suggestion(name, known)}choose from {', '.join(known)}"
+            raise InputError(f"kernels has no program or group '{name}': {hint}")
+    chosen = {
+        group: [x for x in makers if not wanted or group in wanted or x.__name__ in wanted]
+        for group, makers in GROUPS.items()
+    }
+    return race_groups("kernels", {group: makers for group, makers in chosen.items() if makers})
 
 
-@sl.program
-def mandelbrot(real: sl.Stream[sl.f64], imaginary: sl.Stream[sl.f64]) -> sl.Stream[sl.i32]:
-    return sl.zip(real, imaginary).map(naive.escape_time)
+def race_groups(title: str, groups: Mapping[str, Sequence[Maker]]) -> Iterator[Measurement]:
+    """A row for each program, then the means and the worst. Wrong answers fail it before those."""
+    rows: dict[str, Measurement] = {}
+    for makers in groups.values():
+        for make in makers:
+            name = make.__name__
+            rows[name] = _measure(f"{title}: {name}", make(np.random.default_rng(0)))
+            yield rows[name]
+    if wrong := [name for name, row in rows.items() if row.note == _WRONG]:
+        raise sl.Error(f"the answers differ from Numba's in {', '.join(wrong)}")
+    if len(groups) > 1:
+        for group, makers in groups.items():
+            yield _mean(f"{title}: {group}, geometric mean", [rows[x.__name__] for x in makers])
+    if len(rows) > 1:
+        yield _mean(f"{title}: geometric mean", [*rows.values()])
+        worst = min(rows, key=lambda name: rows[name].ratio or 0)
+        yield replace(rows[worst], name=f"{title}: worst case", note=worst)
 
 
-@sl.program
-def collatz(numbers: sl.Stream[sl.i64]) -> sl.Stream[sl.i32]:
-    return numbers.map(naive.collatz_steps)
+def _mean(name: str, rows: Sequence[Measurement]) -> Measurement:
+    ours = geometric_mean(row.seconds for row in rows)
+    theirs = geometric_mean(row.peer_seconds or 0 for row in rows)
+    return Measurement(name=name, seconds=ours, peer="Numba", peer_seconds=theirs)
 
 
-@sl.program
-def soft_maxima(rows: sl.Stream[sl.Array[sl.f64]]) -> sl.Stream[sl.f64]:
-    return rows.map(naive.log_sum_exp)
+def _measure(name: str, case: Case) -> Measurement:
+    program, arguments, peer = case
+    with _empty_cache():
+        started = time.process_time()
+        run = partial(sl.compile(program, nodes=1), *arguments)
+        for _ in range(_WARM_UPS):
+            result = run()
+        warming = time.process_time() - started
+        is_right = agree(result, peer())
+        turns = [(_seconds(run), _seconds(peer)) for _ in range(_ROUNDS)]
+    ours, theirs = map(min, zip(*turns, strict=True))
+    note = f"compiled in {max(warming - _WARM_UPS * ours, 0):.2f} s" if is_right else _WRONG
+    return Measurement(name=name, seconds=ours, peer="Numba", peer_seconds=theirs, note=note)
 
 
-class Case(NamedTuple):
-    kernel: Any
-    program: Any
-    streams: Sequence[Any]
-    fixed: Sequence[Any] = ()
+def _seconds(function: Callable[[], Any]) -> float:
+    started = time.process_time()
+    function()
+    return time.process_time() - started
 
 
-def cases(scale: float = 1) -> Iterator[Case]:
-    rng = np.random.default_rng(1)
-
-    def ragged(count: int, shortest: int, longest: int, draw: Callable[[int], Any]) -> sl.Ragged:
-        lengths = rng.integers(shortest, longest + 1, int(count * scale))
-        return sl.Ragged(draw(lengths.sum()), lengths)
-
-    def bases(count: int) -> Any:
-        return rng.choice(np.frombuffer(b"ACGT", np.uint8), count)
-
-    def singles(count: int) -> Any:
-        return rng.normal(size=count).astype(np.float32)
-
-    plane = np.meshgrid(np.linspace(-2, 0.6, int(600 * scale)), np.linspace(-1.2, 1.2, 500))
-    yield Case(naive.edit_distance, distances, [ragged(4000, 50, 250, bases)], [bases(150)])
-    yield Case(naive.common_subsequence, subsequences, [ragged(4000, 20, 120, bases)], [bases(80)])
-    yield Case(naive.time_warp, warps, [ragged(3000, 50, 250, singles)], [singles(100)])
-    yield Case(naive.escape_time, mandelbrot, [axis.ravel() for axis in plane])
-    yield Case(naive.collatz_steps, collatz, [np.arange(1, int(400_000 * scale))])
-    yield Case(naive.log_sum_exp, soft_maxima, [ragged(20_000, 10, 400, rng.standard_normal)])
+@contextlib.contextmanager
+def _empty_cache() -> Iterator[None]:
+    usual = os.environ.get("STREAMLANG_CACHE_DIR", "")
+    try:
+        with tempfile.TemporaryDirectory() as os.environ["STREAMLANG_CACHE_DIR"]:
+            yield
+    finally:
+        os.environ["STREAMLANG_CACHE_DIR"] = usual  # empty is as good as unset
 
 
-def under_numba(case: Case, output: Any) -> Callable[[], Any]:
-    """The kernel's own source, compiled by Numba inside a compiled loop over the records."""
-    import numba
-
-    tree = deepcopy(case.kernel.source.tree)
-    tree.decorator_list = []
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Call) and ast.unparse(node.func) == "sl.scratch":
-            node.func = ast.parse("np.zeros", mode="eval").body
-            node.args = [ast.Tuple(node.args[1:], ast.Load()), node.args[0]]
-    source = ast.unparse(tree)
-    for type in SCALARS:
-        source = source.replace(f"sl.{type}", f"np.{type.dtype}")
-    names: dict[str, Any] = {"np": np, "math": math}
-    exec(f"from __future__ import annotations\n{source}", names)
-    kernel, first = numba.njit(names[tree.name]), case.streams[0]
-
-    def over_ragged(values: Any, ends: Any, out: Any, *fixed: Any) -> None:
-        for k in range(len(out)):
-            out[k] = kernel(values[ends[k] : ends[k + 1]], *fixed)
-
-    def over_numbers(out: Any, xs: Any) -> None:
-        for k in range(len(out)):
-            out[k] = kernel(xs[k])
-
-    def over_pairs(out: Any, xs: Any, ys: Any) -> None:
-        for k in range(len(out)):
-            out[k] = kernel(xs[k], ys[k])
-
-    if isinstance(first, sl.Ragged):
-        ends = np.concatenate([[0], np.cumsum(first.lengths)])
-        return partial(numba.njit(over_ragged), np.concatenate(first), ends, output, *case.fixed)
-    loop = over_numbers if len(case.streams) == 1 else over_pairs
-    return partial(numba.njit(loop), output, *case.streams)
+def agree(result: Any, peers_result: Any) -> bool:
+    """Integers must be equal. Floats may differ as the two sides' `exp` and `sin` do."""
+    ours, theirs = _flat(result), _flat(peers_result)
+    if ours.shape != theirs.shape or theirs.dtype.kind != "f":
+        return np.array_equal(ours, theirs)
+    return np.allclose(ours, theirs, rtol=1e-9, atol=1e-11)
 
 
-def bench() -> Iterator[Measurement]:
-    rows = []
-    for case in cases():
-        ours = partial(sl.compile(case.program, nodes=1), *case.streams, *case.fixed)
-        expected = ours()
-        output = np.zeros_like(expected)
-        theirs = under_numba(case, output)
-        theirs()
-        if not np.allclose(output, expected, rtol=1e-5):
-            raise sl.Error(f"{case.kernel.name} does not agree with Numba")
-        best = race({"ours": ours, "Numba": theirs})
-        name = f"kernels: {case.kernel.name}"
-        rows.append(
-            Measurement(name=name, seconds=best["ours"], peer="Numba", peer_seconds=best["Numba"])
-        )
-        yield rows[-1]
-    yield Measurement(
-        name="kernels: geometric mean",
-        seconds=statistics.geometric_mean(row.seconds for row in rows),
-        peer="Numba",
-        peer_seconds=statistics.geometric_mean(row.peer_seconds or 0 for row in rows),
-        target=4,
-    )
+def _flat(result: Any) -> Buffer:
+    if isinstance(result, sl.Ragged):
+        return np.concatenate([array.ravel() for array in result])
+    array = np.asarray(result)
+    if array.dtype.names:
+        array = np.column_stack([array[name] for name in array.dtype.names])
+    return array.ravel()

@@ -10,7 +10,7 @@ from ..report.timing import Measurement
 
 _IMPORT = "import numpy", "import streamlang as sl; sl.kernel, sl.program, sl.Array, sl.i32"
 _COMPILE = (
-    "import streamlang as sl; from streamlang.bench.kernels import distances",
+    "import streamlang as sl; from streamlang.bench.edit_distance import distances",
     "sl.compile(distances)([b'GATTACA', b'CAT'], b'GCATGCT')",
 )
 _ROUNDS = 5

@@ -16,8 +16,8 @@ from .destinations import open_destinations
 if TYPE_CHECKING:
     from ..report.timing import Measurement
 
-_USUAL = ("kernels", "everyday", "graphs", "recurrences", "startup")
-_OWN = (*_USUAL, "cuda", "dask", "scaling")
+_USUAL = ("kernels", "graphs", "recurrences", "startup")
+_OWN = (*_USUAL, "everyday", "cuda", "dask", "scaling")
 _FORMAT_VERSION = 1
 
 
@@ -28,10 +28,11 @@ _FORMAT_VERSION = 1
 def bench(name: str | None, inputs: Sequence[str], json_file: str | None) -> None:
     """Times streamlang against other tools.
 
-    NAME is an app, or kernels, everyday, graphs, recurrences or startup; by default, all of those.
-    Three more run only by name: cuda times a GPU against one core, dask two workers against two
-    threads, and scaling each app on ten times the input. Most need the peers from
-    pip install 'streamlang[bench]'.
+    NAME is an app, or kernels, graphs, recurrences or startup; by default, all of those. kernels
+    is 32 ordinary programs against Numba, or the programs and groups that are named after it;
+    everyday is its stream group. Three more run only by name: cuda times a GPU against one core,
+    dask two workers against two threads, and scaling each app on ten times the input. Most need
+    the peers from pip install 'streamlang[bench]'.
 
     \b
     Example: streamlang bench align queries.fa targets.fa --json align.json
@@ -56,10 +57,10 @@ def _measure(name: str, inputs: Sequence[str]) -> Iterator["Measurement"]:
         hint = f"{suggestion(name, known)}the benchmarks are {', '.join(known)}"
         raise InputError(f"there is no benchmark '{name}': {hint}")
     try:
-        if name in _OWN and inputs:
+        if name in _OWN and name != "kernels" and inputs:
             raise InputError(f"the {name} benchmark takes no inputs")
         if name in _OWN:
-            yield from importlib.import_module(f"..bench.{name}", __package__).bench()
+            yield from importlib.import_module(f"..bench.{name}", __package__).bench(*inputs)
             return
         app = find_app(name)
         if app.bench is None:
