@@ -76,7 +76,8 @@ def _measure(name: str, inputs: Sequence[str]) -> Iterator["Measurement"]:
 def _describe(row: "Measurement") -> str:
     words = [f"{row.name:<46}{row.seconds * 1000:10.1f} ms"]
     if row.ratio:
-        words.append(f"{row.ratio:6.2f}x {row.peer}")
+        ratio = f"{row.ratio:6.2f}" if row.ratio >= 0.1 else f"{row.ratio:6.2g}"
+        words.append(f"{ratio}x {row.peer}")
     if row.target:
         goal = f"{round(row.target, 2):g}x" if row.ratio else f"{row.target * 1000:g} ms"
         words.append(f"target {goal}: {'met' if row.met else 'MISSED'}")

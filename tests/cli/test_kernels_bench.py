@@ -56,11 +56,11 @@ def small_case(name, error=0):
 
 @pytest.fixture
 def small_suite(plain_numba, monkeypatch, tmp_path):
-    """Its four programs are 2, 8, 1/4 and 4 times as fast as their peers, in the best round."""
+    """Its four programs are 2, 8, 1/256 and 256 times as fast as their peers, in the best round."""
     monkeypatch.chdir(tmp_path)
     for group, names in {"dp": "ab", "numeric": "", "stream": "cd", "dense": ""}.items():
         monkeypatch.setitem(GROUPS, group, [small_case(name) for name in names])
-    times = (x for peer in (2, 8, 0.25, 4) for x in (3, 9, 1, 9, 3, peer, 3, 9, 3, 9))
+    times = (x for peer in (2, 8, 2**-8, 256) for x in (3, 999, 1, 999, 3, peer, 3, 999, 3, 999))
     monkeypatch.setattr(kernels, "_seconds", lambda function: next(times))
 
 
@@ -89,14 +89,14 @@ def test_each_program_is_printed_and_then_the_means_and_the_worst(small_suite):
     assert list(found.items()) == [
         ("kernels: a", 2),
         ("kernels: b", 8),
-        ("kernels: c", 0.25),
-        ("kernels: d", 4),
+        ("kernels: c", 0.003906),
+        ("kernels: d", 256),
         ("kernels: dp, geometric mean", 4),
         ("kernels: stream, geometric mean", 1),
         ("kernels: geometric mean", 2),
-        ("kernels: worst case", 0.25),
+        ("kernels: worst case", 0.003906),
     ]
-    assert printed.endswith("0.25x Numba  c\n")
+    assert printed.endswith("0.0039x Numba  c\n")
 
 
 def test_everyday_is_the_stream_group(small_suite):
