@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from streamlang.app import App, InputFile, Job, Measurement, TableWriter
 
-from ..formats.feedback import note
 from .example import write_example
 from .program import PROGRAMS
 from .readers.address_files import read_addresses, starts_as_table
@@ -51,16 +50,12 @@ def _run(job: Job) -> None:
 
 
 def _rows(job: Job, router: Router, file: InputFile) -> Iterator[NDArray[np.uint8]]:
-    skipped = 0
     for batch in read_addresses(file):
         is_ip = batch["version"] != NO_ADDRESS
         addresses = batch if is_ip.all() else batch.compress(is_ip)
-        skipped += len(batch) - len(addresses)
         if len(addresses):
             yield router.rows(addresses)
         job.progress(file.fraction_read)
-    if skipped:
-        note(f"{file.name}: frames with no IP address: {skipped:,}")
 
 
 def _bench(inputs: Sequence[str]) -> Iterable[Measurement]:

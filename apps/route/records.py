@@ -15,6 +15,7 @@ Records: TypeAlias = NDArray[np.void]
 MISS = -1
 NO_ADDRESS = 0  # in place of an IP version
 NO_ETHERTYPE = -1  # in place of where a link's header has one, if plain IP follows it
+BSD_FAMILY = -2  # in the same place, if the header is an address family
 
 
 @sl.record

@@ -11,9 +11,19 @@ from ...formats.feedback import note
 from ..records import ADDRESS, NO_ADDRESS, Records, on_host
 from .arrays import is_npy, read_npy
 from .captures import is_capture, read_capture
-from .columns import BLANKS, WORTH_A_KERNEL, Start, content, find_start, separator_of, split
+from .columns import (
+    BLANKS,
+    WORTH_A_KERNEL,
+    Start,
+    content,
+    find_start,
+    looks_like_address,
+    separator_of,
+    split,
+)
+from .doubts import Doubts
 from .mrt import is_mrt
-from .notation import ORDER, Malformed, ParsedAddress, parse_address
+from .notation import ORDER, Malformed, parse_address
 
 _DESTINATIONS = (
     *("destination", "destinationip", "destinationaddress", "dst", "dstip", "dstaddr", "ipdst"),
@@ -48,16 +58,22 @@ def _read_text(file: InputFile) -> Iterator[Records]:
         if len(start.address_columns()) > 1 and not start.columns_named(_DESTINATIONS):
             doubt = f"this line has several addresses; only column {column + 1} is looked up"
             note(file.error(doubt, start.line))
+        doubts = Doubts(file)
         for first, block in blocks:
-            yield _read_block(file, first, block, start, column)
+            yield _read_block(file, first, block, start, column, doubts)
+        doubts.report()
 
 
-def _read_block(file: InputFile, first: int, block: bytes, start: Start, column: int) -> Records:
+def _read_block(
+    file: InputFile, first: int, block: bytes, start: Start, column: int, doubts: Doubts
+) -> Records:
+    is_list = len(start.fields) == 1 and len(start.names) <= 1  # and so has no other columns
     may_be_padded = column and (start.separator == BLANKS or not start.names)
     if len(block) >= WORTH_A_KERNEL and not may_be_padded:
         from .parsing import parse_addresses
 
-        addresses: Records = on_host(parse_addresses)([block], ord(start.separator), column)
+        separator = ord("\n" if is_list else start.separator)
+        addresses: Records = on_host(parse_addresses)([block], separator, column)
     else:
         addresses = np.zeros(block.count(b"\n"), ADDRESS)
     untidy = np.flatnonzero(addresses["version"] == NO_ADDRESS).tolist()
@@ -67,16 +83,19 @@ def _read_block(file: InputFile, first: int, block: bytes, start: Start, column:
     for k in untidy:
         if text := content(lines[k], start.separator):
             try:
-                parsed[k] = _address(text, start, column)
+                fields = _fields(text, start, column)
+                parsed[k] = parse_address(fields[column])
             except Malformed as problem:
                 raise file.error(str(problem), first + k) from None
+            if is_list and len(fields) > 1 and any(map(looks_like_address, fields[1:])):
+                doubts.add("lines with several addresses, of which the first is used", first + k)
     addresses[list(parsed)] = np.array(list(parsed.values()), ADDRESS)
     return addresses.compress(addresses["version"] != NO_ADDRESS)
 
 
-def _address(text: str, start: Start, column: int) -> ParsedAddress:
+def _fields(text: str, start: Start, column: int) -> list[str]:
     separator = start.separator if column or len(start.names) > 1 else separator_of(text)
     fields = split(text, separator, keep_gaps=bool(start.names))
     if column >= len(fields):
         raise Malformed(f"expected an address in column {column + 1}")
-    return parse_address(fields[column])
+    return fields

@@ -44,7 +44,12 @@ class Start(NamedTuple):
         return [self.names.index(name) for name in choices if name in self.names]
 
     def address_columns(self) -> list[int]:
-        return [k for k, field in enumerate(self.fields) if _ADDRESS_LIKE.match(field)]
+        return [k for k, field in enumerate(self.fields) if looks_like_address(field)]
+
+
+def looks_like_address(field: str) -> bool:
+    """It may be a mistyped one, or a prefix."""
+    return bool(_ADDRESS_LIKE.match(field))
 
 
 def content(line: bytes, separator: str = BLANKS) -> str:
@@ -57,13 +62,14 @@ def content(line: bytes, separator: str = BLANKS) -> str:
     bare = text.lstrip()
     if _NO_DATA.match(bare) or (bare[0] == ";" and separator != ";"):
         return ""
-    return text if '"' in text else _COMMENT.sub("", text, 1) if separator != ";" else text
+    may_have_comment = ("#" in text or ";" in text) and '"' not in text and separator != ";"
+    return _COMMENT.sub("", text, 1) if may_have_comment else text
 
 
 def lines_of(blocks: Iterable[Block]) -> Iterator[tuple[int, str]]:
     """The lines that hold data, with their numbers."""
     for first, block in blocks:
-        for number, line in enumerate(block.split(b"\n"), first):
+        for number, line in enumerate(io.BytesIO(block), first):
             if text := content(line).strip():
                 yield number, text
 

@@ -10,6 +10,7 @@ import streamlang as sl
 from ..records import NO_ADDRESS, Address, Bytes, Route
 
 NEWLINE, TAB, SPACE, QUOTE, HASH, DOT, SLASH, ZERO, COLON, TILDE = b'\n\t "#./0:~'
+SEMICOLON, BANG = b";!"
 NOT_HEX = 16
 HEX = bytes(int(chr(x), 16) if x in b"0123456789abcdefABCDEF" else NOT_HEX for x in range(256))
 
@@ -82,7 +83,7 @@ def address_in_column(
             if text[at] == NEWLINE or text[at] == QUOTE or text[at] == HASH:
                 return Address(0, 0, NO_ADDRESS), start
             at += 1
-        if at == start or text[start] <= SPACE or text[start] == SLASH or text[start] == ord(";"):
+        if at == start or text[start] <= SPACE or text[start] in (SLASH, SEMICOLON, BANG):
             return Address(0, 0, NO_ADDRESS), start
         at += 1
     address, end = ipv4(text, at)
@@ -117,7 +118,7 @@ def end_of_word(text: Bytes, start: sl.i32, separator: sl.u8) -> sl.i32:
         if text[at] == SPACE:
             if at == start or text[at + 1] <= SPACE:
                 break
-        elif text[at] <= HASH or text[at] > TILDE or text[at] == ord(";"):
+        elif text[at] <= HASH or text[at] > TILDE or text[at] == SEMICOLON:
             break
         at += 1
     return at
