@@ -91,6 +91,13 @@ def _length(text: str, address: ParsedAddress) -> int:
     return 32 - host.bit_length()
 
 
+def lengths_differ(prefix: str, length: str) -> bool:
+    """Whether a prefix has a length of its own, and `length` is another."""
+    if "/" not in prefix or not is_length(length):
+        return False
+    return parse_route(prefix, "") != parse_route(prefix.partition("/")[0], "", length)
+
+
 def route_to(address: ParsedAddress, length: int, hop: str) -> ParsedRoute:
     """Clears the host bits."""
     high, low, version = address

@@ -1,5 +1,6 @@
 """Reads tables of a prefix and a next hop a line: plain text, CSV, pfx2as and pyasn."""
 
+import contextlib
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -7,9 +8,19 @@ import numpy as np
 
 from streamlang.app import InputFile
 
+from ...formats.feedback import note
 from ..records import NO_ADDRESS, ROUTE, Records, on_host
 from .columns import BLANKS, WORTH_A_KERNEL, Block, Start, content, find_start, separator_of, split
-from .notation import Malformed, ParsedRoute, is_length, parse_route, shown
+from .doubts import Doubts
+from .notation import (
+    Malformed,
+    ParsedRoute,
+    is_length,
+    lengths_differ,
+    parse_address,
+    parse_route,
+    shown,
+)
 
 _PREFIX_NAMES = (
     *("prefix", "cidr", "ipprefix", "network", "subnet", "destination", "dest", "dst", "route"),
@@ -41,6 +52,10 @@ class _Layout(NamedTuple):
     prefix: int
     length: int | None
     hop: int | None
+    has_commands: bool = False
+
+
+_PLAIN = _Layout(BLANKS, 0, 0, None, None)
 
 
 def batch_of(routes: Iterable[ParsedRoute], hops: bytes = b"") -> Batch:
@@ -58,8 +73,18 @@ def read_columns(file: InputFile, blocks: Iterator[Block]) -> Iterator[Batch]:
     if start:
         layout = _layout(file, start)
         length_mark = _length_mark(layout, start)
+        doubts = Doubts(file)
+        if not start.names and sum("/" in start.fields[k] for k in start.address_columns()) > 1:
+            note(file.error("this line has several prefixes; a line gives one route", start.line))
         for first, block in blocks:
-            yield _read_block(file, first, block, layout, length_mark)
+            yield _read_block(file, first, block, layout, length_mark, doubts)
+        doubts.report()
+
+
+def plain_route(text: str) -> ParsedRoute:
+    """A line as it is read with no header."""
+    separator = separator_of(text)
+    return _route(split(text, separator, keep_gaps=False), separator, _PLAIN)
 
 
 def _layout(file: InputFile, start: Start) -> _Layout:
@@ -70,7 +95,9 @@ def _layout(file: InputFile, start: Start) -> _Layout:
     is_bare = "/" not in fields[prefix]
     if start.separator == BLANKS and prefix and not start.names:
         before = " ".join(fields[:prefix]).lower()
-        if before not in _COMMANDS and (is_bare or len(fields) > 2):
+        if before in _COMMANDS:
+            return _Layout(BLANKS, 0, prefix, None, None, has_commands=True)
+        if is_bare or len(fields) > 2:
             raise file.error(f"expected a prefix first, not {shown(before)}", start.line)
     length = next((k for k in start.columns_named(_LENGTH_NAMES) if k != prefix), None)
     hop = next(iter(start.columns_named(_HOP_NAMES)), None)
@@ -103,13 +130,20 @@ def _length_mark(layout: _Layout, start: Start) -> str | None:
 
 
 def _read_block(
-    file: InputFile, first: int, block: bytes, layout: _Layout, length_mark: str | None
+    file: InputFile,
+    first: int,
+    block: bytes,
+    layout: _Layout,
+    length_mark: str | None,
+    doubts: Doubts,
 ) -> Batch:
     if length_mark and len(block) >= WORTH_A_KERNEL:
         from .parsing import parse_routes
 
         form = ord(layout.separator), layout.prefix, ord(length_mark)
         routes = on_host(parse_routes)([block], *form)
+        if layout.hop == layout.named_columns - 1:
+            _reject_longer_rows(routes, block, layout.separator)
     else:
         routes = np.zeros(block.count(b"\n"), ROUTE)
     untidy = np.flatnonzero(routes["version"] == NO_ADDRESS).tolist()
@@ -119,18 +153,60 @@ def _read_block(
     for k in untidy:
         if text := content(lines[k], layout.separator):
             try:
-                parsed[k] = _route(text, layout)
+                is_fixed = layout.named_columns or layout.prefix
+                separator = layout.separator if is_fixed else separator_of(text)
+                fields = split(text, separator, keep_gaps=layout.named_columns > 0)
+                parsed[k] = _route(fields, separator, layout)
             except Malformed as problem:
                 raise file.error(str(problem), first + k) from None
+            if doubt := _doubt(fields, parsed[k], layout):
+                doubts.add(doubt, first + k)
     routes[list(parsed)], hops = batch_of(parsed.values(), block)
     return Batch(routes[routes["version"] != NO_ADDRESS], hops)
 
 
-def _route(text: str, layout: _Layout) -> ParsedRoute:
-    separator = layout.separator if layout.named_columns or layout.prefix else separator_of(text)
-    fields = split(text, separator, keep_gaps=layout.named_columns > 0)
+def _reject_longer_rows(routes: Records, block: bytes, separator: str) -> None:
+    """Takes back from the kernel the rows in which a cell follows the next hop."""
+    text, ends = np.frombuffer(block, np.uint8), routes["hop_end"]
+    if len(longer := np.flatnonzero(text[ends] == ord(separator))):
+        after = text[ends[longer] + 1]
+        routes["version"][longer[after != ord("\n")]] = NO_ADDRESS
+
+
+def _doubt(fields: list[str], route: ParsedRoute, layout: _Layout) -> str | None:
+    if layout.hop is not None:
+        is_unfit = _may_have_slipped(fields, layout.hop, layout)
+        return "rows that do not fit the columns, so may be misread" if is_unfit else None
+    if layout.has_commands and any(map(str.isdigit, route.hop.split()[1:2])):
+        return "routes with a distance, which is not compared"
+    if "/" not in fields[layout.prefix] and route.length == (32 if route.version == 4 else 128):
+        with contextlib.suppress(Malformed):
+            end = parse_address(_field(fields, layout.prefix + 1))
+            if (
+                end.version == route.version
+                and end > route[:3]
+                and end.high >> 56 == route.high >> 56
+            ):
+                return "host routes that may be meant as address ranges"
+    return None
+
+
+def _may_have_slipped(fields: list[str], hop: int, layout: _Layout) -> bool:
+    """A separator in a cell adds one, and between blanks an empty cell does not show."""
+    if not layout.named_columns:  # the next hop comes before the prefix, which ends the line
+        return any(fields[layout.prefix + 1 :])
+    if layout.separator != BLANKS:
+        return any(fields[layout.named_columns :])
+    return hop < layout.named_columns - 1 and len(fields) != layout.named_columns
+
+
+def _route(fields: list[str], separator: str, layout: _Layout) -> ParsedRoute:
+    if layout.has_commands and " ".join(fields[: layout.prefix]).lower() not in _COMMANDS:
+        raise Malformed(f"{shown(' '.join(fields))} is not a route")
     prefix = _field(fields, layout.prefix)
     length = None if layout.length is None else _field(fields, layout.length)
+    if length and lengths_differ(prefix, length):
+        raise Malformed(f"{shown(prefix)} does not have the length {shown(length)} of its row")
     if separator == BLANKS and layout.hop == layout.named_columns - 1:
         return parse_route(prefix, " ".join(fields[layout.hop :]), length)
     if layout.named_columns or layout.hop is not None:

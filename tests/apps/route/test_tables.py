@@ -1,69 +1,14 @@
 import gzip
 import ipaddress
 import random
-import struct
 
-import numpy as np
 import pytest
-from mutations import mutants
-from streamlang.apps.route import RouteTable
 from streamlang.apps.route.example import write_internet
 from streamlang.apps.route.readers import table_text
 
 import streamlang as sl
 
 ROUTES = [("10.0.0.0/8", "192.0.2.1"), ("172.16.0.0/12", "192.0.2.2")]
-IOS = """\
-r1#show ip route
-Codes: C - connected, S - static, * - candidate default
-Gateway of last resort is 192.0.2.1 to network 0.0.0.0
-
-S*   0.0.0.0/0 [1/0] via 192.0.2.1
-               [1/0] via 192.0.2.2
-     172.16.0.0/26 is subnetted, 2 subnets
-C       172.16.0.64 is directly connected, Serial0/1
-O E2    172.16.9.0
-           [110/20] via 192.0.2.3, 1d02h, Vlan7
-R    172.17.0.0 [120/1] via 192.0.2.4, 00:00:09, Vlan7
-     10.0.0.0/8 is variably subnetted, 1 subnets, 1 masks
-B       10.1.0.0/17 [200/0], 2w0d, Null0
-r1#
-"""
-BGP = """\
-BGP table version is 7, local router ID is 192.0.2.9
-   Network          Next Hop            Metric LocPrf Weight Path
-* i10.0.0.0/8       192.0.2.1                0    100      0 1 2 i
-*>                  192.0.2.2                              0 1 ?
-*>i198.51.100.0     192.0.2.3                0    100      0 i
-*  203.0.113.0      192.0.2.4                              0 i
-*>ifd00:1:2:3:4::/80
-                    2001:db8::5
-                                             0             0 3 {4,5} i
-"""
-NX_OS = """\
-IP Route Table for VRF "red"
-10.0.0.0/8, ubest/mbest: 1/1
-    **via 192.0.2.1, Eth1/1, [1/0], 1d02h, static
-    *via 192.0.2.2, Eth1/2, [1/0], 1d02h, static
-"""
-FRR = """\
-O   10.0.0.0/8 [110/10] via 192.0.2.1, eth0, weight 1, 00:09:00
-C>* 10.0.0.0/8 is directly connected, eth1, 00:10:01
-S>* 2001:db8::/32 [1/0] via fe80::1, eth0, 00:10:01
-  *                     via fe80::2, eth0, 00:10:01
-"""
-
-
-@pytest.fixture
-def read(tmp_path):
-    def routes_in(content):
-        path = tmp_path / "table"
-        path.write_bytes(content.encode() if isinstance(content, str) else content)
-        table = RouteTable(path)
-        numbers = np.arange(len(table))
-        return list(zip(table.prefixes(numbers), table.next_hops(numbers), strict=True))
-
-    return routes_in
 
 
 @pytest.fixture(params=["python", "kernel"])
@@ -164,39 +109,6 @@ def test_a_table_of_several_blocks(read, tmp_path):
         read(text + "1.2.3\t8\t1\n")
 
 
-def test_what_routers_show(read):
-    assert read(IOS) == [
-        ("0.0.0.0/0", "192.0.2.1"),
-        ("172.16.0.64/26", "Serial0/1"),
-        ("172.16.9.0/26", "192.0.2.3"),
-        ("172.17.0.0/16", "192.0.2.4"),
-        ("10.1.0.0/17", "Null0"),
-    ]
-    assert read(BGP) == [
-        ("10.0.0.0/8", "192.0.2.2"),
-        ("198.51.100.0/24", "192.0.2.3"),
-        ("fd00:1:2:3:4::/80", "2001:db8::5"),
-    ]
-    assert read(NX_OS) == [("10.0.0.0/8", "192.0.2.2")]
-    assert read(FRR) == [("10.0.0.0/8", "eth1"), ("2001:db8::/32", "fe80::1")]
-
-
-def test_ip_route(tmp_path):
-    (tmp_path / "table").write_text(
-        "default via 10.0.0.9 dev wlan0 metric 600\n"
-        "default via 10.0.0.1 dev eth0 metric 100\n"
-        "default dev tun0 metric 1024 pref medium\n"
-        "10.0.0.0/24 dev eth0 proto kernel scope link src 10.0.0.5\n"
-        "blackhole 10.1.0.0/16\n"
-        "10.2.0.0/16 proto bgp\n\tnexthop via 10.0.0.2 dev eth0\n\tnexthop via 10.0.0.3 dev eth0\n"
-        "10.3.0.1 via inet6 fe80::1 dev eth0\n"
-    )
-    table = RouteTable(tmp_path / "table")
-    routes = table.lookup(["8.8.8.8", "2001::1", "10.0.0.7", "10.1.0.1", "10.2.0.1", "10.3.0.1"])
-    expected = ["10.0.0.1", "tun0", "eth0", "blackhole", "10.0.0.2", "fe80::1"]
-    assert table.next_hops(routes).tolist() == expected
-
-
 @pytest.mark.usefixtures("either_parser")
 @pytest.mark.parametrize(
     ("text", "message"),
@@ -212,6 +124,10 @@ def test_ip_route(tmp_path):
         ("1.0.0.0\t8\t1\n2.0.0.0\tx\t1\n", ":2: 'x' is not a prefix length"),
         ("network,length,asn\n1.0.0.0,,1\n", ":2: '' is not a prefix length"),
         ("1.0.0.0\t#REF!\t1\n", ":1: '#REF!' is not a prefix length"),
+        (
+            "prefix,length,hop\n1.0.0.0/8,8,a\n2.0.0.0/8,24,b\n",
+            ":3: .*does not have the length '24'",
+        ),
         ("1.0.0.0 255.0.255.0 a\n", ":1: .*not a netmask"),
         ("1.0.0.0,1.0.0.255,AU\n", ":1: .*ranges are not read"),
         pytest.param("\n" * 60_000 + "1.0.0.0/33", ":60001: ", id="blank lines"),
@@ -222,8 +138,6 @@ def test_ip_route(tmp_path):
         ("S    10.0.1.0 [1/0] via 10.0.0.1\n", ":1: 10.0.1.0 has no length"),
         ("\n0.0.0.0/0, ubest/mbest: 1/0", ":2: this route has no next hop"),
         ("0.0.0.0/0  *[Static/5] 1w2d\n", ":1: .*`show` command"),
-        (IOS + " --More-- S 8.0.0.0/8 [1/0] via 1.1.1.1", ":15: .*terminal length 0"),
-        (IOS + "Routing Table: red\n", ":15: a second table"),
         ("prefix,hop\n1.0.0.0/8,a\n#REF!,b\n", ":3: '#REF!' is not an IP address"),
         ('prefix,hop\n1.0.0.0/8,"a\n2.0.0.0/8"\n', ":2: .*a quote is not closed"),
         ("O E2    192.168.10.168\n", ":1: expected a prefix first"),
@@ -234,81 +148,59 @@ def test_bad_lines_are_named(read, text, message):
         read(text)
 
 
-def packed(address):
-    return ipaddress.ip_address(address).packed
-
-
-def record(kind, subtype, body):
-    return struct.pack(">IHHI", 1_400_000_000, kind, subtype, len(body)) + body
-
-
-def attributes(code, value):
-    both = b"\x50\x02\x00\x02\x02\x00" + bytes([0x40, code, len(value)]) + value
-    return struct.pack(">H", len(both)) + both
-
-
-def rib(subtype, length, network, *entries):
-    before = bytes(10 if subtype >= 8 else 6)
-    start = bytes([0, 0, 0, 0, length]) + network + struct.pack(">H", len(entries))
-    return record(13, subtype, start + b"".join(before + entry for entry in entries))
-
-
-def test_mrt(read):
-    via4, via6 = attributes(3, packed("192.0.2.1")), b"\x20" + packed("2001::1") + packed("fe80::1")
-    dump = [
-        record(13, 1, bytes(8)),
-        rib(2, 0, b"", via4, attributes(3, packed("192.0.2.2"))),
-        rib(3, 8, b"\xe0", via4),
-        rib(8, 12, b"\xac\x10", via4),
-        rib(4, 16, b"\x20\x01", attributes(14, via6)),
-        rib(4, 16, b"\x20\x02", attributes(14, b"\x00\x02\x01" + via6 + b"\x00\x10\x20\x02")),
-        record(12, 1, bytes(4) + packed("10.0.0.0") + b"\x08" + bytes(11) + via4),
-    ]
-    assert read(b"".join(dump)) == [
-        ("0.0.0.0/0", "192.0.2.1"),
-        ("172.16.0.0/12", "192.0.2.1"),
-        ("2001::/16", "2001::1"),
-        ("2002::/16", "2001::1"),
-        ("10.0.0.0/8", "192.0.2.1"),
-    ]
-
-
-@pytest.mark.parametrize(
-    ("dump", "message"),
-    [
-        (record(13, 1, bytes(8)) + record(13, 1, bytes(8))[:-1], "record 2 is incomplete"),
-        (record(13, 2, bytes(5)), "record 1: it ends early"),
-        (rib(2, 40, bytes(5), attributes(3, bytes(4))), "record 1: .*32 bits"),
-        (record(16, 4, bytes(8)), "record 1: this is a BGP update"),
-    ],
-)
-def test_bad_mrt(read, dump, message):
-    with pytest.raises(sl.InputError, match="table: " + message):
-        read(dump)
-
-
 @pytest.mark.parametrize(
     "table",
     [
-        IOS.encode(),
-        BGP.encode(),
         b'id,network,netmask,gateway\n1,10.0.0.0,255.0.0.0,"a b"\n2,2001:db8::,32,c\n',
         b"10.0.0.0\t8\t1\n2001:db8::\t32\t2\n",
         b"default via 10.0.0.9 dev a metric 600\nblackhole 10.1.0.0/16\n",
         b"TABLE_DUMP2|1|B|192.0.2.9|65000|10.0.0.0/8|1 2|IGP|192.0.2.1|0|0||NAG||\n",
-        rib(2, 8, b"\x0a", attributes(3, bytes(4)))
-        + rib(4, 16, b"\x20\x01", attributes(14, b"\x10" + bytes(16)))
-        + record(12, 1, bytes(8) + b"\x08" + bytes(11) + attributes(3, bytes(4))),
-        gzip.compress(IOS.encode(), mtime=0),
+        gzip.compress(b"10.0.0.0/8 a\n", mtime=0),
     ],
-    ids=["ios", "bgp", "csv", "pfx2as", "ip", "bgpdump", "mrt", "gzip"],
+    ids=["csv", "pfx2as", "ip", "bgpdump", "gzip"],
 )
-def test_a_damaged_table_gives_proper_prefixes_or_one_message(read, table):
-    for label, mutant in mutants(table, 60):
-        try:
-            routes = read(mutant)
-        except sl.InputError as error:
-            assert "table:" in str(error) and str(error).isprintable(), label
-            assert len(str(error)) < 500, label
-        else:
-            assert all(ipaddress.ip_network(prefix) for prefix, _ in routes), label
+def test_a_damaged_table_gives_proper_prefixes_or_one_message(damage, table):
+    damage(table)
+
+
+@pytest.mark.usefixtures("either_parser")
+@pytest.mark.parametrize(
+    ("text", "hops"),
+    [
+        ("prefix,hop\n1.0.0.0/8,a,\n2.0.0.0/8,Paris, France\n", ["a", "Paris"]),
+        ("prefix hop metric\n1.0.0.0/8 a 1\n2.0.0.0/8 core router 1\n", ["a", "core"]),
+        ("prefix hop metric\n1.0.0.0/8 a 1\n2.0.0.0/8   1\n", ["a", "1"]),
+        ("\na,1.0.0.0/8\nb,2.0.0.0/8,3.0.0.0/8\n", ["a", "b"]),
+    ],
+)
+def test_a_row_that_does_not_fit_the_columns_is_noted(read, notes, text, hops):
+    assert [hop for _, hop in read(text)] == hops
+    assert notes() == ["rows that do not fit the columns, so may be misread: 1 (line 3)"]
+
+
+@pytest.mark.usefixtures("either_parser")
+def test_comments_are_skipped_whichever_column_has_the_prefix(read):
+    rows = (f"{mark}old,2.0.0.0/8,b\n" for mark in ("!", "#", ";", "//"))
+    assert read("id,prefix,hop\n1,1.0.0.0/8,a\n" + "".join(rows)) == [("1.0.0.0/8", "a")]
+
+
+@pytest.mark.parametrize(
+    ("text", "note"),
+    [
+        ("1.0.0.0/8 a\n2.0.0.1 192.0.2.1\n2.0.0.0,2.0.0.255,AU\n", "address ranges: 1 (line 3)"),
+        ("ip route 1.0.0.0/8 2.0.0.1 200\nip route 1.0.0.0/8 a\n", "not compared: 1 (line 1)"),
+        ("1.0.0.0/8, 2.0.0.0/8\n", "several prefixes; a line gives one route"),
+    ],
+)
+def test_a_line_that_may_mean_something_else_is_noted(read, notes, text, note):
+    read(text)
+    assert [said[-len(note) :] for said in notes()] == [note]
+
+
+def test_each_line_of_a_configuration_must_be_a_route(read):
+    assert read("ip route 1.0.0.0/8\nip route 2.0.0.0 255.0.0.0 Null0\n") == [
+        ("1.0.0.0/8", "-"),
+        ("2.0.0.0/8", "Null0"),
+    ]
+    with pytest.raises(sl.InputError, match=r"table:2: 'ip address .*' is not a route"):
+        read("ip route 2.0.0.0 255.0.0.0 Null0\nip address 10.0.0.1 255.0.0.0\n")
