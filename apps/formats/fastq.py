@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from streamlang.app import InputFile
 
-from .lines import Block, numbered, residues_of, trimmed
+from .letters import why_not_a_sequence
+from .lines import Block, numbered, trimmed
 
 
 def fastq_records(file: InputFile, blocks: Iterator[Block]) -> Iterator[tuple[int, bytes, bytes]]:
@@ -26,8 +27,10 @@ def fastq_records(file: InputFile, blocks: Iterator[Block]) -> Iterator[tuple[in
                 break
             elif text.startswith(b"@"):
                 raise file.error("this record has no '+' line", start)
+            elif problem := why_not_a_sequence(letters := b"".join(text.split())):
+                raise file.error(problem, line)
             else:
-                parts.append(residues_of(file, line, text))
+                parts.append(letters)
         else:
             raise file.error("this record has no '+' line; the file is cut short", start)
         body, qualities = b"".join(parts), 0

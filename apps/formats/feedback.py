@@ -15,6 +15,18 @@ def note(text: object) -> None:
     click.echo(f"streamlang: {text}", err=True)
 
 
+class FirstOfKind:
+    """Warns about lines of a file, but gives each warning only once."""
+
+    def __init__(self, file: InputFile) -> None:
+        self._file, self._given = file, set[str]()
+
+    def __call__(self, problem: str, line: int) -> None:
+        if problem not in self._given:
+            self._given.add(problem)
+            note(self._file.error(problem, line))
+
+
 def with_progress(
     batches: Iterable[Batch], file: InputFile, overall: Callable[[float | None], None]
 ) -> Iterator[tuple[Batch, Progress]]:

@@ -1,11 +1,12 @@
 """What a sequence may hold, in a file or in Python."""
 
 import string
-from collections.abc import Iterable, Mapping
-from functools import cache
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 import streamlang as sl
 
@@ -17,6 +18,27 @@ UNCHANGED = bytes(range(256))
 Texts = Iterable[str | bytes]
 
 _HINTS = {"&": "; only single strands can be read", ">": "; a header must start its own line"}
+_HINTS |= dict.fromkeys(string.digits, "; a position number stands apart, at an end of its line")
+
+
+class Joined(sl.Ragged):
+    """Sequences whose `letters` lie end to end, so that all can be looked at in one pass."""
+
+    def __init__(self, letters: NDArray[np.uint8] | bytes, lengths: Sequence[int] | Any) -> None:
+        super().__init__(letters, lengths)
+        self.letters = np.frombuffer(letters, np.uint8)
+
+    @cached_property
+    def _bounds(self) -> NDArray[np.int64]:
+        return np.concatenate([[0], np.cumsum(self.lengths, dtype=np.int64)])
+
+    def part(self, start: int, stop: int) -> "Joined":
+        first, last = self._bounds[[start, min(stop, len(self))]]
+        return Joined(self.letters[first:last], self.lengths[start:stop])
+
+    def counts(self, marked: NDArray[np.bool_]) -> NDArray[np.intp]:
+        """How many of each sequence's letters are marked."""
+        return np.diff(np.searchsorted(np.flatnonzero(marked), self._bounds))
 
 
 def why_not_a_sequence(text: bytes, allowed: bytes = RESIDUES) -> str | None:
@@ -33,7 +55,7 @@ def strict(codes: bytes, allowed: bytes = RESIDUES) -> bytes:
     return bytes(code if byte in allowed else NOT_A_RESIDUE for byte, code in enumerate(codes))
 
 
-def coded(texts: Texts, codes: bytes = UNCHANGED, allowed: bytes = RESIDUES) -> sl.Ragged:
+def coded(texts: Texts, codes: bytes = UNCHANGED, allowed: bytes = RESIDUES) -> Joined:
     """Sequences that were given in Python, checked and translated by the table `codes`."""
     raw = _as_bytes(texts)
     letters = b"".join(raw).translate(strict(codes, allowed))
@@ -41,7 +63,7 @@ def coded(texts: Texts, codes: bytes = UNCHANGED, allowed: bytes = RESIDUES) -> 
         for number, text in enumerate(raw):
             if problem := why_not_a_sequence(text, allowed):
                 raise sl.InputError(f"sequence {number}: {problem}")
-    return sl.Ragged(letters, np.fromiter(map(len, raw), np.int64, len(raw)))
+    return Joined(letters, np.fromiter(map(len, raw), np.int64, len(raw)))
 
 
 def _as_bytes(texts: object) -> list[bytes]:

@@ -1,21 +1,17 @@
 """What the readers of sequence files share: telling the kind of file, and tidying its lines."""
 
 import re
-import string
 from collections.abc import Iterator
 from itertools import chain
 
 import streamlang as sl
 from streamlang.app import InputFile
 
-from .letters import why_not_a_sequence
-
 Block = tuple[int, bytes]  # whole lines, after the number of the first
 
 COMMENTS = (b";", b"#")
 NO_BREAK_SPACE = b"\xc2\xa0"
 _BOM = b"\xef\xbb\xbf"
-_IGNORED = (string.whitespace + string.digits).encode()
 _PREAMBLE = re.compile(rb"(?:\s+|%s|%s|[;#].*)*+" % (_BOM, NO_BREAK_SPACE))
 # How other files start. Some of them would pass for sequences.
 _OTHER_KINDS = {
@@ -66,11 +62,3 @@ def numbered(blocks: Iterator[Block]) -> Iterator[tuple[int, bytes]]:
 def trimmed(line: bytes) -> bytes:
     """Files that were joined may have a byte-order mark in the middle."""
     return line.removeprefix(_BOM).replace(NO_BREAK_SPACE, b" ").strip()
-
-
-def residues_of(file: InputFile, line: int, text: bytes) -> bytes:
-    """Drops blanks and position numbers."""
-    kept = text.translate(None, _IGNORED)
-    if problem := why_not_a_sequence(kept):
-        raise file.error(problem, line)
-    return kept

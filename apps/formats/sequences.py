@@ -12,8 +12,9 @@ import streamlang as sl
 from streamlang.app import InputFile
 
 from .fastq import fastq_records
-from .letters import UNCHANGED, strict
-from .lines import COMMENTS, NO_BREAK_SPACE, Block, residues_of, sequence_text, trimmed
+from .letters import UNCHANGED, Joined, strict
+from .lines import COMMENTS, NO_BREAK_SPACE, Block, sequence_text, trimmed
+from .positions import Positions
 
 _FIRST_WORD = re.compile(rb"[\0- ]*([^\0- ]*)")
 # For less text than this, loading the scanning kernel takes longer than it saves.
@@ -24,7 +25,7 @@ class Sequences(NamedTuple):
     """`ids` are the first words of the headers."""
 
     ids: list[str]
-    residues: sl.Ragged
+    residues: Joined
 
 
 class _Piece(NamedTuple):
@@ -55,7 +56,7 @@ def sequence_batches(
         if not piece.ids:
             continue
         if size >= residues and ids:
-            yield Sequences(ids, sl.Ragged(np.concatenate(letters), np.concatenate(lengths)[1:]))
+            yield Sequences(ids, Joined(np.concatenate(letters), np.concatenate(lengths)[1:]))
             ids, letters, lengths = [], [], [np.zeros(1, np.int64)]
             size = len(piece.letters) + 64 * len(piece.ids)
         named = (id or f"sequence{k}" for k, id in enumerate(piece.ids, count + 1))
@@ -63,13 +64,14 @@ def sequence_batches(
         letters.append(piece.letters[piece.lengths[0] :])
         lengths.append(piece.lengths[1:].astype(np.int64))
         count += len(piece.ids)
-    yield Sequences(ids, sl.Ragged(np.concatenate(letters), np.concatenate(lengths)[1:]))
+    yield Sequences(ids, Joined(np.concatenate(letters), np.concatenate(lengths)[1:]))
 
 
 def _parse(file: InputFile, codes: bytes) -> Iterator[_Piece]:
     mark, blocks = sequence_text(file)
     if mark == b">":
-        return (_fasta(file, *each, codes) for each in blocks)
+        positions = Positions(file)
+        return (_fasta(positions, *each, codes) for each in blocks)
     if mark == b"@":
         return _fastq(file, blocks, codes)
     problem = "expected a FASTA header ('>name') or a FASTQ header ('@name')"
@@ -94,7 +96,7 @@ def _scanner(codes: bytes) -> Callable[[bytes], Any]:
     return lambda block: executable([block], strict(codes))[0]
 
 
-def _fasta(file: InputFile, number: int, block: bytes, codes: bytes) -> _Piece:
+def _fasta(positions: Positions, number: int, block: bytes, codes: bytes) -> _Piece:
     if len(block) >= _WORTH_SCANNING:
         names, letters, lengths = _scanner(codes)(block)
         if len(lengths) and NO_BREAK_SPACE not in (names := names.tobytes()):
@@ -107,8 +109,8 @@ def _fasta(file: InputFile, number: int, block: bytes, codes: bytes) -> _Piece:
         elif (text := trimmed(text)).startswith(b">"):
             headers.append(text[1:])
             bodies.append([])
-        elif not text.startswith(COMMENTS):
-            bodies[-1].append(residues_of(file, line, text))
+        elif text and not text.startswith(COMMENTS):
+            bodies[-1].append(positions.residues(line, text))
     return _piece(headers, list(map(b"".join, bodies)), codes)
 
 
