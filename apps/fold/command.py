@@ -8,7 +8,7 @@ import click
 import streamlang as sl
 from streamlang.app import App, InputFile, Job, Measurement
 
-from ..formats.feedback import note, with_progress
+from ..formats.feedback import FirstOfKind, with_progress
 from .cells import NARROW, WIDE
 from .engine import why_too_long
 from .example import write_example
@@ -58,7 +58,7 @@ def _run(job: Job) -> None:
 
 
 def _results(job: Job, folder: Folder, file: InputFile) -> Iterator[Results]:
-    number, warned = 1, False
+    number, warn = 1, FirstOfKind(file)
     for entries, progress in with_progress(read_batches(file), file, job.progress):
         sequences = sequences_of(entries)
         if job.options["eval"]:
@@ -67,18 +67,20 @@ def _results(job: Job, folder: Folder, file: InputFile) -> Iterator[Results]:
             raise file.error(problem, entries[sequences.index(longest)].line)
         else:
             folds = folder.fold(sequences, progress)
-        warned = warned or _warn_unless_rna(file, entries)
+        _warn_of_doubts(warn, entries, job.options["eval"])
         yield Results(number, [entry.header for entry in entries], sequences, folds)
         number += len(entries)
 
 
-def _warn_unless_rna(file: InputFile, entries: list[Entry]) -> bool:
-    """Any letter can be folded, so a protein or a line of prose would otherwise pass unnoticed."""
+def _warn_of_doubts(warn: FirstOfKind, entries: list[Entry], evaluates: bool) -> None:
     for entry in entries:
+        # Any letter can be folded, so a protein or a line of prose would otherwise pass unnoticed.
         if 2 * len(entry.letters.translate(None, USUAL_BASES)) > len(entry.letters):
-            note(file.error("this does not look like RNA; only A, C, G and U pair", entry.line))
-            return True
-    return False
+            warn("this does not look like RNA; only A, C, G and U pair", entry.line)
+        if evaluates and entry.surplus_line:
+            warn("only a sequence's first structure is evaluated", entry.surplus_line)
+        elif not evaluates and entry.structure_line and not entry.has_energy:
+            warn("a constraint or structure has no effect on the folding", entry.structure_line)
 
 
 def _evaluated(folder: Folder, file: InputFile, entry: Entry) -> Fold:

@@ -19,6 +19,7 @@ Table = NDArray[np.int64]
 
 FORBIDDEN = 10**7  # INF in a file
 LONGEST_LISTED = 30  # loop sizes are tabulated up to this
+GROWTH = 107.856  # of the energy of longer loops. ViennaRNA takes none from a file
 
 _LARGEST_FILE = 1 << 23  # bytes; a whole set takes a twentieth of this
 _TURNER_2004 = Path(__file__).parent / "data" / "turner2004.par"
@@ -26,7 +27,6 @@ _FIRST_LINE = "## RNAfold parameter file v2.0"
 # One of ViennaRNA's own files leaves a comment open, so a new section also ends one.
 _COMMENT = re.compile(r"(?s)/\*.*?(\*/|(?=\n#)|\Z)")
 _WORDS = {"INF": FORBIDDEN, "DEF": -50, "NST": 0}
-_GROWTH = 107.856  # unless a file gives its own
 _MISMATCHES = ("hairpin", "internal", "internal_1n", "internal_23", "multi", "exterior")
 SHAPES = {
     "stack": (7, 7),
@@ -52,7 +52,6 @@ class Measured:
 
     numbers: dict[str, Table] = field(default_factory=dict)
     hairpins: dict[str, dict[str, list[int]]] = field(default_factory=dict)
-    growth: float = _GROWTH
 
 
 def read_parameters(path: str | os.PathLike[str] | None) -> Measured:
@@ -69,7 +68,7 @@ _Line = tuple[int, list[str]]  # its number and its words
 
 
 def _read(file: InputFile, defaults: Measured) -> Measured:
-    measured = Measured(dict(defaults.numbers), dict(defaults.hairpins), defaults.growth)
+    measured = Measured(dict(defaults.numbers), dict(defaults.hairpins))
     for start, name, lines in _sections(file):
         if name in _HAIRPIN_LETTERS:
             measured.hairpins[name] = _hairpins(file, lines, _HAIRPIN_LETTERS[name])
@@ -77,7 +76,7 @@ def _read(file: InputFile, defaults: Measured) -> Measured:
         if name not in _COUNTS:
             raise file.error(f"there is no section called {name[:40]!r}", start)
         if name == "Misc":
-            lines, measured.growth = _split_growth(file, lines, measured.growth)
+            lines = _without_growth(file, lines)
         values = [value for line in lines for value in _numbers(file, *line)]
         if len(values) != _COUNTS[name]:
             raise file.error(f"'{name}' needs {_COUNTS[name]} values, but has {len(values)}", start)
@@ -135,15 +134,17 @@ def _numbers(file: InputFile, line: int, words: list[str]) -> list[int]:
     return values
 
 
-def _split_growth(file: InputFile, lines: list[_Line], default: float) -> tuple[list[_Line], float]:
+def _without_growth(file: InputFile, lines: list[_Line]) -> list[_Line]:
     """`Misc` has four whole numbers, and then perhaps the growth and its enthalpy."""
     words = [(number, [word]) for number, line in lines for word in line]
     if len(words) not in (5, 6):
-        return lines, default
+        return lines
     number, (growth,) = words[4]
-    if not re.fullmatch(r"\d{1,3}(\.\d*)?", growth):
-        raise file.error(f"{growth[:40]!r} is not a number from 0 to 1000", number)
-    return words[:4], float(growth)
+    if not re.fullmatch(r"[-+]?\d+(\.\d*)?", growth):
+        raise file.error(f"{growth[:40]!r} is not a number", number)
+    if float(growth) != GROWTH:
+        note(file.error(f"as in ViennaRNA, long loops grow by {GROWTH}, not {growth[:40]}", number))
+    return words[:4]
 
 
 def _hairpins(file: InputFile, lines: list[_Line], letters: int) -> dict[str, list[int]]:

@@ -13,7 +13,7 @@ import numpy as np
 
 import streamlang as sl
 
-from .parameter_files import FORBIDDEN, LONGEST_LISTED, SHAPES, Table, read_parameters
+from .parameter_files import FORBIDDEN, GROWTH, LONGEST_LISTED, SHAPES, Table, read_parameters
 
 BASES = "NACGU"
 PAIRS = ("CG", "GC", "GU", "UG", "AU", "UA")
@@ -74,7 +74,7 @@ def load_energies(path: str | os.PathLike[str] | None, celsius: float) -> Energi
         terminal_au=terminal_au,
         asymmetry=asymmetry,
         most_asymmetry=int(numbers["NINIO"][2]),
-        growth=measured.growth * ratio,
+        growth=GROWTH * ratio,
     )
 
 

@@ -7,7 +7,9 @@ from dataclasses import dataclass
 from streamlang.app import InputFile
 
 from ..formats.fastq import fastq_records
-from ..formats.lines import Block, no_sequences, numbered, residues_of, sequence_text, trimmed
+from ..formats.feedback import FirstOfKind
+from ..formats.lines import Block, no_sequences, numbered, sequence_text, trimmed
+from ..formats.positions import Positions, split_positions
 from .notation import AS_RNA
 
 # A batch ends at either of these, which bounds memory whatever the file's size.
@@ -15,8 +17,19 @@ _BATCH_SEQUENCES, _BATCH_BASES = 1 << 13, 1 << 20
 # The last is the line with which `RNAfold -p` ends a record.
 _COMMENTS = (b"#", b"%", b";", b"/", b"*", b"frequency of mfe structure")
 _ENERGY = rb"[(\[{] *[-+]?\d+\.\d+[^\n]*"
-_STRUCTURE = re.compile(rb"%s|([.,|()\[\]{}<>]+)(?:\s+(?:%s|[-+]?\d+\.\d+))?" % (_ENERGY, _ENERGY))
+# Dots and brackets, the marks of ViennaRNA's constraints, and those of WUSS.
+_MARKS = rb"[.,|()\[\]{}<>xXel+_:~-]+"
+_STRUCTURE = re.compile(rb"%s|(%s)(\s+(?:%s|[-+]?\d+\.\d+))?" % (_ENERGY, _MARKS, _ENERGY))
+_ALSO_LETTERS = b".xXel-"
+_MASK_OR_GAPS = re.compile(rb"[X-]+|\.*-[.-]*")
+_MARKS_LIKE_A_HEADER = re.compile(rb">(?!x*$)[x.,|()<>]+")
 USUAL_BASES = b"ACGTUNacgtun-."
+_CODES = USUAL_BASES + b"RYSWKMBDHVIXryswkmbdhvix*"
+_ONLY_A_SEQUENCE = "expected only a sequence here; a name goes on a '>' line"
+_MARKS_OR_LETTERS = (
+    "a line of dots is a structure; write gaps as '-' and unknown bases as N, "
+    "or give a structure or constraint one mark for each base"
+)
 
 
 @dataclass(slots=True)
@@ -26,12 +39,21 @@ class Entry:
     letters: bytearray
     structure: str = ""
     structure_line: int | None = None
+    has_energy: bool = False  # as a result has, and a constraint has not
+    surplus_line: int | None = None  # of a second structure, such as a centroid
 
-    def add_structure(self, marks: bytes, line: int) -> None:
-        """A structure may be wrapped. Any after the first, such as a centroid, is dropped."""
+    @property
+    def lacks_marks(self) -> bool:
+        return len(self.structure) < len(self.letters)
+
+    def add_structure(self, marks: bytes, has_energy: bool, line: int) -> None:
+        """A structure may be wrapped."""
         self.structure_line = self.structure_line or line
-        if len(self.structure) < len(self.letters):
+        self.has_energy |= has_energy
+        if self.lacks_marks:
             self.structure += marks.decode()
+        elif marks:
+            self.surplus_line = self.surplus_line or line
 
 
 def read_batches(file: InputFile) -> Iterator[list[Entry]]:
@@ -64,36 +86,90 @@ def _shown(header: bytes) -> str:
 
 def _entries(file: InputFile, blocks: Iterator[Block]) -> Iterator[Entry]:
     entry: Entry | None = None
-    dots_line = 0  # the last one of nothing but dots, which may be gaps and not a structure
-    for line, text in numbered(blocks):
+    lines, positions, warn = numbered(blocks), Positions(file), FirstOfKind(file)
+    for line, text in lines:
         # Only under a header does a sequence run on over several lines.
         runs_on = entry and entry.header is not None and not entry.structure_line
-        if not text.isalpha():
-            if (text := trimmed(text)).startswith(b">"):
+        if not text.isalpha() or text[0] in _ALSO_LETTERS:
+            if (text := trimmed(text)).startswith(b">") and not _continues_marks(text, entry):
                 if entry:
-                    yield entry
+                    yield _checked(file, entry)
                 entry = Entry(_shown(text[1:]), line, bytearray())
                 continue
             if text == b"@":
+                if left := next((k for k, x in lines if _starts_a_record(trimmed(x))), None):
+                    warn(f"this '@' ends the input, so the record on line {left} is not read", line)
                 break
-            if structure := _STRUCTURE.fullmatch(text):
+            if (found := _STRUCTURE.fullmatch(text)) and not _is_bases(text, entry):
                 if not entry:
                     raise file.error("this structure has no sequence before it", line)
-                entry.add_structure(structure[1] or b"", line)
-                dots_line = 0 if text.strip(b".") or entry.header is None else line
+                entry.add_structure(found[1] or b"", bool(found[2] or not found[1]), line)
                 continue
-            if text.startswith(_COMMENTS) or not (letters := residues_of(file, line, text)):
+            if (
+                text[:1] == b"*"
+                and text.strip(b"*")
+                and not text.translate(None, USUAL_BASES + b"*")
+            ):
+                raise file.error("this line may be bases or a comment; write N for its '*'", line)
+            if not text or text.startswith(_COMMENTS):
                 continue
-            # Dropping blanks and digits would make a name or a column part of the sequence.
-            if not runs_on and letters != text and letters.translate(None, USUAL_BASES):
-                raise file.error("expected only a sequence here; a name goes on a '>' line", line)
+            if not runs_on:
+                _refuse_names(file, line, text)
+            if not (letters := positions.residues(line, text)):
+                continue
+            if letters != text and letters.translate(None, _CODES):
+                raise file.error(_ONLY_A_SEQUENCE, line)
             text = letters
         if not (entry and runs_on):
-            if dots_line == line - 1 > 0:
-                raise file.error("a line of dots is a structure; write gaps as '-'", dots_line)
             if entry:
-                yield entry
+                if entry.header is not None and not entry.has_energy:
+                    if _may_be_letters(entry):
+                        raise file.error(_MARKS_OR_LETTERS, entry.structure_line)
+                    warn("this line follows a structure, so it starts a new sequence", line)
+                yield _checked(file, entry)
             entry = Entry(None, line, bytearray())
         entry.letters += text
     if entry:
-        yield entry
+        yield _checked(file, entry)
+
+
+def _starts_a_record(text: bytes) -> bool:
+    return text.startswith(b">") or (text.isalpha() and not text.translate(None, _CODES))
+
+
+def _continues_marks(text: bytes, entry: Entry | None) -> bool:
+    """In a constraint, '>' is a base that pairs upstream."""
+    return bool(entry and _MARKS_LIKE_A_HEADER.fullmatch(text) and entry.lacks_marks)
+
+
+def _is_bases(marks: bytes, entry: Entry | None) -> bool:
+    """Whether a line that passes for marks is rather unknown bases."""
+    if marks.translate(None, _ALSO_LETTERS):
+        return False
+    if entry and entry.structure_line and entry.lacks_marks:
+        return False
+    return bool(
+        _MASK_OR_GAPS.fullmatch(marks) or (marks.strip(b".") and not (entry and entry.letters))
+    )
+
+
+def _may_be_letters(entry: Entry) -> bool:
+    return not entry.has_energy and not entry.structure.encode().translate(None, _ALSO_LETTERS)
+
+
+def _checked(file: InputFile, entry: Entry) -> Entry:
+    """Marks that could be letters are a structure only if there is one for each base."""
+    if entry.structure_line and _may_be_letters(entry):
+        if len(entry.structure) != len(entry.letters) or entry.surplus_line:
+            raise file.error(_MARKS_OR_LETTERS, entry.structure_line)
+    return entry
+
+
+def _refuse_names(file: InputFile, line: int, text: bytes) -> None:
+    """Without a header, dropping blanks and numbers would join columns, or cut up a sequence."""
+    first, letters, last = split_positions(text)
+    if letters != text and letters.translate(None, USUAL_BASES):
+        raise file.error(_ONLY_A_SEQUENCE, line)
+    if first not in (None, 1) or last not in (None, len(letters)):
+        problem = "this line's number is a name or a position; either way it needs a '>' line above"
+        raise file.error(problem, line)
