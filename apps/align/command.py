@@ -1,6 +1,5 @@
 """`streamlang run align`."""
 
-import string
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -12,12 +11,13 @@ from streamlang.app import App, InputFile, Job, Measurement, TableWriter
 
 from ..formats.feedback import note
 from ..formats.sequences import read_sequences
+from .alphabets import ALPHABETS, EitherAlphabet
 from .engine import Alignment, Engine
 from .example import write_example
 from .matrices import NUCLEOTIDES, Matrix
 from .program import METHODS, MODES, score_program, widths
 from .search import Search
-from .suitability import are_nucleotides, doubtful
+from .suitability import doubtful
 
 _COORDINATES = ["query_start", "query_end", "target_start", "target_end"]
 
@@ -35,6 +35,11 @@ _OPTIONS = [
     ),
     _option("--match", "Score for equal letters, instead of a matrix.", type=int),
     _option("--mismatch", "Score for unequal letters; 3 means -3.", type=int),
+    _option(
+        "--alphabet",
+        "For --match. In dna, letters such as N score 0.  [default: by each pair's letters]",
+        type=click.Choice(list(ALPHABETS), False),
+    ),
     _option("--gap-open", "Cost of a gap's first letter.", type=int, default=11),
     _option("--gap-extend", "Cost of each further letter.", type=int, default=1),
     _option("--top", "Only each query's N best targets.", type=click.IntRange(1), metavar="N"),
@@ -44,22 +49,32 @@ _OPTIONS = [
 ]
 
 
-def _matrix(options: Mapping[str, Any], letters: bytes) -> Matrix:
+def _matrix(options: Mapping[str, Any], alphabet: str) -> Matrix:
+    """`alphabet` is that of --match, unless --alphabet gives one."""
     match, mismatch = options["match"], options["mismatch"]
     if match is None and mismatch is None:
+        if options["alphabet"]:
+            raise sl.InputError("--alphabet is for --match and --mismatch; a matrix has its own")
         return Matrix.load("BLOSUM62" if options["matrix"] is None else options["matrix"])
     if match is None or mismatch is None or options["matrix"]:
         raise sl.InputError("give either --matrix, or both --match and --mismatch")
-    alphabet = NUCLEOTIDES if are_nucleotides(letters) else string.ascii_uppercase
-    return Matrix.simple(match, -abs(mismatch), alphabet)
+    return Matrix.simple(match, -abs(mismatch), ALPHABETS.get(options["alphabet"], alphabet))
 
 
 def _run(job: Job) -> None:
     options = job.options
     ids, residues = read_sequences(InputFile(job.inputs[0]))
-    letters, costs = b"".join(map(bytes, residues)), (options["gap_open"], options["gap_extend"])
-    matrix, targets = _matrix(options, letters), InputFile(job.inputs[1])
-    engine = Engine(options["mode"], matrix, *costs, job.compile, options["method"])
+    letters, costs = residues.letters.tobytes(), (options["gap_open"], options["gap_extend"])
+    matrix, targets = _matrix(options, ALPHABETS["protein"]), InputFile(job.inputs[1])
+
+    def engine_for(scores: Matrix) -> Engine:
+        return Engine(options["mode"], scores, *costs, job.compile, options["method"])
+
+    engine: Engine | EitherAlphabet
+    if options["match"] is None or options["alphabet"]:
+        engine = engine_for(matrix)
+    else:
+        engine = EitherAlphabet(lambda alphabet: engine_for(_matrix(options, alphabet)))
     is_chosen = options["matrix"] is not None or options["match"] is not None
     if doubt := doubtful(matrix, is_chosen, letters, targets):
         note(doubt)
@@ -81,7 +96,7 @@ def _cell(alignment: Alignment, name: str) -> Any:
 def _programs(options: Mapping[str, Any]) -> list[Any]:
     from .traceback import alignments
 
-    mode, letters = options["mode"], len(_matrix(options, b"").letters)
+    mode, letters = options["mode"], len(_matrix(options, NUCLEOTIDES).letters)
     scorers = [score_program(mode, bits, letters) for bits in widths(mode)[:-1]]
     if options["method"] == "rolling":
         from .rolling import rolling_program

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 import streamlang as sl
 
 from ..formats.feedback import Progress
+from ..formats.letters import Joined
 from .kernels import TOO_NARROW, Scoring
 from .matrices import Matrix, codes_of
 from .pieces import Pieces, pieces_of
@@ -59,8 +60,8 @@ class Engine:
         self.scoring = Scoring(scores, int(scores.max()), int(gap_open), int(gap_extend))
         self.mirrored = replace(self.scoring, matrix=scores.T.copy())
 
-    def encode(self, letters: bytes, lengths: NDArray[np.integer]) -> sl.Ragged:
-        return sl.Ragged(letters.translate(self.codes), lengths)
+    def encode(self, letters: bytes, lengths: NDArray[np.integer]) -> Joined:
+        return Joined(letters.translate(self.codes), lengths)
 
     def scores(
         self, queries: sl.Ragged, targets: sl.Ragged, progress: Progress | None = None

@@ -10,7 +10,9 @@ import streamlang as sl
 from streamlang.app import InputFile
 
 from ..formats.feedback import Progress, with_progress
+from ..formats.letters import Joined
 from ..formats.sequences import sequence_batches
+from .alphabets import EitherAlphabet
 from .engine import Engine
 
 _PAIRS_AT_ONCE = 1 << 21
@@ -27,8 +29,8 @@ class Hits(NamedTuple):
 
 
 class Search(NamedTuple):
-    engine: Engine
-    queries: sl.Ragged
+    engine: Engine | EitherAlphabet
+    queries: Joined
     file: InputFile
     progress: Callable[[float | None], None]
 
@@ -38,7 +40,7 @@ class Search(NamedTuple):
         batches = sequence_batches(self.file, self.engine.codes)
         for (ids, residues), progress in with_progress(batches, self.file, self.progress):
             for start in range(0, len(ids), step):
-                targets = residues[start : start + step]
+                targets = residues.part(start, start + step)
                 report = _part_of(progress, start / len(ids), len(targets) / len(ids))
                 scores = self.engine.scores(self.queries, targets, report)
                 yield np.array(ids[start : start + step], object), targets, scores

@@ -10,7 +10,7 @@ _SAMPLE, _TELLING = 1 << 16, 20  # bytes
 _FIRST_LINES = re.compile(rb"(?m)^[>@].*\n([A-Za-z]+)")
 
 
-def are_nucleotides(letters: bytes) -> bool:
+def _are_nucleotides(letters: bytes) -> bool:
     return len(letters.upper().translate(None, b"ACGTUN-")) <= len(letters) // 10
 
 
@@ -20,7 +20,7 @@ def _kind(letters: bytes) -> str | None:
         return None
     if 10 * sum(map(sample.count, b"EFILPQ")) > len(sample):
         return "proteins"
-    return "DNA" if are_nucleotides(sample) else None
+    return "DNA" if _are_nucleotides(sample) else None
 
 
 def doubtful(matrix: Matrix, is_chosen: bool, queries: bytes, targets: InputFile) -> str | None:
@@ -30,7 +30,7 @@ def doubtful(matrix: Matrix, is_chosen: bool, queries: bytes, targets: InputFile
         return f"the queries look like {ours}, but the targets like {theirs}; nothing is translated"
     if is_for_nucleotides(matrix) and "proteins" in (ours, theirs):
         return "the scores are for DNA, but the sequences look like proteins"
-    if not is_chosen and queries and are_nucleotides(queries):
+    if not is_chosen and queries and _are_nucleotides(queries):
         advice = "give --match and --mismatch, or --matrix DNAFULL"
         return f"using BLOSUM62 on what looks like DNA; {advice}"
     return None

@@ -1,14 +1,18 @@
-"""Tells from a sample of their letters whether sequences suit the models."""
+"""Tells from their letters whether sequences suit the models."""
+
+from collections.abc import Sequence
 
 import numpy as np
 
 import streamlang as sl
 
+from ..formats.letters import Joined
 from .alphabets import LETTERS, NOT_NUCLEOTIDES
 from .models import Models
 
 _SEQUENCES, _LETTERS_EACH = 200, 2000
 _LONGEST = 10**9
+_AMINO_ONLY = bytes(code in map(LETTERS.index, NOT_NUCLEOTIDES) for code in range(256))
 
 
 def _share(sequences: sl.Ragged, letters: str) -> float:
@@ -17,20 +21,24 @@ def _share(sequences: sl.Ragged, letters: str) -> float:
     return float(counts[list(map(LETTERS.index, letters))].sum() / max(counts.sum(), 1))
 
 
-def unsuitable(models: Models, sequences: sl.Ragged) -> str | None:
+def unsuitable(models: Models, sequences: Joined, ids: Sequence[str] = ()) -> str | None:
     """A reason to refuse them. About a third of a protein's letters are not nucleotide codes."""
     if sequences.lengths.max(initial=0) > _LONGEST:
         return f"a sequence may have at most {_LONGEST:,} residues"
-    if not models.are_proteins and _share(sequences, NOT_NUCLEOTIDES) > 0.05:
-        return "the models are for DNA, but these sequences look like proteins"
-    return None
+    if models.are_proteins:
+        return None
+    is_amino = np.frombuffer(sequences.letters.tobytes().translate(_AMINO_ONLY), bool)
+    if not len(odd := np.flatnonzero(sequences.counts(is_amino) > sequences.lengths / 10)):
+        return None
+    first = repr(ids[odd[0]]) if ids else f"number {odd[0]}"
+    return f"the models are for DNA, but some sequences look like proteins, such as {first}"
 
 
-def doubtful(models: Models, sequences: sl.Ragged) -> str | None:
+def doubtful(models: Models, sequences: Joined) -> str | None:
     """A reason to warn."""
     is_telling = sequences.lengths.sum() >= 30
     if models.are_proteins and is_telling and _share(sequences, "ACGTUN") > 0.95:
         return "the models are for proteins, but these sequences look like DNA"
-    if _share(sequences, "-"):
+    if (sequences.letters == LETTERS.index("-")).any():
         return "these sequences have gaps ('-'), which are scored as unknown residues"
     return None

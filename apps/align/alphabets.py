@@ -1,0 +1,95 @@
+"""Match and mismatch scores where no alphabet is given. Each pair's own letters decide it."""
+
+import string
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+import streamlang as sl
+
+from ..formats.feedback import Progress, note
+from ..formats.letters import Joined
+from .engine import Alignment, Engine
+from .matrices import NUCLEOTIDES
+
+# In this order, a code up to N's is the same in both alphabets. I is inosine, and X is masked.
+_PLAIN, _AMBIGUOUS = NUCLEOTIDES + "NU", "RYSWKMBDHVIX"
+_ALL = "".join(dict.fromkeys(_PLAIN + _AMBIGUOUS + string.ascii_uppercase))
+ALPHABETS = {"dna": NUCLEOTIDES, "protein": _ALL}
+
+# What a sequence says. A pair is DNA if its two add up to more than 0, and surely so from `_SURE`.
+_PROTEIN, _MAYBE_PROTEIN, _MAYBE_DNA, _DNA = -5, -1, 1, 2
+_SURE = 3
+
+
+class EitherAlphabet:
+    """Stands in for an `Engine`, and hands each pair to the one for its alphabet."""
+
+    def __init__(self, engine_for: Callable[[str], Engine]) -> None:
+        self._dna, self._protein = map(engine_for, ALPHABETS.values())
+        self.codes, self.encode = self._protein.codes, self._protein.encode
+        self._to_dna = f"{_ALL}*".encode().translate(self._dna.codes).ljust(256, b"\0")
+        self._warned = False
+
+    def scores(self, queries: Joined, targets: Joined, progress: Progress) -> NDArray[np.int64]:
+        ours = _evidence(queries)
+        if (ours == _PROTEIN).all():
+            return self._protein.scores(queries, targets, progress)
+        theirs = _evidence(targets)
+        self._warn_of_doubt(np.add.outer(np.unique(ours), np.unique(theirs)))
+        as_dna = self._as_dna(queries), self._as_dna(targets)
+        if ours.min() + theirs.min() > 0:
+            return self._dna.scores(*as_dna, progress)
+        table = np.empty((len(queries), len(targets)), np.int64)
+        for says in np.unique(ours):
+            rows, is_dna = ours == says, says + theirs > 0
+            for engine, (left, right), columns in (
+                (self._dna, as_dna, is_dna),
+                (self._protein, (queries, targets), ~is_dna),
+            ):
+                if columns.any():
+                    table[np.ix_(rows, columns)] = engine.scores(left[rows], right[columns])
+        progress(1)
+        return table
+
+    def alignments(self, queries: sl.Ragged, targets: sl.Ragged) -> list[Alignment]:
+        (left, rows), (right, columns) = _distinct(queries), _distinct(targets)
+        is_dna = _evidence(left)[rows] + _evidence(right)[columns] > 0
+        found: Any = np.empty(len(rows), object)
+        if is_dna.any():
+            pairs = self._as_dna(left)[rows[is_dna]], self._as_dna(right)[columns[is_dna]]
+            found[is_dna] = self._dna.alignments(*pairs)
+        if not is_dna.all():
+            found[~is_dna] = self._protein.alignments(queries[~is_dna], targets[~is_dna])
+        return list(found)
+
+    def _as_dna(self, sequences: Joined) -> sl.Ragged:
+        if sequences.letters.max(initial=0) <= _ALL.index("N"):
+            return sequences
+        return sl.Ragged(sequences.letters.tobytes().translate(self._to_dna), sequences.lengths)
+
+    def _warn_of_doubt(self, sums: NDArray[np.int8]) -> None:
+        if not self._warned and (abs(sums) < _SURE).any():
+            note("some pairs could be DNA or protein, and are guessed at; give --alphabet")
+            self._warned = True
+
+
+def _evidence(sequences: Joined) -> NDArray[np.int8]:
+    says, lengths = np.full(len(sequences), _DNA, np.int8), sequences.lengths
+    if sequences.letters.max(initial=0) < len(_PLAIN):
+        return says
+    others = sequences.counts((sequences.letters >= len(_PLAIN)) & (sequences.letters < len(_ALL)))
+    if (is_unplain := others > lengths // 10).any():
+        says[is_unplain] = np.where(2 * others < lengths, _MAYBE_DNA, _MAYBE_PROTEIN)[is_unplain]
+        is_amino = (sequences.letters >= len(_PLAIN + _AMBIGUOUS)) & (sequences.letters < len(_ALL))
+        says[is_unplain & (sequences.counts(is_amino) > 0)] = _PROTEIN
+    return says
+
+
+def _distinct(sequences: sl.Ragged) -> tuple[Joined, NDArray[np.intp]]:
+    """The different sequences, and which of them each is. A long one may be in many pairs."""
+    numbers: dict[bytes, int] = {}
+    which = [numbers.setdefault(x.tobytes(), len(numbers)) for x in sequences]
+    return Joined(b"".join(numbers), list(map(len, numbers))), np.array(which, np.intp)
