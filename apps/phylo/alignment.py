@@ -124,11 +124,13 @@ def _refuse_ditto_marks(
 ) -> None:
     """PAML and MEGA may write a dot wherever a taxon has the same letter as the first."""
     first, others = letters[0], letters[1:]
-    if ord(".") in first or np.count_nonzero(others == ord(".")) < max(others.size / 4, 20):
+    if ord(".") in first or not (is_dotted := (others == ord(".")).sum(axis=1) > 1).any():
         return
-    if not ((others == first) & ~np.isin(first, _UNTELLING)).any():
+    is_dotted &= ~((others == first) & ~np.isin(first, _UNTELLING)).any(axis=1)
+    if is_dotted.any():
+        line = rows[1 + int(is_dotted.argmax())].line
         problem = "a dot seems to stand for the first taxon's letter, but would be read as a gap"
-        raise complain(f"{problem}; save the alignment with all its letters", rows[1].line)
+        raise complain(f"{problem}; save the alignment with all its letters", line)
 
 
 def _require_letters(

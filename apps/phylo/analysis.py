@@ -13,6 +13,7 @@ from .alignment import Alignment
 from .arguments import require_kind, require_whole
 from .checkpoints import Checkpoint
 from .kernels.round import Search, advance
+from .ports import with_taxa
 from .problem import Problem
 from .stages import MAX_RADIUS, Effort
 from .trees import Tree
@@ -62,6 +63,7 @@ class Analysis:
     def evaluate(self, tree: Tree) -> Result:
         """Scores a tree with its own branch lengths. Parameters that are not given are fitted."""
         require_kind("tree", tree, Tree)
+        tree = with_taxa(tree, self._problem.names)
         (ended,) = self._run([self._problem.evaluation(tree)])
         return replace(self._result(ended), tree=tree)
 

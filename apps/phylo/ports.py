@@ -2,10 +2,13 @@
 
 from collections import Counter, deque
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ..formats.feedback import note
+from .readers.names import Taxa
 from .readers.text import shown
 from .trees import Tree
 
@@ -19,7 +22,7 @@ def unlinked(taxa: int) -> Branches:
 
 def to_ports(tree: Tree, names: Sequence[str], lengths: Sequence[float]) -> Branches:
     """Drops the root and nodes with one child. Branches of length 0 resolve polytomies."""
-    taxon_of = _taxa_of_tips(tree, names)
+    number, labels = {name: k for k, name in enumerate(names)}, with_taxa(tree, names).labels
     links, by_port = unlinked(len(names))
     free = 3 * len(names)
     # For each node, the ports that hang from it, and how far down they are.
@@ -31,7 +34,7 @@ def to_ports(tree: Tree, names: Sequence[str], lengths: Sequence[float]) -> Bran
     children = Counter(tree.parents)
     top = next(node for node in range(len(hanging)) if children[node] > 1)
     for node in range(len(hanging) - 1, top - 1, -1):
-        own = hanging[node] or deque([(3 * taxon_of[node], 0.0)])
+        own = hanging[node] or deque([(3 * number[labels[node]], 0.0)])
         while len(own) > (2 if node == top else 1):
             link(free + 1, *own.popleft())
             link(free + 2, *own.popleft())
@@ -44,22 +47,30 @@ def to_ports(tree: Tree, names: Sequence[str], lengths: Sequence[float]) -> Bran
     return links, by_port
 
 
-def _taxa_of_tips(tree: Tree, names: Sequence[str]) -> dict[int, int]:
-    number = {name: k for k, name in enumerate(names)}
-    found = Counter(tree.labels[node] for node in tree.tips)
-    for name, count in found.items():
-        if name not in number:
-            problem = f"taxon {shown(name)} is not in the alignment"
-            alike = (x for x in names if x not in found and _loosely(x) == _loosely(name))
+def with_taxa(tree: Tree, names: Sequence[str]) -> Tree:
+    """The tree with the alignment's names at its tips, which may have given their numbers."""
+    taxa, labels, tips = Taxa(names), list(tree.labels), tree.tips
+    may_be_numbered, is_numbered = not any(map(str.isdigit, names)), False
+    for node in tips:
+        name = taxa.named(tip := labels[node])
+        if name is None and may_be_numbered and (name := taxa.numbered(tip)):
+            is_numbered = True
+        if name is None:
+            alike = (x for x in names if _loosely(x) == _loosely(tip) and x not in tree.labels)
             hint = "".join(f", which has {x!r}; names must match exactly" for x in alike)
-            raise tree._error(problem + hint)
+            raise tree._error(f"taxon {shown(tip)} is not in the alignment{hint}")
+        labels[node] = name
+    found = Counter(labels[node] for node in tips)
+    for name, count in found.items():
         if count > 1:
             raise tree._error(f"taxon {name!r} is in the tree {count} times")
     if absent := [name for name in names if name not in found]:
         more = f", nor are {len(absent) - 1} more" * (len(absent) > 1)
         problem = f"taxon {absent[0]!r} of the alignment is not in the tree{more}"
         raise tree._error(problem)
-    return {node: number[tree.labels[node]] for node in tree.tips}
+    if is_numbered:
+        note(tree._error("its numbers are taken for the taxa in the order of the alignment"))
+    return replace(tree, labels=tuple(labels))
 
 
 def _loosely(name: str) -> str:

@@ -3,12 +3,14 @@
 import os
 import re
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
 import streamlang as sl
 
-from .readers.newick import parse_newick
+from .readers.names import Quoted, meaning
+from .readers.newick import parse_newick, without_pamls_additions
 from .readers.text import is_nexus, open_text
 
 _NEEDS_QUOTES = re.compile(r"""[\s()\[\]{},:;'"=\\]""")
@@ -40,7 +42,7 @@ class Tree:
             from .readers.nexus import read_tree
 
             return cls(*read_tree(file, text), file.name)
-        return cls(*parse_newick(text, file.error), file.name)
+        return cls(*parse_newick(without_pamls_additions(text), file.error), file.name)
 
     def __repr__(self) -> str:
         return f"<tree of {len(self.tips)} taxa>"
@@ -80,9 +82,15 @@ class Tree:
     def _error(self, problem: str) -> sl.InputError:
         return sl.InputError(f"{self._source}: {problem}")
 
+    @cached_property
+    def _with_blanks(self) -> set[str]:
+        return {label for label in self.labels if " " in label}
+
     def _text(self, node: int) -> str:
         label, length = self.labels[node], self.lengths[node]
-        if _NEEDS_QUOTES.search(label):
+        # Without quotes an underscore is a blank, which may make the name that of another taxon.
+        keeps_underscores = isinstance(label, Quoted) or meaning(label) in self._with_blanks
+        if keeps_underscores or _NEEDS_QUOTES.search(label):
             label = "'" + label.replace("'", "''") + "'"
         if length is None:
             return label

@@ -6,16 +6,26 @@ from typing import NamedTuple
 
 import streamlang as sl
 
-from .text import QUOTED, Complain, line_at, shown, unquoted, without_comments
+from .names import name_of, told_apart
+from .text import QUOTED, Complain, line_at, shown, without_comments
 
 _TOKEN = re.compile(rf"{QUOTED}|[(),:;]|[^\s(),:;]+")
 _NUMBER = re.compile(r"[-+]?([0-9]++\.?[0-9]*+|\.[0-9]++)([eE][-+]?[0-9]++)?")
+_COUNTS = re.compile(r"\s*+[0-9]++([ \t]++[0-9]++)?(?=\s*+\()")
+_NOTES = re.compile(r";\s*+//")
 
 
 class Nodes(NamedTuple):
     parents: tuple[int, ...]
     labels: tuple[str, ...]
     lengths: tuple[float | None, ...]
+
+
+def without_pamls_additions(text: str) -> str:
+    """PAML has the numbers of taxa and trees before a tree, and notes after a `//`."""
+    if counts := _COUNTS.match(text):
+        text = re.sub("[0-9]", " ", counts[0]) + text[counts.end() :]
+    return text[: notes.start() + 1] if (notes := _NOTES.search(text)) else text
 
 
 def parse_newick(text: str, complain: Complain) -> Nodes:
@@ -51,7 +61,7 @@ def parse_newick(text: str, complain: Complain) -> Nodes:
                 raise error(f"expected a branch length, not {shown(token[0])}")
             lengths[node] = float(token[0])
         elif word not in ("(", ")", ",", ":", ";") and last in ("(", ",", ")"):
-            labels[node], word = unquoted(word), "label"
+            labels[node], word = name_of(word), "label"
         elif word == ";" and node:
             raise error("a ')' is missing")
         elif word != ";":
@@ -60,4 +70,4 @@ def parse_newick(text: str, complain: Complain) -> Nodes:
         last = word
     if node:
         raise error("a ')' is missing; the file may be cut short")
-    return Nodes(tuple(parents), tuple(labels), tuple(lengths))
+    return Nodes(tuple(parents), tuple(told_apart(labels)), tuple(lengths))

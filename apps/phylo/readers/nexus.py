@@ -6,17 +6,17 @@ from typing import NamedTuple
 
 from streamlang.app import InputFile
 
-from ..letters import ALPHABETS, Alphabet
+from ..letters import ALPHABETS
+from .names import Taxa, meaning, name_of, told_apart
 from .newick import Nodes, parse_newick
+from .nexus_matrix import Matrix
 from .rows import Row, require_shape
-from .text import QUOTED, Line, lines_of, shown, unquoted, without_comments
+from .text import QUOTED, lines_of, shown, unquoted, without_comments
 
 _COMMAND = re.compile(rf"\s*+([^\s;]*+)((?:(?<=[\s=(,*]){QUOTED}|[^;])*+)(;?)")
 _SETTING = re.compile(rf'(\w++)(?:\s*+=\s*+("[^"]*"|{QUOTED}|\S+))?')
-_NAME = re.compile(rf"\s*({QUOTED}|\S+)")
 _WORD = re.compile(rf"{QUOTED}|,|[^\s,]+")
 _TREE_NAME = re.compile(rf"(?:{QUOTED}|[^=])*+=")
-_CHOICE = re.compile(r"[{(]([A-Za-z, ]{1,60})[})]")
 _TYPES = {"dna": "dna", "rna": "dna", "nucleotide": "dna", "protein": "protein"}
 
 
@@ -29,23 +29,32 @@ class _Command(NamedTuple):
 
 def read_matrix(file: InputFile, text: str) -> tuple[list[Row], str | None]:
     """The rows, and the type of data if the file declares it."""
+    return _matrix(file, list(_commands(file, text)))
+
+
+def _matrix(file: InputFile, commands: list[_Command]) -> tuple[list[Row], str | None]:
     settings: dict[str, str] = {}
     lines: dict[str, int] = {}
     matrix = None
-    for command in _commands(file, text):
+    for command in commands:
         block = command.block
-        if block in ("taxa", "data", "characters") and command.word in ("dimensions", "format"):
+        is_setting = command.word in ("dimensions", "format") and not matrix
+        if block in ("taxa", "data", "characters") and is_setting:
             for key, value in _SETTING.findall(command.rest):
                 settings[key.lower()], lines[key.lower()] = unquoted(value).strip('"'), command.line
-        elif block in ("data", "characters") and command.word == "matrix":
+        elif _is_matrix(command):
             if matrix:
                 raise file.error("a second matrix starts here; give one at a time", command.line)
             matrix = command
     if not matrix:
         raise file.error("this NEXUS file has no matrix in a DATA or CHARACTERS block")
-    for key in ("transpose", "nolabels", "tokens", "equate"):
+    for key in ("transpose", "tokens", "equate"):
         if settings.get(key, "no").lower() != "no":
             raise file.error(f"the format option {key.upper()} is not supported", lines[key])
+    if (labels := settings.get("labels", "").lower()) not in ("", "yes", "left", "no"):
+        raise file.error(
+            f"the format option LABELS={labels[:20]} is not supported", lines["labels"]
+        )
     for key in ("ntax", "nchar"):
         if not re.fullmatch("[0-9]{1,12}", settings.get(key, "")):
             raise file.error(f"the matrix needs DIMENSIONS {key.upper()}=number", matrix.line)
@@ -54,22 +63,35 @@ def read_matrix(file: InputFile, text: str) -> tuple[list[Row], str | None]:
         problem = f"the data type is {shown(declared)}, but only DNA or protein alone can be read"
         raise file.error(problem, lines["datatype"])
 
-    body = lines_of(matrix.rest, matrix.line)
+    shape = int(settings["ntax"]), int(settings["nchar"])
     interleaved = settings.get("interleave", "no").lower() != "no"
-    rows = _rows(body, int(settings["nchar"]), interleaved, ALPHABETS[type or "dna"])
-    require_shape(file, rows, int(settings["ntax"]), int(settings["nchar"]), lines["nchar"])
+    body = Matrix(lines_of(matrix.rest, matrix.line), *shape, ALPHABETS[type or "dna"], interleaved)
+    lists = _taxon_lists(commands[: commands.index(matrix)])
+    if labels == "no" or "nolabels" in settings:
+        names = _only(file, lists, matrix.line).names
+        if names and len(names) != shape[0]:
+            problem = (
+                f"the matrix has no labels and {shape[0]} taxa, but TAXLABELS has {len(names)}"
+            )
+            raise file.error(problem, matrix.line)
+        rows = body.unlabelled_rows(names)
+    else:
+        rows = body.labelled_rows()
+        for row, name in zip(rows, told_apart([row.name for row in rows]), strict=True):
+            row.name = _by_number(file, lists, name, matrix.line)
+    require_shape(file, rows, *shape, lines["nchar"])
+    _refuse_twins(file, rows)
     _spell_out(rows, settings)
     return rows, type
 
 
 def read_tree(file: InputFile, text: str) -> Nodes:
-    """Its tips may be keys of a TRANSLATE table, or else numbers of the TAXLABELS."""
-    tree, taxa, names = None, list[str](), dict[str, str]()
-    for command in _commands(file, text):
-        if (command.block, command.word) == ("taxa", "taxlabels"):
-            taxa = list(map(unquoted, _WORD.findall(command.rest)))
-        elif (command.block, command.word) == ("trees", "translate"):
-            names = _translation(file, command)
+    """A tip is a key of a TRANSLATE table, or else the name or the number of a taxon."""
+    commands = list(_commands(file, text))
+    tree, keys = None, dict[str, str]()
+    for command in commands:
+        if (command.block, command.word) == ("trees", "translate") and not tree:
+            keys = _translation(file, command)
         elif command.block == "trees" and command.word in ("tree", "utree"):
             if tree:
                 raise file.error("a second tree starts here; give one at a time", command.line)
@@ -79,10 +101,49 @@ def read_tree(file: InputFile, text: str) -> Nodes:
     # Blank lines and blanks before it keep the places that messages name.
     before = "\n" * (tree.line - 1) + re.sub(r"[^\n]", " ", tree.word + name[0])
     nodes = parse_newick(before + tree.rest[name.end() :], file.error)
-    names = names or {str(k): x for k, x in enumerate(taxa, 1)} | {x: x for x in taxa}
-    inner = set(nodes.parents)
-    labels = (x if node in inner else names.get(x, x) for node, x in enumerate(nodes.labels))
-    return nodes._replace(labels=tuple(labels))
+    labels, inner, table = list(nodes.labels), set(nodes.parents), Taxa(keys)
+    tips = [node for node in range(len(labels)) if node not in inner]
+    for node in tips:
+        labels[node] = keys.get(table.named(labels[node]) or "", labels[node])
+    if numbers := [node for node in tips if labels[node].isdigit()]:
+        lists = _taxon_lists(commands)
+        if not lists and any(map(_is_matrix, commands)):
+            lists = [Taxa(row.name for row in _matrix(file, commands)[0])]
+        for node in numbers:
+            labels[node] = _by_number(file, lists, labels[node], tree.line)
+    return nodes._replace(labels=tuple(told_apart(labels)))
+
+
+def _is_matrix(command: _Command) -> bool:
+    return command.block in ("data", "characters") and command.word == "matrix"
+
+
+def _taxon_lists(commands: list[_Command]) -> list[Taxa]:
+    """Those of the TAXLABELS commands that differ."""
+    words = (_WORD.findall(x.rest) for x in commands if x.word == "taxlabels")
+    lists = (tuple(told_apart([name_of(x) for x in own if x != ","])) for own in words)
+    return list(map(Taxa, dict.fromkeys(lists)))
+
+
+def _only(file: InputFile, lists: list[Taxa], line: int) -> Taxa:
+    if len(lists) > 1:
+        raise file.error("taxa go by their order here, but there are several TAXLABELS", line)
+    return lists[0] if lists else Taxa([])
+
+
+def _by_number(file: InputFile, lists: list[Taxa], word: str, line: int) -> str:
+    """The name of the taxon with this number. Any other word stays, as does a number for a name."""
+    if not word.isdigit() or any(x.named(word) for x in lists):
+        return word
+    return _only(file, lists, line).numbered(word) or word
+
+
+def _refuse_twins(file: InputFile, rows: list[Row]) -> None:
+    seen: dict[str, Row] = {}
+    for row in rows:
+        if (first := seen.setdefault(meaning(row.name), row)).name != row.name:
+            problem = f"{row} is also on line {first.line}; outside quotes, '_' stands for a blank"
+            raise file.error(problem, row.line)
 
 
 def _translation(file: InputFile, command: _Command) -> dict[str, str]:
@@ -91,7 +152,7 @@ def _translation(file: InputFile, command: _Command) -> dict[str, str]:
     if len(words) % 3 or set(words[2::3]) != {","} or len(set(keys)) < len(keys):
         problem = "TRANSLATE needs a new key and a name for each taxon, with commas between taxa"
         raise file.error(problem, command.line)
-    return dict(zip(map(unquoted, keys), map(unquoted, names), strict=True))
+    return dict(zip(map(name_of, keys), map(name_of, names), strict=True))
 
 
 def _commands(file: InputFile, text: str) -> Iterator[_Command]:
@@ -106,31 +167,12 @@ def _commands(file: InputFile, text: str) -> Iterator[_Command]:
         yield _Command(block, word, found[2], line)
 
 
-def _rows(body: list[Line], sites: int, interleaved: bool, alphabet: Alphabet) -> list[Row]:
-    rows: list[Row] = []
-    named: dict[str, Row] = {}
-    for number, text in body:
-        row = rows[-1] if rows and not interleaved and rows[-1].length < sites else None
-        if row is None or (row.length and _starts_a_row(text, sites - row.length)):
-            name = _NAME.match(text)
-            assert name
-            row = named.get(unquoted(name[1]))
-            if row is None or row.length >= sites:
-                row = named[unquoted(name[1])] = Row(unquoted(name[1]), number)
-                rows.append(row)
-            text = text[name.end() :]
-        row.add(number, _CHOICE.sub(lambda x: alphabet.letter_for(x[1]), text))
-    return rows
-
-
-def _starts_a_row(text: str, room: int) -> bool:
-    """A line that cannot be the rest of a short row is not taken for it."""
-    return len("".join(_CHOICE.sub("N", text).split())) > room
-
-
 def _spell_out(rows: list[Row], settings: dict[str, str]) -> None:
     """Replaces the file's own symbols for a gap, for missing data and for "as in the first row"."""
-    own = {ord(x): "?" for key in ("gap", "missing") for x in settings.get(key, "")[:1]}
+    symbols = "".join(settings.get(key, "")[:1] for key in ("gap", "missing"))
+    own = dict.fromkeys(
+        map(ord, symbols + symbols.swapcase() * ("respectcase" not in settings)), "?"
+    )
     match, first = settings.get("matchchar", "")[:1], ""
     for row in rows:
         column = 0

@@ -2,14 +2,21 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import pairwise, takewhile
 
 from streamlang.app import InputFile
 
-from .rows import Row, require_shape
-from .text import Line
+from ...formats.feedback import note
+from ...formats.positions import split_positions
+from .names import name_of
+from .rows import Row, fitting, require_shape
+from .text import FIRST_WORD, Line
 
 _STRICT_NAME = 10  # characters
 _PHYLIP_HEADER = re.compile(r"\s*(\d{1,12})\s+(\d{1,12})(\s+[A-Za-z]+)*\s*")
+_NO_RESIDUE = re.compile(r"[^A-Za-z?.~*-]")
+_NO_BASE = re.compile(r"[^A-Za-z?.~*-]|[EFIJLPQZefijlpqz]")
 
 
 def is_phylip_header(text: str) -> bool:
@@ -17,32 +24,94 @@ def is_phylip_header(text: str) -> bool:
 
 
 def read_phylip(file: InputFile, lines: Sequence[Line]) -> list[Row]:
-    """Nothing says which of four layouts a file has, so the one that fits its header is taken."""
+    """Nothing need say which layout a file has, so the one that fits its header is taken."""
     header, *body = lines
     taxa, sites = map(int, header.text.split()[:2])
+    options = "".join(header.text.upper().split()[2:])
+    body = _without_notes(file, body)
     if again := next((line for line in body if is_phylip_header(line.text)), None):
         raise file.error("a second alignment starts here; give one at a time", again.number)
+    layouts = [_sequential, _interleaved] if "S" in options else [_interleaved, _sequential]
+    readings = [partial(x, body, taxa, sites, start) for x in layouts for start in _STARTS]
     best, most = [], -1
-    for layout in (_interleaved, _sequential):
-        for start in (_relaxed, _strict):
-            rows = list(layout(body, taxa, sites, start))
-            fitting = sum(row.length == sites for row in rows)
-            if fitting == len(rows) == taxa:
-                return rows
-            if fitting > most:
-                best, most = rows, fitting
+    for k, reading in enumerate(readings):
+        count = fitting(rows := list(reading()), sites)
+        if count == len(rows) == taxa:
+            if k < len(_STARTS) and len(body) > taxa and not {"I", "S"} & set(options):
+                return _only_reading(file, header, rows, readings[len(_STARTS) :])
+            return rows
+        if count > most:
+            best, most = rows, count
+    if "G" in options:
+        raise file.error("PAML's option G, for several genes, is not supported", header.number)
     require_shape(file, best, taxa, sites, header.number)
     return best
 
 
+def _without_notes(file: InputFile, body: list[Line]) -> list[Line]:
+    """PAML's files have notes after a `//`."""
+    end = next((k for k, x in enumerate(body) if x.text.lstrip().startswith("//")), len(body))
+    for line, below in pairwise(body[end:]):
+        if is_phylip_header(line.text) and not below.text.lstrip().startswith("("):
+            note(
+                file.error(
+                    "this alignment is among the notes after '//', so is not read", line.number
+                )
+            )
+            break
+    return body[:end]
+
+
+def _only_reading(
+    file: InputFile, header: Line, rows: list[Row], others: Sequence[Callable[[], Iterator[Row]]]
+) -> list[Row]:
+    """Lines that fit as interleaved may fit as sequential too. Names among the letters may tell."""
+    for reading in others:
+        other = list(takewhile(lambda row: row.length == rows[0].length, reading()))
+        if len(other) != len(rows) or _lines_in(other) != _lines_in(rows):
+            continue
+        if _oddness(other) < _oddness(rows):
+            return other
+        if _oddness(other) == _oddness(rows):
+            problem = "this file fits as interleaved and as sequential; add I or S to this line"
+            raise file.error(problem, header.number)
+    return rows
+
+
+def _oddness(rows: Sequence[Row]) -> int:
+    """0 for DNA, 1 for other letters, and 2 for what no sequence holds."""
+    return sum(any(x.search(row.letters) for row in rows) for x in (_NO_BASE, _NO_RESIDUE))
+
+
+def _lines_in(rows: Sequence[Row]) -> int:
+    return sum(len(row.pieces) for row in rows)
+
+
+def _add(row: Row, line: int, text: str) -> Row:
+    """The header's count of sites checks that a dropped number was a position."""
+    if (text := text.strip()) and (text[0].isdigit() or text[-1].isdigit()):
+        text = split_positions(" ".join(text.split()).encode())[1].decode()
+    return row.add(line, text)
+
+
 def _relaxed(line: Line) -> Row:
-    name, *rest = line.text.split(maxsplit=1)
-    return Row(name, line.number).add(line.number, "".join(rest))
+    name = FIRST_WORD.match(line.text)
+    assert name
+    return _add(Row(name_of(name[1]), line.number), line.number, line.text[name.end() :])
 
 
 def _strict(line: Line) -> Row:
     name, rest = line.text[:_STRICT_NAME], line.text[_STRICT_NAME:]
-    return Row(name.strip(), line.number).add(line.number, rest)
+    return _add(Row(name.strip(), line.number), line.number, rest)
+
+
+def _pamls(line: Line) -> Row:
+    """A name may have blanks, and ends at two of them or a tab."""
+    name, *rest = re.split("  |\t", line.text.strip(), maxsplit=1)
+    return _add(Row(name.strip(), line.number), line.number, "".join(rest))
+
+
+_STARTS = (_relaxed, _strict, _pamls)
 
 
 def _interleaved(
@@ -51,7 +120,7 @@ def _interleaved(
     for k, first in enumerate(body[:taxa]):
         row = start(first)
         for number, text in body[k + taxa :: taxa]:
-            row.add(number, text.removeprefix(f"{row.name} "))  # some programs repeat the names
+            _add(row, number, text.removeprefix(f"{row.name} "))  # some programs repeat the names
         yield row
 
 
@@ -62,5 +131,5 @@ def _sequential(
     for first in lines:
         row = start(first)
         while row.length < sites and (line := next(lines, None)):
-            row.add(*line)
+            _add(row, *line)
         yield row

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from streamlang.app import InputFile
 
+from ...formats.positions import Positions
 from .text import Line, shown
 
 
@@ -41,14 +42,23 @@ class Row:
 
 def read_fasta(file: InputFile, lines: Sequence[Line]) -> list[Row]:
     rows: list[Row] = []
+    positions, in_notes = Positions(file), False
     for number, text in lines:
-        if not text.lstrip().startswith(">"):
-            rows[-1].add(number, text)
-        elif words := text.lstrip()[1:].split(maxsplit=1):
+        if not (text := text.strip()).startswith(">"):
+            if not (in_notes := in_notes or text.startswith("//")):
+                if text[0].isdigit() or text[-1].isdigit():
+                    text = positions.dropped(number, " ".join(text.split()).encode()).decode()
+                rows[-1].add(number, text)
+        elif words := text[1:].split(maxsplit=1):
+            in_notes = False
             rows.append(Row(words[0], number, is_described=len(words) > 1))
         else:
             raise file.error("this header has no name", number)
     return rows
+
+
+def fitting(rows: Sequence[Row], sites: int) -> int:
+    return sum(row.length == sites for row in rows)
 
 
 def require_shape(file: InputFile, rows: Sequence[Row], taxa: int, sites: int, line: int) -> None:

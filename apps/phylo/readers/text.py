@@ -12,6 +12,7 @@ from streamlang.app import InputFile
 Complain = Callable[[str, int | None], sl.InputError]
 
 QUOTED = r"'(?:[^'\n]|'')*+'"
+FIRST_WORD = re.compile(rf"\s*({QUOTED}|\S+)")
 _BRACKET = re.compile(r"[\[\]]")
 # An apostrophe inside a word starts no quote.
 _QUOTE_OR_COMMENT = re.compile(rf"(?<![^\s(),;=\]]){QUOTED}|\[")
