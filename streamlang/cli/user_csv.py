@@ -16,7 +16,16 @@ import numpy as np
 from ..ir.types import BOOL, Array, Scalar, Struct, Type, dtype_of
 from ..runtime.columns import NDArray, Ragged
 from ..runtime.files import InputFile
-from .user_csv_layout import BLANKS, COMMENT, ROWS_SAMPLED, Layout, Row, find_layout, split
+from .user_csv_layout import (
+    BLANKS,
+    ROWS_SAMPLED,
+    Layout,
+    Row,
+    find_layout,
+    refuse_rows_like_comments,
+    split,
+    without_comments,
+)
 from .user_literals import TEXT, parse_scalar, shown
 
 _DOUBTFUL_WHOLE = re.compile(r"\.000(?!\d)")
@@ -50,8 +59,10 @@ def read_csv(file: InputFile, blocks: Iterable[tuple[int, bytes]], type: Type) -
     texts = list(_whole_rows(blocks))
     is_named = isinstance(cell, Struct) and cell.name
     names = [".".join(field.path) for field in fields] if is_named else []
-    has_text = any(field.type == TEXT for field in fields)
-    layout = find_layout(file, texts[0][1], names, has_text)
+    are_text = [field.type == TEXT for field in fields]
+    layout = find_layout(file, texts[0][1], names, are_text)
+    for line, text in texts:
+        refuse_rows_like_comments(file, text, line, layout)
     texts[0] = layout.first_line, texts[0][1].split("\n", layout.first_line - 1)[-1]
 
     first_rows = (row for first, x in texts for row in split(file, x, first, layout.delimiter))
@@ -64,7 +75,7 @@ def read_csv(file: InputFile, blocks: Iterable[tuple[int, bytes]], type: Type) -
     else:
         reader = _Reader(file, layout, fields, None, layout.labels + 1)
     parts = [reader.read(*text) for text in texts]
-    if not has_text:
+    if not any(are_text):
         _refuse_totals(file, *texts[-1])
 
     lengths = np.concatenate([part.lengths for part in parts])
@@ -170,7 +181,7 @@ class _Reader(NamedTuple):
 
     def _read_tidy(self, text: str, wholes_as_floats: bool) -> _Part:
         """Raises ValueError wherever `_read_cells` might give something else."""
-        text = COMMENT.sub("", text) if "#" in text or "sep=" in text else text
+        text = without_comments(text, self.layout.delimiter)
         if self.layout.decimal_comma:
             _require(self.layout.delimiter != "," and "." not in text)
             _require(all(field.type != TEXT for field in self.fields))

@@ -92,6 +92,47 @@ def test_other_streams(read, content, type, expected):
     assert read(content, type) == expected
 
 
+@pytest.mark.parametrize(
+    "content",
+    [
+        "note,x,y\nliver; left,1,0.5\nbrain,-2,1000.25\n",
+        "note,x,y\na\tb|c;d,1,0.5\na\tb|c;d,-2,1000.25\n",
+        "Mice; 2024\nnote; long,x,y\na;b,1,0.5\na;b,-2,1000.25\n",
+        "x|y|note\n1|0.5|a, b; c\n-2|1000.25|d\n",
+        "x y note\n1 0.5 a,b\n-2 1000.25 c;d\n",
+        "Values of x and y\nx,y\n1,0.5\n-2,1000.25\n",
+        'note,x,y\n"a\n# b",1,0.5\n# c,3,4\n"#2",-2,1000.25\n',
+        "x,y\n1,0.5\n#3,4\n-2,1000.25\n",
+    ],
+    ids=range(8),
+)
+def test_cells_and_titles_may_hold_other_marks(read, content):
+    assert read(content, POINT) == POINTS
+
+
+@pytest.mark.parametrize(
+    "content",
+    ["Mice; left\n1,0.5\n-2,1000.25", "Mice, 2024\n1;0,5\n-2;1000,25", "a;b,c\n1,.5\n-2,1000.25"],
+)
+def test_without_names_the_rows_show_their_mark(read, content):
+    assert read(content, tuple_of(I32, F32)) == POINTS
+
+
+def test_text_may_hold_other_marks(read):
+    sample = Struct("Sample", ("name", "y"), (TEXT, F32))
+    expected = [([*b"a; b"], 0.5), ([*b"c|d"], 2)]
+    assert read("name,y\na; b,0.5\nc|d,2\n", sample) == expected
+    assert read("a; b,0.5\nc|d,2\n", sample) == expected
+    assert read("name;y\n1,5;0.5\n", sample) == [([*b"1,5"], 0.5)]
+    assert read("name\na; b\n", Struct("Name", ("name",), (TEXT,))) == [([*b"a; b"],)]
+    with pytest.raises(sl.InputError, match="';' or ',' may part the cells; add a header"):
+        read("a;b,1\nc;d,2\n", sample)
+    assert read("sep=,\na;b,1\n", sample) == [([*b"a;b"], 1)]
+    for content in ("name,y\n#12,1\na,2\n", "a,2\n#12,1\n"):
+        with pytest.raises(sl.InputError, match=r"in\.csv:2: this may be a comment or a row"):
+            read(content, sample)
+
+
 def test_an_archive_gives_the_array_that_fits(read):
     assert read(saved(np.savez, [1, 2]), I32, "in.npz") == [1, 2]
     assert read(saved(np.savez_compressed, xs=[1], ys=[2]), I32, "in.npz") == [1]
