@@ -34,7 +34,8 @@ def write(batches: Iterable[Results], format: str, output: BinaryIO) -> None:
         panels = (map(_panel, x.ids(), x.sequences, x.folds) for x in batches)
         output.write(_svg(chain.from_iterable(panels)).encode())
     elif format in _TABLES:
-        with TableWriter(output, format, ["id", "energy", "structure", "sequence"]) as table:
+        names = ["id", "energy", "structure", "sequence"]
+        with TableWriter(output, format, names, aligned=["sequence"]) as table:
             for results in batches:
                 structures, energies = zip(*results.folds, strict=True)
                 shown = [f"{energy:.2f}" for energy in energies] if format == "tsv" else energies

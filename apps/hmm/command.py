@@ -92,6 +92,9 @@ def _run(job: Job) -> None:
     if models.facts["is_hmmer3"].any():
         harsh = ", and for which the models' cutoffs were set" if options["cutoffs"] else ""
         note(f"these are Viterbi scores; hmmsearch prints Forward scores, which are higher{harsh}")
+    if options["database"] == "auto" and not options["z"] and min(len(models), search.counted) > 1:
+        side = "models" if search.scans else "sequences"
+        note(f"E-values count the {search.z:,} {side}, as the larger side; see --database and -Z")
     hits = search.hits()
     _write(job, hits.domains if domains else hits.pairs, models, ids)
 
@@ -107,7 +110,7 @@ def _search_file(search: Search, file: InputFile, job: Job) -> dict[int, str]:
     kept: dict[int, str] = {}
     batches, warned = sequence_batches(file, CODES), False
     for (ids, sequences), progress in with_progress(batches, file, job.progress):
-        if problem := unsuitable(search.models, sequences):
+        if problem := unsuitable(search.models, sequences, ids):
             raise file.error(problem)
         if not warned and (doubt := doubtful(search.models, sequences)):
             note(file.error(doubt))
@@ -120,7 +123,7 @@ def _search_file(search: Search, file: InputFile, job: Job) -> dict[int, str]:
 def _write(job: Job, rows: NDArray[Any], models: Models, ids: Mapping[int, str]) -> None:
     """Numbers are rounded as HMMER prints them, but stay numbers in JSON and CSV."""
     names, is_hmmer3 = rows.dtype.names or (), models.facts["is_hmmer3"].tolist()
-    with TableWriter(job.output, job.format, [*names, "accession"]) as table:
+    with TableWriter(job.output, job.format, [*names, "accession"], aligned=["aligned"]) as table:
         for start in range(0, len(rows), _ROWS_AT_ONCE):
             part = rows[start : start + _ROWS_AT_ONCE]
             columns = {name: part[name].tolist() for name in names}

@@ -35,7 +35,7 @@ def _run(job: Job) -> None:
     if may_be_swapped and router.has_only_hosts:
         raise addresses.error(f"this looks like a table, and {table.name} like addresses; {ORDER}")
     batches = _rows(job, router, addresses)
-    if job.format == "tsv":
+    if job.format == "tsv" and router.has_plain_hops:
         first = next(batches, None)  # so that an early error is all that is written
         job.output.write("\t".join(_COLUMNS).encode() + b"\n")
         if first is not None:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 import streamlang as sl
 
 from .building import build_entries, build_trie
-from .printing import CHUNK, MISS_LABEL, print_labels, print_rows
+from .printing import CHUNK, MISS_LABEL, NEWLINE, TAB, print_labels, print_rows
 from .program import PROGRAMS
 from .readers.table_text import Batch
 from .records import MISS, ROUTE, Prefixes, Records, on_host
@@ -49,6 +49,14 @@ class Router:
     @property
     def has_only_hosts(self) -> bool:
         return bool((self._prefixes.length == np.where(self._prefixes.version == 4, 32, 128)).all())
+
+    @property
+    def has_plain_hops(self) -> bool:
+        """Whether `rows` can go out as they are: no next hop may pass for a formula."""
+        text, _ = self._labels
+        hops = np.flatnonzero(text == TAB) + 1
+        hops = hops[text[hops + 1] != NEWLINE]  # one character, such as "-", is no formula
+        return not np.isin(text[hops], list(b"\"' -=+@")).any()
 
     def lookup_version(self, version: int, addresses: NDArray[Any]) -> Numbers:
         """IPv4 addresses are `uint32`. IPv6 addresses are records with a `high` and a `low`."""

@@ -1,10 +1,9 @@
 """Writes rows as TSV, CSV or JSON, a batch of columns at a time."""
 
-import csv
-import io
 import json
 import math
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Sequence
 from types import TracebackType
 from typing import Any, BinaryIO, Self, TypeAlias
 
@@ -17,15 +16,26 @@ _Column: TypeAlias = Sequence[Any] | np.ndarray[Any, Any]
 _ROWS_AT_ONCE = 1 << 16
 _strict_json = json.JSONEncoder(check_circular=False, allow_nan=False).encode
 _TSV_ESCAPES = str.maketrans({"\t": "\\t", "\n": "\\n", "\r": "\\r"})
+# A spreadsheet may drop quotes and blanks before it looks for a formula.
+_FORMULA = re.compile(r"""(?!-(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\Z|.\Z)["' ]*[-=+@\t\r]""", re.ASCII)
+_NEEDS_QUOTES = re.compile('[,"\n\r]')
+_FORMULA_STARTS = "\"' -=+@\t\r"
 
 
 class TableWriter:
-    """A context manager. Nothing is written before the first rows, so an early error is alone."""
+    """A context manager. Nothing is written before the first rows, so an early error is alone.
 
-    def __init__(self, output: BinaryIO, format: str, names: Sequence[str]) -> None:
+    Text that a spreadsheet would run gets an apostrophe. In TSV the columns named in `aligned` get
+    none, as they hold only residues and gaps, whose places line up with another column's.
+    """
+
+    def __init__(
+        self, output: BinaryIO, format: str, names: Sequence[str], *, aligned: Sequence[str] = ()
+    ) -> None:
+        self._are_aligned = [name in aligned for name in names]
         self._output, self._names = output, list(names)
         self._is_json = format == "json"
-        self._text = {"tsv": _tsv, "csv": _csv, "json": self._json}[format]
+        self._text = {"tsv": self._tsv, "csv": _csv, "json": self._json}[format]
         self._started = False
 
     def __enter__(self) -> Self:
@@ -50,6 +60,13 @@ class TableWriter:
 
     def _send(self, text: str) -> None:
         self._output.write(text.encode(errors="backslashreplace"))
+
+    def _tsv(self, columns: list[_Column]) -> str:
+        cells = [
+            _plain(column) if is_aligned else _cells(column, '\t\n\r"', _tsv_cell)
+            for column, is_aligned in zip(columns, self._are_aligned, strict=True)
+        ]
+        return _filled("\t".join(["%s"] * len(columns)) + "\n", cells)
 
     def _json(self, columns: list[_Column]) -> str:
         keys = (json.dumps(name).replace("%", "%%") for name in self._names)
@@ -97,24 +114,40 @@ def _as_json(column: _Column) -> Sequence[Any]:
         return [json.dumps(json_value(cell)) for cell in cells]
 
 
-def _tsv(columns: list[_Column]) -> str:
-    row, plain = "\t".join(["%s"] * len(columns)) + "\n", list(map(_plain, columns))
-    text = _filled(row, plain)
-    if text.count("\t") + text.count("\n") == len(plain) * len(plain[0]) and "\r" not in text:
-        return text
-    return _filled(row, [[str(x).translate(_TSV_ESCAPES) for x in column] for column in plain])
-
-
 def _csv(columns: list[_Column]) -> str:
-    if all(map(_are_numbers, columns)):
-        return _filled(",".join(["%s"] * len(columns)) + "\n", list(map(_plain, columns)))
-    text = io.StringIO()
-    rows = zip(*(map(_as_text, _plain(column)) for column in columns), strict=True)
-    csv.writer(text, lineterminator="\n").writerows(rows)
-    return text.getvalue()
+    cells = [_cells(column, ',\n\r"', _csv_cell) for column in columns]
+    if len(columns) == 1 and not _are_numbers(columns[0]):
+        cells = [['""' if x == "" else x for x in cells[0]]]  # a blank line would be no row
+    return _filled(",".join(["%s"] * len(columns)) + "\n", cells)
 
 
-def _as_text(cell: Any) -> Any:
+def _cells(column: _Column, special: str, spell: Callable[[Any], str]) -> Sequence[Any]:
+    """`spell` is slow, and changes only formulas and text that has a `special` character."""
+    cells = _plain(column)
+    if _are_numbers(column):
+        return cells
+    try:
+        joined = "\0" + "\0".join(cells)
+    except TypeError:  # not all are text
+        return cells if set(map(type, cells)) <= {int, float, bool} else list(map(spell, cells))
+    starts = (f"\0{x}" for x in _FORMULA_STARTS if x in joined)
+    if not any(x in joined for x in (*special, *starts)):
+        return cells
+    spelled = {text: spell(text) for text in set(cells)}
+    return list(map(spelled.__getitem__, cells))
+
+
+def _tsv_cell(cell: Any) -> str:
+    text = _inert(cell)
+    swallows = text.startswith('"') and text.count('"') % 2  # the cells up to the next quote
+    return "'" * swallows + text.translate(_TSV_ESCAPES)
+
+
+def _csv_cell(cell: Any) -> str:
+    text = "" if cell is None else _inert(cell)
+    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
+
+
+def _inert(cell: Any) -> str:
     """A spreadsheet would run text that looks like a formula, unless an apostrophe leads it."""
-    is_formula = isinstance(cell, str) and len(cell) > 1 and cell[0] in "=+-@\t\r"
-    return f"'{cell}" if is_formula else cell
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else str(cell)

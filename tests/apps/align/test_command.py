@@ -133,7 +133,7 @@ def test_memory_does_not_grow_with_the_targets(top, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("format", "text"), [("tsv", "id\tn\n=a\\tb\t-1\n"), ("csv", "id,n\n'=a\tb,-1\n")]
+    ("format", "text"), [("tsv", "id\tn\n'=a\\tb\t-1\n"), ("csv", "id,n\n'=a\tb,-1\n")]
 )
 def test_an_id_cannot_break_a_row_or_become_a_formula(format, text):
     with TableWriter(output := io.BytesIO(), format, ["id", "n"]) as table:

@@ -106,6 +106,16 @@ def test_odd_sequences():
     assert hmm("m.hmm - --all", stdin=b">empty\n").rows == []
 
 
+def test_a_protein_is_refused_whatever_its_neighbours():
+    Path("mixed.fa").write_text(f">dna\n{'ACGT' * 500}\n>odd\nMKWCHEYDFRNPIQGA\n")
+    assert "look like proteins, such as 'odd'" in hmm("m.hmm mixed.fa").complaint
+
+
+def test_a_guessed_database_is_named():
+    assert "E-values count the" in hmm().err
+    assert "E-values" not in hmm("--database models").err + hmm("-Z 5").err
+
+
 def test_hmmer3_scores_come_with_a_note():
     Path("new.hmm").write_text(NEW)
     finished = hmm("new.hmm s.fa --cutoffs ga")
