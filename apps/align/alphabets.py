@@ -17,6 +17,7 @@ from .matrices import NUCLEOTIDES
 # In this order, a code up to N's is the same in both alphabets. I is inosine, and X is masked.
 _PLAIN, _AMBIGUOUS = NUCLEOTIDES + "NU", "RYSWKMBDHVIX"
 _ALL = "".join(dict.fromkeys(_PLAIN + _AMBIGUOUS + string.ascii_uppercase))
+_N, _U = map(_ALL.index, "NU")
 ALPHABETS = {"dna": NUCLEOTIDES, "protein": _ALL}
 
 # What a sequence says. A pair is DNA if its two add up to more than 0, and surely so from `_SURE`.
@@ -30,7 +31,6 @@ class EitherAlphabet:
     def __init__(self, engine_for: Callable[[str], Engine]) -> None:
         self._dna, self._protein = map(engine_for, ALPHABETS.values())
         self.codes, self.encode = self._protein.codes, self._protein.encode
-        self._to_dna = f"{_ALL}*".encode().translate(self._dna.codes).ljust(256, b"\0")
         self._warned = False
 
     def scores(self, queries: Joined, targets: Joined, progress: Progress) -> NDArray[np.int64]:
@@ -39,7 +39,7 @@ class EitherAlphabet:
             return self._protein.scores(queries, targets, progress)
         theirs = _evidence(targets)
         self._warn_of_doubt(np.add.outer(np.unique(ours), np.unique(theirs)))
-        as_dna = self._as_dna(queries), self._as_dna(targets)
+        as_dna = _as_dna(queries), _as_dna(targets)
         if ours.min() + theirs.min() > 0:
             return self._dna.scores(*as_dna, progress)
         table = np.empty((len(queries), len(targets)), np.int64)
@@ -59,21 +59,25 @@ class EitherAlphabet:
         is_dna = _evidence(left)[rows] + _evidence(right)[columns] > 0
         found: Any = np.empty(len(rows), object)
         if is_dna.any():
-            pairs = self._as_dna(left)[rows[is_dna]], self._as_dna(right)[columns[is_dna]]
+            pairs = _as_dna(left)[rows[is_dna]], _as_dna(right)[columns[is_dna]]
             found[is_dna] = self._dna.alignments(*pairs)
         if not is_dna.all():
             found[~is_dna] = self._protein.alignments(queries[~is_dna], targets[~is_dna])
         return list(found)
 
-    def _as_dna(self, sequences: Joined) -> sl.Ragged:
-        if sequences.letters.max(initial=0) <= _ALL.index("N"):
-            return sequences
-        return sl.Ragged(sequences.letters.tobytes().translate(self._to_dna), sequences.lengths)
-
     def _warn_of_doubt(self, sums: NDArray[np.int8]) -> None:
         if not self._warned and (abs(sums) < _SURE).any():
             note("some pairs could be DNA or protein, and are guessed at; give --alphabet")
             self._warned = True
+
+
+def _as_dna(sequences: Joined) -> sl.Ragged:
+    """U becomes T, which is just before N, and the other letters become N."""
+    if (letters := sequences.letters).max(initial=0) <= _N:
+        return sequences
+    codes = letters.clip(0, _N)
+    codes -= (letters == _U).view(np.uint8)
+    return sl.Ragged(codes, sequences.lengths)
 
 
 def _evidence(sequences: Joined) -> NDArray[np.int8]:

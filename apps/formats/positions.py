@@ -53,6 +53,12 @@ class Positions:
 
     def residues(self, line: int, text: bytes) -> bytes:
         """As `dropped`, but refuses what is then no sequence."""
+        number, _, rest = text.partition(b" ")
+        if number == b"%d" % self._due and (letters := rest.replace(b" ", b"")).isalpha():
+            self._due += len(letters)  # as nearly all of GenBank's lines go
+            return letters
+        if (letters := text.replace(b" ", b"")).isalpha():
+            return letters
         if problem := why_not_a_sequence(letters := self.dropped(line, text)):
             raise self._file.error(problem, line)
         return letters

@@ -17,6 +17,8 @@ from .records import MISS, ROUTE, Prefixes, Records, on_host
 Compile = Callable[[Any], Callable[..., Any]]
 Numbers = NDArray[np.int32]
 
+_CACHED = 1 << 17  # bytes
+
 
 class Router:
     """What an IP version needs is built and compiled when its first address comes."""
@@ -53,10 +55,14 @@ class Router:
     @property
     def has_plain_hops(self) -> bool:
         """Whether `rows` can go out as they are: no next hop may pass for a formula."""
-        text, _ = self._labels
-        hops = np.flatnonzero(text == TAB) + 1
-        hops = hops[text[hops + 1] != NEWLINE]  # one character, such as "-", is no formula
-        return not np.isin(text[hops], list(b"\"' -=+@")).any()
+        text, bounds = self._labels
+        for start in range(0, bounds[-1], _CACHED):
+            part = text[start : start + _CACHED + 2]
+            starts = (part[:-2] == TAB) & (part[2:] != NEWLINE)  # a lone "-" is no formula
+            first = part[1:-1]
+            if (starts & ((first <= ord("-")) | (first == ord("=")) | (first == ord("@")))).any():
+                return False
+        return True
 
     def lookup_version(self, version: int, addresses: NDArray[Any]) -> Numbers:
         """IPv4 addresses are `uint32`. IPv6 addresses are records with a `high` and a `low`."""

@@ -13,6 +13,7 @@ ROWS_SAMPLED = 1000
 
 _MARKS = "\t;,|"
 _COMMENT = re.compile(r"(?m)^[ \t]*+(sep=|#(?!N/A|[A-Z/0]+[!?])).*")  # #DIV/0! is a broken cell
+_HASH_AFTER_BLANK = re.compile(r"#(?<!\S#)")
 _MOST_TITLES = 20
 _QUOTED = re.compile(r'"[^"]*"')
 # A number, or what stands in the place of one that is missing.
@@ -45,17 +46,21 @@ def _comments_and_quoted(delimiter: str) -> re.Pattern[str]:
     return re.compile(rf'{_COMMENT.pattern}|(?<![^\n{delimiter}]) *+"(?:[^"]++|"")*+"')
 
 
+def _may_have_comments(text: str) -> bool:
+    return ("#" in text and bool(_HASH_AFTER_BLANK.search(text))) or "sep=" in text
+
+
 def without_comments(text: str, delimiter: str) -> str:
-    if ("#" not in text and "sep=" not in text) or not _COMMENT.search(text):
+    if not _may_have_comments(text):
         return text
-    if '"' not in text:
+    if '"' not in text or not _COMMENT.search(text):
         return _COMMENT.sub("", text)
     return _comments_and_quoted(delimiter).sub(lambda x: "" if x[1] else x[0], text)
 
 
 def refuse_rows_like_comments(file: InputFile, text: str, line: int, layout: Layout) -> None:
     """Where the first column holds names, `#12,3,4` may be a comment or the row of '#12'."""
-    if not layout.named_width or "#" not in text or not _COMMENT.search(text):
+    if not layout.named_width or not _may_have_comments(text) or not _COMMENT.search(text):
         return
     for found in _comments_and_quoted(layout.delimiter).finditer(text):
         if found[1] != "#" or not found[0].lstrip()[1:2].strip():
