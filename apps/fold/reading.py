@@ -119,7 +119,12 @@ def _entries(file: InputFile, blocks: Iterator[Block]) -> Iterator[Entry]:
                 continue
             if letters != text and letters.translate(None, _CODES):
                 raise file.error(_ONLY_A_SEQUENCE, line)
+            if entry and letters[0] in _ALSO_LETTERS and not _is_bases(letters, entry):
+                entry.add_structure(letters, False, line)  # in blocks, as the sequence may be
+                continue
             text = letters
+            if entry and _is_like_a_constraint(text, entry):
+                warn("this line is read as bases, though it looks like a constraint", line)
         if not (entry and runs_on):
             if entry:
                 if entry.header is not None and not entry.has_energy:
@@ -144,13 +149,19 @@ def _continues_marks(text: bytes, entry: Entry | None) -> bool:
 
 def _is_bases(marks: bytes, entry: Entry | None) -> bool:
     """Whether a line that passes for marks is rather unknown bases."""
-    if marks.translate(None, _ALSO_LETTERS):
-        return False
+    if others := marks.translate(None, _ALSO_LETTERS):
+        return others.replace(b"*", b"N").isalpha()
     if entry and entry.structure_line and entry.lacks_marks:
         return False
     return bool(
         _MASK_OR_GAPS.fullmatch(marks) or (marks.strip(b".") and not (entry and entry.letters))
     )
+
+
+def _is_like_a_constraint(letters: bytes, entry: Entry) -> bool:
+    """Other programs mark bases with other letters, and a sequence may have dots for gaps."""
+    is_marked = (b"." in letters and b"." not in entry.letters) or not letters.strip(b"X")
+    return is_marked and len(letters) == len(entry.letters) and not entry.structure_line
 
 
 def _may_be_letters(entry: Entry) -> bool:

@@ -60,6 +60,17 @@ def test_doubtful_lines_are_refused(text, options, problem):
     assert problem in fold(text, options).complaint
 
 
+@pytest.mark.parametrize("line", ["..PP", "XXXX"])
+def test_bases_that_look_like_a_constraint_get_a_warning(line):
+    finished = fold(f">a\nACGU\n{line}\n")
+    assert f"ACGU{line}" in finished.out and ":3: this line is read as bases" in finished.err
+
+
+def test_a_constraint_may_be_in_blocks():
+    finished = fold(">c\nGGGGACUUCG GUCCCC\nxxx....... ......\n")
+    assert finished.out == f">c\n{RESULT}" and ":3: a constraint or structure" in finished.err
+
+
 def test_what_is_left_out_is_named():
     ended = fold(f"{HAIRPIN}\n@\n\n>b\nACGU\n")
     assert ended.out == RESULT and "the record on line 4 is not read" in ended.err
