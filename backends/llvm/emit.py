@@ -75,8 +75,9 @@ class FunctionWriter(Values, ScratchOwner):
         params = [CONTEXT, CANCEL, Reg("i64", 0, "%top")]
         self.store(params[-1], self.scratch_top)
         for k, param in enumerate(body.params):
-            params.append(Reg(*self.held_shape(param.type), f"%p{k}"))
-            self.hold(param, params[-1])
+            held = Reg(*self.held_shape(param.type), f"%p{k}")
+            params.append(held._replace(element=_passed_as(held)))
+            self.hold(param, self.cast("trunc", params[-1], held.element))
         places = [Reg("ptr", 0, f"%result{k}") for k in range(len(body.results))]
         self._block(body)
         self._assign(places, body.results)
@@ -227,12 +228,8 @@ class FunctionWriter(Values, ScratchOwner):
 
     def _call(self, call: nodes.Call) -> None:
         variables = self._variables(call.results)
-        args = [
-            CONTEXT,
-            CANCEL,
-            self.load("i64", 0, self.scratch_top),
-            *map(self.held, call.args),
-        ]
+        args = [CONTEXT, CANCEL, self.load("i64", 0, self.scratch_top)]
+        args += [self.cast("sext", x, _passed_as(x)) for x in map(self.held, call.args)]
         if call.shared:
             status = sharing.shared_call(self, self.names[call.callee], args)
         else:
@@ -294,3 +291,8 @@ class FunctionWriter(Values, ScratchOwner):
 def _is_short(loop: nodes.For) -> bool:
     bounds = [constant_of(bound) for bound in loop.args[:2]]
     return None not in bounds and len(range(bounds[0], bounds[1], loop.step)) <= _STRETCH
+
+
+def _passed_as(argument: Reg) -> str:
+    """LLVM 22 can abort the process on an argument that is an AVX-512 mask, so those go as bytes."""
+    return "i8" if argument.lanes and argument.element == "i1" else argument.element

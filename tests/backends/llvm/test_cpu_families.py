@@ -51,3 +51,10 @@ def test_random_kernels_compile_and_where_they_can_run_are_right(seed, monkeypat
 def test_inner_loops_start_on_a_cache_line():
     text = listing(task_of(program_of(SOURCE)), Variant(Spread.RECORDS), FAMILIES["avx2"], "asm")
     assert re.search(r"\.p2align\s+6\n\.LBB", text)
+
+
+def test_no_mask_register_is_an_argument():
+    """LLVM aborts on the call in this seed's kernel if one is."""
+    task, variant = task_of(define(random_program(49)[0]).program), Variant(Spread.RECORDS, lanes=1)
+    assert not re.search(r"define .* x i1>", listing(task, variant, FAMILIES["avx512"], "llvm"))
+    assert "call" in listing(task, variant, FAMILIES["avx512"], "asm")
