@@ -108,6 +108,6 @@ def global_scorer(cell: type[int], letters: int, free_ends: bool) -> Scorer:
         if free_ends:
             for score in scores:
                 best = max(best, score)
-        return best
+        return cell(best)
 
     return global_score

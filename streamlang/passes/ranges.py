@@ -37,6 +37,7 @@ _DEPTH = 5
 _STEPS = 150
 _STEPS_PER_FUNCTION = 40_000
 _EXPANSION = 6
+_MOST_GAPS = 16
 
 
 class Facts:
@@ -100,8 +101,10 @@ class Facts:
                 self.assume(arg, truth, depth - 1)
         elif op is Op.OR and (tested := self._membership(source)):
             value, members = tested
-            self._add(value.minus(min(members)))
-            self._add(Linear.of(max(members)).minus(value))
+            self._add(self.exact(value).minus(min(members)))
+            self._add(Linear.of(max(members)).minus(self.exact(value)))
+            gaps = set(range(min(members), max(members))[:_MOST_GAPS]).difference(members)
+            self._truths += [((value, Const(value.type, gap)), False) for gap in sorted(gaps)]
         elif _compares_integers(source):
             a, b = map(self.exact, args)
             if op in (Op.EQ, Op.NE):
@@ -118,7 +121,7 @@ class Facts:
                 gap = b.minus(a).minus(int(op is Op.LT))
                 self._add(gap if truth else gap.times(-1).minus(1))
 
-    def _membership(self, test: Statement | None) -> tuple[Linear, list[int]] | None:
+    def _membership(self, test: Statement | None) -> tuple[Operand, list[int]] | None:
         """The value and the constants of a test such as `c in b"0123"`."""
         equalities = []
         while isinstance(test, Compute) and test.op is Op.OR:
@@ -130,7 +133,7 @@ class Facts:
                 return None
             values.add(x.args[0])
             members.append(constant_of(x.args[1]))
-        return None if len(values) > 1 or None in members else (self.exact(values.pop()), members)
+        return None if len(values) > 1 or None in members else (values.pop(), members)
 
     def _add(self, fact: Linear) -> None:
         for value in fact.terms:
@@ -214,7 +217,10 @@ class Facts:
 
     def interval(self, operand: Operand) -> tuple[int, int]:
         """The bounds that its type and the facts about it alone give."""
-        return self._least(operand, 1), -self._least(operand, -1)
+        low = self._least(operand, 1)
+        while ((operand, Const(operand.type, low)), False) in self._truths:
+            low += 1
+        return low, -self._least(operand, -1)
 
     def proves(self, form: Linear) -> bool:
         """Whether `form` is sure not to be negative."""

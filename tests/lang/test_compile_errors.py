@@ -20,7 +20,7 @@ PARALLEL = "t = 0\nfor i in sl.parallel(n):\n    "
 
 # The body of `k`, with the text that the carets must mark «thus»; the problem; part of the fix.
 MISTAKES = [
-    ("return «n + u»", "i32 and u32 cannot be mixed", "cast the i32 with sl.u32(x)"),
+    ("return «n + u»", "i32 and u32 cannot be mixed", "widen the u32 with sl.i64(x)"),
     ("return «b + 256»", "256 does not fit in u8", "wider type"),
     ("return «u + -1»", "-1 does not fit in u32", "wider type"),
     ("«x = 2**31»", "2147483648 does not fit in i32", "annotation"),
@@ -41,8 +41,9 @@ MISTAKES = [
     ("x = «np.arctan2(f, f)»", "a kernel cannot call 'arctan2'", "use math.atan2"),
     ("x = «np.float32(n)»", "a kernel cannot call 'float32'", "use sl.f32(x)"),
     ("x = «np.random.rand()»", "a kernel cannot call 'rand'", "seed"),
-    ("x = «int.from_bytes(a)»", "a kernel cannot call 'from_bytes'", "sl.u32(a[0]) << 8"),
-    ("x = «a.sum»()", "Array[i32] has no 'sum'", "use sum(a)"),
+    ("x = «int.from_bytes(a)»", "a kernel cannot call 'from_bytes'", "sl.u64(high) << 8"),
+    ("x = «a.sum()»", "a kernel cannot call 'sum'", "sum(sl.i64(x) for x in a)"),
+    ("«a.append»(1)", "Array[i32] has no 'append'", "yield each item"),
     ("x = «round(f, 2)»", "round() takes no digits", "scale"),
     ("x = «pow(n, n, 7)»", "pow() takes no modulus", "loop"),
     ("x = «math.gcd(f, 2)»", "gcd() needs integers, not f32", "cast"),

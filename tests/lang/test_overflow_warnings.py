@@ -176,6 +176,7 @@ def test_an_index_that_may_wrap_is_warned_of():
         ),
         ("u8", "i32", "c = a[0]; d = c - 48 if 48 <= c <= 57 else 0; return d * 20"),
         ("u8", "i32", "c = a[0]; if c in b'0123456789':;     return c - 48; return 0"),
+        ("u8", "i32", "c = a[0]; return c - 48 if c in b'.012' and c != 46 else sl.i32(0)"),
         ("u8", "i32", "check: sl.u8 = 0; for x in a:;     check += x; return check"),
         ("u8", "i32", "h = sl.u16(7); for x in a:;     h = h * 31 + x; return h"),
         ("u8", "u64", "h = sl.u32(7); for x in a:;     h = (h ^ x) * 16777619; return h"),
