@@ -6,6 +6,8 @@ from itertools import islice, product
 from numbers import Number
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from .errors import CompileError, HidingInternals, InputError
 from .ir.graph import Graph, Node
 from .ir.printer import format_function
@@ -17,6 +19,7 @@ from .runtime.arguments import fixed_column, rank_of, stream_column
 from .runtime.backend import Backend
 from .runtime.columns import Column, compact, for_user
 from .runtime.deployment import Deployment, Settings
+from .runtime.frames import kind_of
 from .runtime.limits import physical_memory
 from .runtime.reports import Report, make_report
 
@@ -141,6 +144,8 @@ class Executable:
         feeds = {}
         for name, declared in self._program.params.items():
             if declared.is_stream:
+                if kind_of(given[name].__class__) == "frame":
+                    raise _not_chunks(name)
                 if not isinstance(given[name], Iterable):
                     raise InputError(f"argument '{name}' must be an iterable of chunks")
                 feeds[name] = iter(given[name])
@@ -154,9 +159,8 @@ class Executable:
     def _chunks(self, given: dict[str, Any], feeds: Mapping[str, Iterator[Any]]) -> Iterator[Any]:
         first = {name: next(feed, _END) for name, feed in feeds.items()}
         for name, chunk in first.items():
-            if isinstance(chunk, Number):
-                fix = "give a list of arrays, or call the executable on the whole stream"
-                raise InputError(f"argument '{name}' holds records, not chunks of them: {fix}")
+            if isinstance(chunk, Number | np.generic) and not isinstance(chunk, bytes):
+                raise _not_chunks(name)
         given |= {name: [] if chunk is _END else chunk for name, chunk in first.items()}
         deployment = self._deployment_for(given)
         columns = _columns(deployment.graph, given)
@@ -213,6 +217,11 @@ class Executable:
         if ranks not in self._deployments:
             self._deployments[ranks] = Deployment(self._trace(ranks), self._backend, self._settings)
         return self._deployments[ranks]
+
+
+def _not_chunks(name: str) -> InputError:
+    fix = "give a list of chunks, or call the executable on the whole stream"
+    return InputError(f"argument '{name}' holds records, not chunks of them: {fix}")
 
 
 def _columns(program: Graph, given: Mapping[str, Any]) -> dict[Node, Column]:
