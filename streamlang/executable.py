@@ -1,5 +1,6 @@
 """A compiled program, and the result of running it."""
 
+import contextlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import islice, product
@@ -201,13 +202,14 @@ class Executable:
 
     def _trace_with_likely_ranks(self) -> tuple[tuple[int, ...], Graph]:
         """A `Tensor` takes its argument's rank. Until there is one, any that compiles will do."""
-        errors = []
-        for ranks in islice(product(_RANK_GUESSES, repeat=len(self._program.tensors)), 512):
-            try:
-                return ranks, self._trace(ranks)
-            except CompileError as error:
-                errors.append(error)
-        raise errors[0]
+        first, *others = islice(product(_RANK_GUESSES, repeat=len(self._program.tensors)), 512)
+        try:
+            return first, self._trace(first)
+        except CompileError:
+            for ranks in others:
+                with contextlib.suppress(CompileError):
+                    return ranks, self._trace(ranks)
+            raise
 
     def _deployment_for(self, given: Mapping[str, Any]) -> Deployment:
         params = self._program.params

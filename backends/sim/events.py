@@ -4,9 +4,11 @@ A batch is computed as soon as a node starts it, but its output appears only whe
 processes have played its kernels and transfers. So who waits for whom comes out by itself.
 """
 
+import traceback
 from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
+from weakref import WeakSet
 
 import simpy
 
@@ -32,7 +34,7 @@ class SimulatedScheduler(Scheduler):
     def __init__(self, system: System[Any], network: Network, plan: Plan, queue_limit: int) -> None:
         super().__init__(network, plan._used, queue_limit)
         self.system, self.clock = system, system.clock
-        self._free = set(self.nodes)
+        self._free, self._plays = set(self.nodes), WeakSet[Process]()
         self._own_dealers = {k: [x for x in self.dealers if k in x.nodes] for k in self.nodes}
         self._readers = {actor: dict(_kernels_after(actor, network)) for actor in network.kernels}
         self._state_known: dict[Actor, simpy.Event] = {}
@@ -44,8 +46,20 @@ class SimulatedScheduler(Scheduler):
         return self.system.ledger.timing()
 
     def _run(self) -> None:
-        self._hand_out()
-        self.clock.run()
+        try:
+            self._hand_out()
+            self.clock.run()
+        except BaseException as error:
+            self._abandon(error)
+            raise
+
+    def _abandon(self, error: BaseException) -> None:
+        """SimPy's cycles would keep the arguments: in processes, and in errors that it copied."""
+        for play in list(self._plays):
+            play.close()
+        traceback.clear_frames(error.__traceback__)
+        while cause := error.__cause__:
+            error.__cause__, cause.__traceback__ = cause.__cause__, None
 
     def _hand_out(self) -> None:
         started = True
@@ -54,7 +68,8 @@ class SimulatedScheduler(Scheduler):
             for node in sorted(self._free):
                 if firing := self._start(node, self._own_dealers[node]):
                     self._free.remove(node)
-                    self.clock.process(self._play(firing, self._compute(firing)))
+                    self._plays.add(play := self._play(firing, self._compute(firing)))
+                    self.clock.process(play)
                     started = True
 
     def _compute(self, firing: Firing) -> list[list[Effort]]:

@@ -30,7 +30,8 @@ class Firing:
             with contextlib.suppress(Cancelled):
                 self.output = self.batch.work(call)
         except Fault as fault:
-            self.output, self.fault = fault.output, fault
+            # Its traceback leads back here, and as a cycle would keep the arguments alive.
+            self.output, self.fault = fault.output, Fault(fault.record, fault.error)
 
 
 class Dealer:

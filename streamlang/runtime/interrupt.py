@@ -12,9 +12,12 @@ import signal
 import threading
 from collections.abc import Callable, Iterator
 from functools import cache
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from .backend import Cancellation, Cancelled
+
+if TYPE_CHECKING:
+    from concurrent.futures import Future
 
 T = TypeVar("T")
 
@@ -75,14 +78,24 @@ def _alarm(process: int) -> _Alarm | None:
         return None
 
 
+def is_done(future: "Future[T]", within: float) -> bool:
+    """`concurrent.futures.wait`, if it is interrupted, leaves the future in a cycle."""
+    with contextlib.suppress(TimeoutError):
+        future.exception(within)
+    return future.done()
+
+
 def _in_thread(work: Callable[[Cancellation], T], cancellation: Cancellation) -> T:
-    from concurrent.futures import ThreadPoolExecutor, wait
+    from concurrent.futures import ThreadPoolExecutor
 
     with ThreadPoolExecutor(1, "streamlang") as pool:
         try:
             future = pool.submit(work, cancellation)
-            while not future.done():
-                wait([future], WAKE_SECONDS)
+            while not is_done(future, WAKE_SECONDS):
+                pass
         finally:
             cancellation.cancel()
-    return future.result()
+    try:
+        return future.result()
+    finally:
+        del future  # it holds any error, whose traceback holds this frame

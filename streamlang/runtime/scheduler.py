@@ -57,15 +57,25 @@ class Scheduler:
 
     def drain(self) -> None:
         self._idle.clear()
-        self._settle(self.network.actors)
-        self._run()
-        if self._first:
-            raise self._first[2]
+        try:
+            self._settle(self.network.actors)
+            self._run()
+            if self._first:
+                raise self._first[2]
+        except BaseException:
+            self._let_go()
+            raise
         if all(source.finished for source in self.network.sources):
             self._require_finished()
 
     def timing(self) -> Timing:
         return Timing(time.perf_counter() - self.origin, self.busy, self.spans)
+
+    def _let_go(self) -> None:
+        """The error's traceback leads here, so to keep it would keep the arguments in a cycle."""
+        self._stop()
+        self._first = None
+        self._running.clear()
 
     def _run(self) -> None:
         if len(self.nodes) == 1 or self._idle.is_set():
@@ -84,8 +94,8 @@ class Scheduler:
                 self._serve(self.nodes[0])
             while not self._idle.wait(WAKE_SECONDS):
                 pass
-        except BaseException as interruption:
-            self._abort(interruption)
+        except BaseException:
+            self._stop()
             raise
         finally:
             for thread in filter(threading.Thread.is_alive, threads):
@@ -235,6 +245,10 @@ class Scheduler:
         with self._changed:
             if self._first is None or self._first[0] >= 0:
                 self._first = -math.inf, 0, error
+            self._stop()
+
+    def _stop(self) -> None:
+        with self._changed:
             self._idle.set()
             for dealer in self.dealers:
                 dealer.stop()
