@@ -8,6 +8,7 @@ from typing import BinaryIO
 
 from ..errors import InputError
 from ..report.output import open_output
+from .standard_streams import require_open
 
 _PLOT_FORMATS = ("png", "svg", "pdf")
 
@@ -36,6 +37,7 @@ def _check(names: Mapping[str, str], inputs: Sequence[str]) -> None:
     for option, name in names.items():
         if not name or name.endswith(os.sep):
             raise InputError(f"--{option} needs the name of a file, not '{name}'")
+        require_open(name)
         if name != "-" and os.path.realpath(name) in unmade:
             raise InputError(f"{name}: --{option} needs a file of its own")
         other = options_by_place.setdefault(name if name == "-" else os.path.realpath(name), option)

@@ -15,6 +15,7 @@ from .compare import compare
 from .compile import compile_command
 from .reproduce import reproduce
 from .run import run
+from .standard_streams import stand_in_for_closed_streams
 
 _BAD_INPUT, _INTERRUPTED, _CLOSED_PIPE = 2, 130, 141
 # Compiling makes objects by the million. At Python's usual pace, an eighth of it is collecting.
@@ -64,8 +65,7 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)  # collecting garbage on the way out takes a fifth of a short run
-    if sys.stdout is None:  # as after >&- in a shell
-        sys.stdout = open(os.devnull, "w")  # noqa: SIM115
+    stand_in_for_closed_streams()
     try:
         cli.main(prog_name="streamlang", standalone_mode=False)
         sys.stdout.flush()
