@@ -1,11 +1,10 @@
-"""Gets one batch computed on a cluster, whichever of its workers die meanwhile.
+"""Gets one batch computed on a cluster, whichever of its workers die or pause meanwhile.
 
 All talk with Dask is done by coroutines on its client's event loop, so that a caller can walk away
 from it at any point.
 """
 
 import asyncio
-import concurrent.futures
 import operator
 import os
 import pickle
@@ -24,9 +23,10 @@ import distributed
 import streamlang
 from streamlang.errors import Error
 from streamlang.runtime.backend import Cancellation, Cancelled
+from streamlang.runtime.interrupt import is_done
 
 from .parcels import Argument, Copies, Held, Parcel
-from .worker import Reply
+from .worker import Reply, has_begun
 
 T = TypeVar("T")
 
@@ -40,9 +40,14 @@ _SENDS_AT_ONCE = 4
 _LOSSES = (OSError, KeyError, distributed.CancelledError, distributed.KilledWorker, Cancelled)
 
 
+class _Paused(Exception):
+    """The worker is short of memory, or is retiring, and so will not begin the batch."""
+
+
 @dataclass
 class _Worker:
     address: str
+    is_running: bool = True
     is_checked: bool = False
     stocking: asyncio.Lock = field(default_factory=asyncio.Lock)
 
@@ -52,14 +57,15 @@ class Cluster:
         self.client, self.address = client, client.scheduler.address
         self._process = os.getpid()  # a forked child has the client, but not its thread
         self._workers: dict[str, _Worker] = {}
-        self._seats: list[_Worker] = []  # one for each thread, in the order that nodes take them
+        self._seats: list[_Worker] = []  # each thread that is running, as nodes take them
         self._counted = -_CENSUS_SECONDS
+        self._submitted = 0  # batches that are with workers now
         self._sending = asyncio.Semaphore(_SENDS_AT_ONCE)
         self._copies = WeakValueDictionary[bytes, Copies]()
         self._holding = threading.Lock()
 
     def threads(self) -> int:
-        """How many batches the workers can run at once. It waits until there is a worker."""
+        """How many batches the workers can run at once. It waits until one is running."""
         self._wait(self._count_workers(0), Cancellation())
         return len(self._wait(self._some_seats(), Cancellation()))
 
@@ -92,7 +98,7 @@ class Cluster:
             raise self._disconnection()
         future = asyncio.run_coroutine_threadsafe(work, self.client.loop.asyncio_loop)
         try:
-            while not concurrent.futures.wait([future], _POLL_SECONDS).done:
+            while not is_done(future, _POLL_SECONDS):
                 if cancellation.flag.value:
                     raise Cancelled
                 if self.client.status != "running":
@@ -100,6 +106,7 @@ class Cluster:
             return future.result()
         finally:
             future.cancel()
+            del future  # it holds any error, whose traceback holds this frame
 
     def _disconnection(self) -> Error:
         return Error(f"the connection to the Dask scheduler at {self.address} is lost or closed")
@@ -107,13 +114,16 @@ class Cluster:
     async def _run_somewhere(
         self, node: int, name: str, arguments: Sequence[Argument], moved: Counter[str]
     ) -> bytes:
-        for _ in range(MOST_ATTEMPTS):
+        losses = 0
+        while losses < MOST_ATTEMPTS:
             seats = await self._some_seats()
             worker = seats[node % len(seats)]
             try:
                 return await self._while_alive(worker, self._run(worker, name, arguments, moved))
+            except _Paused:
+                continue
             except _LOSSES as error:
-                cause = f"{worker.address} ({type(error).__name__})"
+                losses, cause = losses + 1, f"{worker.address} ({type(error).__name__})"
             except Error:
                 raise
             except Exception as error:
@@ -137,6 +147,7 @@ class Cluster:
             return task.result()
         finally:
             task.cancel()
+            del task
 
     async def _run(
         self, worker: _Worker, name: str, arguments: Sequence[Argument], moved: Counter[str]
@@ -151,21 +162,44 @@ class Cluster:
         future = self.client.submit(
             operator.call, *given, key=f"{name}-{uuid.uuid4().hex}", workers=[worker.address]
         )
+        self._submitted += 1
         try:
-            packed: bytes = await future
+            return await self._unless_paused(worker, future)
+        finally:
+            self._submitted -= 1
+            future.release()
+
+    async def _unless_paused(self, worker: _Worker, future: Any) -> bytes:
+        """A paused worker finishes what it has begun, which may be just what paused it."""
+        answer, is_begun = asyncio.ensure_future(future), False
+        try:
+            while not (await asyncio.wait([answer], timeout=_CENSUS_SECONDS))[0]:
+                if not (worker.is_running or is_begun):
+                    said = await self.client.run(has_begun, future.key, workers=[worker.address])
+                    if not (is_begun := said[worker.address]):
+                        raise _Paused
+            packed: bytes = answer.result()
             return packed
         finally:
-            future.release()
+            answer.cancel()
+            del answer
 
     async def _send_once(self, worker: _Worker, held: Held, moved: Counter[str]) -> None:
         copy = held.copies.get(worker.address)
         if copy is None or copy.status != "finished":
             async with self._sending:
+                if not worker.is_running:
+                    raise _Paused
                 is_here = worker.address.startswith("inproc://")
                 value = held.parcel.unpacked() if is_here else held.parcel
-                (held.copies[worker.address],) = await self.client.scatter(
-                    [value], workers=[worker.address], hash=False
-                )
+                try:  # the timeout is only on the wait for the worker to be running
+                    (held.copies[worker.address],) = await self.client.scatter(
+                        [value], workers=[worker.address], hash=False, timeout=_CENSUS_SECONDS
+                    )
+                except TimeoutError as error:
+                    if "No valid workers" not in str(error):
+                        raise
+                    raise _Paused from None
             moved[held.kind] += held.parcel.size
 
     async def _check_version(self, worker: _Worker) -> None:
@@ -189,10 +223,20 @@ class Cluster:
             await self._count_workers()
             if self._seats:
                 return self._seats
-            if time.monotonic() > deadline:
-                waited = f"has had no workers for {WAIT_FOR_WORKERS:g} seconds"
-                raise Error(f"the Dask scheduler at {self.address} {waited}")
+            if self._submitted:  # its worker may resume when that batch is done
+                deadline = time.monotonic() + WAIT_FOR_WORKERS
+            elif time.monotonic() > deadline:
+                raise self._lack_of_workers()
             await asyncio.sleep(_POLL_SECONDS)
+
+    def _lack_of_workers(self) -> Error:
+        scheduler, waited = f"the Dask scheduler at {self.address}", f"{WAIT_FOR_WORKERS:g} seconds"
+        if not self._workers:
+            return Error(f"{scheduler} has had no workers for {waited}")
+        return Error(
+            f"every worker of {scheduler} has been paused or retiring for {waited}. Dask pauses a "
+            "worker that is short of memory: free some, or give the workers more"
+        )
 
     async def _count_workers(self, recent: float = _CENSUS_SECONDS) -> None:
         """Asks the scheduler, unless that was done within the `recent` seconds."""
@@ -200,16 +244,20 @@ class Cluster:
             return
         self._counted = time.monotonic()
         self._replace_the_dead()
+        if (scheduler := self.client.scheduler) is None:
+            raise self._disconnection()
         try:
-            threads = await self.client.nthreads()
+            present, threads = await scheduler.ncores(), await scheduler.ncores_running()
         except OSError:
             raise self._disconnection() from None
         # Those already known keep their order, so that nodes stay with their tables.
-        known = {address: x for address, x in self._workers.items() if address in threads}
-        self._workers = known | {x: _Worker(x) for x in threads if x not in known}
+        known = {address: x for address, x in self._workers.items() if address in present}
+        self._workers = known | {x: _Worker(x) for x in present if x not in known}
+        for address, worker in self._workers.items():
+            worker.is_running = address in threads
         self._seats = [
             worker
             for thread in range(max(threads.values(), default=0))
             for address, worker in self._workers.items()
-            if thread < threads[address]
+            if thread < threads.get(address, 0)
         ]

@@ -4,6 +4,7 @@ The records, and the state of every operator, stay in this process. A worker is 
 a pure function of one batch, so if it dies the same question can be put to another.
 """
 
+import copy
 import threading
 import time
 from collections import Counter
@@ -87,7 +88,7 @@ class RemoteScheduler(Scheduler):
             seconds += reply.seconds
             processor_seconds += reply.processor_seconds - reply.compile_seconds
             if isinstance(reply.outcome, Exception):
-                raise reply.outcome
+                raise copy.copy(reply.outcome)  # the original would form a cycle with this frame
             return reply.outcome
 
         firing.work(call)

@@ -6,11 +6,14 @@ import time
 from functools import cached_property
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from streamlang.errors import Error
 from streamlang.ir.task import Task
+from streamlang.ir.types import Type
 from streamlang.ir.walk import functions_of
 from streamlang.runtime.backend import Cancellation, Options
-from streamlang.runtime.columns import Column
+from streamlang.runtime.columns import Column, from_leaves, leaves
 
 from ..native.backend import NativeTask
 from .parcels import pack
@@ -38,13 +41,17 @@ class Code:
         functions = functions_of(self.task.function)
         return {"_functions": functions, "task": self.task, "options": self.options}
 
+    def __sizeof__(self) -> int:
+        return len(pack(self))
+
     @cached_property
     def _runner(self) -> NativeTask:
         return NativeTask(self.task, self.options)
 
     def __call__(self, *arguments: bytes | Column) -> bytes:
         """Takes the batches and then the fixed values, each packed or held. Packs a `Reply`."""
-        columns = [pickle.loads(x) if isinstance(x, bytes) else x for x in arguments]
+        pairs = zip(arguments, (*self.task.records, *self.task.fixed), strict=True)
+        columns = [pickle.loads(x) if isinstance(x, bytes) else _aligned(x, t) for x, t in pairs]
         sides, cancellation = len(self.task.records), _cancelled_with_the_task()
         started, processor = time.perf_counter(), time.thread_time()
         compiled = self._runner.compile_seconds if "_runner" in vars(self) else 0
@@ -52,11 +59,23 @@ class Code:
         try:
             outcome = self._runner(columns[:sides], columns[sides:], cancellation)
         except (Error, MemoryError) as error:
-            outcome = error
+            outcome = error.with_traceback(None)  # which would hold this frame, and so the batch
+            outcome.__context__ = None
         finally:
             cancellation.cancel()  # which ends the watch
         times = time.perf_counter() - started, time.thread_time() - processor
         return pack(Reply(outcome, *times, self._runner.compile_seconds - compiled))
+
+
+def _aligned(column: Column, type: Type) -> Column:
+    """An array that Dask has spilled to disk may come back at any address."""
+    arrays = (np.require(leaf, requirements="A") for leaf in leaves(column))
+    return from_leaves(type, arrays, len(column))
+
+
+def has_begun(key: str, dask_worker: Any) -> bool:
+    state = getattr(dask_worker.state.tasks.get(key), "state", None)
+    return state in ("executing", "memory", "error")
 
 
 def _cancelled_with_the_task() -> Cancellation:

@@ -33,6 +33,9 @@ class Fields:
     def __getitem__(self, selection: Selection) -> "Fields":
         return Fields(self.type, [column[selection] for column in self.columns])
 
+    def __sizeof__(self) -> int:
+        return object.__sizeof__(self) + sum(leaf.nbytes for leaf in leaves(self))
+
 
 class Ragged(Sequence[NDArray]):
     """A sequence of arrays that share one block of memory.
@@ -103,6 +106,10 @@ class Ragged(Sequence[NDArray]):
     def tolist(self) -> list[Any]:
         """The arrays, as nested lists."""
         return [array.tolist() for array in self]
+
+    def __sizeof__(self) -> int:
+        """With all the memory that it keeps alive. Dask decides by this what to spill."""
+        return object.__sizeof__(self) + sum(leaf.nbytes for leaf in leaves(self))
 
     def __repr__(self) -> str:
         shown = ", ".join(map(str, self[:4]))
