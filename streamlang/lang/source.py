@@ -9,7 +9,7 @@ import re
 import sys
 import textwrap
 from collections.abc import Iterator, Mapping
-from types import CodeType, FrameType, FunctionType
+from types import CellType, CodeType, FrameType, FunctionType
 from typing import Any
 
 from ..errors import CompileError, Position
@@ -21,7 +21,7 @@ def position_of_frame(frame: FrameType) -> Position:
     """The expression that `frame` is running."""
     code = frame.f_code
     line, last, column, end = list(code.co_positions())[frame.f_lasti // 2]
-    text = linecache.getline(code.co_filename, line or 0).rstrip()
+    text = "".join(_lines_around(code)[(line or 0) - 1 : line or 0]).rstrip()
     end = end if end and last == line else len(text)
     return Position(code.co_name, code.co_filename, line or 0, column or 0, end, text)
 
@@ -29,11 +29,23 @@ def position_of_frame(frame: FrameType) -> Position:
 def position_of_function(function: FunctionType) -> Position:
     """The `def` line of a function, or its first line if the source is not to be had."""
     file, first = function.__code__.co_filename, function.__code__.co_firstlineno
-    lines = linecache.getlines(file)[first - 1 : first + 20]
+    lines = _lines_around(function.__code__)[first - 1 : first + 20]
     offset = next((k for k, line in enumerate(lines) if line.lstrip().startswith("def ")), 0)
     text = lines[offset].rstrip() if lines else ""
     indent = len(text) - len(text.lstrip())
     return Position(function.__name__, file, first + offset, indent, len(text), text)
+
+
+def _lines_around(code: CodeType) -> list[str]:
+    """The file, cell or entry at the prompt that `code` came from, if Python kept it."""
+    if (lines := linecache.getlines(code.co_filename)) or not code.co_filename.startswith("<"):
+        return lines
+    # `inspect` finds what was typed at the prompt only if it is given a function of a module.
+    cells = tuple(CellType() for _ in code.co_freevars)
+    function = FunctionType(code, {"__name__": "__main__"}, closure=cells)
+    with contextlib.suppress(OSError):
+        return inspect.findsource(function)[0]
+    return []
 
 
 class Source:
@@ -137,10 +149,12 @@ def _find_lines(function: FunctionType) -> tuple[list[str], int]:
     if function.__name__ == "<lambda>":
         problem = "a kernel cannot be a lambda, which has no annotations"
         raise CompileError(problem, "write it with def", position_of_function(function))
-    try:
-        return _indented_block(function) or inspect.getsourcelines(function.__code__)
-    except OSError:
-        pass
+    if found := _indented_block(function):
+        return found
+    # Unlike `getsourcelines`, this does not take a wrapper for the function that it wraps.
+    with contextlib.suppress(OSError):
+        lines, start = inspect.findsource(function)
+        return inspect.getblock(lines[start:]), start + 1
     for lines in _typed_lines():
         for start in reversed(range(len(lines))):
             if lines[start].lstrip().startswith(f"def {function.__name__}("):

@@ -2,6 +2,7 @@
 
 import os
 import pty
+import re
 import subprocess
 import sys
 
@@ -32,9 +33,9 @@ def python(*args, **settings):
     return done.stdout + done.stderr
 
 
-def at_the_prompt(text, home):
+def at_the_prompt(text, home, **settings):
     ours, theirs = pty.openpty()
-    environment = os.environ | {"HOME": str(home), "TERM": "xterm", "NO_COLOR": "1"}
+    environment = os.environ | {"HOME": str(home), "TERM": "xterm", "NO_COLOR": "1", **settings}
     ends = {"stdin": theirs, "stdout": theirs, "stderr": theirs}
     with subprocess.Popen([sys.executable, "-q"], env=environment, **ends) as process:
         os.close(theirs)
@@ -44,8 +45,12 @@ def at_the_prompt(text, home):
                 seen += os.read(ours, 4096)
             # Python 3.13's prompt indents by itself, unless the text comes as a paste.
             pasted = b"\x1b[?2004h" in seen and sys.version_info >= (3, 13)
-            os.write(ours, (f"\x1b[200~{text}\x1b[201~\n\n" if pasted else text).encode())
-            while b"KernelError" not in seen or b"^" not in seen.rpartition(b"KernelError")[2]:
+            os.write(ours, (f"\x1b[200~{text}\x1b[201~" if pasted else text).encode())
+            # Python 3.14 takes an Enter that comes too soon for part of the paste.
+            while text.split()[-1].encode() not in seen:
+                seen += os.read(ours, 4096)
+            os.write(ours, b"\n\n")
+            while not re.search(rb"(?s)record 0: integer.*\^\s|kept no source", seen):
                 seen += os.read(ours, 4096)
         finally:
             process.kill()
@@ -53,11 +58,18 @@ def at_the_prompt(text, home):
     return seen.decode()
 
 
-@pytest.mark.parametrize("place", ["file", "postponed annotations", "-c", "prompt", "IPython"])
+@pytest.mark.parametrize(
+    "place", ["file", "postponed annotations", "-c", "prompt", "basic prompt", "piped", "IPython"]
+)
 def test_a_kernel_runs_and_quotes_its_source_wherever_it_was_typed(place, tmp_path):
-    if place == "prompt":
+    if place.endswith("prompt"):
         pytest.importorskip("readline")
-        output = at_the_prompt(SCRIPT, tmp_path)
+        settings = {"PYTHON_BASIC_REPL": "1"} if place == "basic prompt" else {}
+        output = at_the_prompt(SCRIPT, tmp_path, **settings)
+    elif place == "piped":
+        if sys.version_info < (3, 13):
+            pytest.skip("this Python keeps nothing that is piped to its prompt")
+        output = python("-i", input=SCRIPT, env=os.environ | {"HOME": str(tmp_path)})
     elif place == "IPython":
         pytest.importorskip("IPython")
         cell = f"import IPython; IPython.InteractiveShell.instance().run_cell({SCRIPT!r})"
@@ -71,6 +83,15 @@ def test_a_kernel_runs_and_quotes_its_source_wherever_it_was_typed(place, tmp_pa
     assert "got [4 8]" in output
     message = output.rpartition("kernel 'twice', record 0: integer division by zero")[2]
     assert message.split()[:7] == ["return", "100", "//", "x", "*", "2", "^^^^^^^^"]
+
+
+@pytest.mark.skipif(sys.version_info < (3, 13), reason="its prompt keeps no source")
+def test_a_kernel_typed_again_and_a_mistake_in_a_program_at_the_prompt(tmp_path):
+    again = SCRIPT.replace("* 2", "* 3").replace("twice(0)", "")
+    wrong = SCRIPT.replace("xs.map(twice)", "xs.map(twice, by=2)").replace("twice(0)", "")
+    output = python("-i", input=SCRIPT + again + wrong, env=os.environ | {"HOME": str(tmp_path)})
+    assert "got [4 8]" in output and "got [ 6 12]" in output
+    assert "return xs.map(twice, by=2)" in output.rpartition("CompileError")[2]
 
 
 def test_without_source_the_message_names_the_remedy_and_the_remedy_works():
