@@ -1,6 +1,7 @@
 import gc
 import os
 import signal
+import sys
 
 import pytest
 
@@ -21,3 +22,11 @@ def private_cache(tmp_path_factory):
 def ctrl_c_is_heard():
     """A shell's background job ignores it, and the tests that send it would then never end."""
     signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def no_cluster_is_left():
+    """The cluster's threads would disturb the tests that fork, or that trace memory."""
+    yield
+    if local := sys.modules.get("streamlang.backends.dask.local"):
+        local.stop_local_cluster()

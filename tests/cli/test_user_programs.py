@@ -200,7 +200,7 @@ def test_bench_writes_its_rows_as_json(monkeypatch):
     assert "has no benchmark" in streamlang("bench p.py:quotients").complaint
 
 
-@pytest.mark.parametrize(("patience", "is_shown"), [(0, True), (60, False)])
+@pytest.mark.parametrize(("patience", "is_shown"), [(0, True), (1e9, False)])
 def test_the_progress_bar_appears_on_a_terminal_when_a_run_is_long(patience, is_shown, monkeypatch):
     ours, theirs = pty.openpty()
     monkeypatch.setenv("TERM", "xterm")

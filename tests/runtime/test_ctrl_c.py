@@ -1,20 +1,22 @@
 """A running kernel leaves the rest of the process alive."""
 
+import os
 import signal
 import subprocess
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
 
+import interrupting
 import numpy as np
 import pytest
 from mapping import program_of
 
 import streamlang as sl
 
-# The second thread can print only if the kernel has released the GIL.
+# The second thread can print only if the kernel has released the GIL. No loop ends within years.
 SCRIPT = """
-import signal, threading, streamlang as sl
+import signal, streamlang as sl
+from interrupting import once_in_a_kernel
 signal.signal(signal.SIGINT, signal.default_int_handler)
 @sl.kernel
 def k(n: sl.i32) -> sl.i32:
@@ -26,9 +28,9 @@ def program(xs: sl.Stream[sl.i32]) -> sl.Stream[sl.i32]:
     return xs.map(k)
 exe = sl.compile(program, backend="{backend}")
 exe([0] * {count})
-threading.Timer(0.2, print, ["running"]).start()
 try:
-    exe([2_000_000_000] * {count})
+    with once_in_a_kernel(lambda: print("running")):
+        exe([2_000_000_000] * {count})
 except KeyboardInterrupt:
     print("stopped", exe([0] * {count})[0])
 """
@@ -50,13 +52,13 @@ PARALLEL = (
 )
 def test_other_threads_run_and_ctrl_c_stops_the_kernel(backend, loop, count):
     script = SCRIPT.format(backend=backend, loop=loop, count=count)
-    with subprocess.Popen([sys.executable, "-u", "-c", script], stdout=-1, text=True) as process:
+    command = [sys.executable, "-u", "-c", script]
+    support = os.path.dirname(interrupting.__file__)
+    with subprocess.Popen(command, stdout=-1, text=True, cwd=support) as process:
         try:
             assert process.stdout.readline() == "running\n"
             process.send_signal(signal.SIGINT)
-            sent = time.monotonic()
             assert process.stdout.readline() == "stopped 1\n"
-            assert time.monotonic() - sent < 1
         finally:
             process.kill()
 

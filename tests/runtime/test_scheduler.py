@@ -3,15 +3,16 @@
 import itertools
 import math
 import multiprocessing
-import os
-import signal
 import threading
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from interrupting import interrupted
 from small_kernels import EVERY_PLAN, Ints, add, double, is_multiple, reject, spin_on, total, twice
+from streamlang.backends.native.team import NativeTeam
+from waiting import PATIENCE
 
 import streamlang as sl
 from streamlang.runtime.scheduler import Scheduler
@@ -194,11 +195,9 @@ def endless(xs: Ints) -> Ints:
 @pytest.mark.parametrize("backend", ["native", "interp"])
 def test_ctrl_c_stops_every_node(backend):
     exe = sl.compile(endless, backend, nodes=3, strategy="parallel")
-    timer = threading.Timer(0.2, os.kill, [os.getpid(), signal.SIGINT])
-    timer.start()
-    with pytest.raises(KeyboardInterrupt):
+    exe(np.zeros(100, np.int64))
+    with pytest.raises(KeyboardInterrupt), interrupted():
         exe(np.ones(100, np.int64))
-    timer.join()
     assert not our_threads() and exe([0, 2]).tolist() == [0, 2]
 
 
@@ -222,7 +221,7 @@ def test_a_forked_child_can_run_compile_and_go_on_with_a_stream():
 
     process = multiprocessing.get_context("fork").Process(target=child)
     process.start()
-    process.join(60)
+    process.join(PATIENCE)
     assert process.exitcode == 0
 
 
@@ -242,7 +241,11 @@ def energies(rows: sl.Stream[sl.Array[sl.f64]]) -> sl.Stream[sl.f64]:
     return rows.map(energy)
 
 
-def test_multigrain_shares_the_loops_of_one_record_and_keeps_its_bits():
+def test_multigrain_shares_the_loops_of_one_record_and_keeps_its_bits(monkeypatch):
+    # On a busy machine the work could be over before any helper is given a core.
+    helped, call, help = threading.Event(), NativeTeam.__call__, NativeTeam.help
+    monkeypatch.setattr(NativeTeam, "help", lambda *args: helped.set() or help(*args))
+    monkeypatch.setattr(NativeTeam, "__call__", lambda *args: helped.wait(PATIENCE) and call(*args))
     rows = np.random.default_rng(0).normal(size=(1, 300_001))
     exe = sl.compile(energies, nodes=3, strategy="multigrain")
     results = [exe.run(rows) for _ in range(3)]

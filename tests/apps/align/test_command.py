@@ -1,13 +1,13 @@
 import gzip
 import io
 import json
-import tracemalloc
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
 from command_line import streamlang
+from peaks import peak_memory
 from streamlang.apps.align import Matrix, search
 from streamlang.apps.align.engine import Engine
 from streamlang.apps.formats.sequences import sequence_batches
@@ -116,18 +116,18 @@ def test_bad_input(arguments, text, problem):
 @pytest.mark.parametrize("top", [None, 5])
 def test_memory_does_not_grow_with_the_targets(top, monkeypatch):
     monkeypatch.setattr(search, "sequence_batches", partial(sequence_batches, residues=1 << 20))
-    engine = Engine("local", Matrix.load("BLOSUM62"), 11, 1, sl.compile)
+    engine = Engine("local", Matrix.load("BLOSUM62"), 11, 1, partial(sl.compile, nodes=1))
 
     def peak(megabytes):
         Path("big.fa").write_bytes((b">t\n" + b"ACDEFGHIKL" * 100 + b"\n") * 1000 * megabytes)
-        found = search.Search(engine, engine.encode(b"WW", np.array([2])), InputFile("big.fa"), id)
-        tracemalloc.start()
-        try:
+        queries = engine.encode(b"WW", np.array([2]))
+
+        def work():
+            found = search.Search(engine, queries, InputFile("big.fa"), id)
             rows = sum(len(x.scores) for x in (found.best_pairs(top) if top else found.all_pairs()))
             assert rows == (top or 1000 * megabytes)
-            return tracemalloc.get_traced_memory()[1]
-        finally:
-            tracemalloc.stop()
+
+        return peak_memory(work)
 
     assert peak(6) > 0.7 * peak(24)
 

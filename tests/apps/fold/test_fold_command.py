@@ -2,12 +2,12 @@ import cmath
 import functools
 import gzip
 import json
-import tracemalloc
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 from command_line import streamlang
+from peaks import peak_memory
 from streamlang.apps.fold import Folder, draw, engine, reading
 from streamlang.apps.fold.layout import lay_out
 from streamlang.apps.fold.notation import partners_of
@@ -192,13 +192,14 @@ def test_memory_does_not_grow_with_the_file(monkeypatch):
     known = Folder(compile=functools.cache(functools.partial(sl.compile, nodes=1)))
     monkeypatch.setattr("streamlang.apps.fold.command.Folder", lambda **options: known)
     known.fold([HAIRPIN] * 200)
+
+    def work():
+        assert streamlang("run fold many.fa --nodes 1 --format tsv -o out").status == 0
+
     peaks = []
     for count in (600, 6000):
         Path("many.fa").write_text(f"{HAIRPIN}\n" * count)
-        tracemalloc.start()
-        assert streamlang("run fold many.fa --nodes 1 --format tsv -o out").status == 0
-        peaks.append(tracemalloc.get_traced_memory()[1])
-        tracemalloc.stop()
+        peaks.append(peak_memory(work))
     assert peaks[1] < peaks[0] + 200_000
     assert Path("out").read_text().splitlines()[-1].startswith("sequence6000\t-10.80")
 

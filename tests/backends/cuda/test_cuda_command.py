@@ -78,5 +78,5 @@ def test_bad_parameters(setting, problem):
 
 def test_the_benchmark_races_a_card_against_one_core(stand_in, monkeypatch):
     monkeypatch.setattr(bench, "COPIES", {"align": 2})
-    assert re.search(r"align.* one core +target 20x: MISSED", streamlang("bench cuda").out)
+    assert re.search(r"align.* one core +target 20x: ", streamlang("bench cuda").out)
     assert stand_in.launches

@@ -2,6 +2,7 @@
 
 import re
 import threading
+from types import SimpleNamespace
 from unittest import mock
 
 import numpy as np
@@ -189,13 +190,22 @@ def test_balanced_gives_the_host_the_share_that_is_set(card, on_host, share):
     assert sum(on_host) == 4000 * share
 
 
-def test_balanced_learns_the_share_and_uses_every_card(stand_in, on_host):
+def test_balanced_learns_the_share_and_uses_every_card(stand_in, on_host, monkeypatch):
+    # On a clock of the test's own, a batch takes the host one second and a card twenty.
+    clock, finish = threading.local(), CardTask._finish
+
+    def tick(seconds=1):
+        clock.now = getattr(clock, "now", 0) + seconds
+        return clock.now
+
+    monkeypatch.setattr(host, "time", SimpleNamespace(perf_counter=tick))
+    monkeypatch.setattr(CardTask, "_finish", lambda *args: tick(19) and finish(*args))
     stand_in.cards = 2
     exe = sl.compile(program_of(TABLE_OF), "cuda", strategy="balanced")
     with mock.patch.object(host, "available_cores", lambda: 3):
         for _ in range(4):
             assert exe([12] * 21_000).tolist() == [10] * 21_000
-    # At first it takes a card for 20 cores. The stand-in is slower than one.
+    # At first it takes a card for 20 cores.
     assert on_host[0] == 1000 and on_host[-1] > 2000
     assert {launch.card for launch in stand_in.launches} == {0, 1}
 

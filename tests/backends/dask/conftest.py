@@ -1,10 +1,13 @@
 import pytest
+from waiting import PATIENCE
 
 
-@pytest.fixture(scope="package", autouse=True)
-def no_cluster_is_left():
-    """The cluster's threads would disturb the tests that fork, or that trace memory."""
+@pytest.fixture(autouse=True)
+def patience(monkeypatch):
+    """On a busy machine, a scheduler that is there may be slow to answer."""
+    from streamlang.backends.dask import connections
+
+    monkeypatch.setattr(connections, "CONNECT_SECONDS", PATIENCE)
     yield
-    from streamlang.backends.dask.local import stop_local_cluster
-
-    stop_local_cluster()
+    for client in connections._own_clients.values():  # or it would try as long to reconnect
+        client.close()

@@ -6,7 +6,6 @@ import signal
 import socket
 import subprocess
 import sys
-import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -19,6 +18,7 @@ from small_kernels import Ints, add, add_entry, double, reject, spin_on
 from streamlang.backends.dask import cluster, connections
 from streamlang.backends.dask.backend import Dask
 from streamlang.backends.dask.local import LocalCluster, local_cluster
+from waiting import until
 
 import streamlang as sl
 from streamlang.runtime.backend import Cancelled
@@ -41,16 +41,9 @@ def doubled(xs: Ints) -> Ints:
     return xs.map(double)
 
 
-def until(condition):
-    deadline = time.monotonic() + 60
-    while not (found := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-    return found
-
-
-def in_kernels(client):
-    return sum(client.run(lambda dask_worker: len(dask_worker.active_threads)).values())
+def in_kernels(client, workers=None):
+    counts = client.run(lambda dask_worker: len(dask_worker.active_threads), workers=workers)
+    return sum(counts.values())
 
 
 @pytest.fixture
@@ -65,7 +58,7 @@ def theirs():
 def closed_port():
     with socket.socket() as listener:
         listener.bind(("127.0.0.1", 0))
-        return listener.getsockname()[1]
+        yield listener.getsockname()[1]  # it stays bound, so that no other test takes it
 
 
 @pytest.mark.parametrize("strategy", ["dynamic", "pipelined"])
@@ -90,7 +83,7 @@ def test_a_killed_worker_loses_and_repeats_nothing(strategy, monkeypatch):
     assert np.array_equal(
         sl.compile(program, "dask", 2, strategy)(*args), sl.compile(program)(*args)
     )
-    assert victims and victims[0] not in [process.pid for process in local.processes]
+    until(lambda: local.threads() and victims[0] not in [x.pid for x in local.processes])
 
 
 def test_a_stream_goes_on_when_every_worker_dies_between_chunks():
@@ -115,24 +108,24 @@ def test_a_batch_that_a_worker_cancels_of_its_own_accord_is_run_again(monkeypatc
     assert sl.compile(doubled, "dask", 1)([1, 2]).tolist() == [2, 4] and next(calls) == 2
 
 
-def test_the_others_finish_a_batch_that_was_running_on_a_killed_worker(theirs):
-    @sl.kernel
-    def slow(x: sl.i64) -> sl.i64:
-        for _ in range(300_000_000):
-            x = (x ^ x >> 3) + 1
-        return x
-
-    @sl.program
-    def program(xs: Ints) -> Ints:
-        return xs.map(slow)
-
+def test_the_others_finish_a_batch_that_was_running_on_a_killed_worker(theirs, monkeypatch):
     theirs.grow(2)
-    exe = sl.compile(program, "dask", strategy="parallel", scheduler=theirs.client)
+    (victim, pid), _ = theirs.client.run(os.getpid).items()
+    submit = theirs.client.submit
+
+    def endless_on_the_victim(*args, workers, **keywords):
+        call = (time.sleep, 1e6) if workers == [victim] else args
+        return submit(*call, workers=workers, **keywords)
+
+    monkeypatch.setattr(theirs.client, "submit", endless_on_the_victim)
+    exe = sl.compile(doubled, "dask", strategy="parallel", scheduler=theirs.client)
     with ThreadPoolExecutor(1) as pool:
-        running = pool.submit(exe, [1, 2])
-        until(lambda: in_kernels(theirs.client) == 2)
-        theirs.processes[0].kill()
-        assert running.result().tolist() == sl.compile(program)([1, 2]).tolist()
+        running = pool.submit(exe, range(1000))
+        try:
+            until(lambda: in_kernels(theirs.client, [victim]))
+        finally:
+            os.kill(pid, signal.SIGKILL)
+        assert running.result().tolist() == list(range(0, 2000, 2))
 
 
 def test_a_batch_that_kills_its_workers_is_given_up(monkeypatch):
@@ -198,11 +191,14 @@ def test_a_scheduler_with_no_workers_or_that_goes_away(theirs, monkeypatch):
 
     theirs.grow(1)
     exe = sl.compile(endless, "dask", scheduler=theirs.address)
-    closing = threading.Timer(0.5, theirs._scheduler.close)
-    closing.start()
-    with pytest.raises(sl.Error, match=f"scheduler at {theirs.address} is lost"):
-        exe([1])
-    closing.join()
+    with ThreadPoolExecutor(1) as pool:
+        running = pool.submit(exe, [1])
+        try:
+            until(lambda: in_kernels(theirs.client))
+        finally:
+            theirs._scheduler.close()
+        with pytest.raises(sl.Error, match=f"scheduler at {theirs.address} is lost"):
+            running.result()
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,6 @@
-import os
-import signal
-import threading
-
 import numpy as np
 import pytest
+from interrupting import interrupted
 from machines import only_kernel, reporter
 from small_kernels import spin_on
 from streamlang.backends.sim import tracing
@@ -181,8 +178,7 @@ def test_ctrl_c_stops_the_trial_that_finds_the_hosts_share():
 
     exe = sl.compile(spun, "gtx580", strategy="balanced")
     exe([1, 2, 3])
-    threading.Timer(0.2, os.kill, [os.getpid(), signal.SIGINT]).start()
-    with pytest.raises(KeyboardInterrupt):
+    with pytest.raises(KeyboardInterrupt), interrupted():
         exe([7, 7, 7])
 
 
