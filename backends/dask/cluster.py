@@ -192,15 +192,21 @@ class Cluster:
                     raise _Paused
                 is_here = worker.address.startswith("inproc://")
                 value = held.parcel.unpacked() if is_here else held.parcel
-                try:  # the timeout is only on the wait for the worker to be running
-                    (held.copies[worker.address],) = await self.client.scatter(
-                        [value], workers=[worker.address], hash=False, timeout=_CENSUS_SECONDS
-                    )
+                try:
+                    (held.copies[worker.address],) = await self._scatter(value, worker)
                 except TimeoutError as error:
                     if "No valid workers" not in str(error):
                         raise
                     raise _Paused from None
             moved[held.kind] += held.parcel.size
+
+    def _scatter(self, value: Any, worker: _Worker) -> "asyncio.Future[Any]":
+        """It goes on if its caller leaves. Cut short, it leaves stray data and logs an error."""
+        # The timeout is only on the wait for the worker to be running.
+        options = {"workers": [worker.address], "hash": False, "timeout": _CENSUS_SECONDS}
+        sending = asyncio.ensure_future(self.client.scatter([value], **options))
+        sending.add_done_callback(lambda done: done.cancelled() or done.exception())
+        return asyncio.shield(sending)
 
     async def _check_version(self, worker: _Worker) -> None:
         if worker.is_checked:

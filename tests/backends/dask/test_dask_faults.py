@@ -1,5 +1,6 @@
 """Workers that die or differ, schedulers that are not there, and Ctrl-C."""
 
+import contextlib
 import itertools
 import os
 import signal
@@ -215,6 +216,15 @@ def test_mistakes(options, problem):
     assert problem in streamlang(options).complaint
 
 
+def worker_of(process):
+    """Libraries start brief processes of their own as they are imported."""
+    for child in psutil.Process(process.pid).children():
+        with contextlib.suppress(psutil.NoSuchProcess):
+            if "local_worker" in " ".join(child.cmdline()):
+                return child
+    return None
+
+
 @pytest.mark.parametrize("blow", [signal.SIGINT, signal.SIGKILL])
 def test_no_process_outlives_the_command(blow, tmp_path):
     (tmp_path / "p.py").write_text(ENDLESS)
@@ -226,7 +236,7 @@ def test_no_process_outlives_the_command(blow, tmp_path):
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:
         try:
-            (worker,) = until(psutil.Process(process.pid).children)
+            worker = until(lambda: worker_of(process))
             until(lambda: any("libllvmlite" in x.path for x in worker.memory_maps()))
             os.killpg(process.pid, blow)  # as a terminal sends it
             said = process.stderr.read().strip()
