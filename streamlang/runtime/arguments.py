@@ -88,9 +88,10 @@ def _column(values: NDArray | Ragged | Sequence[Any], type: Type) -> Column:
 
 def _columnar(values: Frame | Lists | NDArray | list[Any], type: Type) -> Column:
     if isinstance(values, Lists):
-        return (
-            _lists(values, type) if isinstance(type, Array) else _column(values.as_python(), type)
-        )
+        if isinstance(type, Array):
+            return _lists(values, type)
+        is_table = isinstance(type, Struct) and (values.lengths == len(type.names)).all()
+        values = values.as_frame() if is_table and len(values.lengths) else values.as_python()
     if not isinstance(values, Frame):
         return _column(values, type)
     if isinstance(type, Struct):

@@ -57,6 +57,11 @@ class Lists(NamedTuple):
     items: Any
     as_python: Callable[[], list[Any]]
 
+    def as_frame(self) -> Frame:
+        """Lists of one length, as rows."""
+        width = int(self.lengths[0])
+        return _by_position(range(width), lambda k: self.items[k::width])
+
 
 @lru_cache(256)
 def kind_of(cls: type) -> str | None:
