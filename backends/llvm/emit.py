@@ -294,5 +294,5 @@ def _is_short(loop: nodes.For) -> bool:
 
 
 def _passed_as(argument: Reg) -> str:
-    """LLVM 22 can abort the process on an argument that is an AVX-512 mask, so those go as bytes."""
+    """LLVM 22 can abort on an argument that is an AVX-512 mask, so those go as bytes."""
     return "i8" if argument.lanes and argument.element == "i1" else argument.element

@@ -120,7 +120,7 @@ class _Flow:
         return is_rotation or (statement.op, ops[0]) == (Op.SHR, Op.SHL)
 
     def slice(self, value: Operand) -> dict[Operand, None]:
-        """The values whose wrapping would spoil this one. It is among them, unless that is meant."""
+        """The values whose wrapping would spoil this one, itself included."""
         if value not in self._slices:
             found, pending = self._slices.setdefault(value, {}), [value]
             while pending:
@@ -145,7 +145,7 @@ class _Flow:
         excused = {x for declared in modular for x in self.slice(declared)}
         for statement in self._arithmetic([x for x in reached if x not in excused]):
             type, bounds = scalar_of(statement.result.type), self.intervals.wrapping.get(statement)
-            # An index below zero was a fault in any case, and a shift by so much has its own warning.
+            # A negative index faults in any case, and a shift by so much has its own warning.
             is_fault = bounds and isinstance(use, nodes.Check) and bounds.high <= type.high
             is_void = statement.op is Op.SHL and self.intervals[statement.args[1]].low >= type.bits
             if bounds and not (is_fault or is_void or self._counts(statement)):

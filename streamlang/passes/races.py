@@ -274,7 +274,8 @@ class _Execution:
 @lru_cache(maxsize=16)
 def _used(function: Function) -> set[Operand]:
     """A record is loaded whole, but the fields that nothing then looks at do not count as read."""
-    found, passed = set(function.body.results), []
+    found = set(function.body.results)
+    passed: list[tuple[Value, Operand]] = []
     for statement in walk(function.body.body):
         args: Iterable[Operand] = statement.args
         if isinstance(statement, nodes.Call):

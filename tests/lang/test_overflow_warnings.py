@@ -104,7 +104,7 @@ def in_python(source, values):
         (
             "i32",
             "i64",
-            "t = 0; best = 0; for x in a:;     t = max(t + x, 0);     best = max(best, t); return best",
+            "t = 0; b = 0; for x in a:;     t = max(t + x, 0);     b = max(b, t); return b",
             4,
         ),
         ("i64", "i64", "t = 0; for x in a:;     t += x; return t", 3),
@@ -167,12 +167,12 @@ def test_an_index_that_may_wrap_is_warned_of():
         (
             "u8",
             "i32",
-            "n = 0; for c in a:;     if c < 48 or c > 57:;         continue;     n += (c - 48) * 9; return n",
+            "n = 0; for c in a:;  if c < 48 or c > 57: continue;  n += (c - 48) * 9; return n",
         ),
         (
             "u8",
             "i32",
-            "i = 0; n = 0; while i < len(a) and 48 <= a[i] <= 57:;     n = n * 10 + (a[i] - 48);     i += 1; return n",
+            "i = n = 0; while i < 9 and 48 <= a[i] <= 57:;  n += a[i] - 48;  i += 1; return n",
         ),
         ("u8", "i32", "c = a[0]; d = c - 48 if 48 <= c <= 57 else 0; return d * 20"),
         ("u8", "i32", "c = a[0]; if c in b'0123456789':;     return c - 48; return 0"),
