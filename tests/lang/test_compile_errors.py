@@ -1,8 +1,8 @@
 """Each mistake gets one sentence, a caret under its cause, and a fix."""
 
 import pytest
-from harness import define
 from mapping import kernel_of, program_of
+from sources import define
 
 import streamlang as sl
 

@@ -3,8 +3,9 @@
 import networkx
 import numpy as np
 import pytest
-from harness import define, everywhere, outcome, plain
+from harness import everywhere, outcome, plain
 from small_kernels import EVERY_PLAN, Ints, add, double, increment, is_multiple, total
+from sources import define
 
 import streamlang as sl
 

@@ -8,8 +8,8 @@ import sys
 
 import numpy as np
 import pytest
-from harness import define
 from mapping import kernel_of
+from sources import define
 
 import streamlang as sl
 

@@ -4,8 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from harness import define, everywhere, interpreted, outcome, run_task, task_of
+from harness import everywhere, interpreted, outcome, run_task, task_of
 from mapping import program_of
+from sources import define
 from streamlang.backends.llvm import jit
 from streamlang.backends.llvm.cpu import FAMILIES, Cpu
 from streamlang.backends.native.backend import NativeTask

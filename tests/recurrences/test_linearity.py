@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pytest
-from harness import define
+from sources import define
 
 import streamlang as sl
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from unittest import mock
 
 import pytest
-from harness import define
+from sources import define
 from streamlang.backends.native import builds
 
 import streamlang as sl

@@ -4,8 +4,9 @@ import pickle
 
 import numpy as np
 import pytest
-from harness import define, everywhere
+from harness import everywhere
 from mapping import program_of
+from sources import define
 
 import streamlang as sl
 

@@ -1,12 +1,8 @@
 """Ways to build and run programs that the tests share."""
 
-import hashlib
-import linecache
 import os
 import re
-import textwrap
 from functools import lru_cache
-from types import SimpleNamespace
 
 import numpy as np
 from streamlang.backends.interp.backend import InterpretedTask
@@ -19,25 +15,12 @@ from streamlang.runtime.arguments import fixed_column, stream_column
 from streamlang.runtime.backend import Cancellation, Options
 from streamlang.runtime.columns import Fields, for_user
 
-PREAMBLE = "import math; import numpy as np; import streamlang as sl; from typing import *"
-
 
 def seeds(count, first=0):
     """The usual seeds of a random test, or those from STREAMLANG_SEEDS=start:stop."""
     return range(
         *map(int, os.environ.get("STREAMLANG_SEEDS", f"{first}:{first + count}").split(":"))
     )
-
-
-def define(source):
-    """Runs source as a notebook runs a cell. Its first line is line 1."""
-    source = textwrap.dedent(source).lstrip("\n")
-    name = f"<cell-{hashlib.sha1(source.encode()).hexdigest()[:8]}>"
-    linecache.cache[name] = (len(source), None, source.splitlines(keepends=True), name)
-    names = {}
-    exec(PREAMBLE, names)
-    exec(compile(source, name, "exec"), names)
-    return SimpleNamespace(**names)
 
 
 def plain(value):

@@ -2,7 +2,7 @@
 
 import textwrap
 
-from harness import define
+from sources import define
 
 import streamlang as sl
 

@@ -41,9 +41,10 @@ DISGUISES = [
 class NestWriter:
     def __init__(self, rng):
         self.rng, self.lines = rng, []
+        self.daring = rng.choice([0.25, 1])
 
     def pick(self, usual, *others, odds=0.15):
-        return self.rng.choice(others) if self.rng.random() < odds else usual
+        return self.rng.choice(others) if self.rng.random() < odds * self.daring else usual
 
     def index(self, text):
         return self.pick("{}", *DISGUISES, "({}) * 65536 * 65536", odds=0.12).format(text)
@@ -114,27 +115,34 @@ class NestWriter:
             self.write(2, f"{target} = {value} + total * {self.pick('0', '1')}")
         else:
             self.write(2, f"if (j + len(a)) % 3: {target} = {value}", f"else: {target} -= 1")
-        self.write(
-            2, self.pick("", "total += b[j]", "total += sl.i32(sl.i64(b[j]) // 3)", odds=0.5)
-        )
+        self.write(2, self.rng.choice(["", "total += b[j]", "total += sl.i32(sl.i64(b[j]) // 3)"]))
         self.stray(2, "j")
 
     def fill(self):
         """For skipping the zeroing of scratch."""
         count = self.pick("len(a)", "len(a) - 256", "len(a) // 2", odds=0.4)
-        length = self.pick("count & 63", "sl.u8(count)", "len(a)", "sl.i32(sl.i64(len(a)))", odds=1)
+        length = self.rng.choice(["count & 63", "sl.u8(count)", "len(a)", "sl.i32(sl.i64(len(a)))"])
         self.write(1, f"count = {count}", f"fresh = sl.scratch(sl.i32, {length})")
         bounds = self.pick("len(fresh)", "count", "len(a)", "1, len(fresh)", odds=0.6)
         self.write(1, f"for j in range({bounds}):")
         self.write(2, f"{self.pick('', 'if j != 2: ')}fresh[j] {self.pick('=', '+=')} j + total")
         self.write(1, "for item in fresh:", "    total = total * 5 + item")
 
+    def parallel(self):
+        """For transposing scratch and grouping iterations."""
+        self.write(1, "m = sl.scratch(sl.i32, n, 5)", "for p in sl.parallel(n):")
+        self.write(2, self.pick("", "other[p] += 1"), f"if {self.pick('b[p] & 1', 'x')}:")
+        self.write(3, f"for j in range({self.pick('5', 'b[p]')}):")
+        self.write(4, f"m[{self.pick('p', 'sl.u8(p)')}, j] += p * j + len(a)")
+        self.write(1, "for p in range(n):")
+        self.write(2, f"total = total * 3 + {self.pick('m[p, 2]', 'm[p, 1:][1]', 'm[:9][3, 2]')}")
+
 
 def random_nest(seed):
     """The source of a kernel `k`, for `program_of`, and arguments for that program."""
     rng = random.Random(seed)
     writer = NestWriter(rng)
-    nests = [writer.recurrence, writer.lookups, writer.sweep, writer.fill]
+    nests = [writer.recurrence, writer.lookups, writer.sweep, writer.fill, writer.parallel]
     for nest in [nests[seed % len(nests)], rng.choice(nests)]:
         nest()
     head = HEAD.format(inline=rng.choice([None, False]), unroll=rng.choice([None, 2, 3]))

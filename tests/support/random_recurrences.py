@@ -5,7 +5,7 @@ import random
 from typing import Any, NamedTuple
 
 import numpy as np
-from harness import define
+from sources import define
 
 import streamlang as sl
 

@@ -2,10 +2,11 @@
 
 import pytest
 from carried_arrays import random_carrying
-from harness import define, interpreted, outcome, plain, run_task, seeds, task_of
+from harness import interpreted, outcome, plain, run_task, seeds, task_of
 from mapping import program_of
 from random_graphs import random_graph
 from random_kernels import random_program
+from sources import define
 from streamlang.backends.cuda.runner import WIDE_BLOCK, CardTask
 
 import streamlang as sl

@@ -7,9 +7,10 @@ from unittest import mock
 
 import numpy as np
 import pytest
-from harness import define, interpreted, outcome, plain, run_task, task_of
+from harness import interpreted, outcome, plain, run_task, task_of
 from mapping import program_of
 from random_kernels import AWKWARD_FLOATS
+from sources import define
 from streamlang.backends.cuda import host, parts
 from streamlang.backends.cuda.runner import WIDE_BLOCK, CardTask
 

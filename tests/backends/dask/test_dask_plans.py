@@ -7,9 +7,10 @@ import numpy as np
 import psutil
 import pytest
 from command_line import streamlang
-from harness import define, outcome, plain, seeds
+from harness import outcome, plain, seeds
 from random_graphs import random_graph
 from small_kernels import Ints, add, add_entry, double, reject, total
+from sources import define
 from streamlang.backends.dask.backend import Dask
 from streamlang.backends.dask.local import local_cluster
 

@@ -3,9 +3,10 @@
 import re
 
 import pytest
-from harness import can_run, define, interpreted, native, seeds, task_of
+from harness import can_run, interpreted, native, seeds, task_of
 from mapping import program_of
 from random_kernels import random_program
+from sources import define
 from streamlang.backends.llvm import jit
 from streamlang.backends.llvm.cpu import FAMILIES
 from streamlang.backends.native.builds import listing

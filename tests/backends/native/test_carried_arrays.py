@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 from carried_arrays import random_carrying
-from harness import define, interpreted, native, run_task, seeds, task_of
+from harness import interpreted, native, run_task, seeds, task_of
 from mapping import program_of
+from sources import define
 from streamlang.backends.native import launch
 from streamlang.backends.native.backend import NativeTask
 

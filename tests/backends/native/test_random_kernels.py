@@ -7,8 +7,9 @@ import re
 
 import numpy as np
 import pytest
-from harness import define, interpreted, native, outcome, seeds
+from harness import interpreted, native, outcome, seeds
 from random_kernels import random_program
+from sources import define
 from streamlang.backends.native.mapping import Mappings
 
 import streamlang as sl

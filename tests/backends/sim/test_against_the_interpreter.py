@@ -3,11 +3,12 @@
 import numpy as np
 import pytest
 from carried_arrays import random_carrying
-from harness import define, interpreted, outcome, seeds
+from harness import interpreted, outcome, seeds
 from machines import MACHINES, machine_for
 from mapping import program_of
 from random_kernels import random_program
 from small_kernels import Ints, double
+from sources import define
 from streamlang.backends.sim import dependences
 from streamlang.backends.sim.meanings import AuditError
 

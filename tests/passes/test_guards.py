@@ -1,0 +1,320 @@
+"""Each pass fires on a plain case, and not on a near miss that just one of its guards stops.
+
+A `Nest` is a kernel with gaps. Its `plain` fillings make the pass fire, and each other entry
+changes some of them. To check a new guard, take it out and see that its entry fails.
+"""
+
+# ruff: noqa: E501 (a case reads best on one line)
+
+import textwrap
+from typing import NamedTuple
+
+import numpy as np
+import pytest
+from mapping import program_of
+from pass_traces import passes_that_fire
+
+KERNEL = """
+@sl.kernel(inline=False)
+def poke(to: sl.Array[sl.i32]) -> None:
+    to[2] += 1
+
+def k(x: sl.i32, b: sl.Array[sl.u8], grid: sl.Matrix[sl.i32], n: sl.i32) -> sl.i64:
+    row, other, total = sl.scratch(sl.i32, 20), sl.scratch(sl.i32, 20), x
+{body}
+    mix = sl.i64(total)
+    for at in range(20):
+        mix = mix * 31 + row[at] * 7 + other[at]
+    return mix
+"""
+ARGUMENTS = [[1, 6], bytes([0, 3, 1, 2] * 3), np.arange(16, dtype=np.int32).reshape(4, 4) ** 2, 5]
+
+
+class Nest(NamedTuple):
+    text: str
+    plain: dict
+    misses: dict
+    alone: bool = False
+
+
+NESTS = {
+    "predictive_commoning": Nest(
+        """
+        {before}
+        for j in range({bounds}):
+            {first}
+            {store} = {load} * 3 + x
+            {last}
+        """,
+        {"bounds": "1, 20", "store": "row[j]", "load": "row[j - 1]"},
+        {
+            "an exit": {"last": "if row[j] > 90: break"},
+            "a conditional store": {"store": "if (x + j) % 3: row[j]", "first": "v = row[j - 1]", "load": "v"},
+            "a second store": {"last": "row[3] = j"},
+            "a store by an alias": {"before": "same = row if n else other", "last": "same[3] = j"},
+            "a store by a callee": {"last": "poke(row)"},
+            "a moving buffer": {"first": "w = row[j & 1 :]", "bounds": "1, 9", "store": "w[j]", "load": "w[j - 1]"},
+            "a moving extent": {"store": "row[: j + 1][j]"},
+            "a stride that wraps to 0": {"store": "row[j << 16 << 16]", "load": "row[j - 1 << 16 << 16]"},
+            "another moving term": {"first": "d = j & 1; assert d < 2", "bounds": "1, 9", "store": "row[j + d]", "load": "row[j + d - 1]"},
+            "a row that may not exist": {"before": "m = sl.scratch(sl.i32, 2, 20)", "bounds": "1, n", "store": "m[n - 4, j]", "load": "m[n - 4, j - 1]"},
+            "a first load out of bounds": {"bounds": "20", "load": "(row[j - 1] if j else 0)"},
+            "another array": {"load": "other[j - 1]"},
+            "another distance": {"bounds": "2, 20", "load": "row[j - 2]"},
+            "a narrow index": {"store": "row[sl.u8(j * 128)]", "load": "row[sl.u8(j * 128 - 128)]", "bounds": "1, 2 + (n & 0)"},
+        },
+    ),
+    "unroll_and_jam": Nest(
+        """
+        {before}
+        for i in range({outer}):
+            last = {start}
+            {prologue}
+            for j in range({inner}):
+                {first}
+                last = min({load} + 1, last + j)
+                {store} = last + x
+                {last}
+            {epilogue}
+        """,
+        {"outer": "n", "inner": "1, 9", "start": "x + i", "prologue": "row[0] = i", "load": "row[j]", "store": "row[j]", "last": "total += last"},
+        {
+            "an outer step": {"outer": "0, n, 2"},
+            "an outer exit": {"prologue": "if i == n - 2: break"},
+            "an inner exit": {"last": "if j == n: break"},
+            "a call": {"prologue": "poke(other)"},
+            "a deeper loop": {"last": "for _ in range(n - j): total += total >> 1"},
+            "a carried buffer": {"before": "w = row", "prologue": "w = w[1:]; total += len(w) and w[0]", "load": "j", "store": "v", "last": "total += v"},
+            "moving inner bounds": {"inner": "1, min(i, 9)"},
+            "a start from the last pass": {"start": "total", "last": "", "epilogue": "total = last"},
+            "a total that is read": {"last": "total += last; last ^= total"},
+            "a total that does not regroup": {"last": "total = last - total"},
+            "a float total": {"before": "f = 0.1", "last": "f += last", "epilogue": "total = sl.i32(f)"},
+            "a total read between passes": {"epilogue": "total *= 3"},
+            "a store in the epilogue": {"epilogue": "row[4] = i"},
+            "a load in the epilogue": {"last": "", "epilogue": "total = total * 3 + row[4] + last"},
+            "two places": {"load": "row[j + 1]"},
+            "an index that is not the counter": {"load": "row[j >> 1]", "store": "row[j >> 1]", "prologue": ""},
+            "a moving row": {"prologue": "w = row[i & 1 :]", "load": "w[j]", "store": "w[j]"},
+            "a prologue in the way": {"prologue": "row[3] = i"},
+            "a prologue by an alias": {"before": "w = row[3:]", "prologue": "w[0] = i"},
+            "an offset that wraps": {"prologue": "row[3] = i", "first": "k = sl.i32(sl.i64(j) + 2**32)", "load": "row[k]", "store": "row[k]"},
+            "a narrow index": {"prologue": "", "inner": "300", "first": "k = sl.u8(j)", "before": "w = sl.scratch(sl.i32, 256)", "load": "w[k]", "store": "w[k]"},
+        },
+    ),
+    "hoist_invariants": Nest(
+        """
+        {before}
+        for j in range({bounds}):
+            {first}
+            total = total * 3 + {term}
+            {last}
+        """,
+        {"bounds": "n", "term": "b[j + 1]"},
+        {
+            "a step": {"bounds": "0, n, 2"},
+            "an exit": {"last": "if j == 3: break"},
+            "an index from memory": {"term": "b[other[j & 15]]"},
+            "an index that turns": {"term": "b[j * (n - j)]"},
+            "an index that wraps far": {"term": "b[j << 30]", "bounds": "min(n, 1)+ (n & 4)"},
+            "a narrow index": {"term": "b[sl.u8(j + n)]"},
+            "an index with a moving term": {"term": "b[j + (j * 7 & 3)]"},
+            "a moving extent": {"term": "b[: 12 - (j & 2)][j + n]", "bounds": "3"},
+            "a count that may wrap": {"bounds": "n - 5, n", "term": "b[j + n]"},
+            "a test for a hole": {"term": "99 // (j - n)"},
+            "either of two tests": {"first": "assert (j < 9) | (j > n)", "term": "j"},
+            "a test of floats": {"first": "assert j * (j - 3.0) > -9.0", "term": "j"},
+            "a load that is overwritten": {"term": "row[2]", "last": "row[j & 3] = j"},
+            "a load that a callee overwrites": {"term": "row[2]", "last": "poke(row)"},
+            "a load that may be out of bounds": {"first": "if j == 0: break", "term": "b[n + 99]"},
+            "a load from a row that may not exist": {"first": "if j == 0: break", "before": "m = sl.scratch(sl.i32, 2, 2)", "term": "m[n + 99, 1]"},
+        },
+    ),
+    "distribute_checks": Nest(
+        """
+        {before}
+        for i in range(n):
+            {prologue}
+            for j in range({inner}):
+                {first}
+                total = total * 3 + other[{index}]
+        """,
+        {"inner": "len(b)", "index": "b[j]"},
+        {
+            "an outer exit": {"prologue": "if i == 0: break"},
+            "an inner exit": {"first": "if j == 3: break"},
+            "moving inner bounds": {"inner": "min(i, len(b))"},
+            "a moving index": {"index": "b[j] + (i & 1) * i"},
+            "memory that is written": {"inner": "9", "index": "row[j]", "prologue": "row[i & 7] = i"},
+            "a load that may be out of bounds": {"inner": "9", "first": "w = b[: i + 9]", "index": "w[j]"},
+        },
+    ),
+    "pack_gathers": Nest(
+        """
+        m = sl.scratch(sl.i32, 4, 4)
+        m[1, 3] = m[2, 1] = x
+        for p in sl.parallel(3):
+            c = p + x & 3
+            for i in range(n):
+                for j in range({inner}):
+                    {first}
+                    row[p] = row[p] * 3 + {lookup}
+        """,
+        {"inner": "len(b)", "lookup": "m[c, b[j] & 3]"},
+        {
+            "an exit": {"first": "if j == n: break"},
+            "a step": {"inner": "0, len(b), 2"},
+            "a deeper loop": {"first": "for _ in range(j): other[p] += 1"},
+            "ragged bounds": {"inner": "min(p + 9, len(b))"},
+            "moving bounds": {"inner": "min(i + 9, len(b))"},
+            "a table that is written": {"first": "m[c, 3] = j"},
+            "a check that is still to come": {"first": "assert row[p] != 77"},
+            "a row that moves": {"lookup": "m[p + j & 3, b[j] & 3]"},
+            "a column that moves": {"lookup": "m[b[j] & 3, p + j & 3]"},
+            "two ragged indices": {"lookup": "m[c, b[j] + p & 3]"},
+            "a slice with no rows": {"lookup": "other[c:][b[j] & 3]"},
+        },
+        alone=True,
+    ),
+    "eliminate_zeroing": Nest(
+        """
+        count = {count}
+        fresh = sl.scratch(sl.i32, {length})
+        {before}
+        for j in range({bounds}):
+            {first}
+            {store} = {value}
+        total += sum(fresh)
+        """,
+        {"count": "n & 7", "length": "count", "bounds": "count", "store": "fresh[j]", "value": "j"},
+        {
+            "an earlier read": {"before": "total += sum(fresh)"},
+            "a late start": {"bounds": "1, count"},
+            "an early stop": {"bounds": "count - 1"},
+            "a step": {"bounds": "0, count, 2"},
+            "an exit": {"first": "if j == 2: break"},
+            "another index": {"store": "fresh[j >> 1]"},
+            "a conditional store": {"store": "if j: fresh[j]"},
+            "a read in the loop": {"value": "fresh[j] + 1"},
+            "a narrowing cast": {"count": "n - 256", "length": "sl.u8(count)"},
+            "a cast through a float": {"count": "n", "length": "sl.i32(sl.f32(count))"},
+            "another constant": {"length": "9", "bounds": "8"},
+        },
+    ),
+    "forward_stores": Nest(
+        """
+        same = row if n else other
+        {store} = x
+        {between}
+        {last}
+        """,
+        {"store": "row[2]", "last": "total = row[2] * 3"},
+        {
+            "another index": {"between": "row[n & 3] = 1"},
+            "an alias": {"between": "same[2] = 1"},
+            "a call": {"between": "poke(row)"},
+            "a branch that stores": {"between": "if n: row[n & 3] = 1"},
+            "a store in a branch": {"store": "if n > 7: row[2]"},
+            "a store later in a loop": {"last": "for j in range(n): total += row[2]; row[j & 3] = j"},
+            "a store that is read by another index": {"between": "total += row[n - 3 & 3]", "last": "row[2] = 1"},
+            "a store that a callee reads": {"between": "poke(row)", "last": "row[2] = 1"},
+            "a store that is overwritten on one path": {"last": "if n > 7: row[2] = 1"},
+        },
+    ),
+    "if_convert": Nest(
+        """
+        if x > 3:
+            {body}
+        """,
+        {"body": "row[2] = total; total += 1"},
+        {
+            "a load that may be out of bounds": {"body": "total += b[n]"},
+            "a store that may be out of bounds": {"body": "row[n] = 1"},
+            "a load after a store": {"body": "row[n & 3] = 1; total += row[1]"},
+            "a load after a store in an inner branch": {"body": "if n: row[n & 3] = 1; total += row[1]"},
+            "a call": {"body": "poke(row)"},
+            "a loop": {"body": "for _ in range(n): total *= 3"},
+            "scratch": {"body": "total += len(sl.scratch(sl.u8, n))"},
+        },
+    ),
+    "unsign_divisions": Nest(
+        "total = sl.i32({value} // 3)",
+        {"value": "sl.i64(x & 255)"},
+        {"a sign": {"value": "sl.i64(x - 3)"}, "a wrap": {"value": "(sl.i64(x & 255) << 62)"}},
+    ),
+    "auto_parallelise": Nest(
+        """
+        {before}
+        for j in range({bounds}):
+            {body}
+        """,
+        {"bounds": "18", "body": "row[j] = other[j + 1] + j"},
+        {
+            "a step": {"bounds": "17, -1, -1"},
+            "an exit": {"body": "if j == n: break\n    row[j] = j"},
+            "a start that may be negative": {"bounds": "n - 9, n", "body": "total += j"},
+            "a call": {"body": "row[j] = j; poke(other)"},
+            "scratch": {"body": "row[j] = sl.scratch(sl.i32, 2)[j & 1]"},
+            "a neighbour": {"body": "row[j + 1] = row[j] + j"},
+            "one place": {"body": "row[n & 3] = j"},
+            "a stride that wraps to 0": {"body": "row[j << 16 << 16] = j"},
+            "a moving buffer": {"body": "row[18 - j :][j] = j * (j + 1) * (j + 2) * (j + 3) * (j + 4) * (j + 5)"},
+            "a narrow index": {"before": "w = sl.scratch(sl.i32, 256)", "bounds": "300", "body": "w[sl.u8(j)] += j"},
+            "an alias": {"before": "w = row[1:]", "body": "w[j] = row[j] + j"},
+            "a row that may be the same": {"before": "m = sl.scratch(sl.i32, 2, 20)", "body": "m[n & 1, j + 1] = m[1, j] + j"},
+            "a row that wraps to the same": {"before": "m = sl.scratch(sl.i32, 9, 20); r = sl.u8(n)", "body": "m[r, j + 1] = m[sl.u8(n + 256), j] + j"},
+        },
+        alone=True,
+    ),
+    "transpose_scratch": Nest(
+        """
+        m = sl.scratch(sl.i32, 4, 20)
+        for i in sl.parallel(4):
+            for j in range(n):
+                m[i, j] = i * j + x
+        {after}
+        """,
+        {"after": "total = m[2, 3]"},
+        {
+            "a row that is passed on": {"after": "poke(m[1]); total = m[1, 2]"},
+            "a slice of a row": {"after": "total = m[2, 1:][2]"},
+            "a slice of the rows": {"after": "total = m[1:][1, 3]"},
+            "fewer rows": {"after": "total = m[: n - 2][2, 3]"},
+        },
+        alone=True,
+    ),
+    "group_iterations": Nest(
+        """
+        for i in sl.parallel(9):
+            {first}
+            if (i + x) % 3:
+                for j in range(n):
+                    row[i] += j
+        """,
+        {},
+        {"a store before the branch": {"first": "other[i] += 1"}},
+        alone=True,
+    ),
+}  # fmt: skip
+
+
+class Gaps(dict):
+    def __missing__(self, key):
+        return ""
+
+
+def fires(name, changes):
+    nest = NESTS[name]
+    body = textwrap.dedent(nest.text).format_map(Gaps(nest.plain | changes))
+    program = program_of(KERNEL.format(body=textwrap.indent(body, "    ")))
+    return name in passes_that_fire(program, ARGUMENTS, nest.alone)
+
+
+@pytest.mark.parametrize("name", NESTS)
+def test_the_plain_case_is_transformed(name):
+    assert fires(name, {})
+
+
+@pytest.mark.parametrize(("name", "miss"), [(x, y) for x in NESTS for y in NESTS[x].misses])
+def test_a_near_miss_is_left_alone(name, miss):
+    assert not fires(name, NESTS[name].misses[miss])
