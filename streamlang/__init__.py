@@ -8,19 +8,19 @@ __version__ = "0.1.0"
 if TYPE_CHECKING:
     from typing import TypeAlias
 
+    from .comparison.compare import Comparison, compare
     from .compiler import compile
     from .decorators import kernel, program
     from .errors import CompileError, Error, InputError, KernelError
     from .executable import Executable, Result
-    from .lang.intrinsics import add_sat, clz, fma, parallel, popcount, scratch, sub_sat
-    from .lang.record import record
-    from .lang.streams import Feedback, Stream, cross, feedback, join
-    from .lang.streams import zip_streams as zip
-    from .lang.tensors import Array, Matrix, Tensor
+    from .lang.definitions.intrinsics import add_sat, clz, fma, parallel, popcount, scratch, sub_sat
+    from .lang.definitions.record import record
+    from .lang.definitions.tensors import Array, Matrix, Tensor
+    from .lang.graph.streams import Feedback, Stream, cross, feedback, join
+    from .lang.graph.streams import zip_streams as zip
+    from .lang.recurrences.declarations import recurrence, table
+    from .lang.recurrences.semiring import Semiring
     from .plan.plan import Plan
-    from .recurrences.declarations import recurrence, table
-    from .recurrences.semiring import Semiring
-    from .report.comparison import Comparison, compare
     from .runtime.columns import Ragged
 
     i8: TypeAlias = int
@@ -48,14 +48,14 @@ _HOMES = {
     "decorators": "kernel program",
     "errors": "CompileError Error InputError KernelError",
     "ir.types": "i8 i16 i32 i64 u8 u16 u32 u64 f32 f64",
-    "lang.tensors": "Array Matrix Tensor",
-    "lang.intrinsics": "add_sat clz fma parallel popcount scratch sub_sat",
-    "lang.record": "record",
-    "lang.streams": "Feedback Stream cross feedback join zip",
+    "lang.definitions.tensors": "Array Matrix Tensor",
+    "lang.definitions.intrinsics": "add_sat clz fma parallel popcount scratch sub_sat",
+    "lang.definitions.record": "record",
+    "lang.graph.streams": "Feedback Stream cross feedback join zip",
     "plan.plan": "Plan",
-    "recurrences.declarations": "recurrence table",
-    "recurrences.semiring": "Semiring",
-    "report.comparison": "Comparison compare",
+    "lang.recurrences.declarations": "recurrence table",
+    "lang.recurrences.semiring": "Semiring",
+    "comparison.compare": "Comparison compare",
     "runtime.columns": "Ragged",
     "executable": "Executable Result",
 }

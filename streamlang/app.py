@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
-from .report.output import open_output
+from .files.input_file import InputFile
+from .files.output import open_output
+from .files.tables import TABLE_FORMATS, TableWriter
 from .report.paper import Paper, Plot
-from .report.tables import TABLE_FORMATS, TableWriter
 from .report.timing import Measurement, race, time_command
 from .runtime.cache import cache_folder
-from .runtime.files import InputFile
 
 if TYPE_CHECKING:
     import click

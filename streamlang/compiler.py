@@ -8,11 +8,11 @@ from typing import Any
 from .errors import HidingInternals, InputError, suggestion
 from .executable import Executable
 from .ir.graph import Node
-from .ir.nodes import Function
+from .ir.statements import Function
 from .ir.task import Task
 from .ir.walk import functions_of
-from .lang.kernel import Kernel
-from .lang.program import Program
+from .lang.definitions.kernel import Kernel
+from .lang.graph.program import Program
 from .plan.strategies import STRATEGIES
 from .runtime.backend import Options, Simulator, find_backend, on_cluster
 from .runtime.deployment import Settings

@@ -6,9 +6,9 @@ from types import FrameType, FunctionType
 from typing import Any, ParamSpec, TypeVar, cast, overload
 
 from .errors import CompileError, HidingInternals
-from .ir.nodes import Hints
-from .lang.kernel import Kernel
-from .lang.source import Source, position_of_frame
+from .ir.statements import Hints
+from .lang.definitions.kernel import Kernel
+from .lang.definitions.source import Source, position_of_frame
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -19,7 +19,7 @@ _MAX_UNROLL = 8
 
 class _CallableKernel(Kernel):
     def __call__(self, *args: Any, **keywords: Any) -> Any:
-        from .lang.debugging import call_kernel
+        from .direct_call import call_kernel
 
         with HidingInternals():
             return call_kernel(self, args, keywords)
@@ -79,7 +79,7 @@ def kernel(
 
 def program(function: Callable[P, R], /) -> Callable[P, R]:
     """Makes a function a program: it is run once, on symbolic streams, to build a graph."""
-    from .lang.program import Program
+    from .lang.graph.program import Program
 
     frame = sys._getframe(1)
     made = Program(_require_function(function, "program", frame), frame)

@@ -12,17 +12,17 @@ import numpy as np
 from .errors import CompileError, HidingInternals, InputError
 from .ir.graph import Graph, Node
 from .ir.printer import format_function
-from .lang.annotations import DEFAULT_RANK, MAX_RANK
-from .lang.program import Program
+from .lang.definitions.annotations import DEFAULT_RANK, MAX_RANK
+from .lang.graph.program import Program
 from .plan.plan import Plan
 from .plan.tasks import task_of
-from .runtime.arguments import fixed_column, rank_of, stream_column
+from .report.run import Report, make_report
+from .runtime.arguments.convert import fixed_column, rank_of, stream_column
+from .runtime.arguments.frames import kind_of
 from .runtime.backend import Backend
 from .runtime.columns import Column, compact, for_user
 from .runtime.deployment import Deployment, Settings
-from .runtime.frames import kind_of
 from .runtime.limits import physical_memory
-from .runtime.reports import Report, make_report
 
 if TYPE_CHECKING:
     import networkx

@@ -16,16 +16,16 @@ ROOT = Path(__file__).parent.parent
 
 # From the bottom up. Each imports only from those before it, and from those joined to it by +.
 LAYERS = """
-    errors ir passes pictures plan runtime lang+recurrences decorators executable compiler report
-    app bench cli __main__
-    backends.listing backends.packing backends.interp backends.llvm backends.native backends.cuda
-    backends.dask backends.sim
+    errors ir analysis passes pictures plan runtime lang+direct_call files report decorators
+    executable compiler comparison+report.simulated_text app bench cli __main__
+    backends.interp backends.llvm backends.common+backends.native backends.cuda backends.dask
+    backends.sim
     apps.formats apps.align+apps.fold+apps.hmm+apps.phylo+apps.route
 """
 # In each, a method of a basic class imports what it needs when it is called.
 KNOWN_CYCLES = [
     {"ir.types", "ir.arithmetic"},
-    {"recurrences.declarations", "recurrences.tables"},
+    {"lang.recurrences.declarations", "lang.recurrences.tables"},
 ]
 
 

@@ -9,10 +9,10 @@ import streamlang as sl
 from streamlang.app import App, InputFile, Job, Measurement
 
 from ..formats.feedback import FirstOfKind, with_progress
-from .cells import NARROW, WIDE
 from .engine import why_too_long
 from .example import write_example
 from .folder import DANGLES, Fold, Folder
+from .kernels.cells import NARROW, WIDE
 from .program import METHODS, fold_program
 from .reading import USUAL_BASES, Entry, read_batches, sequences_of
 from .writing import FORMATS, Results, write

@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 import streamlang as sl
 
 from ..formats.feedback import Progress
-from .cells import NARROW, WIDE, Cells
-from .model import Model
+from .energies.model import Model
+from .kernels.cells import NARROW, WIDE, Cells
+from .kernels.traceback import TOO_NARROW
 from .program import fold_program
-from .traceback import TOO_NARROW
 
 Compile = Callable[[Any], Callable[..., Any]]
 

@@ -7,11 +7,11 @@ import streamlang as sl
 
 from ..formats.feedback import Progress
 from ..formats.letters import Texts, coded
+from .energies.evaluate import evaluate
+from .energies.model import build_model
+from .energies.parameters import load_energies
 from .engine import Compile, Engine
-from .evaluate import evaluate
-from .model import build_model
 from .notation import as_rna
-from .parameters import load_energies
 from .program import METHODS
 
 DANGLES = (0, 2)

@@ -9,12 +9,12 @@ import numpy as np
 import streamlang as sl
 from streamlang.app import Paper, Plot
 
-from .cells import NARROW, WIDE, Cells
-from .exterior import exterior_kernel
-from .loops import Bytes
-from .model import Model, build_model
-from .parameters import load_energies
-from .plain_fill import plain_fill_kernel
+from .energies.model import Model, build_model
+from .energies.parameters import load_energies
+from .kernels.cells import NARROW, WIDE, Cells
+from .kernels.exterior import exterior_kernel
+from .kernels.loops import Bytes
+from .kernels.plain_fill import plain_fill_kernel
 
 _LENGTHS, _DISTINCT = (68, 120, 154, 221), 4
 _ON_CPU, _ON_GPU, _TOGETHER = 1024, 1200, 20_000  # sequences

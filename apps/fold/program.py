@@ -6,13 +6,13 @@ from typing import Any
 
 import streamlang as sl
 
-from .cells import Cells
-from .exterior import exterior_kernel
-from .fill import fill_kernel
-from .loops import Bytes
-from .model import Model
-from .plain_fill import plain_fill_kernel
-from .traceback import Folded, traceback_kernel
+from .energies.model import Model
+from .kernels.cells import Cells
+from .kernels.exterior import exterior_kernel
+from .kernels.fill import fill_kernel
+from .kernels.loops import Bytes
+from .kernels.plain_fill import plain_fill_kernel
+from .kernels.traceback import Folded, traceback_kernel
 
 METHODS = ("fast", "plain", "tiled")
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .alphabets import LETTERS
-from .records import CONSENSUS, INSERT
+from .kernels.records import CONSENSUS, INSERT
 
 _UPPER, _LOWER = (np.frombuffer(x.encode(), np.uint8) for x in (LETTERS, LETTERS.lower()))
 

@@ -16,10 +16,10 @@ from ..formats.feedback import note, with_progress
 from ..formats.sequences import sequence_batches
 from .alphabets import CODES
 from .engine import Engine
-from .loading import read_models
 from .models import CUTOFFS, Models
-from .packing import write_packed
 from .program import METHODS, cascade
+from .readers.loading import read_models
+from .readers.packing import write_packed
 from .search import DATABASES, Search
 from .significance import Thresholds
 from .suitability import doubtful, unsuitable

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 import streamlang as sl
 
-from .hmmer3 import length_scores
 from .models import Models
 from .program import METHODS, cascade
+from .readers.hmmer3 import length_scores
 
 Compile = Callable[[Any], Callable[..., Any]]
 
@@ -53,7 +53,7 @@ class Engine:
             yield done, program(stream, record_of(fixed, k), height, self.null2, keep_paths)
 
     def _require_room(self, residues: int) -> None:
-        from .rolling import MOST_ROLLED
+        from .kernels.rolling import MOST_ROLLED
 
         largest = int(self.models.facts["nodes"].argmax())
         name, nodes = self.models.names[largest], self.models.facts["nodes"][largest]

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 import streamlang as sl
 from streamlang.app import open_output
 
-from .loading import read_models
 from .models import Models
-from .packing import write_packed
+from .readers.loading import read_models
+from .readers.packing import write_packed
 
 
 class Library:

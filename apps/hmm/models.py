@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 import streamlang as sl
 
 from .alphabets import AMINO, LETTERS
-from .records import BOUND_COLUMNS, BOUND_LETTERS, STEP_COLUMNS, Flanks
+from .kernels.records import BOUND_COLUMNS, BOUND_LETTERS, STEP_COLUMNS, Flanks
 
 CUTOFFS = ("ga", "tc", "nc")
 OF_BOUND = "bound_"  # before the name of each field of `records.Bound`

@@ -12,8 +12,8 @@ import streamlang as sl
 from streamlang.app import Paper, Plot
 
 from .alphabets import AMINO, CODES
-from .loading import read_models
-from .packets import Packet, packets_of, viterbi_scores
+from .kernels.packets import Packet, packets_of, viterbi_scores
+from .readers.loading import read_models
 from .synthetic import Family, random_sequence
 
 _RESIDUES, _MODELS, _MEAN_LENGTH = 544, 7459, 226

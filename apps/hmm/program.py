@@ -8,10 +8,10 @@ from typing import Any
 
 import streamlang as sl
 
-from .domains import rescore
-from .records import Domain, Model, Target
-from .screen import screen
-from .trace import trace
+from .kernels.domains import rescore
+from .kernels.records import Domain, Model, Target
+from .kernels.screen import screen
+from .kernels.trace import trace
 
 METHODS = ("direct", "rolling", "tiled")
 
@@ -27,7 +27,7 @@ def cascade(models_stream: bool, screened: bool, method: str = "direct") -> Any:
         if method == "direct":
             traced = survivors.map(trace, height=height, **other)
         else:
-            from .rolling import solver, trace_rows
+            from .kernels.rolling import solver, trace_rows
 
             rows = survivors.map(solver(method), **other)
             traced = sl.zip(survivors, rows).map(trace_rows, height=height, **other)

@@ -7,9 +7,9 @@ from typing import Self
 import numpy as np
 
 from .alphabets import AMINO, DNA
-from .hmmer3 import BACKGROUNDS
-from .profile import Floats
-from .records import DD, DM, IM, MD, MI, MM
+from .kernels.records import DD, DM, IM, MD, MI, MM
+from .readers.hmmer3 import BACKGROUNDS
+from .readers.profile import Floats
 
 MODES = ("ls", "fs", "g", "sw")
 _LABELS = "m->m m->i m->d i->m i->i d->m d->d"

@@ -11,11 +11,11 @@ import streamlang as sl
 
 from .alignment import Alignment
 from .arguments import require_kind, require_whole
-from .checkpoints import Checkpoint
 from .kernels.round import Search, advance
-from .ports import with_taxa
-from .problem import Problem
-from .stages import MAX_RADIUS, Effort
+from .search.checkpoints import Checkpoint
+from .search.ports import with_taxa
+from .search.problem import Problem
+from .search.stages import MAX_RADIUS, Effort
 from .trees import Tree
 
 MAX_SEARCHES, MAX_SHAKES = 10_000, 1000

@@ -21,7 +21,7 @@ from streamlang.app import Measurement, race, time_command
 from .alignment import Alignment
 from .analysis import Analysis, Result
 from .letters import ALPHABETS
-from .problem import Problem
+from .search.problem import Problem
 from .simulation import simulate
 
 _RAXML_BUILDS = "raxmlHPC-AVX2", "raxmlHPC-AVX", "raxmlHPC"

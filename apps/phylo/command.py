@@ -18,8 +18,8 @@ from .analysis import Analysis, Result
 from .kernels.round import advance
 from .letters import ALPHABETS
 from .picture import to_svg
+from .search.stages import Effort
 from .simulation import simulate
-from .stages import Effort
 from .trees import Tree
 
 _FORMAT_VERSION = 1

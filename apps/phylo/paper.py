@@ -9,9 +9,9 @@ import streamlang as sl
 from streamlang.app import Paper, Plot
 
 from .kernels.round import REARRANGE, Search, advance
-from .problem import Problem
+from .search.problem import Problem
+from .search.stages import MAX_CATEGORIES, Effort
 from .simulation import simulate
-from .stages import MAX_CATEGORIES, Effort
 
 _TAXA, _SITES, _DISTINCT = 42, 1167, 4
 _MEAN_BRANCH = 0.0047  # which leaves about 250 patterns

@@ -10,7 +10,7 @@ from .alignment import MAX_TAXA, Alignment
 from .arguments import require_kind, require_whole
 from .letters import DNA, PROTEIN
 from .models import Model, parse_model
-from .ports import from_ports, unlinked
+from .search.ports import from_ports, unlinked
 from .trees import Tree
 
 _MOST_CELLS, _LONGEST_MEAN = 2**32, 100

@@ -11,7 +11,7 @@ import streamlang as sl
 from .building import build_entries, build_trie
 from .printing import CHUNK, MISS_LABEL, NEWLINE, TAB, print_labels, print_rows
 from .program import PROGRAMS
-from .readers.table_text import Batch
+from .readers.tables.table_text import Batch
 from .records import MISS, ROUTE, Prefixes, Records, on_host
 
 Compile = Callable[[Any], Callable[..., Any]]

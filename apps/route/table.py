@@ -10,9 +10,9 @@ from numpy.typing import ArrayLike, NDArray
 import streamlang as sl
 from streamlang.app import InputFile
 
-from .readers.arrays import addresses_in
+from .readers.addresses.arrays import addresses_in
 from .readers.notation import Malformed, ParsedRoute, parse_route
-from .readers.table_files import in_batches, read_routes
+from .readers.tables.table_files import in_batches, read_routes
 from .records import MISS
 from .router import Compile, Router
 

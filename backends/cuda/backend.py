@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from numbers import Real
 from typing import Any
 
+from streamlang.analysis.cost import Work
 from streamlang.errors import InputError, suggestion
 from streamlang.ir.task import Task
-from streamlang.passes.weights import Work
 from streamlang.plan.costs import Grain
 from streamlang.runtime.backend import Options
 

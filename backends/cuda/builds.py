@@ -11,12 +11,12 @@ from streamlang.passes.driver import cursors_of
 from streamlang.passes.target import Spread, Target, Variant
 from streamlang.runtime import cache as disk
 
-from ..listing import lowered_form
+from ..common.listing import lowered_form
+from ..common.mapping import WARP
 from ..llvm import jit
 from ..llvm.cpu import Cpu
 from ..native.builds import cache_key
 from .abi import Layout, Scratch
-from .mapping import WARP
 
 if TYPE_CHECKING:
     from streamlang.passes.pipeline import Lowered
@@ -46,7 +46,7 @@ class Build:
 
 @cache
 def _source() -> bytes:
-    return b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+    return b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
 
 
 def _cursors(task: Task) -> int:
@@ -57,7 +57,7 @@ def _lower_to_llvm(task: Task, variant: Variant) -> tuple["Lowered", str, list[S
     # A run that finds all its code in the cache never imports the passes.
     from streamlang.passes.pipeline import lower
 
-    from .emit import emit
+    from .codegen.emit import emit
 
     lowered = lower(task, _TARGET, variant)
     return lowered, *emit(lowered, DEVICE, _cursors(task))

@@ -13,8 +13,8 @@ from streamlang.runtime.columns import Column, concatenate
 from streamlang.runtime.limits import available_cores
 from streamlang.runtime.samples import predicted_work
 
+from ..common.mapping import WARP
 from ..native.backend import NativeTask
-from .mapping import WARP
 
 CORES_IN_A_CARD = 20  # a guess, for use until both have been timed
 _PIECES_PER_THREAD = 4

@@ -14,12 +14,12 @@ from streamlang.passes.target import Spread
 from streamlang.runtime.backend import Cancellation, Cancelled
 from streamlang.runtime.columns import Column, NDArray, detached, from_leaves, leaves
 
+from ..common.batches import sort_by_size
 from ..llvm.abi import Status
-from ..native.ordering import sort_by_size
 from .abi import ALIGNMENT, Cursor, Site, Word
-from .appetite import Appetite, rounded_up
 from .builds import Build
 from .cards import OutOfMemory, Stream
+from .memory_estimate import Appetite, rounded_up
 from .parts import Part
 
 _TILES_PER_BLOCK = 8  # so that blocks finish together

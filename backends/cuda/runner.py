@@ -8,21 +8,21 @@ from functools import cached_property
 from itertools import cycle
 
 from streamlang.errors import KernelError
-from streamlang.ir.nodes import Parallel
+from streamlang.ir.statements import Parallel
 from streamlang.ir.task import Task
 from streamlang.ir.walk import reaches
 from streamlang.passes.target import Spread, Variant
 from streamlang.runtime.backend import Cancellation, Options
 from streamlang.runtime.columns import Column, bytes_of, concatenate, empty
 
-from ..listing import by_mapping
+from ..common.listing import by_mapping
+from ..common.mapping import WARP, spread_for
 from ..llvm import jit
-from .appetite import Appetite
 from .builds import Build, listing, variant_for
 from .cards import Card, OutOfMemory, Stream, borrowed_card
 from .host import HostTask, Rate, share_of_host
 from .launch import Faulted, Launch, NoRoomForScratch
-from .mapping import WARP, spread_for
+from .memory_estimate import Appetite
 from .parts import Part
 
 WIDE_BLOCK = 8 * WARP

@@ -4,9 +4,9 @@ import importlib.util
 import sys
 from typing import TYPE_CHECKING, Any
 
+from streamlang.analysis.cost import Work
 from streamlang.errors import InputError
 from streamlang.ir.task import Task
-from streamlang.passes.weights import Work
 from streamlang.plan.costs import Grain
 from streamlang.plan.plan import Plan
 from streamlang.runtime.backend import Options

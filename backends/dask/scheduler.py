@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 from streamlang.ir.task import Task
 from streamlang.runtime.backend import Cancellation, Options, Runner, Team
 from streamlang.runtime.columns import Column, trimmed
-from streamlang.runtime.dealer import Firing
+from streamlang.runtime.dispatcher import Firing
 from streamlang.runtime.network import Network
 from streamlang.runtime.scheduler import Scheduler, Timing
 

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from streamlang.analysis.alias import origins_of
+from streamlang.analysis.cost import Work
 from streamlang.errors import KernelError
 from streamlang.ir.layout import columns_of, split_columns, split_parts
-from streamlang.ir.origins import origins_of
 from streamlang.ir.task import Task
 from streamlang.ir.types import Array, Scalar, Struct, Type
-from streamlang.passes.weights import Work
 from streamlang.plan.costs import Grain
 from streamlang.runtime.backend import Cancellation, Cancelled, Options
 from streamlang.runtime.columns import Column, from_leaves, leaves

@@ -3,7 +3,7 @@
 from collections.abc import Hashable
 
 from streamlang.errors import KernelError
-from streamlang.ir.nodes import Statement, Store
+from streamlang.ir.statements import Statement, Store
 
 
 class Clashes:

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from streamlang.ir.nodes import Compute, constant_of
 from streamlang.ir.ops import Op
+from streamlang.ir.statements import Compute, constant_of
 from streamlang.ir.types import BOOL, Scalar, scalar_of
 
 from .text import Body, Reg, constant, shape_of

@@ -9,7 +9,7 @@ is moved is paid for by one that was allocated.
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
-from streamlang.ir.nodes import Alloc, Function, Loop, Statement
+from streamlang.ir.statements import Alloc, Function, Loop, Statement
 from streamlang.ir.walk import walk
 
 from .text import Body, Reg

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterable, Sequence
 
-from streamlang.ir import nodes
-from streamlang.ir.nodes import Block, Function, Operand, Statement, Value, constant_of
+from streamlang.ir import statements
 from streamlang.ir.ops import Op
+from streamlang.ir.statements import Block, Function, Operand, Statement, Value, constant_of
 from streamlang.ir.types import BOOL, scalar_of
 from streamlang.ir.walk import contains, functions_of
 from streamlang.passes.pipeline import Lowered
 from streamlang.passes.target import Spread
 
-from . import sharing
+from . import work_sharing
 from .abi import ALIGNMENT, ENTRY, Site, Slot, Status
 from .arithmetic import reduce_lanes
 from .compaction import Compactor, ScratchOwner, compacted_allocations
@@ -37,7 +37,7 @@ def emit(lowered: Lowered, cpu: Cpu) -> tuple[str, list[Site]]:
         else:
             writer.callee()
     if lowered.variant.shared:
-        sharing.define_team_functions(module)
+        work_sharing.define_team_functions(module)
     return str(module), sites
 
 
@@ -104,7 +104,7 @@ class FunctionWriter(Values, ScratchOwner):
         self.start(onward)
 
     def _site(self, statement: Statement, details: Sequence[Operand] = ()) -> Reg:
-        fault = statement.fault.name if isinstance(statement, nodes.Check) else None
+        fault = statement.fault.name if isinstance(statement, statements.Check) else None
         unsigned = [not scalar_of(detail.type).is_signed for detail in details]
         wording = getattr(statement, "wording", "")
         self.sites.append(Site(fault, wording, unsigned, statement.position))
@@ -124,24 +124,24 @@ class FunctionWriter(Values, ScratchOwner):
     def _block(self, block: Block) -> None:
         for statement in block.body:
             match statement:
-                case nodes.If():
+                case statements.If():
                     self._if(statement)
-                case nodes.Loop():
+                case statements.Loop():
                     self._loop(statement)
-                case nodes.Exit():
+                case statements.Exit():
                     self._exit(statement)
-                case nodes.Check():
+                case statements.Check():
                     self._check(statement)
-                case nodes.Call():
+                case statements.Call():
                     self._call(statement)
-                case nodes.Alloc():
+                case statements.Alloc():
                     self.regs[statement.result] = self._alloc(statement)
-                case nodes.Reserve():
+                case statements.Reserve():
                     self.regs[statement.result] = self._reserve(statement)
                 case _:
                     self.straight_line(statement)
 
-    def _if(self, branch: nodes.If) -> None:
+    def _if(self, branch: statements.If) -> None:
         variables = self._variables(branch.results)
 
         def arm(block: Block) -> None:
@@ -152,13 +152,13 @@ class FunctionWriter(Values, ScratchOwner):
         self.branch(self.reg(branch.args[0]), lambda: arm(then), lambda: arm(otherwise))
         self._fetch(variables, branch.results)
 
-    def _loop(self, loop: nodes.Loop) -> None:
+    def _loop(self, loop: statements.Loop) -> None:
         variables, again, end = self._variables(loop.carried), self.label(), self.label()
         self._assign(variables, loop.inits)
-        frees = contains(loop.body, nodes.Alloc) and not loop.keeps_scratch
+        frees = contains(loop.body, statements.Alloc) and not loop.keeps_scratch
         top = self.load("i64", 0, self.scratch_top)
         compactor = Compactor(self, top) if loop.keeps_scratch else None
-        if isinstance(loop, nodes.For):
+        if isinstance(loop, statements.For):
             self._count(loop, again, end)
         else:
             self.jump(again)
@@ -174,18 +174,21 @@ class FunctionWriter(Values, ScratchOwner):
         self._block(loop.body)
         self.loops.pop()
         self._assign(variables, loop.body.results)
-        is_innermost = not contains(loop.body, nodes.Loop, nodes.Call)
+        is_innermost = not contains(loop.body, statements.Loop, statements.Call)
         self.jump(again, self.module.loop_tag() if is_innermost else "")
         self.start(end)
         if frees:
             self.store(top, self.scratch_top)
         self._fetch(variables, loop.results)
 
-    def _count(self, loop: nodes.For, again: str, end: str) -> None:
+    def _count(self, loop: statements.For, again: str, end: str) -> None:
         """The head of a counted loop. Its 64-bit counter cannot wrap, and indexes directly."""
         start, stop = map(self.exactly, loop.args[:2])
         reached, nearer = ("sge", "smin") if loop.step > 0 else ("sle", "smax")
-        counter, innermost = self.stack("i64"), not contains(loop.body, nodes.Loop, nodes.Call)
+        counter, innermost = (
+            self.stack("i64"),
+            not contains(loop.body, statements.Loop, statements.Call),
+        )
         self.store(start, counter)
         if innermost and not _is_short(loop):
             # It runs in stretches, and polls only between them.
@@ -210,7 +213,7 @@ class FunctionWriter(Values, ScratchOwner):
         flag = self.new("i8", 0, f"load volatile i8, {CANCEL}")
         self._stop_if(self.compare("ne", flag, 0), Status.CANCELLED, {})
 
-    def _exit(self, exit: nodes.Exit) -> None:
+    def _exit(self, exit: statements.Exit) -> None:
         (variables, end), leave, onward = self.loops[-1], self.label(), self.label()
         self.do(f"br {self.reg(exit.args[0])}, label %{leave}, label %{onward}")
         self.start(leave)
@@ -218,7 +221,7 @@ class FunctionWriter(Values, ScratchOwner):
         self.jump(end)
         self.start(onward)
 
-    def _check(self, check: nodes.Check) -> None:
+    def _check(self, check: statements.Check) -> None:
         ok, *details = check.args
         notes: dict[int, Reg] = {}
         if self.names_faults:  # elsewhere the details would only take up registers
@@ -226,19 +229,19 @@ class FunctionWriter(Values, ScratchOwner):
             notes[Slot.SITE] = self._site(check, details)
         self._stop_if(self.binary("xor", self.reg(ok), 1), Status.FAULT, notes)
 
-    def _call(self, call: nodes.Call) -> None:
+    def _call(self, call: statements.Call) -> None:
         variables = self._variables(call.results)
         args = [CONTEXT, CANCEL, self.load("i64", 0, self.scratch_top)]
         args += [self.cast("sext", x, _passed_as(x)) for x in map(self.held, call.args)]
         if call.shared:
-            status = sharing.shared_call(self, self.names[call.callee], args)
+            status = work_sharing.shared_call(self, self.names[call.callee], args)
         else:
             listed = ", ".join(map(str, [*args, *variables]))
             status = self.new("i32", 0, f"call i32 @{self.names[call.callee]}({listed})")
         self._stop_if(self.compare("ne", status, Status.DONE), status, {})
         self._fetch(variables, call.results)
 
-    def _alloc(self, alloc: nodes.Alloc) -> Reg:
+    def _alloc(self, alloc: statements.Alloc) -> Reg:
         element = scalar_of(alloc.result.type)
         size = self.binary("mul", self.reg(alloc.args[0]), element.size)
         margin = self.margins.bytes_for(element)
@@ -278,7 +281,7 @@ class FunctionWriter(Values, ScratchOwner):
     def move_down(self, target: Reg, source: Reg, size: Reg) -> None:
         self.call("llvm.memmove.p0.p0.i64", "void", 0, target, source, size, constant("i1", 0, 0))
 
-    def _reserve(self, reserve: nodes.Reserve) -> Reg:
+    def _reserve(self, reserve: statements.Reserve) -> Reg:
         slot = Slot.CURSORS + 2 * reserve.cursor
         first = self._read(slot)
         end = self.binary("add", first, self.reg(reserve.args[0]))
@@ -288,7 +291,7 @@ class FunctionWriter(Values, ScratchOwner):
         return first
 
 
-def _is_short(loop: nodes.For) -> bool:
+def _is_short(loop: statements.For) -> bool:
     bounds = [constant_of(bound) for bound in loop.args[:2]]
     return None not in bounds and len(range(bounds[0], bounds[1], loop.step)) <= _STRETCH
 

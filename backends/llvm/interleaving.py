@@ -5,7 +5,7 @@ Each routine is defined once in a module, for one element size and lane count.
 
 from collections.abc import Callable, Iterable, Sequence
 
-from streamlang.ir.nodes import COPY_SLACK
+from streamlang.ir.statements import COPY_SLACK
 
 from .memory import spare_bytes
 from .text import Body, Reg, constant, i64, type_text

@@ -5,8 +5,8 @@ elements, and going lane by lane is dozens of times slower. But some lane's elem
 so within a margin the whole vector may be read, and idle lanes' elements put back as they were.
 """
 
-from streamlang.ir.nodes import Call, Function, Operand, Value
-from streamlang.ir.origins import origins_of
+from streamlang.analysis.alias import origins_of
+from streamlang.ir.statements import Call, Function, Operand, Value
 from streamlang.ir.types import Scalar
 from streamlang.ir.walk import functions_of, walk
 from streamlang.passes.pipeline import Lowered

@@ -2,22 +2,22 @@
 
 from collections.abc import Callable
 
-from streamlang.ir import lane_nodes, nodes
-from streamlang.ir.nodes import TRUE, Const, Function, Operand, Statement, constant_of
+from streamlang.ir import lane_statements, statements
 from streamlang.ir.ops import Op
+from streamlang.ir.statements import TRUE, Const, Function, Operand, Statement, constant_of
 from streamlang.ir.types import BOOL, I32, SAFE_OFFSET, Scalar, ValueType, Vector, scalar_of
 from streamlang.ir.walk import definitions
 
-from . import arithmetic, interleaving, lookups, masks, memory, packing
+from . import arithmetic, compress, interleaving, lookups, masks, memory
 from .abi import ALIGNMENT
 from .margins import Margins
 from .text import Body, Module, Reg, constant, sequence, shape_of, stored_as
 
 _MOVES: dict[type[Statement], Callable[..., None]] = {
-    lane_nodes.Transpose: interleaving.transpose_in,
-    lane_nodes.TransposeOut: interleaving.transpose_out,
-    lane_nodes.CopyEach: interleaving.copy_each,
-    nodes.CopyOut: interleaving.copy,
+    lane_statements.Transpose: interleaving.transpose_in,
+    lane_statements.TransposeOut: interleaving.transpose_out,
+    lane_statements.CopyEach: interleaving.copy_each,
+    statements.CopyOut: interleaving.copy,
 }
 
 
@@ -50,7 +50,7 @@ class Values(Body):
     def index(self, operand: Operand) -> Reg:
         """A valid index in 64 bits. `i + c` cannot have wrapped, so `c` can join the address."""
         source = self.definition.get(operand)
-        if isinstance(source, nodes.Compute) and source.op is Op.ADD and operand.type is I32:
+        if isinstance(source, statements.Compute) and source.op is Op.ADD and operand.type is I32:
             step = constant_of(source.args[1])
             if step is not None and abs(step) < SAFE_OFFSET:
                 return self.binary("add", self.exactly(source.args[0]), step)
@@ -73,14 +73,14 @@ class Values(Body):
 
     def straight_line(self, statement: Statement) -> None:
         on_masks = bool(statement.args) and _is_mask(statement.args[-1].type)
-        if isinstance(statement, nodes.Compute) and on_masks and statement.op in masks.LOGIC:
+        if isinstance(statement, statements.Compute) and on_masks and statement.op in masks.LOGIC:
             first, *other = map(self.held, statement.args)
             logic = self.binary(masks.LOGIC[statement.op], first, other[0] if other else -1)
             self.hold(statement.result, logic)
         elif count := self._lanes_counted(statement):
             lanes = shape_of(statement.result.type)[1]
             self.hold(statement.result, masks.first_lanes(self, count, lanes, self.mask_bits))
-        elif isinstance(statement, lane_nodes.ReduceLanes) and on_masks:
+        elif isinstance(statement, lane_statements.ReduceLanes) and on_masks:
             self.regs[statement.result] = masks.any_set(self, self.held(statement.args[0]))
         else:
             if result := self._value(statement):
@@ -90,32 +90,34 @@ class Values(Body):
 
     def _lanes_counted(self, statement: Statement) -> Reg | None:
         """If this gives the mask of a loop's last group, how many lanes are wanted."""
-        if isinstance(statement, nodes.Compute) and statement.op is Op.LT:
+        if isinstance(statement, statements.Compute) and statement.op is Op.LT:
             numbers, count = map(self.definition.get, statement.args)
-            if isinstance(numbers, lane_nodes.LaneNumbers) and isinstance(count, lane_nodes.Splat):
+            if isinstance(numbers, lane_statements.LaneNumbers) and isinstance(
+                count, lane_statements.Splat
+            ):
                 return self.reg(count.args[0])
         return None
 
     def _value(self, statement: Statement) -> Reg | None:
         args = [self.reg(arg) for arg in statement.args]
         match statement:
-            case nodes.Access():
+            case statements.Access():
                 return self._access(statement)
-            case nodes.Compute():
+            case statements.Compute():
                 return arithmetic.compute(self, statement, args)
-            case nodes.View():
+            case statements.View():
                 distance = self.binary("mul", self.index(statement.args[1]), args[2])
                 return self.offset(stored_as(scalar_of(statement.result.type)), args[0], distance)
-            case nodes.Table(data=data):
+            case statements.Table(data=data):
                 padded = data + bytes(ALIGNMENT)  # a lookup in registers reads whole chunks
                 return self.module.table(f"table{len(self.module.items)}", padded)
-            case lane_nodes.Splat():
+            case lane_statements.Splat():
                 return self.splat(args[0], shape_of(statement.result.type)[1])
-            case lane_nodes.LaneNumbers():
+            case lane_statements.LaneNumbers():
                 return sequence("i32", range(shape_of(statement.result.type)[1]))
-            case lane_nodes.ReduceLanes(op=op):
+            case lane_statements.ReduceLanes(op=op):
                 return arithmetic.reduce_lanes(self, op, args[0], scalar_of(statement.result.type))
-            case lane_nodes.PrefixSum():
+            case lane_statements.PrefixSum():
                 return arithmetic.prefix_sum(self, args[0])
         if move := _MOVES.get(type(statement)):
             move(self, scalar_of(statement.args[0].type).size, *args)
@@ -125,7 +127,7 @@ class Values(Body):
     def _mask(self, operand: Operand) -> Reg | None:
         return None if constant_of(operand) is True else self.reg(operand)
 
-    def _access(self, access: nodes.Access) -> Reg | None:
+    def _access(self, access: statements.Access) -> Reg | None:
         scalar, tag = scalar_of(access.args[0].type), self.module.alias_tag(access.space)
         if not access.results:
             self._write_memory(access, scalar, tag)
@@ -134,12 +136,12 @@ class Values(Body):
         value = self._read_memory(access, model, tag)
         return self.compare("ne", value, 0) if scalar is BOOL else value
 
-    def _read_memory(self, access: nodes.Access, model: Reg, tag: str) -> Reg:
+    def _read_memory(self, access: statements.Access, model: Reg, tag: str) -> Reg:
         args, address = access.args, self.reg(access.args[0])
-        if isinstance(access, nodes.Load):
+        if isinstance(access, statements.Load):
             address = self.offset(model.element, address, self.index(args[1]))
             return self.load(model.element, 0, address, tag)
-        if isinstance(access, lane_nodes.VectorLoad):
+        if isinstance(access, lane_statements.VectorLoad):
             mask = None if self.margins.surround(self.function, args[0]) else self._mask(args[1])
             return memory.vector_load(self, model, address, mask, tag)
         offsets, signed = self.reg(args[1]), scalar_of(args[1].type).is_signed
@@ -148,7 +150,7 @@ class Values(Body):
             mask = self._mask(args[2])
             return memory.gather(self, model.element, address, offsets, signed, mask, tag)
 
-        if not isinstance(access, lane_nodes.Lookup):
+        if not isinstance(access, lane_statements.Lookup):
             return gather()
         entries, size = constant_of(args[3]) or access.entries, model.bits // 8
 
@@ -159,18 +161,18 @@ class Values(Body):
         fits = lookups.can_read(self, address, own_bytes, lookups.table_bytes(self, size, entries))
         return self.either(fits, model, look_up, gather)
 
-    def _write_memory(self, access: nodes.Access, scalar: Scalar, tag: str) -> None:
+    def _write_memory(self, access: statements.Access, scalar: Scalar, tag: str) -> None:
         args, address = access.args, self.reg(access.args[0])
         value = self.cast("zext", self.reg(args[-2]), stored_as(scalar))
-        if isinstance(access, nodes.Store):
+        if isinstance(access, statements.Store):
             address = self.offset(value.element, address, self.index(args[1]))
             if args[-1] == TRUE:
                 self.store(value, address, tag)
             else:
                 self.branch(self.reg(args[-1]), lambda: self.store(value, address, tag))
-        elif isinstance(access, lane_nodes.PackedStore):
-            packing.store_packed(self, value, address, self.reg(args[-1]), tag)
-        elif isinstance(access, lane_nodes.VectorStore):
+        elif isinstance(access, lane_statements.PackedStore):
+            compress.store_packed(self, value, address, self.reg(args[-1]), tag)
+        elif isinstance(access, lane_statements.VectorStore):
             spare = self.margins.allow_stores and self.margins.surround(self.function, args[0])
             private = access.private or spare
             memory.vector_store(self, value, address, self._mask(args[-1]), private, tag)

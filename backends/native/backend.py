@@ -5,22 +5,22 @@ import math
 from collections.abc import Sequence
 from functools import partial
 
+from streamlang.analysis.cost import Work
 from streamlang.errors import KernelError
 from streamlang.ir.task import Task
 from streamlang.ir.types import holds_arrays
 from streamlang.passes.target import Spread
-from streamlang.passes.weights import Work
 from streamlang.plan.costs import Grain
 from streamlang.runtime.backend import Cancellation, Options
 from streamlang.runtime.columns import Column, NDArray, concatenate
 from streamlang.runtime.limits import available_cores
 
-from ..listing import by_mapping
+from ..common.batches import are_regular, slides
+from ..common.launch import Launcher, Unsuitable
+from ..common.listing import by_mapping
 from ..llvm import jit
 from .builds import Build, listing
-from .launch import Launcher, Unsuitable
 from .mapping import Mappings
-from .ordering import are_regular, slides
 from .restoring import counted_order
 from .team import NativeTeam
 

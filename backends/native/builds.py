@@ -8,14 +8,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import streamlang
-from streamlang.ir.nodes import For
 from streamlang.ir.printer import digest
+from streamlang.ir.statements import For
 from streamlang.ir.task import Task
 from streamlang.ir.walk import reaches
 from streamlang.passes.target import Spread, Variant
 from streamlang.runtime import cache as disk
 
-from ..listing import lowered_form
+from ..common.listing import lowered_form
 from ..llvm import jit
 from ..llvm.abi import ENTRY, HELP, Site
 from ..llvm.cpu import Cpu
@@ -61,8 +61,9 @@ def cache_key(task: Task, variant: Variant, cpu: Cpu) -> str:
 def _compiler_digest() -> str:
     """The compiler's own source, which can change while its version number does not."""
     core, here = Path(streamlang.__file__).parent, Path(__file__).parent
-    folders = core / "ir", core / "passes", here.parent / "llvm", here
-    sources = (path.read_bytes() for folder in folders for path in sorted(folder.glob("*.py")))
+    folders = [*(core / x for x in ("ir", "analysis", "passes")), here]
+    folders += [here.parent / "llvm", here.parent / "common"]
+    sources = (path.read_bytes() for folder in folders for path in sorted(folder.rglob("*.py")))
     return streamlang.__version__ + hashlib.sha256(b"".join(sources)).hexdigest()
 
 
@@ -77,7 +78,7 @@ def lower_to_llvm(task: Task, variant: Variant, cpu: Cpu) -> tuple["Lowered", st
 
 
 def _compile(task: Task, variant: Variant) -> bytes:
-    from streamlang.passes.notes import slowdown
+    from streamlang.passes.simd.remarks import slowdown
 
     lowered, text, sites = lower_to_llvm(task, variant, jit.host())
     facts = {
@@ -91,9 +92,9 @@ def _compile(task: Task, variant: Variant) -> bytes:
 
 def _parallel_depth(task: Task, variant: Variant) -> int:
     """How deep the kernel's loops nest if all of them could go over the lanes, or else 0."""
-    from streamlang.passes.independence import find_parallel_loops, parallel_depth
-    from streamlang.passes.inline import inline
-    from streamlang.passes.simplify import simplify
+    from streamlang.passes.loops.auto_parallelise import find_parallel_loops, parallel_depth
+    from streamlang.passes.scalar.inline import inline
+    from streamlang.passes.scalar.simplify import simplify
 
     # The other builds are made only once the mapping has been chosen.
     decides = variant.spread is Spread.RECORDS and not (variant.regular or variant.sliding)

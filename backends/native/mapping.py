@@ -5,16 +5,16 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from streamlang.analysis.cost import count_work
 from streamlang.ir.task import Task
 from streamlang.passes.target import Spread, Variant
-from streamlang.passes.weights import count_work
 from streamlang.runtime.backend import Options
 from streamlang.runtime.columns import Column, NDArray
 
+from ..common.batches import are_better_in_place, are_few_or_long, are_regular, slides, sort_by_size
+from ..common.launch import Unsuitable
 from ..llvm import jit
 from .builds import Build
-from .launch import Unsuitable
-from .ordering import are_better_in_place, are_few_or_long, are_regular, slides, sort_by_size
 from .trial import second_is_quicker, size_class
 
 # Where the lanes are predicted to gain less than this, they are tried against scalar code.

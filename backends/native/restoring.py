@@ -8,15 +8,15 @@ from streamlang.errors import NOWHERE
 from streamlang.ir.builder import Builder, Operands, i32
 from streamlang.ir.compose import make_task
 from streamlang.ir.layout import ArrayParts, allocate
-from streamlang.ir.nodes import Operand
 from streamlang.ir.ops import Op
+from streamlang.ir.statements import Operand
 from streamlang.ir.types import I32, I64, Array
 from streamlang.passes.target import Spread, Variant
 from streamlang.runtime.backend import Cancellation
 from streamlang.runtime.columns import NDArray, as_array, elements
 
+from ..common.launch import Launcher, stable_order
 from .builds import Build
-from .launch import Launcher, stable_order
 
 _FEWEST_COMPILED = 1 << 13
 _MOST_RECORDS_PER_OUTPUT = 32  # each record needs a counter, and a cross may have a billion

@@ -8,10 +8,10 @@ from streamlang.runtime.backend import Cancellation, Runner
 from streamlang.runtime.columns import Column
 from streamlang.runtime.limits import available_cores
 
+from ..common.launch import Launcher, Unsuitable, new_context
+from ..common.memory import aligned
 from ..llvm.abi import TeamSlot
 from .builds import Build
-from .launch import Launcher, Unsuitable, new_context
-from .memory import aligned
 
 _HELPER_SCRATCH_BYTES = 64 << 20
 _PIECES_PER_CORE = 4

@@ -4,16 +4,16 @@ from collections.abc import Mapping
 from dataclasses import is_dataclass
 from typing import Any
 
+from streamlang.analysis.cost import Work
 from streamlang.errors import InputError
 from streamlang.ir.task import Task
-from streamlang.passes.weights import Work
 from streamlang.plan.costs import Grain
 from streamlang.plan.plan import Plan
 from streamlang.runtime.backend import Options
 from streamlang.runtime.network import Network
 
 from .description import interned
-from .events import SimulatedScheduler
+from .events.scheduler import SimulatedScheduler
 from .families.registry import FAMILIES
 from .machine_file import MachineFile, bundled_file, describe, read_file
 from .runner import SimulatedTask

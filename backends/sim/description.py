@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Annotated, Literal, TypeAlias, TypeVar, cast
 
-from .recent import Recent
+from .memo import Recent
 
 WORD = 4  # bytes, and the size of an address
 

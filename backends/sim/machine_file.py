@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from streamlang.errors import InputError, suggestion
-from streamlang.runtime.files import InputFile
+from streamlang.files.input_file import InputFile
 
+from .codegen.reservations import ISSUE
+from .codegen.routines import check_recipes, unused
 from .description import Core, Machine
 from .families.registry import FAMILIES
-from .reservations import ISSUE
-from .routines import check_recipes, unused
 from .schema import Key, WrongKey, build, require_plain
 
 VERSION = 1

@@ -8,26 +8,26 @@ from typing import Any
 
 import numpy as np
 
+from streamlang.analysis.cost import count_work
 from streamlang.errors import InputError, KernelError
 from streamlang.ir.layout import columns_of
 from streamlang.ir.task import Task
 from streamlang.ir.types import Type
 from streamlang.passes.driver import is_sorted
 from streamlang.passes.target import Spread, Target, Variant
-from streamlang.passes.weights import count_work
 from streamlang.runtime.backend import Cancellation, Options
 from streamlang.runtime.columns import Column, NDArray, Ragged, concatenate
 
-from ..listing import lowered_form
+from ..common.batches import are_few_or_long, sort_by_size
+from ..common.launch import Unsuitable
+from ..common.listing import lowered_form
 from ..native.backend import NativeTask
-from ..native.launch import Unsuitable
-from ..native.ordering import are_few_or_long, sort_by_size
-from .audit import audit
+from .audit.check import audit
+from .codegen.routines import LIBRARY
 from .description import Core, Machine
-from .effort import Effort, effort_of, lay_out
-from .execution import Counted, Execution, counted, leaf_bytes
-from .listing import format_schedule
-from .routines import LIBRARY
+from .profile.execution import Counted, Execution, counted, leaf_bytes
+from .timing.call_cost import Effort, effort_of, lay_out
+from .timing.listing import format_schedule
 
 _LONGEST_STRIP = 1 << 16
 

@@ -8,9 +8,9 @@ from pathlib import Path
 import click
 
 from ..app import App, Job
+from ..comparison.recording import Recorder
 from ..compiler import compile
 from ..errors import Error
-from ..report.recording import Recorder
 from ..report.timing import Measurement
 from ..runtime.plugins import load_plugin
 

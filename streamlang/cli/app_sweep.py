@@ -15,11 +15,11 @@ from typing import Any, TextIO, cast
 import click
 
 from ..app import App, Job
+from ..comparison.recording import Recorder
+from ..comparison.sweep import Configuration, Progress, Trial, sweep
 from ..compiler import compiler_for
 from ..errors import InputError
-from ..report.recording import Recorder
-from ..report.sweep import Configuration, Progress, Trial, sweep
-from ..runtime.reports import Report
+from ..report.run import Report
 
 
 def sweep_app(

@@ -22,9 +22,9 @@ from .progress import ProgressBar
 
 if TYPE_CHECKING:
     from ..app import App
-    from ..report.comparison import Comparison
-    from ..report.sweep import Configuration, Progress
-    from ..runtime.reports import Report
+    from ..comparison.compare import Comparison
+    from ..comparison.sweep import Configuration, Progress
+    from ..report.run import Report
 
 _FILES = {
     "json": "Write each row's report here.",
@@ -112,9 +112,9 @@ def _compare(
     scheduler: str | None,
     **options: Any,
 ) -> None:
-    from ..report.comparison import Comparison
-    from ..report.sweep import configurations
-    from ..report.terminal import encodable
+    from ..comparison.compare import Comparison
+    from ..comparison.sweep import configurations
+    from ..comparison.terminal import encodable
 
     groups = configurations(backend or "native", nodes, strategy, pin or None, machine, scheduler)
     with contextlib.ExitStack() as stack:
@@ -142,7 +142,7 @@ def _rows(
 
         return sweep_app(app, inputs, options, groups, progress)
 
-    from ..report.comparison import sweep_program
+    from ..comparison.compare import sweep_program
     from .user_inputs import naming_files, read_argument
 
     # A user's program is called directly, so that a disagreement can name its record.

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from ..errors import InputError
-from ..report.output import open_output
+from ..files.output import open_output
 from .standard_streams import require_open
 
 _PLOT_FORMATS = ("png", "svg", "pdf")

@@ -64,7 +64,7 @@ def _run(
     **options: Any,
 ) -> None:
     from ..app import Job
-    from ..report.recording import Recorder
+    from ..comparison.recording import Recorder
     from ..runtime.backend import Simulator, find_backend
 
     is_simulated = isinstance(find_backend(options["backend"]), Simulator)
@@ -93,7 +93,7 @@ def _run(
     if doubt := _misnamed(output, format, app.formats):
         note(f"{output}: {doubt}")
     if is_simulated and recorder.report:
-        from ..report.simulated import to_text
+        from ..report.simulated_text import to_text
 
         click.echo(to_text(recorder.report), err=True)
     elif recorder.report:

@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError
+from ..files.csv_records import read_csv
+from ..files.input_file import InputFile
+from ..files.literals import TEXT, read_literal
 from ..ir.types import Array, Struct, Type
-from ..lang.program import Declared
-from ..runtime.files import InputFile
+from ..lang.graph.program import Declared
 from .notes import note
-from .user_csv import read_csv
-from .user_literals import TEXT, read_literal
 
 _LOOKS_LIKE_FILE = re.compile(
     r".*\.(npy|npz|csv|tsv|txt|gz|bz2|xz|fa|fasta|fq|fastq)", re.IGNORECASE

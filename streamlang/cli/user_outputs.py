@@ -8,7 +8,7 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from ..errors import InputError
-from ..report.tables import TableWriter, json_value
+from ..files.tables import TableWriter, json_value
 from ..runtime.columns import Ragged
 
 

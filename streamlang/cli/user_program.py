@@ -10,8 +10,8 @@ from types import ModuleType
 
 from ..app import App, Job
 from ..errors import Error, InputError, suggestion
-from ..lang.program import Program
-from ..report.tables import TABLE_FORMATS
+from ..files.tables import TABLE_FORMATS
+from ..lang.graph.program import Program
 from .user_inputs import naming_files, read_argument
 from .user_outputs import write_outputs
 

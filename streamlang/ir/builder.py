@@ -6,7 +6,8 @@ from typing import Any
 
 from ..errors import NOWHERE, Position
 from .arithmetic import convert, meaning
-from .nodes import (
+from .ops import COMPARISONS, Op
+from .statements import (
     FALSE,
     NO_EXTENT,
     TRUE,
@@ -24,7 +25,6 @@ from .nodes import (
     View,
     constant_of,
 )
-from .ops import COMPARISONS, Op
 from .types import BOOL, I32, I64, Scalar, ValueType, scalar_of, shaped_like
 
 Operands = Sequence[Operand]

@@ -10,8 +10,8 @@ from ..errors import Position
 from .builder import Builder, Operands, i32, types_of
 from .faults import Fault
 from .layout import ArrayParts, allocate, assume_lengths, load_value, parts_of, split_parts
-from .nodes import Call, Check, Function, Hints, Operand, Value, Yield
 from .ops import Op
+from .statements import Call, Check, Function, Hints, Operand, Value, Yield
 from .task import Task
 from .types import NOTHING, Array, Type, tuple_of
 

@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from ..errors import Position
-from .nodes import Function
+from .statements import Function
 from .task import Task
 from .types import Type
 

@@ -12,8 +12,8 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
 from .builder import UNIT_STRIDE, Builder, Operands
-from .nodes import COPY_SLACK, NO_EXTENT, Agree, Alloc, AssumeLength, Const, Operand
 from .ops import Op
+from .statements import COPY_SLACK, NO_EXTENT, Agree, Alloc, AssumeLength, Const, Operand
 from .types import F64, I32, I64, Array, Buffer, Scalar, Struct, Type, ValueType
 
 T = TypeVar("T")

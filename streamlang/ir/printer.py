@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from enum import Enum
 from weakref import WeakKeyDictionary
 
-from .nodes import Block, Call, Compute, Const, Function, Hints, Operand, Statement, Value
+from .statements import Block, Call, Compute, Const, Function, Hints, Operand, Statement, Value
 from .walk import functions_of, walk
 
 _digests: WeakKeyDictionary[Function, str] = WeakKeyDictionary()

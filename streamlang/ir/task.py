@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from .nodes import Call, Function, Yield
+from .statements import Call, Function, Yield
 from .types import Type, holds_arrays
 from .walk import walk_with_depth
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable
 
-from . import nodes
+from . import statements
 from .builder import types_of
 from .layout import parts_of
-from .nodes import Block, Function, Operand, Statement, Value
 from .ops import COMPARISONS, TERNARY, UNARY, Op
 from .printer import format_function
+from .statements import Block, Function, Operand, Statement, Value
 from .types import BOOL, I32, I64, Buffer, Scalar, ValueType, scalar_of, shaped_like
 from .walk import functions_of
 
@@ -64,42 +64,42 @@ class _Verifier:
     def types(self, statement: Statement, owner: Statement | None) -> None:
         args, results = statement.args, types_of(statement.results)
         match statement:
-            case nodes.Compute():
+            case statements.Compute():
                 self.compute(statement)
-            case nodes.Load() | nodes.Store():
+            case statements.Load() | statements.Store():
                 element = scalar_of(args[0].type)
                 self.match(args[:3:2], [Buffer(element), I32])
                 self.require(scalar_of(args[1].type).is_integer, "needs an integer index")
                 self.match([*statement.results, *args[3:]], [element, BOOL][: len(args) - 3 or 1])
-            case nodes.Alloc() | nodes.Reserve():
+            case statements.Alloc() | statements.Reserve():
                 self.match(args, [I64])
-            case nodes.Check():
+            case statements.Check():
                 self.match(args[:1], [BOOL])
-            case nodes.Call():
+            case statements.Call():
                 self.match(args, types_of(statement.callee.body.params))
                 self.match(statement.callee.body.results, results)
-            case nodes.Yield():
+            case statements.Yield():
                 self.require(self.function.yields is not None, "is in a kernel that returns")
                 self.match(args, parts_of(self.function.yields or BOOL))
-            case nodes.If():
+            case statements.If():
                 self.match(args, [BOOL])
                 self.require(len(statement.regions) == 2, "needs two regions")
                 for region in statement.regions:
                     self.match(region.results, results)
-            case nodes.Loop():
+            case statements.Loop():
                 self.match(args, [I32] * statement.leading_args + results)
                 self.match(statement.body.params, [I32] * statement.leading_params + results)
                 self.match(statement.body.results, results)
-            case nodes.Exit():
-                self.require(isinstance(owner, nodes.Loop), "is not directly in a loop")
+            case statements.Exit():
+                self.require(isinstance(owner, statements.Loop), "is not directly in a loop")
                 self.match(args, [BOOL, *types_of(owner.results if owner else ())])
-            case nodes.Parallel():
+            case statements.Parallel():
                 self.match(args, [I32, *results])
                 self.match(statement.regions[0].params, [I32])
                 self.match(statement.regions[0].results, results)
                 self.require(len(statement.reducers) == len(results), "lacks a reducer")
 
-    def compute(self, statement: nodes.Compute) -> None:
+    def compute(self, statement: statements.Compute) -> None:
         op, args, result = statement.op, statement.args, statement.result.type
         arity = 1 if op in UNARY else 3 if op in TERNARY else 2
         self.require(len(args) == arity, f"{op} takes {arity} operands")

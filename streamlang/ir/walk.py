@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from .builder import Builder, fresh
-from .nodes import Block, Call, Function, Loop, Operand, Parallel, Statement, Value
+from .statements import Block, Call, Function, Loop, Operand, Parallel, Statement, Value
 
 
 def walk(statements: Iterable[Statement]) -> Iterator[Statement]:

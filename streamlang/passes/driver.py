@@ -14,6 +14,7 @@ mappings. The driver's parameters are, in order:
 from collections.abc import Callable, Sequence
 from itertools import count
 
+from ..analysis.alias import origins_of
 from ..ir.builder import Operands, i32
 from ..ir.layout import (
     ArrayParts,
@@ -26,7 +27,8 @@ from ..ir.layout import (
     split_columns,
     split_parts,
 )
-from ..ir.nodes import (
+from ..ir.ops import Op
+from ..ir.statements import (
     COPY_SLACK,
     Call,
     Const,
@@ -39,8 +41,6 @@ from ..ir.nodes import (
     Value,
     Yield,
 )
-from ..ir.ops import Op
-from ..ir.origins import origins_of
 from ..ir.task import Task
 from ..ir.types import I32, I64, Array, Buffer, Scalar, Struct, Type, holds_arrays
 from ..ir.walk import Rewriter, walk_with_depth

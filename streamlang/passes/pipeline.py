@@ -3,35 +3,35 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from ..analysis.uniformity import Kind, Uniformity
 from ..errors import CompileError
-from ..ir.nodes import Function
+from ..ir.statements import Function
 from ..ir.task import Task
 from ..ir.verifier import verify
-from .carry import carry_stores
-from .checks import drop_waived_checks, eliminate_checks
 from .driver import build_driver
-from .exchange import exchange_entries
-from .forward import forward_memory
-from .grouping import group_by_path
-from .hoist import hoist
-from .independence import find_parallel_loops
-from .inline import inline, keeping
-from .jam import unroll_and_jam
-from .lanes import lay_over_lanes
-from .parallel_loops import lower_parallel_loops
-from .precheck import precheck
-from .predicate import predicate
-from .segments import segment_loops
-from .shared_zeroing import share_zeroing
-from .sharing import share_loops
-from .signs import drop_signs
-from .simplify import simplify
-from .tabulate import tabulate
+from .loops.auto_parallelise import find_parallel_loops
+from .loops.check_distribution import precheck
+from .loops.gather_packing import tabulate
+from .loops.hoisting import hoist
+from .loops.predictive_commoning import carry_stores
+from .loops.split_ragged import segment_loops
+from .loops.unroll_and_jam import unroll_and_jam
+from .parallel.exchange import exchange_entries
+from .parallel.grouping import group_by_path
+from .parallel.lowering import lower_parallel_loops
+from .parallel.outlining import share_loops
+from .parallel.transposition import transpose_scratch
+from .parallel.zeroing import share_zeroing
+from .scalar.check_elimination import drop_waived_checks, eliminate_checks
+from .scalar.if_conversion import predicate
+from .scalar.inline import inline, keeping
+from .scalar.simplify import simplify
+from .scalar.store_forwarding import forward_memory
+from .scalar.unsigned_division import drop_signs
+from .scalar.zeroing_elimination import skip_zeroing
+from .simd.vectorise import lay_over_lanes
+from .simd.width import choose_lanes, working_size
 from .target import Spread, Target, Variant
-from .transposing import transpose_scratch
-from .uniformity import Kind, Uniformity
-from .width import choose_lanes, working_size
-from .zeroing import skip_zeroing
 
 Pass = Callable[[Function], Function]
 

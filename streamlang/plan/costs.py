@@ -8,12 +8,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
+from ..analysis.cost import Work, count_work
 from ..ir import graph
 from ..ir.graph import Graph, Node
 from ..ir.layout import columns_of
 from ..ir.task import Task
 from ..ir.types import MAX_LENGTH, Array, Struct, Type
-from ..passes.weights import Work, count_work
 from .rates import static_ratio
 from .tasks import task_of
 

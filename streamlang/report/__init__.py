@@ -1,1 +1,1 @@
-"""What runs give their users: output files, tables, timings and comparisons."""
+"""What one run, benchmark or study says of itself."""

@@ -16,7 +16,7 @@ from ..plan.planner import apply, make_plan
 from ..plan.rates import solve_rates
 from ..plan.strategies import Workload, single
 from ..plan.tasks import task_of
-from .arguments import fixed_column
+from .arguments.convert import fixed_column
 from .backend import Backend, Options, Runner, SelfScheduling, Simulator
 from .columns import Column
 from .network import Network

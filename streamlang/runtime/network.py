@@ -9,15 +9,15 @@ from ..ir.types import holds_arrays
 from ..plan.plan import Plan, Stage
 from ..plan.rates import edge_name
 from ..plan.strategies import Dealing
-from .actor import Actor
+from .actors.actor import Actor
+from .actors.balanced import BalancedActor
+from .actors.channel import Channel
+from .actors.recurrences import DeclaredScanActor, PartitionedActor, Tally
+from .actors.routing import ROUTERS
+from .actors.scans import RecurrenceActor, ScanActor
+from .actors.stages import CrossActor, KernelActor, MapActor
 from .backend import Runner, RunnerWithHost
-from .balanced import BalancedActor
-from .channel import Channel
 from .columns import Column, detached, empty
-from .recurrences import DeclaredScanActor, PartitionedActor, Tally
-from .routing import ROUTERS
-from .scans import RecurrenceActor, ScanActor
-from .stages import CrossActor, KernelActor, MapActor
 
 
 def _actor(node: Node, plan: Plan, runners: Mapping[Node, Sequence[Runner]]) -> Actor:

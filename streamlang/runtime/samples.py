@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from ..analysis.cost import count_work
 from ..ir.layout import columns_of
 from ..ir.task import Task
 from ..ir.types import Array, Struct, Type
-from ..passes.weights import count_work
 from .columns import Column, Fields, NDArray, Ragged, sizes_of
 
 _SIZES_COUNTED = 12

@@ -13,11 +13,11 @@ from typing import Any, NamedTuple
 
 from ..errors import Error
 from ..plan.plan import shares_loops
-from .actor import Actor, Fault
+from .actors.actor import Actor, Fault
+from .actors.channel import Channel
 from .backend import Cancellation, Runner, Team
-from .channel import Channel
 from .columns import Column
-from .dealer import Dealer, Firing
+from .dispatcher import Dealer, Firing
 from .interrupt import WAKE_SECONDS, interruptibly
 from .network import Network
 

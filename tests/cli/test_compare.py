@@ -167,4 +167,4 @@ def test_an_ascii_terminal_gets_a_table_too():
 def test_other_commands_do_not_load_the_comparison():
     code = "import sys, streamlang.cli.main; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stdout
-    assert b"streamlang.cli.compare" in loaded and b"streamlang.report.sweep" not in loaded
+    assert b"streamlang.cli.compare" in loaded and b"streamlang.comparison.sweep" not in loaded

@@ -36,7 +36,7 @@ def example_of(command):
 
 @pytest.mark.parametrize("command", ["", "list", *FOR_EACH_APP, "compile route", "compare route"])
 def test_an_example_runs(command, monkeypatch):
-    monkeypatch.setattr("streamlang.report.sweep._MOST_ROUNDS", 1)
+    monkeypatch.setattr("streamlang.comparison.sweep._MOST_ROUNDS", 1)
     for name in ("queries.fa", "targets.fa"):
         Path(name).write_text(">one\nMKWVTFISLL\n")
     finished = streamlang(example_of(command))

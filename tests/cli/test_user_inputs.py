@@ -10,11 +10,11 @@ from harness import seeds
 from mutations import mutants
 
 import streamlang as sl
-from streamlang.cli import user_csv
 from streamlang.cli.user_inputs import read_argument
+from streamlang.files import csv_records
 from streamlang.ir.types import BOOL, F32, F64, I32, U8, U64, Array, Struct, tuple_of
-from streamlang.lang.program import Declared
-from streamlang.runtime.arguments import stream_column
+from streamlang.lang.graph.program import Declared
+from streamlang.runtime.arguments.convert import stream_column
 from streamlang.runtime.columns import for_user
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -225,7 +225,7 @@ def test_numpy_reads_damaged_files_as_the_plain_reader_does(read, text, type, mo
     for label, mutant in mutants(text.encode(), 60):
         quick = outcome(read, mutant, type)
         with monkeypatch.context() as patch:
-            patch.setattr(user_csv._Reader, "_read_tidy", lambda *_: user_csv._require(False))
+            patch.setattr(csv_records._Reader, "_read_tidy", lambda *_: csv_records._require(False))
             assert outcome(read, mutant, type) == quick, (label, mutant)
 
 

@@ -3,9 +3,9 @@ from harness import task_of
 from mapping import program_of
 
 from streamlang.ir.builder import Builder, i32
-from streamlang.ir.nodes import TRUE, Check, Compute, Exit, Function, Value, Yield
 from streamlang.ir.ops import Op
 from streamlang.ir.printer import digest, format_function
+from streamlang.ir.statements import TRUE, Check, Compute, Exit, Function, Value, Yield
 from streamlang.ir.types import F32, I32
 from streamlang.ir.verifier import InvalidIR, verify
 

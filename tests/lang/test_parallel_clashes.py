@@ -9,7 +9,7 @@ from harness import seeds
 from mapping import kernel_of, program_of
 
 import streamlang as sl
-from streamlang.lang import translate
+from streamlang.lang.kernels import translate
 
 KERNEL = """
 @sl.record

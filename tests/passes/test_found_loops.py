@@ -11,11 +11,11 @@ from random_kernels import INTEGERS, random_values
 from streamlang.backends.native.backend import NativeTask
 
 import streamlang as sl
-from streamlang.ir.nodes import Parallel
+from streamlang.ir.statements import Parallel
 from streamlang.ir.walk import contains
-from streamlang.passes.independence import find_parallel_loops
-from streamlang.passes.inline import inline
-from streamlang.passes.simplify import simplify
+from streamlang.passes.loops.auto_parallelise import find_parallel_loops
+from streamlang.passes.scalar.inline import inline
+from streamlang.passes.scalar.simplify import simplify
 from streamlang.passes.target import Spread
 from streamlang.runtime.backend import Options
 

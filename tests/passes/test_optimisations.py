@@ -13,12 +13,19 @@ from streamlang.backends.native.backend import NativeTask
 
 import streamlang as sl
 from streamlang.ir.faults import Fault
-from streamlang.ir.lane_nodes import Gather, Lookup, Scatter, Transpose, VectorLoad, VectorStore
-from streamlang.ir.nodes import Call, Check, Compute, For, If
+from streamlang.ir.lane_statements import (
+    Gather,
+    Lookup,
+    Scatter,
+    Transpose,
+    VectorLoad,
+    VectorStore,
+)
 from streamlang.ir.ops import Op
+from streamlang.ir.statements import Call, Check, Compute, For, If
 from streamlang.ir.walk import walk, walk_with_depth
-from streamlang.passes.notes import format_notes
 from streamlang.passes.pipeline import lower
+from streamlang.passes.simd.remarks import format_notes
 from streamlang.passes.target import Spread, Variant
 from streamlang.runtime.backend import Options
 

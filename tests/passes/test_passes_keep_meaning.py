@@ -12,11 +12,11 @@ from random_nests import random_nest
 from sources import define
 from streamlang.backends.llvm.cpu import FAMILIES
 
+from streamlang.analysis.uniformity import Kind
 from streamlang.ir.verifier import verify
-from streamlang.passes.inline import inline
 from streamlang.passes.pipeline import scalar_passes
+from streamlang.passes.scalar.inline import inline
 from streamlang.passes.target import Spread, Variant
-from streamlang.passes.uniformity import Kind
 
 
 @pytest.mark.parametrize("seed", seeds(36, first=500))

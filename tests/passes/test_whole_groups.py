@@ -7,8 +7,8 @@ from mapping import program_of
 from streamlang.backends.llvm.cpu import FAMILIES
 
 import streamlang as sl
-from streamlang.ir.lane_nodes import VectorLoad
-from streamlang.ir.nodes import constant_of
+from streamlang.ir.lane_statements import VectorLoad
+from streamlang.ir.statements import constant_of
 from streamlang.ir.walk import functions_of, walk
 from streamlang.passes.pipeline import lower
 from streamlang.passes.target import Spread, Variant

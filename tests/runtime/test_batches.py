@@ -8,7 +8,7 @@ import pytest
 from small_kernels import Ints, add_entry, churn, double, is_multiple
 
 import streamlang as sl
-from streamlang.runtime.stages import MapActor
+from streamlang.runtime.actors.stages import MapActor
 
 
 def batches(result, stage):

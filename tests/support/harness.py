@@ -11,7 +11,7 @@ from streamlang.backends.native.backend import NativeTask
 
 import streamlang as sl
 from streamlang.ir.graph import Map
-from streamlang.runtime.arguments import fixed_column, stream_column
+from streamlang.runtime.arguments.convert import fixed_column, stream_column
 from streamlang.runtime.backend import Cancellation, Options
 from streamlang.runtime.columns import Fields, for_user
 

@@ -8,7 +8,7 @@ import threading
 
 # Those that run a kernel's own code, or wait for a worker to.
 _RUNNING = {
-    ("streamlang.backends.native.launch", "_call"),
+    ("streamlang.backends.common.launch", "_call"),
     ("streamlang.backends.interp.backend", "__call__"),
     ("streamlang.backends.dask.cluster", "call"),
     ("streamlang.backends.cuda.launch", "finish"),

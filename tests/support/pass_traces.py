@@ -7,14 +7,14 @@ from unittest import mock
 from harness import interpreted, task_of
 from streamlang.backends.llvm.cpu import FAMILIES
 
-from streamlang.ir.nodes import Parallel
+from streamlang.analysis.uniformity import Kind
 from streamlang.ir.printer import format_function
+from streamlang.ir.statements import Parallel
 from streamlang.ir.verifier import verify
 from streamlang.ir.walk import contains
 from streamlang.passes import pipeline
-from streamlang.passes.inline import inline
+from streamlang.passes.scalar.inline import inline
 from streamlang.passes.target import Spread, Variant
-from streamlang.passes.uniformity import Kind
 
 NAMES = {
     "forward_memory": "forward_stores",

@@ -4,7 +4,7 @@ import math
 from functools import cache
 
 import numpy as np
-from streamlang.apps.hmm.hmmer3 import BACKGROUNDS
+from streamlang.apps.hmm.readers.hmmer3 import BACKGROUNDS
 from streamlang.apps.hmm.synthetic import random_sequence
 
 from streamlang.compiler import compiler_for

@@ -1,1 +1,1 @@
-"""Reads routing tables (`table_files`) and addresses (`address_files`), in all their formats."""
+"""Reads routing tables and addresses, in all their formats."""

@@ -14,13 +14,13 @@ from streamlang.ir.task import Task
 from streamlang.plan.plan import Plan
 from streamlang.runtime.backend import Options
 
-from ..effort import Effort
-from ..ledger import Process
-from ..operations import Invoke
-from ..shares import ParallelLoop, parallel_loops
-from ..system import Port, System
-from ..timing import Tally
-from ..transfers import Flow, flows_of
+from ..codegen.operations import Invoke
+from ..events.ledger import Process
+from ..events.system import Port, System
+from ..timing.call_cost import Effort
+from ..timing.parallel_loops import ParallelLoop, parallel_loops
+from ..timing.timer import Tally
+from ..timing.transfers import Flow, flows_of
 from .cell_task import CellMachine, CellTask
 
 ROUNDS = 48

@@ -11,13 +11,13 @@ from streamlang.passes.target import Spread
 from streamlang.runtime.backend import Cancellation, Options
 from streamlang.runtime.columns import Column, NDArray
 
-from ..audit import audit
+from ..audit.check import audit
+from ..codegen.routines import LIBRARY
 from ..description import Core, Count, Cycles, Few, Machine, Rate
-from ..effort import Effort, effort_of
-from ..execution import Counted
-from ..routines import LIBRARY
+from ..profile.execution import Counted
 from ..runner import SimulatedTask
 from ..schema import WrongKey
+from ..timing.call_cost import Effort, effort_of
 
 _COMPARE = "library_compare"
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from streamlang.plan.plan import Plan
 
 from ..description import Cycles, Machine, Rate
-from ..effort import Effort
-from ..ledger import Process
-from ..system import Port, System
+from ..events.ledger import Process
+from ..events.system import Port, System
+from ..timing.call_cost import Effort
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

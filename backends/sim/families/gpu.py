@@ -10,10 +10,10 @@ from streamlang.ir.task import Task
 from streamlang.plan.plan import Plan
 from streamlang.runtime.backend import Options
 
-from ..effort import Effort
-from ..ledger import Process
-from ..system import Port, System
-from ..timing import Tally
+from ..events.ledger import Process
+from ..events.system import Port, System
+from ..timing.call_cost import Effort
+from ..timing.timer import Tally
 from .cpu import memory_traffic
 from .gpu_launch import Launch, launch
 from .gpu_memory import GpuMachine

@@ -5,12 +5,12 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
-from streamlang.ir.nodes import For, Statement
+from streamlang.ir.statements import For, Statement
 from streamlang.passes.target import Spread
 
-from ..effort import Effort
-from ..operations import Body, Fork, Invoke, Item, Repeat, Straight, Touch, bodies_of
-from ..shares import parallel_loops
+from ..codegen.operations import Body, Fork, Invoke, Item, Repeat, Straight, Touch, bodies_of
+from ..timing.call_cost import Effort
+from ..timing.parallel_loops import parallel_loops
 from .gpu_memory import GpuMachine, Request
 
 # What a thread keeps in registers besides what its busiest stretch of code reads.

@@ -6,13 +6,13 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from streamlang.ir.nodes import Statement
+from streamlang.ir.statements import Statement
 from streamlang.runtime.columns import NDArray
 
 from ..description import Count, Cycles, Few, Machine, Rate
-from ..effort import Effort
+from ..profile.tracing import WINDOW, Tracers
 from ..schema import WrongKey, check_names
-from ..tracing import WINDOW, Tracers
+from ..timing.call_cost import Effort
 from .cpu import CpuMachine
 
 _BANK_BYTES = 4

@@ -6,19 +6,19 @@ from functools import lru_cache, partial
 from typing import NamedTuple
 
 from streamlang.errors import KernelError
-from streamlang.ir.nodes import Statement
+from streamlang.ir.statements import Statement
 from streamlang.ir.task import Task
 from streamlang.passes.target import Spread
 from streamlang.runtime.backend import Options
 from streamlang.runtime.columns import Column, NDArray
 from streamlang.runtime.interrupt import interruptibly
 
-from ...cuda.mapping import spread_for
+from ...common.mapping import spread_for
 from ..description import Core, interned
-from ..effort import Effort, effort_of
-from ..execution import Counted, Execution
-from ..recent import Recent
+from ..memo import Recent
+from ..profile.execution import Counted, Execution
 from ..runner import SimulatedTask
+from ..timing.call_cost import Effort, effort_of
 from .cpu import memory_traffic
 from .gpu_blocks import Block, Shape, block_of, shape_of
 from .gpu_launch import cycles_when_full

@@ -12,10 +12,10 @@ import simpy
 from streamlang.plan.plan import Plan
 
 from ..description import WORD, Count, Cycles, Machine, Rate
-from ..effort import Effort
-from ..ledger import Process
-from ..system import Port, System
-from ..timing import Tally
+from ..events.ledger import Process
+from ..events.system import Port, System
+from ..timing.call_cost import Effort
+from ..timing.timer import Tally
 
 _HOST, _MEMORY, _START = "the host", "memory", "starting kernels"
 

@@ -15,10 +15,10 @@ from streamlang.plan.plan import Plan
 from streamlang.runtime.backend import Options
 
 from ..description import WORD
-from ..effort import Effort
-from ..ledger import Process
+from ..events.ledger import Process
+from ..events.system import Port, System
 from ..runner import SimulatedTask
-from ..system import Port, System
+from ..timing.call_cost import Effort
 from .ixp_commands import Group, groups_of
 from .ixp_queues import Demand, IxpMachine, slowdown
 

@@ -7,8 +7,8 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from ..description import WORD
-from ..effort import Effort
-from ..transfers import Flow, flows_of
+from ..timing.call_cost import Effort
+from ..timing.transfers import Flow, flows_of
 from .ixp_queues import IxpMachine
 
 

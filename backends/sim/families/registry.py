@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..system import System
+from ..events.system import System
 from .cell import Cell
 from .cpu import Cpu
 from .gpu import Gpu

@@ -5,7 +5,7 @@ None uses a fused multiply-add, which some machines lack. docs/language.md gives
 
 import importlib
 
-from ..kernel import Kernel
+from ..definitions.kernel import Kernel
 
 # A module is imported when a kernel first calls one of its functions.
 _HOMES = {

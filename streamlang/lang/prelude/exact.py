@@ -2,7 +2,7 @@
 
 from streamlang import f64
 
-from ..kernel import define
+from ..definitions.kernel import define
 
 # Adding this rounds to an integer, and leaves that integer in the low bits of the sum.
 ROUND = 1.5 * 2**52

@@ -8,8 +8,8 @@ import math
 
 from streamlang import f32, f64, i32, i64
 
-from ..intrinsics import bitcast
-from ..kernel import define
+from ..definitions.intrinsics import bitcast
+from ..definitions.kernel import define
 from .exact import ROUND
 
 LOG2_E = 1 / math.log(2)

@@ -4,8 +4,8 @@ import math
 
 from streamlang import f64
 
-from ..intrinsics import polynomial
-from ..kernel import define
+from ..definitions.intrinsics import polynomial
+from ..definitions.kernel import define
 from .exact import exact_product
 from .exponentials import exp_of_sum
 

@@ -4,8 +4,8 @@ import math
 
 from streamlang import f32, f64, i64
 
-from ..intrinsics import bitcast, polynomial
-from ..kernel import define
+from ..definitions.intrinsics import bitcast, polynomial
+from ..definitions.kernel import define
 from .exact import ROUND, exact_product, exact_sum
 from .exponentials import (
     LN2_HIGH,

@@ -4,8 +4,8 @@ import math
 
 from streamlang import f64, i32, i64
 
-from ..intrinsics import bitcast, polynomial
-from ..kernel import define
+from ..definitions.intrinsics import bitcast, polynomial
+from ..definitions.kernel import define
 from .exact import ROUND, exact_product, exact_sum
 
 HALF_PI, HALF_PI_LOW = math.pi / 2, 6.123233995736766e-17

@@ -14,7 +14,7 @@ from streamlang.apps.formats.sequences import sequence_batches
 
 import streamlang as sl
 from streamlang.app import InputFile
-from streamlang.report.tables import TableWriter
+from streamlang.files.tables import TableWriter
 
 DNA = "--match 2 --mismatch -3 --gap-open 5 --gap-extend 2"
 MATRIX = "# a comment\n  A C G T\nA 2 -3 -3 -3\nC -3 2 -3 -3\nG -3 -3 2 -3\nT -3 -3 -3 2\n"

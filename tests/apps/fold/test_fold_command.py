@@ -187,7 +187,7 @@ def test_what_is_not_rna_is_folded_with_one_warning():
 
 def test_memory_does_not_grow_with_the_file(monkeypatch):
     monkeypatch.setattr(reading, "_BATCH_SEQUENCES", 200)
-    monkeypatch.setattr("streamlang.runtime.files._BLOCK", 1 << 12)
+    monkeypatch.setattr("streamlang.files.input_file._BLOCK", 1 << 12)
     # Compiling would leave garbage, and set the peak.
     known = Folder(compile=functools.cache(functools.partial(sl.compile, nodes=1)))
     monkeypatch.setattr("streamlang.apps.fold.command.Folder", lambda **options: known)

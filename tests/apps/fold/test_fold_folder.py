@@ -5,12 +5,12 @@ import random
 import pytest
 from harness import plain
 from streamlang.apps.fold import Fold, Folder, engine
-from streamlang.apps.fold.cells import NARROW, WIDE
-from streamlang.apps.fold.model import build_model
+from streamlang.apps.fold.energies.model import build_model
+from streamlang.apps.fold.energies.parameters import PAIRS, load_energies
+from streamlang.apps.fold.kernels.cells import NARROW, WIDE
+from streamlang.apps.fold.kernels.traceback import TOO_NARROW
 from streamlang.apps.fold.notation import partners_of
-from streamlang.apps.fold.parameters import PAIRS, load_energies
 from streamlang.apps.fold.program import fold_program
-from streamlang.apps.fold.traceback import TOO_NARROW
 
 import streamlang as sl
 

@@ -8,7 +8,7 @@ from streamlang.apps.formats import sequences
 
 import streamlang as sl
 from streamlang.app import InputFile
-from streamlang.runtime import files
+from streamlang.files import input_file
 
 FASTA = b">one first\nACGT\nac\n>two\n>three\nW*\n"
 RECORDS = [("one", b"ACGTac"), ("two", b""), ("three", b"W*")]
@@ -89,7 +89,7 @@ def test_bad_files(read, data, problem):
 @pytest.mark.usefixtures("either_reader")
 @pytest.mark.parametrize(("block", "batch"), [(7, 1), (64, 300), (1000, 1 << 20)])
 def test_blocks_and_batches_may_end_anywhere(read, block, batch, monkeypatch):
-    monkeypatch.setattr(files, "_BLOCK", block)
+    monkeypatch.setattr(input_file, "_BLOCK", block)
     rng = np.random.default_rng(block)
     texts = [bytes(rng.choice(list(b"ACGT"), n).tolist()) for n in rng.integers(4, size=60) ** 5]
     names = [f"s{k}" if k % 7 else "" for k in range(len(texts))]

@@ -11,9 +11,10 @@ import pytest
 from command_line import streamlang
 from plan7 import on_one_node
 from streamlang.apps.formats.sequences import sequence_batches
-from streamlang.apps.hmm import Library, Searcher, command, packing
+from streamlang.apps.hmm import Library, Searcher, command
 from streamlang.apps.hmm.alphabets import DNA
-from streamlang.apps.hmm.packing import MAGIC
+from streamlang.apps.hmm.readers import packing
+from streamlang.apps.hmm.readers.packing import MAGIC
 from streamlang.apps.hmm.synthetic import Family
 
 import streamlang as sl

@@ -12,12 +12,12 @@ from harness import seeds
 from plan7 import hmmer2_ls_bits, hmmer3_bits, on_one_node, relatives
 from streamlang.apps.hmm import Library, Searcher, engine
 from streamlang.apps.hmm.alphabets import AMINO, CODES, DNA
-from streamlang.apps.hmm.hmmer3 import length_scores
-from streamlang.apps.hmm.packets import packets_of, viterbi_scores
-from streamlang.apps.hmm.records import Model, Target
-from streamlang.apps.hmm.screen import upper_bound
+from streamlang.apps.hmm.kernels.packets import packets_of, viterbi_scores
+from streamlang.apps.hmm.kernels.records import Model, Target
+from streamlang.apps.hmm.kernels.screen import upper_bound
+from streamlang.apps.hmm.kernels.trace import trace
+from streamlang.apps.hmm.readers.hmmer3 import length_scores
 from streamlang.apps.hmm.synthetic import MODES, Family, random_sequence
-from streamlang.apps.hmm.trace import trace
 
 import streamlang as sl
 

@@ -11,7 +11,7 @@ from streamlang.apps.phylo.kernels.round import advance
 from streamlang.apps.phylo.kernels.substitution import gamma_rates
 from streamlang.apps.phylo.letters import ALPHABETS
 from streamlang.apps.phylo.models import parse_model
-from streamlang.apps.phylo.problem import Problem
+from streamlang.apps.phylo.search.problem import Problem
 
 import streamlang as sl
 

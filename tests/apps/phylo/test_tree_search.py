@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from mutations import mutants
-from streamlang.apps.phylo import Alignment, Analysis, Tree, checkpoints, simulate
+from streamlang.apps.phylo import Alignment, Analysis, Tree, simulate
 from streamlang.apps.phylo.kernels.round import (
     BUILD,
     FIT_ALL,
@@ -19,12 +19,13 @@ from streamlang.apps.phylo.kernels.round import (
     Stage,
     advance,
 )
-from streamlang.apps.phylo.problem import Problem
-from streamlang.apps.phylo.stages import Effort
+from streamlang.apps.phylo.search import checkpoints
+from streamlang.apps.phylo.search.problem import Problem
+from streamlang.apps.phylo.search.stages import Effort
 
 import streamlang as sl
 from streamlang.ir.graph import Map
-from streamlang.ir.nodes import Parallel
+from streamlang.ir.statements import Parallel
 from streamlang.ir.walk import contains, functions_of
 
 DATA, TRUE_TREE = simulate(14, 300, seed=3)

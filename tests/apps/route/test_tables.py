@@ -4,7 +4,7 @@ import random
 
 import pytest
 from streamlang.apps.route.example import write_internet
-from streamlang.apps.route.readers import table_text
+from streamlang.apps.route.readers.tables import table_text
 
 import streamlang as sl
 

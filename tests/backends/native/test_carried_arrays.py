@@ -6,7 +6,7 @@ from carried_arrays import random_carrying
 from harness import interpreted, native, run_task, seeds, task_of
 from mapping import program_of
 from sources import define
-from streamlang.backends.native import launch
+from streamlang.backends.common import launch
 from streamlang.backends.native.backend import NativeTask
 
 import streamlang as sl

@@ -9,8 +9,8 @@ from mapping import program_of
 from random_kernels import random_program
 from small_kernels import Ints, double
 from sources import define
-from streamlang.backends.sim import dependences
-from streamlang.backends.sim.meanings import AuditError
+from streamlang.backends.sim.audit.meanings import AuditError
+from streamlang.backends.sim.codegen import dependences
 
 import streamlang as sl
 

@@ -3,7 +3,7 @@ import pytest
 from interrupting import interrupted
 from machines import only_kernel, reporter
 from small_kernels import spin_on
-from streamlang.backends.sim import tracing
+from streamlang.backends.sim.profile import tracing
 
 import streamlang as sl
 

@@ -5,8 +5,8 @@ from collections import Counter
 
 import pytest
 from harness import seeds
-from streamlang.backends.sim.reservations import FREE, ISSUE, Usage
-from streamlang.backends.sim.schedule import Edge, Graph, Resources, schedule
+from streamlang.backends.sim.codegen.reservations import FREE, ISSUE, Usage
+from streamlang.backends.sim.codegen.schedule import Edge, Graph, Resources, schedule
 
 ADD, MULTIPLY = Usage("add", "adder", 2, 1), Usage("multiply", "multiplier", 4, 1)
 DIVIDE, STALLING = Usage("divide", "divider", 9, 5), Usage("double", "multiplier", 7, 1, 3)

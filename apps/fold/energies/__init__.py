@@ -1,0 +1,1 @@
+"""The nearest-neighbour energy model, and its files."""

@@ -1,0 +1,1 @@
+"""Fills Zuker's matrices, and traces a structure back."""

@@ -1,0 +1,99 @@
+"""Kernels for the energy of one loop, which the fill and the traceback share.
+
+Positions count from 0. `bases` has an N before and after the sequence, so base i is at i + 1.
+"""
+
+import math
+
+import numpy as np
+
+import streamlang as sl
+
+from ..energies.model import ENDS, FIRST_END_OF_PAIR, NEVER, SMALL_LOOPS, Model
+from ..energies.parameter_files import LONGEST_LISTED
+from ..energies.parameters import BASES
+from .cells import WIDE
+
+Bytes = sl.Array[sl.u8]
+
+_LETTERS = (chr(byte).upper().replace("T", "U") for byte in range(256))
+_CODES = np.array([BASES.index(x) if x in set(BASES) else 0 for x in _LETTERS], np.uint8)
+_LONGEST_SPECIAL = 8
+# The place in SMALL_LOOPS, or -1, by the unpaired bases on each side.
+_SHAPES = np.full((4, 4), -1, np.int32)
+_SHAPES[tuple(np.transpose(SMALL_LOOPS))] = range(len(SMALL_LOOPS))
+
+
+@sl.kernel
+def bases_of(letters: Bytes) -> Bytes:
+    bases = sl.scratch(sl.u8, len(letters) + 2)
+    for i in range(len(letters)):
+        bases[i + 1] = _CODES[letters[i]]
+    return bases
+
+
+@sl.kernel(checked=False)
+def end_of(bases: Bytes, i: sl.i32, j: sl.i32) -> sl.u8:
+    """For i < j, the end of the loop inside the pair. Swap them for that of the loop outside."""
+    first = FIRST_END_OF_PAIR[5 * bases[i + 1] + bases[j + 1]]
+    beside = 5 * bases[i + 2] + bases[j]
+    return first + beside if first else 0
+
+
+@sl.kernel
+def wide(term: sl.i16) -> sl.i32:
+    return WIDE.infinite if term == NEVER else sl.i32(term)
+
+
+@sl.kernel(checked=False)
+def hairpin_size(model: Model, size: sl.i32) -> sl.i16:
+    energy = model.hairpin[min(size, LONGEST_LISTED)]
+    if size > LONGEST_LISTED:
+        energy = sl.add_sat(energy, sl.i16(model.growth * math.log(size / LONGEST_LISTED)))
+    return energy
+
+
+@sl.kernel(checked=False)
+def special_hairpin(model: Model, bases: Bytes, i: sl.i32, span: sl.i32) -> tuple[bool, sl.i16]:
+    """Whether the hairpin closed by i and i + span has an energy of its own, and if so which."""
+    found, energy = False, sl.i16(0)
+    if span < _LONGEST_SPECIAL:
+        text = 0
+        for k in range(span + 1):
+            text = 5 * text + bases[i + k + 1]
+        for k in range(len(model.special_texts)):
+            listed = model.special_hairpins[k]
+            if text == model.special_texts[k] and bases[i + 1] != 0:
+                found, energy = True, listed
+    return found, energy
+
+
+@sl.kernel(checked=False)
+def small_loop(model: Model, shape: sl.i32, outer: sl.u8, inner: sl.u8) -> sl.i16:
+    # Most ends are 0. Sending all of those to one entry keeps the rest of the table out of cache.
+    return model.small_loops[shape, sl.u16(outer) * ENDS + inner if inner else 0]
+
+
+@sl.kernel(checked=False)
+def loop_energy(
+    model: Model, bases: Bytes, i: sl.i32, span: sl.i32, left: sl.i32, right: sl.i32
+) -> sl.i32:
+    """Of the loop inside the pair at i with this many bases on each side, from the bases alone."""
+    outer, inner = end_of(bases, i, i + span), end_of(bases, i + span - 1 - right, i + 1 + left)
+    size, shorter = left + right, min(left, right)
+    if max(left, right) < len(_SHAPES) and _SHAPES[left, right] >= 0:
+        return wide(small_loop(model, _SHAPES[left, right], outer, inner))
+    if shorter == 0:
+        return wide(model.bulge[size]) + wide(model.bulge_end[outer]) + wide(model.bulge_end[inner])
+    if shorter == 1:
+        ends = wide(model.one_sided_end[outer]) + wide(model.one_sided_end[inner])
+        return wide(model.one_sided[size]) + ends
+    ends = wide(model.interior_end[outer]) + wide(model.interior_end[inner])
+    return wide(model.interior[size]) + wide(model.asymmetry[size - 2 * shorter + 4]) + ends
+
+
+@sl.kernel(checked=False)
+def exterior_stem(model: Model, bases: Bytes, i: sl.i32, j: sl.i32) -> sl.i16:
+    """Nothing dangles on a stem from beyond the sequence."""
+    row = sl.u16(i == 0) + 2 * sl.u16(j == len(bases) - 3)
+    return model.exterior_end[row * ENDS + end_of(bases, j, i)]

@@ -1,0 +1,1 @@
+"""The stages of the search, and the records that they pass on."""

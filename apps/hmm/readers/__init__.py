@@ -1,0 +1,1 @@
+"""From files of models to the tables that the kernels take."""

@@ -1,0 +1,1 @@
+"""A search as the host sees it: its problem, its stages and its checkpoints."""

@@ -1,0 +1,105 @@
+"""Keeps the searches of a run on disk, as one NumPy archive that is replaced whole."""
+
+import contextlib
+import hashlib
+import math
+import os
+import time
+from collections.abc import Sequence
+from dataclasses import fields, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import streamlang as sl
+from streamlang.app import cache_folder, open_output
+
+from ..kernels.round import Search
+from .problem import PROGRESS, Problem
+
+VERSION = 1
+# A run that names no file writes none for this long, in seconds.
+_PATIENCE = 1.0
+_MOST_TIME_WRITING = 0.02
+
+
+class Checkpoint:
+    """With no `path`, the file is in the cache folder, under a name that the same run finds."""
+
+    def __init__(
+        self, path: str | os.PathLike[str] | None, problem: Problem, searches: Sequence[Search]
+    ) -> None:
+        self._run = _fingerprint(problem, searches)
+        self._is_named = path is not None
+        self._path = Path(path or cache_folder() / f"phylo-{self._run[:32]}.checkpoint")
+        self._due = time.monotonic() + (0 if self._is_named else _PATIENCE)
+
+    def start(self, searches: Sequence[Search], resume: bool) -> list[Search]:
+        """The searches as they were last saved, if resuming. Never gives up a user's file."""
+        if not self._path.exists() or not (resume or self._is_named):
+            self.save(searches)
+            return list(searches)
+        saved = self._load()
+        if resume and str(saved["run"]) == self._run:
+            columns = (saved[name] for name in PROGRESS)
+            return [
+                replace(search, **dict(zip(PROGRESS, row, strict=True)))
+                for search, *row in zip(searches, *columns, strict=True)
+            ]
+        if resume:
+            raise self._error("it is of a run with another alignment, tree, model, seed or option")
+        if not saved["ended"]:
+            raise self._error("it holds an unfinished run; add --resume, or delete it")
+        self.save(searches)
+        return list(searches)
+
+    def save(self, searches: Sequence[Search], ended: bool = False) -> None:
+        """Writes when it is due, which is seldom if writing is slow."""
+        started = time.monotonic()
+        if started < self._due and not (ended and self._is_named):
+            return
+        arrays: dict[str, Any] = {x: np.array([getattr(s, x) for s in searches]) for x in PROGRESS}
+        try:
+            if not self._is_named:
+                self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with open_output(str(self._path.absolute())) as file:
+                np.savez(file, version=VERSION, run=self._run, ended=ended, **arrays)
+        except (OSError, sl.InputError):
+            if self._is_named:
+                raise
+            self._due = math.inf  # a run can do without the cache
+            return
+        self._due = started + (time.monotonic() - started) / _MOST_TIME_WRITING
+
+    def finish(self, searches: Sequence[Search]) -> None:
+        if self._is_named:
+            self.save(searches, ended=True)
+        else:
+            with contextlib.suppress(OSError):
+                self._path.unlink()
+
+    def _load(self) -> dict[str, Any]:
+        try:
+            with open(self._path, "rb") as file, np.lib.npyio.NpzFile(file) as archive:
+                # The kernels trust these arrays, and NumPy may stop short of a checksum.
+                if archive.zip is None or archive.zip.testzip():
+                    raise ValueError
+                if (version := int(archive["version"])) <= VERSION:
+                    return {name: archive[name] for name in ("run", "ended", *PROGRESS)}
+        except Exception as error:  # damage comes out of zipfile as errors of many kinds
+            reason = error.strerror if isinstance(error, OSError) and error.filename else None
+            raise self._error(reason or "it is damaged, or is no checkpoint") from None
+        raise self._error(f"its version is {version}; it needs a newer streamlang")
+
+    def _error(self, problem: str) -> sl.InputError:
+        return sl.InputError(f"{self._path}: cannot use this checkpoint: {problem}")
+
+
+def _fingerprint(problem: Problem, searches: Sequence[Search]) -> str:
+    """Covers all that the result depends on, so the fields that never change need not be saved."""
+    digest = hashlib.sha256()
+    parts = (getattr(search, field.name) for search in searches for field in fields(Search))
+    for part in (problem.names, problem.patterns.cells, problem.knobs, *parts):
+        digest.update(part.tobytes() if isinstance(part, np.ndarray) else repr(part).encode())
+    return digest.hexdigest()

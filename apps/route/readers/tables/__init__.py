@@ -1,0 +1,1 @@
+"""Reads routing tables. `table_files` tells their formats apart."""

@@ -1,0 +1,1 @@
+"""Lane IR to LLVM text for the device."""

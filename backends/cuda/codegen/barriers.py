@@ -1,0 +1,85 @@
+"""Puts barriers into lane IR, so that threads see memory as lanes in lock step would.
+
+There is one between any two accesses to a space of which either is a write, unless all scratch is
+interleaved, and so each element belongs to one thread.
+"""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from streamlang.ir.statements import Access, Alloc, Call, Function, If, Loop, Statement
+from streamlang.ir.walk import Rewriter, functions_of, walk
+from streamlang.passes.pipeline import Lowered
+from streamlang.passes.target import Spread
+
+
+class Barrier(Statement):
+    """(). Waits for the block's other threads, and makes their writes visible."""
+
+
+def with_barriers(lowered: Lowered) -> Function:
+    functions = functions_of(lowered.function)
+    statements = walk(statement for function in functions for statement in function.body.body)
+    exchanges = any(isinstance(x, Alloc) and x.exchanged for x in statements)
+    if lowered.variant.spread is Spread.RECORDS and not exchanges:
+        return lowered.function
+    done: dict[Function, Function] = {}
+    for function in functions:
+        done[function] = _Placer(done).rewrite(function)
+    return done[lowered.function]
+
+
+class _Uses(NamedTuple):
+    """The spaces that are read, and those that are written."""
+
+    reads: frozenset[int | None] = frozenset()
+    writes: frozenset[int | None] = frozenset()
+
+    @classmethod
+    def of(cls, statements: Iterable[Statement]) -> "_Uses":
+        accesses = [x for x in walk(statements) if isinstance(x, Access)]
+        return cls(
+            frozenset(x.space for x in accesses if x.results),
+            frozenset(x.space for x in accesses if not x.results),
+        )
+
+    def plus(self, other: "_Uses") -> "_Uses":
+        return _Uses(self.reads | other.reads, self.writes | other.writes)
+
+    def clashes(self, other: "_Uses") -> bool:
+        return bool(self.writes & (other.reads | other.writes) or self.reads & other.writes)
+
+
+class _Placer(Rewriter):
+    def __init__(self, done: dict[Function, Function]) -> None:
+        super().__init__()
+        self.done = done
+        self.pending = _Uses()  # since the last barrier, by any path
+
+    def visit(self, statement: Statement) -> None:
+        if isinstance(statement, Call):  # a callee numbers its spaces afresh
+            self._barrier()
+            self.copy(statement, callee=self.done[statement.callee])
+            self._barrier()
+        elif isinstance(statement, If):
+            before, after, arms = self.pending, _Uses(), []
+            for arm in statement.regions:
+                self.pending = before
+                arms.append(self.copy_block(arm))
+                after = after.plus(self.pending)
+            self.copy(statement, regions=arms)
+            self.pending = after
+        elif isinstance(statement, Loop | Access):
+            uses = _Uses.of([statement])
+            if self.pending.clashes(uses):
+                self._barrier()
+            # Any of a loop's accesses may come just before its next iteration, or its end.
+            after = self.pending = self.pending.plus(uses)
+            self.copy(statement)
+            self.pending = after
+        else:
+            self.copy(statement)
+
+    def _barrier(self) -> None:
+        self.add(Barrier)
+        self.pending = _Uses()

@@ -1,0 +1,66 @@
+"""The kernel that is launched: each block runs tiles until none is left, or one fails."""
+
+from streamlang.ir.statements import Function
+from streamlang.ir.types import Buffer
+
+from ...llvm.abi import Status
+from ...llvm.emit import CONTEXT
+from ...llvm.text import Module, Reg, i64
+from ..abi import ENTRY, Layout, Word
+from .collectives import Collectives
+from .device_body import DeviceBody
+
+
+class Entry(DeviceBody):
+    def __init__(self, module: Module, threads: int, layout: Layout) -> None:
+        super().__init__(module)
+        self.block, self.layout = Collectives(self, threads), layout
+
+    def write(self, driver: Function, name: str, side: int) -> None:
+        arguments, counts = self._arguments(driver)
+        tile, again, end = self.stack("i64"), self.label(), self.label()
+        self.store(self.resize(self.block.special("ctaid"), 64, False), tile)
+        self.jump(again)
+
+        self.start(again)
+        bounds = self._bounds(self.load("i64", 0, tile), counts, side % len(counts), end)
+        # A writer's functions first take the control, a flag that only hosts use, and scratch.
+        passed = [CONTEXT, Reg("ptr", 0, "null"), i64(0), *arguments, *bounds]
+        status = self.new("i32", 0, f"call i32 @{name}({', '.join(map(str, passed))})")
+        self._leave_unless_done(self.resize(status, 64, False), end)
+        self.store(self.block.once(lambda: self.update("add", Word.NEXT_TILE, i64(1))), tile)
+        self.jump(again)
+
+        self.start(end)
+        self.do("ret void")
+        attributes = f'convergent nounwind "nvvm.maxntid"="{self.block.threads}"'
+        self.define(ENTRY, f"define ptx_kernel void @{ENTRY}({CONTEXT}) {attributes}")
+
+    def _arguments(self, driver: Function) -> tuple[list[Reg], list[Reg]]:
+        """The driver's arguments before the tile, and the batches' counts among them."""
+        are_columns = [isinstance(param.type, Buffer) for param in driver.body.params]
+        batches = are_columns.count(False) // 3  # each has a count, and the tile's two bounds
+        arguments, counts = [], []
+        for k, is_column in enumerate(are_columns[: -2 * batches], self.layout.arguments):
+            word = self.given(k)
+            arguments.append(
+                self.global_address(word) if is_column else self.resize(word, 32, True)
+            )
+            counts += [] if is_column else [word]
+        return arguments, counts
+
+    def _bounds(self, tile: Reg, counts: list[Reg], side: int, end: str) -> list[Reg]:
+        """The tile's first position and size in each batch. Past the last, it goes to `end`."""
+        others = counts[1 - side] if len(counts) == 2 else i64(1)
+        records = self.given(Word.TILE_RECORDS)
+        first = self.binary("mul", self.binary("udiv", tile, others), records)
+        self.jump_if(self.compare("uge", first, counts[side]), end)
+        ranges = [(first, self.intrinsic("umin", records, self.binary("sub", counts[side], first)))]
+        if len(counts) == 2:
+            ranges.insert(1 - side, (self.binary("urem", tile, others), i64(1)))
+        return [self.resize(bound, 32, False) for pair in ranges for bound in pair]
+
+    def _leave_unless_done(self, status: Reg, end: str) -> None:
+        has_failed = self.compare("ne", status, Status.DONE)
+        self.branch(has_failed, lambda: self.set_if_zero(Word.STATUS, status))
+        self.jump_if(self.is_over(), end)

@@ -1,0 +1,133 @@
+"""Turns lane IR into the program of one thread: a block of threads is one group of lanes.
+
+A vector becomes the thread's own element, and a uniform value is worked out by every thread. So
+all the threads of a block take the same branches, and may meet at a barrier anywhere.
+"""
+
+from dataclasses import replace
+
+from streamlang.ir import lane_statements
+from streamlang.ir.builder import Operands
+from streamlang.ir.ops import Op
+from streamlang.ir.statements import (
+    NO_EXTENT,
+    TRUE,
+    Access,
+    Block,
+    Call,
+    Const,
+    Function,
+    Load,
+    Operand,
+    Statement,
+    Store,
+    Value,
+    undefined,
+)
+from streamlang.ir.types import I32, Vector, scalar_of
+from streamlang.ir.walk import Rewriter, functions_of
+
+
+class ThreadNumber(Statement):
+    """() -> this thread's place in its block."""
+
+
+class Interleave(Statement):
+    """(target, source, count). Copies this thread's array to its places in interleaved scratch."""
+
+
+class ReduceThreads(Statement):
+    """(x) -> the `x` of each run of `threads` threads, combined by `op`. Floats are halved."""
+
+    op: Op
+    threads: int
+
+
+def per_thread(root: Function, threads: int) -> Function:
+    done: dict[Function, Function] = {}
+    for function in functions_of(root):
+        done[function] = _OneThread(done, threads).rewrite(function)
+    return done[root]
+
+
+def _lanes(operand: Operand) -> int:
+    assert isinstance(operand.type, Vector)
+    return operand.type.lanes
+
+
+def _own(value: Value) -> Value:
+    return Value(value.type.element if isinstance(value.type, Vector) else value.type, value.name)
+
+
+class _OneThread(Rewriter):
+    def __init__(self, done: dict[Function, Function], threads: int) -> None:
+        super().__init__()
+        self.done, self.threads = done, threads
+
+    def operands(self, old: Operands) -> tuple[Operand, ...]:
+        return tuple(
+            Const(x.type.element, x.value)
+            if isinstance(x, Const) and isinstance(x.type, Vector)
+            else self.new(x)
+            for x in old
+        )
+
+    def copy_block(self, block: Block) -> Block:
+        params = [*map(_own, block.params)]
+        copied = self.block(params, lambda *own: self.splice(block, *own))
+        return replace(copied, results=self.operands(copied.results))
+
+    def visit(self, statement: Statement) -> None:
+        args = self.operands(statement.args)
+        match statement:
+            case lane_statements.Splat():
+                self.bind(statement.results, args)
+            case lane_statements.LaneNumbers():
+                self.bind(statement.results, [self._number()])
+            case lane_statements.ReduceLanes(op=op):
+                threads, type = _lanes(statement.args[0]), statement.result.type
+                total = self.value(ReduceThreads, args, type, op=op, threads=threads)
+                self.bind(statement.results, [total])
+            case lane_statements.VectorLoad():
+                # A float reduction's block of terms may be narrower than the block of threads.
+                lane = self.op(Op.MOD, self._number(), _lanes(statement.result))
+                self._load(statement, args[0], lane, args[1])
+            case lane_statements.Gather():
+                self._load(statement, *args)
+            case lane_statements.VectorStore():
+                self._store(statement, args[0], self._number(), *args[1:])
+            case lane_statements.Scatter():
+                self._store(statement, *args)
+            case Store():
+                address, index, _, value, when = args
+                is_first = self.op(Op.EQ, self._number(), 0)
+                self._store(statement, address, index, value, self.op(Op.AND, when, is_first))
+            case lane_statements.Transpose():
+                self.add(Interleave, args[:3])
+            case _:
+                self._copy(statement, args)
+
+    def _copy(self, statement: Statement, args: tuple[Operand, ...]) -> None:
+        results, regions = tuple(map(_own, statement.results)), self.copy_regions(statement)
+        attributes = statement.attributes
+        if isinstance(statement, Call):
+            attributes = attributes | {"callee": self.done[statement.callee]}
+        self.append(type(statement)(args, results, tuple(regions), statement.position, attributes))
+        self.bind(statement.results, results)
+
+    def _number(self) -> Operand:
+        return self.value(ThreadNumber, [], I32)
+
+    def _load(self, access: Access, address: Operand, index: Operand, mask: Operand) -> None:
+        type = scalar_of(address.type)
+
+        def load() -> Operands:
+            return self.add(Load, [address, index, NO_EXTENT], [type], space=access.space)
+
+        found = load() if mask == TRUE else self.branch(mask, load, lambda: [undefined(type)])
+        self.bind(access.results, found)
+
+    def _store(
+        self, access: Access, address: Operand, index: Operand, value: Operand, mask: Operand
+    ) -> None:
+        self.add(Store, [address, index, NO_EXTENT, value, mask], space=access.space)

@@ -1,0 +1,1 @@
+"""Steps through a schedule cycle by cycle, as a check on it."""

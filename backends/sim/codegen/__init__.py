@@ -1,0 +1,1 @@
+"""Lane IR to a machine's scheduled operations."""

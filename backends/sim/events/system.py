@@ -1,0 +1,74 @@
+"""What the event model asks of a family of machines."""
+
+import math
+from collections.abc import Sequence
+from typing import ClassVar, Generic
+
+import simpy
+
+from streamlang.ir.task import Task
+from streamlang.plan.plan import Plan
+from streamlang.runtime.backend import Options
+
+from ..description import M, Machine
+from ..runner import SimulatedTask
+from ..timing.call_cost import Effort
+from .ledger import Ledger, Process
+
+
+class System(Generic[M]):
+    """The parts that nodes share, for one run. Its methods are processes on `clock`."""
+
+    machine_type: ClassVar[type[Machine]]
+    hosts: ClassVar[int] = 0
+
+    def __init__(self, machine: M, plan: Plan) -> None:
+        self.machine, self.plan, self.nodes = machine, plan, plan.nodes
+        self.clock = simpy.Environment()
+        self.ledger = Ledger(self.clock, machine, plan._all_nodes)
+
+    @classmethod
+    def load(cls, machine: M, task: Task, options: Options) -> SimulatedTask:
+        return SimulatedTask(machine, task, options)
+
+    @classmethod
+    def named_kernels(cls, machine: M) -> dict[str, str]:
+        """The kernels that its parameters name, each with the parameter that does."""
+        return {}
+
+    @classmethod
+    def cycles_per_batch(cls, machine: M) -> float:
+        """About what a batch costs besides its kernel, for the planner. It is never 0."""
+        raise NotImplementedError
+
+    @classmethod
+    def records_at_once(cls, machine: M) -> int:
+        """How many it takes to keep all of a node's lanes busy."""
+        return machine.lanes
+
+    def play(self, node: int, name: str, efforts: Sequence[Effort]) -> Process:
+        """Makes the calls, and ends when the node is free. Gives what is still being written."""
+        raise NotImplementedError
+
+    def send(self, source: int, target: int, size: int) -> Process:
+        """Moves bytes from one node to another. Nodes that share a memory need not."""
+        yield from ()
+
+    def merge(self, node: int, name: str, size: int) -> Process:
+        """Joins some bytes, which a copy of a stage has sent to `node`, to the program's output."""
+        yield from ()
+
+
+class Port:
+    """Serves one transfer at a time, in order of arrival."""
+
+    def __init__(self, clock: simpy.Environment, bytes_per_cycle: float, latency: float) -> None:
+        self.clock, self.rate, self.latency = clock, bytes_per_cycle, latency
+        self.free_at = 0.0
+
+    def transfer(self, size: float) -> simpy.Event:
+        """Its latency does not hold up the next transfer."""
+        if not size:
+            return self.clock.timeout(0)
+        self.free_at = max(self.free_at, self.clock.now) + math.ceil(size / self.rate)
+        return self.clock.timeout(self.free_at + self.latency - self.clock.now)

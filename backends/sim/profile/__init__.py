@@ -1,0 +1,1 @@
+"""Runs lane IR on the host, to count how often each part runs and what it touches."""

@@ -1,0 +1,1 @@
+"""The cycles of one kernel call, from its schedules and its profile."""

@@ -1,0 +1,137 @@
+"""The cycles of one kernel call: each block's schedule, as often as the run says that it ran."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+from streamlang.ir.statements import Function
+
+from ..codegen.operations import (
+    Body,
+    Fork,
+    Invoke,
+    Item,
+    Pipeline,
+    Program,
+    Repeat,
+    Straight,
+    Touch,
+    bodies_of,
+    code_size,
+    items_of,
+)
+from ..codegen.routines import library_routine
+from ..codegen.schedule import unit_cycles
+from ..description import Core
+from ..profile.counting import Counts
+
+PRIMING, MISSES, OVERLAYS = "priming and draining loops", "branch misses", "loading code"
+CACHE_MISSES = "cache misses"
+# What the stepper, which knows no memory but the nearest, does not see.
+UNSTEPPED = (OVERLAYS, CACHE_MISSES)
+
+
+@dataclass
+class Tally:
+    limits: Counter[str] = field(default_factory=Counter)  # cycles, by what they went on
+    units: Counter[str] = field(default_factory=Counter)  # the cycles that each kind was busy
+    traffic: Counter[str] = field(default_factory=Counter)  # bytes, by memory
+    routines: Counter[str] = field(default_factory=Counter)  # how often each ran
+
+    @property
+    def cycles(self) -> int:
+        return self.limits.total()
+
+    def copy(self) -> "Tally":
+        return Tally(**{name: own.copy() for name, own in vars(self).items()})
+
+    def add(self, other: "Tally", times: int = 1) -> None:
+        for name, own in vars(self).items():
+            for key, count in getattr(other, name).items():
+                own[key] += times * count
+
+
+class Timer:
+    def __init__(self, core: Core, program: Program, entries: Sequence[Function]) -> None:
+        self.core, self.program, self.entries = core, program, entries
+        own = {x: body for x, body in program.items() if not library_routine(core, x)}
+        self.items = {function: items_of(body) for function, body in own.items()}
+        self.code_size = code_size(program, [item for x in entries for item in program[x]])
+        self._once: dict[Straight, Tally] = {}
+        self._sizes: dict[object, int] = {}
+
+    def tally(self, counts: Counts) -> Tally:
+        total = Tally()
+        for items in self.items.values():
+            total.add(self.of_items(items, counts))
+        if self.code_size > self.core.code_store:
+            seen = set(self.entries)
+            loaded = sum(self._code_loaded(self.program[x], counts, seen) for x in self.entries)
+            total.limits[OVERLAYS] = loaded * self.core.code_load_cycles
+        return total
+
+    def of_items(self, items: Iterable[Item], counts: Counts) -> Tally:
+        """Without what they hold or call."""
+        total, misses = Tally(), 0
+        for item in items:
+            if isinstance(item, Straight) and (times := counts.times(item.site)):
+                total.add(self._one_pass(item), times)
+            if isinstance(item, Pipeline):
+                entries, plan = counts.entries(item.site), item.schedule
+                total.limits[PRIMING] += entries * (plan.length - plan.interval)
+                misses += entries
+            elif isinstance(item, Repeat):
+                misses += counts.entries(item.statement)
+            elif isinstance(item, Fork):
+                misses += fork_misses(self.core, *map(counts.times, item.statement.regions))
+        total.limits[MISSES] += misses * self.core.branch_miss
+        return total
+
+    def _one_pass(self, block: Straight) -> Tally:
+        if block not in self._once:
+            once = self._once[block] = Tally(routines=Counter(block.routines))
+            usages = [operation.usage for operation in block.operations]
+            for usage in (usage for usage in usages if usage.is_routine):
+                once.limits[f"the {usage.name} routine"] += 1 + usage.stall
+            once.limits[block.schedule.limit] += block.schedule.interval - once.cycles
+            once.units = unit_cycles(usages)
+            for touch in block.touches:
+                if touch.memory:
+                    once.traffic[touch.memory] += touch.bytes
+            once.limits[CACHE_MISSES] = round(sum(map(self._missed, block.touches)))
+        return self._once[block]
+
+    def _missed(self, touch: Touch) -> float:
+        if not touch.memory or (touch.address and touch.address.stride == 0):
+            return 0
+        memory = self.core.memories[touch.memory]
+        each = memory.ordered_miss_cycles if touch.is_ordered else memory.miss_cycles
+        return each * touch.bytes / memory.granule
+
+    def _code_loaded(self, body: Body, counts: Counts, seen: set[Function]) -> int:
+        """A loop or a callee that fits is loaded as it is entered; other code, whenever it runs."""
+        total = 0
+        for item in body:
+            if isinstance(item, Straight):
+                fits = isinstance(item, Pipeline) and item.bundles <= self.core.code_store
+                loads = counts.entries(item.site) if fits else counts.times(item.site)
+                total += loads * item.bundles
+            elif isinstance(item, Invoke) and item.is_library:
+                continue
+            elif isinstance(item, Repeat | Invoke) and self._size(item) <= self.core.code_store:
+                total += counts.of(item.statement) * self._size(item)
+            elif isinstance(item, Invoke) and (callee := item.statement.callee) not in seen:
+                seen.add(callee)
+                total += self._code_loaded(self.program[callee], counts, seen)
+            else:
+                total += sum(self._code_loaded(inner, counts, seen) for inner in bodies_of(item))
+        return total
+
+    def _size(self, item: Repeat | Invoke) -> int:
+        if item not in self._sizes:
+            self._sizes[item] = code_size(self.program, [item])
+        return self._sizes[item]
+
+
+def fork_misses(core: Core, held: int, failed: int) -> int:
+    return min(held, failed) if core.learns_branches else failed

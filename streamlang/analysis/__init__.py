@@ -1,0 +1,1 @@
+"""Facts about a function of the IR. There is one of each analysis, and none changes the IR."""

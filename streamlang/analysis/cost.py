@@ -1,0 +1,98 @@
+"""A static count of a kernel's work, for choosing lanes, mappings and plans."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from ..ir.arithmetic import meaning
+from ..ir.statements import (
+    Block,
+    Call,
+    Compute,
+    For,
+    Function,
+    Loop,
+    Operand,
+    Parallel,
+    Statement,
+    constant_of,
+)
+from ..ir.types import scalar_of
+
+TRIPS = 16  # for a loop whose count depends on data
+# A search is a loop that ends by an exit. Searches within one another share the data out between
+# them, so multiplying full counts would make a little backtracking look like the main work.
+_TRIPS_OF_INNER_SEARCH = 2
+
+
+class Work(NamedTuple):
+    operations: float = 0
+    parallel: float = 0  # the operations that are inside `sl.parallel` loops
+    is_guess: bool = False
+    loops: float = 0  # how often an outermost `sl.parallel` loop starts
+    unsure: float = 0  # the operations in those whose count is a guess
+
+    def plus(self, other: "Work", times: float = 1) -> "Work":
+        return Work(
+            self.operations + times * other.operations,
+            self.parallel + times * other.parallel,
+            self.is_guess or other.is_guess,
+            self.loops + times * other.loops,
+            self.unsure + times * other.unsure,
+        )
+
+    @property
+    def parallel_share(self) -> float:
+        return self.parallel / max(self.operations, 1)
+
+
+def count_work(function: Function, args: Sequence[Any] = ()) -> Work:
+    """`args` has a typical value, such as an array's length, or None, for each parameter."""
+    return _Counter({}).call(function, tuple(args))
+
+
+class _Counter:
+    def __init__(self, calls: dict[object, Work], in_search: bool = False) -> None:
+        self.calls, self.in_search = calls, in_search
+        self.typical: dict[Operand, Any] = {}
+
+    def call(self, function: Function, args: tuple[Any, ...]) -> Work:
+        if (key := (function, args, self.in_search)) not in self.calls:
+            callee = _Counter(self.calls, self.in_search)
+            callee.typical.update(zip(function.body.params, args, strict=False))
+            self.calls[key] = callee.block(function.body)
+        return self.calls[key]
+
+    def block(self, block: Block) -> Work:
+        work = Work(len(block.body))
+        for statement in block.body:
+            args = tuple(self.typical.get(arg, constant_of(arg)) for arg in statement.args)
+            if isinstance(statement, Compute) and None not in args:
+                types = scalar_of(statement.args[-1].type), scalar_of(statement.result.type)
+                self.typical[statement.result] = meaning(statement.op, *types)(*args)
+            elif isinstance(statement, Call):
+                work = work.plus(self.call(statement.callee, args))
+            elif isinstance(statement, Loop | Parallel):
+                work = work.plus(self.loop(statement, args))
+            else:
+                for region in statement.regions:
+                    work = work.plus(self.block(region))
+        return work
+
+    def loop(self, loop: Statement, args: tuple[Any, ...]) -> Work:
+        body = loop.regions[0]
+        bounds = (*args[:2], loop.step) if isinstance(loop, For) else (None,)
+        bounds = (0, args[0], 1) if isinstance(loop, Parallel) else bounds
+        counters = None if None in bounds else range(*bounds)
+        if counters:
+            self.typical[body.params[0]] = counters[len(counters) // 2]
+        in_search, is_search = self.in_search, isinstance(loop, Loop) and bool(loop.exits)
+        self.in_search |= is_search
+        once = self.block(body)
+        self.in_search = in_search
+        if isinstance(loop, Parallel):
+            unsure = once.operations if counters is None else 0
+            once = once._replace(parallel=once.operations, loops=0, unsure=unsure)
+        guess = _TRIPS_OF_INNER_SEARCH if in_search and is_search else TRIPS
+        return Work(is_guess=counters is None, loops=isinstance(loop, Parallel)).plus(
+            once, guess if counters is None else len(counters)
+        )

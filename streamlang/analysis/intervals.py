@@ -1,0 +1,172 @@
+"""Interval analysis: the least and greatest value of each integer, and which operations may wrap.
+
+It follows products, masks and constant tables, which `ranges.py` does not, and asks that for what
+conditions and checks imply. Two rounds are made, so that a carried value has the first's bounds.
+"""
+
+from collections import defaultdict
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+from ..errors import NOWHERE
+from ..ir import statements
+from ..ir.ops import Op
+from ..ir.statements import Block, Compute, Function, Operand, Statement, Value, constant_of
+from ..ir.types import Scalar, scalar_of
+from ..ir.walk import walk
+from .alias import flows, origins_of
+from .ranges import Facts
+
+
+class Interval(NamedTuple):
+    low: int
+    high: int
+
+    @classmethod
+    def round(cls, *values: int) -> "Interval":
+        return cls(min(values), max(values))
+
+    @property
+    def magnitude(self) -> int:
+        return max(-self.low, self.high)
+
+    def fits(self, type: Scalar) -> bool:
+        return type.low <= self.low and self.high <= type.high
+
+    def meet(self, low: int, high: int) -> "Interval":
+        return Interval(max(self.low, low), min(self.high, high))
+
+
+class Intervals:
+    def __init__(self, function: Function) -> None:
+        self._origins = origins_of(function)
+        self.numbers = _value_numbers(function)
+        self._known: dict[Operand, Interval] = {}
+        # For each operation that may wrap, the bounds that its result would have otherwise.
+        self.wrapping: dict[Statement, Interval] = {}
+        for _ in range(2):
+            self._facts, self.wrapping = Facts(function), {}
+            for value, first in self.numbers.items():  # so that what is known of one holds of both
+                if value is not first and isinstance(
+                    self._facts.definition[value], statements.Load
+                ):
+                    self._facts.definition[value] = _copy(value, first)
+            self._block(function.body)
+
+    def __getitem__(self, operand: Operand) -> Interval:
+        type, value = scalar_of(operand.type), constant_of(operand)
+        if value is not None:
+            return Interval(int(value), int(value))
+        return self._known.get(operand) or Interval(type.low, type.high)
+
+    def _here(self, operand: Operand) -> Interval:
+        first = self.numbers.get(operand, operand)
+        return self[operand].meet(*self._facts.interval(operand)).meet(*self._facts.interval(first))
+
+    def _block(self, block: Block) -> None:
+        for statement in block.body:
+            if statement.regions:
+                self._structured(statement)
+            elif _is_integer(*statement.results[:1]) and (found := self._bounds(statement)):
+                type = scalar_of(statement.result.type)
+                exact = self._facts.exact
+                if not found.fits(type) and statement.result in exact(statement.result).terms:
+                    self.wrapping[statement], found = found, Interval(type.low, type.high)
+                self._known[statement.result] = found.meet(type.low, type.high)
+            self._facts.learn(statement)
+
+    def _structured(self, statement: Statement) -> None:
+        if isinstance(statement, statements.For | statements.Parallel):
+            bounds = statement.args[: 1 + isinstance(statement, statements.For)]
+            ends = [end for bound in bounds for end in self._here(bound)]
+            self._known[statement.regions[0].params[0]] = Interval.round(
+                *ends, *[0][: 3 - len(ends)]
+            )
+        for region in statement.regions:
+            with self._facts.inside(statement, region):
+                self._block(region)
+        ends_of: dict[Operand, list[int]] = defaultdict(list)
+        for target, source in flows(statement):
+            if _is_integer(target) and not statements.is_undefined(source):
+                ends_of[target] += ends_of.get(source) or self[source]
+        self._known |= {target: Interval.round(*ends) for target, ends in ends_of.items()}
+
+    def _bounds(self, statement: Statement) -> Interval | None:
+        if isinstance(statement, statements.Load):
+            return self._of_tables(statement.args[0])
+        if not isinstance(statement, Compute):
+            return None
+        op, operands = statement.op, statement.args[statement.op is Op.SELECT :]
+        if scalar_of(operands[0].type).is_float:
+            return None
+        return _apply(op, self._here(operands[0]), self._here(operands[-1]), statement)
+
+    def _of_tables(self, buffer: Operand) -> Interval | None:
+        ends = []
+        for root in self._origins.of(buffer):
+            if not isinstance(table := self._facts.definition.get(root), statements.Table):
+                return None
+            entries = np.frombuffer(table.data, scalar_of(buffer.type).dtype)
+            ends += [int(entries.min()), int(entries.max())] if len(entries) else []
+        return Interval.round(*ends) if ends else None
+
+
+def _value_numbers(function: Function) -> dict[Operand, Value]:
+    """For each result of an operation or a load, the first that is the same."""
+    numbers: dict[Operand, Value] = {}
+    firsts: dict[object, Value] = {}
+    origins, writes = origins_of(function), 0
+    for statement in walk(function.body.body):
+        writes += bool(origins.writes(statement))
+        if isinstance(statement, Compute | statements.View | statements.Load):
+            is_load = isinstance(statement, statements.Load)
+            may_change = is_load and not origins.reads(statement).isdisjoint(origins.written)
+            kind = getattr(statement, "op", is_load), statement.result.type, may_change * writes
+            key = kind, *(numbers.get(arg, arg) for arg in statement.args)
+            numbers[statement.result] = firsts.setdefault(key, statement.result)
+    return numbers
+
+
+def _copy(result: Operand, source: Value) -> Compute:
+    assert isinstance(result, Value)
+    return Compute((source,), (result,), (), NOWHERE, {"op": Op.CONVERT})
+
+
+def _is_integer(operand: Operand | None = None) -> bool:
+    return operand is not None and isinstance(operand.type, Scalar) and operand.type.is_integer
+
+
+def _apply(op: Op, a: Interval, b: Interval, statement: Compute) -> Interval | None:
+    type = scalar_of(statement.result.type)
+    counts = [min(max(count, 0), type.bits) for count in b] if b.low >= 0 else [0, type.bits]
+    match op:
+        case Op.ADD:
+            return Interval(a.low + b.low, a.high + b.high)
+        case Op.SUB:
+            return Interval(a.low - b.high, a.high - b.low)
+        case Op.MUL:
+            return Interval.round(*(x * y for x, y in product(a, b)))
+        case Op.NEG:
+            return Interval(-a.high, -a.low)
+        case Op.ABS:
+            return Interval(max(a.low, -a.high, 0), a.magnitude)
+        case Op.SHL | Op.SHR:
+            pairs = product(a, counts)
+            return Interval.round(*(x << n if op is Op.SHL else x >> n for x, n in pairs))
+        case Op.MIN | Op.MAX:
+            return Interval(*map(min if op is Op.MIN else max, a, b))
+        case Op.SELECT | Op.CONVERT:
+            return Interval.round(*a, *b)
+        case Op.FLOORDIV if b.low >= 0:
+            return Interval.round(*(x // max(y, 1) for x, y in product(a, b)))
+        case Op.MOD if b.low >= 0:
+            return Interval(0, max(b.high - 1, 0))
+        case Op.AND if max(a.low, b.low) >= 0:
+            return Interval(0, min(x.high for x in (a, b) if x.low >= 0))
+        case Op.OR | Op.XOR if min(a.low, b.low) >= 0:
+            return Interval(0, (1 << max(a.high, b.high).bit_length()) - 1)
+        case Op.POPCOUNT | Op.CLZ:
+            return Interval(0, type.bits)
+    return None

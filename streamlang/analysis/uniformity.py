@@ -1,0 +1,173 @@
+"""Finds how each value differs between lanes.
+
+"Uniform" means the same in all lanes *that compute it*. So a counter stays uniform in a loop that
+lanes leave at different times, though what the loop gives at its end does not.
+"""
+
+from collections.abc import Iterable, Sequence
+from enum import Enum, auto
+
+from ..ir.builder import UNIT_STRIDE
+from ..ir.ops import Op
+from ..ir.statements import (
+    Agree,
+    Alloc,
+    Block,
+    Call,
+    Compute,
+    Const,
+    For,
+    Function,
+    If,
+    Load,
+    Loop,
+    Operand,
+    Parallel,
+    Reserve,
+    Statement,
+    TreeReduce,
+    Value,
+    View,
+    is_undefined,
+)
+from ..ir.types import I32, Buffer
+from .alias import flows
+
+
+class Kind(Enum):
+    UNIFORM = auto()  # for a buffer: one array that all lanes share
+    CONSECUTIVE = auto()  # an i32, or a buffer's start, that rises by one from lane to lane
+    INTERLEAVED = auto()  # a buffer with element i of each lane's own array side by side
+    VARYING = auto()  # for a buffer: an address for each lane
+
+
+class Uniformity:
+    """`params` is given for a function that is called on the lanes."""
+
+    def __init__(self, function: Function, params: Sequence[Kind] | None = None) -> None:
+        self._kinds: dict[Operand, Kind] = dict(
+            zip(function.body.params, params or (), strict=False)
+        )
+        if params is None:
+            self._kinds = dict.fromkeys(function.body.params, Kind.UNIFORM)
+        self._changed = True
+        while self._changed:
+            self._changed = False
+            self._block(function.body, on_lanes=params is not None)
+
+    def __getitem__(self, operand: Operand) -> Kind:
+        return self._kinds.get(operand, Kind.UNIFORM)
+
+    def is_defined(self, operand: Operand) -> bool:
+        """False for a value that only undefined ones flow into, and which so has no kind."""
+        return operand in self._kinds or (isinstance(operand, Const) and not is_undefined(operand))
+
+    def varies(self, *operands: Operand) -> bool:
+        return any(self[operand] is not Kind.UNIFORM for operand in operands)
+
+    def diverges(self, statement: Statement) -> bool:
+        """Whether lanes can take different arms of an `If`, or leave a loop at different times."""
+        if isinstance(statement, Loop):
+            bounds = statement.args[: statement.leading_args]
+            return self.varies(*bounds, *(exit.args[0] for exit in statement.exits))
+        return isinstance(statement, If) and self.varies(statement.args[0])
+
+    def joins_late(self, loop: For) -> bool:
+        """Whether lanes that start apart and end together share the counter, by waiting for it."""
+        simple = not loop.exits and not any(isinstance(x.type, Buffer) for x in loop.carried)
+        start, stop = loop.args[:2]
+        return simple and abs(loop.step) == 1 and self.varies(start) and not self.varies(stop)
+
+    def _raise(self, value: Value, kind: Kind | None) -> None:
+        known = self._kinds.get(value)
+        if kind is not None and known not in (kind, Kind.VARYING):
+            self._kinds[value] = kind if known is None else Kind.VARYING
+            self._changed = True
+
+    def _hand_on(self, target: Value, source: Operand) -> None:
+        if isinstance(source, Const):
+            self._raise(target, None if is_undefined(source) else Kind.UNIFORM)
+        else:
+            kind = self._kinds.get(source)
+            self._raise(target, Kind.VARYING if kind is Kind.CONSECUTIVE else kind)
+
+    def _vary(self, values: Iterable[Value]) -> None:
+        for value in values:
+            self._raise(value, Kind.VARYING)
+
+    def _block(self, block: Block, on_lanes: bool) -> None:
+        for statement in block.body:
+            if isinstance(statement, Parallel):
+                self._raise(statement.regions[0].params[0], Kind.CONSECUTIVE)
+                self._block(statement.regions[0], on_lanes=True)
+                for result in statement.results:
+                    self._raise(result, Kind.UNIFORM)
+            elif isinstance(statement, Loop):
+                self._loop(statement, on_lanes)
+            elif isinstance(statement, If):
+                self._if(statement, on_lanes)
+            elif isinstance(statement, Compute) and statement.op is Op.SELECT:
+                self._choice(statement.result, *statement.args)
+            else:
+                for result in statement.results:
+                    self._raise(result, self._kind_of_result(statement, on_lanes))
+
+    def _if(self, statement: If, on_lanes: bool) -> None:
+        then, otherwise = statement.regions
+        self._block(then, on_lanes)
+        self._block(otherwise, on_lanes)
+        for result, a, b in zip(statement.results, then.results, otherwise.results, strict=True):
+            self._choice(result, statement.args[0], a, b)
+
+    def _choice(self, result: Value, condition: Operand, a: Operand, b: Operand) -> None:
+        self._hand_on(result, a)
+        self._hand_on(result, b)
+        if self.varies(condition) and not (is_undefined(a) or is_undefined(b)):
+            self._vary([result])
+
+    def _loop(self, loop: Loop, on_lanes: bool) -> None:
+        for param, init in zip(loop.carried, loop.inits, strict=True):
+            self._hand_on(param, init)
+        if isinstance(loop, For):
+            late = self.joins_late(loop)
+            own_counters = self.varies(loop.args[0]) and not late
+            self._raise(loop.counter, Kind.VARYING if own_counters else Kind.UNIFORM)
+            self._vary(loop.carried if late else ())
+        self._block(loop.body, on_lanes)
+        for target, source in flows(loop):
+            self._hand_on(target, source)
+        if self.diverges(loop):
+            self._vary(loop.results)
+        else:  # a carried value and its result then share one register
+            for param, result in zip(loop.carried, loop.results, strict=True):
+                self._hand_on(param, result)
+                self._hand_on(result, param)
+
+    def _kind_of_result(self, statement: Statement, on_lanes: bool) -> Kind:
+        args = statement.args
+        if isinstance(statement, Alloc):
+            return Kind.INTERLEAVED if on_lanes else Kind.UNIFORM
+        if isinstance(statement, Reserve):
+            return Kind.VARYING if on_lanes else Kind.UNIFORM
+        if isinstance(statement, View):
+            base, index = self[args[0]], self[args[1]]
+            if (base, index) == (Kind.UNIFORM, Kind.CONSECUTIVE) and args[2] == UNIT_STRIDE:
+                return Kind.CONSECUTIVE
+            return Kind.VARYING if self.varies(*args[1:3]) or base is Kind.CONSECUTIVE else base
+        if isinstance(statement, Load):
+            args = args[:2]
+        elif not isinstance(statement, Compute | Call | TreeReduce):
+            assert isinstance(statement, Agree) or not args
+            return Kind.UNIFORM
+        if isinstance(statement, Compute) and statement.result.type is I32:
+            kinds = tuple(self[arg] for arg in args)
+            if (statement.op, kinds) in _STAYS_CONSECUTIVE:
+                return Kind.CONSECUTIVE
+        return Kind.VARYING if self.varies(*args) else Kind.UNIFORM
+
+
+_STAYS_CONSECUTIVE = {
+    (Op.ADD, (Kind.CONSECUTIVE, Kind.UNIFORM)),
+    (Op.ADD, (Kind.UNIFORM, Kind.CONSECUTIVE)),
+    (Op.SUB, (Kind.CONSECUTIVE, Kind.UNIFORM)),
+}

@@ -1,0 +1,1 @@
+"""`sl.compare`: sweeps of plans, and their tables, charts and pages."""

@@ -1,0 +1,118 @@
+"""A kernel as its author defined it: source, signature and options."""
+
+import ast
+import sys
+import typing
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from functools import cached_property
+from types import FunctionType
+from typing import Any, NamedTuple, TypeVar, cast
+
+from ...errors import CompileError
+from ...ir.statements import Function, Hints
+from ...ir.types import NOTHING, Type
+from .annotations import NotAType, type_of_annotation
+from .source import MISSING, Source
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+class Parameter(NamedTuple):
+    name: str
+    type: Type
+    default: Any
+    keyword_only: bool
+
+
+class Signature(NamedTuple):
+    params: tuple[Parameter, ...]
+    returns: Type
+    yields: Type | None
+
+
+class Kernel:
+    def __init__(
+        self,
+        source: Source,
+        hints: Hints = Hints(),  # noqa: B008 (immutable)
+        checked: bool = True,
+        fastmath: bool = False,
+    ) -> None:
+        self.source = source
+        self.name = source.name
+        self.hints = hints
+        self.checked = checked
+        self.fastmath = fastmath
+        self.warned: dict[Any, Any] = {}  # the registry by which `warnings` shows each only once
+
+    def __repr__(self) -> str:
+        return f"<kernel {self.name}>"
+
+    def __dir__(self) -> list[str]:
+        """Users hold these, but the plain names are for the compiler alone."""
+        return [name for name in super().__dir__() if name.startswith("_")]
+
+    def _repr_html_(self) -> str:
+        from ...pictures.notebook import kernel_html
+
+        place = self.source.position(self.source.tree).place
+        return kernel_html(self.name, place, self.source.text)
+
+    @cached_property
+    def signature(self) -> Signature:
+        tree, arguments = self.source.tree, self.source.tree.args
+        if starred := arguments.vararg or arguments.kwarg:
+            raise self._error(starred, "a kernel cannot take * or ** parameters", "name each one")
+        positional = [*arguments.posonlyargs, *arguments.args]
+        required = [None] * (len(positional) - len(arguments.defaults))
+        defaults = [*required, *arguments.defaults, *arguments.kw_defaults]
+        params = tuple(
+            self._parameter(arg, default, arg in arguments.kwonlyargs)
+            for arg, default in zip([*positional, *arguments.kwonlyargs], defaults, strict=True)
+        )
+        if tree.returns is None:
+            fix = "add one, such as `-> sl.i32`, `-> Iterator[sl.i32]` or `-> None`"
+            raise self._error(tree, f"kernel '{self.name}' has no return annotation", fix)
+        returns = self._evaluate(tree.returns)
+        if (typing.get_origin(returns) or returns) in (Iterator, Iterable, Generator):
+            if not typing.get_args(returns):
+                fix = "write, say, Iterator[sl.i32]"
+                raise self._error(tree.returns, "Iterator needs a record type", fix)
+            yields = self._type(tree.returns, typing.get_args(returns)[0])
+            return Signature(params, NOTHING, yields)
+        return Signature(params, self._type(tree.returns, returns), None)
+
+    def generate(self, types: Sequence[Type]) -> Function | None:
+        """The IR for arguments of these types, if it is not to be translated from the source."""
+        return None
+
+    def annotated_type(self, annotation: ast.expr) -> Type:
+        return self._type(annotation, self._evaluate(annotation))
+
+    def _parameter(self, arg: ast.arg, default: ast.expr | None, keyword_only: bool) -> Parameter:
+        if arg.annotation is None:
+            fix = f"annotate it, as in `{arg.arg}: sl.i32`"
+            raise self._error(arg, f"parameter '{arg.arg}' has no type", fix)
+        value = MISSING if default is None else self._evaluate(default)
+        return Parameter(arg.arg, self.annotated_type(arg.annotation), value, keyword_only)
+
+    def _evaluate(self, node: ast.expr) -> Any:
+        try:
+            return self.source.evaluate(node)
+        except Exception as error:
+            raise self._error(node, str(error), "check its spelling and imports") from None
+
+    def _type(self, node: ast.expr, annotation: Any) -> Type:
+        try:
+            return type_of_annotation(annotation)
+        except NotAType as error:
+            raise self._error(node, *error.args) from None
+
+    def _error(self, node: ast.expr | ast.stmt | ast.arg, problem: str, fix: str) -> CompileError:
+        return CompileError(problem, fix, self.source.position(node))
+
+
+def define(function: F) -> F:
+    """A kernel of the compiler's own, always inlined."""
+    assert isinstance(function, FunctionType)
+    return cast(F, Kernel(Source(function, sys._getframe(1)), Hints(inline=True), checked=False))

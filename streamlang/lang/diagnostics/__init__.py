@@ -1,0 +1,1 @@
+"""Errors and warnings that need a kernel's whole IR."""

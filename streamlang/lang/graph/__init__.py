@@ -1,0 +1,1 @@
+"""Runs a program on symbolic streams, to build its graph of operators."""

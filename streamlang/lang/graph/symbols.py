@@ -1,0 +1,68 @@
+"""What a program's function holds while its graph is built, and how misuse of that is refused."""
+
+import sys
+from typing import TYPE_CHECKING, NoReturn
+
+from ...errors import CompileError, Position
+from ...ir.graph import Node
+from ..definitions.source import position_of_frame
+from ..values import advice
+
+_OWN_MODULES = ("streamlang.ir.", "streamlang.lang.")
+
+
+def caller() -> Position:
+    """Where the user's program called the operator that is running."""
+    frame = sys._getframe(1)
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith(_OWN_MODULES):
+        frame = frame.f_back
+    return position_of_frame(frame)
+
+
+def refuse(problem: str, fix: str) -> NoReturn:
+    raise CompileError(problem, fix, caller())
+
+
+class Symbol:
+    """Stands for a fixed value that will be there only when the program runs."""
+
+    def __init__(self, node: Node) -> None:
+        self._node = node
+
+    def _has_no_value(self, *_: object, **__: object) -> NoReturn:
+        kind = "a stream" if self._node.is_stream else f"'{self._node!r}'"
+        refuse(f"{kind} has no value while the graph is built", "do this work in a kernel")
+
+    __bool__ = __len__ = __getitem__ = __int__ = __float__ = __index__ = _has_no_value
+    __lt__ = __le__ = __gt__ = __ge__ = __neg__ = __and__ = __or__ = __mod__ = _has_no_value
+    __add__ = __sub__ = __mul__ = __truediv__ = __floordiv__ = _has_no_value
+    __radd__ = __rsub__ = __rmul__ = __rtruediv__ = __rfloordiv__ = __rmod__ = _has_no_value
+    __pow__ = __rpow__ = __lshift__ = __rlshift__ = __rshift__ = __rrshift__ = _has_no_value
+    __xor__ = __rxor__ = __rand__ = __ror__ = __abs__ = __invert__ = _has_no_value
+    __hash__ = object.__hash__
+
+    def __eq__(self, other: object) -> bool:
+        """Python's default would make `if mode == 1` silently false."""
+        if other is not None and not (isinstance(other, Symbol) and other._node.is_stream):
+            self._has_no_value()
+        return self is other
+
+    def __iter__(self) -> NoReturn:
+        if not self._node.is_stream:
+            self._has_no_value()
+        refuse("Python cannot go through a stream", "pair streams with sl.zip, and map a kernel")
+
+    if not TYPE_CHECKING:
+        # NumPy would take a stream for one number, so that np.sum(xs) silently gave xs.
+        __array__ = _has_no_value
+
+        def __getattr__(self, name: str) -> NoReturn:
+            if name.startswith("_"):
+                raise AttributeError(name)
+            if not self._node.is_stream:
+                fix = "pass it to a kernel by keyword"
+                raise AttributeError(
+                    f"a fixed value has no '{name}' while the graph is built: {fix}"
+                )
+            fix = advice.for_attribute_of_stream(name, dir(self), self._node.type)
+            raise AttributeError(f"a stream has no '{name}': {fix}")

@@ -1,0 +1,101 @@
+"""Connects a kernel's parameters to the streams and fixed values that an operator gives it."""
+
+import contextlib
+from collections.abc import Mapping, Sequence
+from copy import deepcopy
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...errors import suggestion
+from ...ir import graph
+from ...ir.graph import Node
+from ...ir.statements import Function
+from ...ir.types import NOTHING, Struct, Type, open_ranks, with_rank
+from ..definitions.annotations import DEFAULT_RANK
+from ..definitions.kernel import Kernel
+from ..definitions.source import MISSING
+from ..kernels.translate import adapt
+from ..values import advice
+from .symbols import Symbol, caller, refuse
+
+
+def fixed_node(name: str, value: Any, type: Type) -> Node:
+    """A symbol's node, or a constant of `type`."""
+    if isinstance(value, Symbol):
+        if value._node.is_stream:
+            problem = f"'{name}' is a stream, but it must be the same for every record"
+            refuse(problem, "pair the streams with sl.zip or sl.cross")
+        return value._node
+    if open_ranks(type):
+        type = with_rank(type, value.ndim if isinstance(value, np.ndarray) else DEFAULT_RANK)
+    # The caller may go on to change it, as a loop that refills one buffer does.
+    with contextlib.suppress(TypeError):
+        value = deepcopy(value)
+    return graph.Constant(type, caller(), name=name, value=value)
+
+
+class Wiring(NamedTuple):
+    """A kernel, with what it is given by keyword."""
+
+    kernel: Kernel
+    fixed: Mapping[str, Node]
+
+    @classmethod
+    def of(cls, kernel: object, extra: Sequence[object], fixed: Mapping[str, Any]) -> "Wiring":
+        if not isinstance(kernel, Kernel):
+            name = getattr(kernel, "__name__", repr(kernel))
+            refuse(f"'{name}' is not a kernel", advice.for_operand(kernel))
+        if extra:
+            problem = f"only records reach '{kernel.name}' by position"
+            refuse(problem, "pass fixed values by keyword, and pair streams with sl.zip")
+        types = {param.name: param.type for param in kernel.signature.params}
+        for name in fixed.keys() - types.keys():
+            fix = f"{suggestion(name, types)}its parameters are {', '.join(types)}"
+            refuse(f"'{kernel.name}' has no parameter '{name}'", fix)
+        return cls(kernel, {name: fixed_node(name, x, types[name]) for name, x in fixed.items()})
+
+    @property
+    def nodes(self) -> tuple[Node, ...]:
+        return tuple(self.fixed.values())
+
+    def positional(self) -> list[Type]:
+        """The types of the parameters that are left for the operator to fill."""
+        params = self.kernel.signature.params
+        return [x.type for x in params if x.name not in self.fixed and not x.keyword_only]
+
+    def function(
+        self, record: Type, before: Sequence[Type] = (), after: Sequence[Type] = ()
+    ) -> Function:
+        """The kernel, given `record` between other values. A tuple is spread if that fits."""
+        name, params = self.kernel.name, self.kernel.signature.params
+        free = [x for x in params if x.name not in self.fixed and not x.keyword_only]
+        required = sum(param.default is MISSING for param in free)
+        spread = list(record.fields) if isinstance(record, Struct) and not record.name else [record]
+        wanted = free[len(before)].type if len(free) > len(before) else None
+        takes_tuple = isinstance(wanted, Struct) and not wanted.name
+        for option in ([record], spread) if takes_tuple else (spread,):
+            given = [*before, *option, *after]
+            if required <= len(given) <= len(free):
+                types = {key: node.type for key, node in self.fixed.items()}
+                function = adapt(self.kernel, given, types, caller())
+                if (function.yields or function.returns) == NOTHING:
+                    refuse(f"'{name}' gives no records", "make it return or yield a value")
+                return function
+        names = ", ".join(param.name for param in free) or "none"
+        fix = "pass the others by keyword" if required > len(given) else "add a parameter for each"
+        refuse(f"'{name}' gets {len(given)} by position, but has {len(free)} to fill: {names}", fix)
+
+    def stateful(
+        self, record: Type, init: Any, after: Sequence[Type] = ()
+    ) -> tuple[Function, Node]:
+        """The kernel as `state = kernel(state, record, ...)`, and the first state."""
+        name, signature = self.kernel.name, self.kernel.signature
+        if signature.yields or signature.returns == NOTHING:
+            refuse(f"'{name}' must return the new state", "make it return a value")
+        first = fixed_node("init", init, signature.returns)
+        function = self.function(record, [first.type], after)
+        if function.returns != first.type:
+            problem = f"'{name}' returns {function.returns}, but the first state is {first.type}"
+            refuse(problem, "give the two the same type")
+        return function, first

@@ -1,0 +1,1 @@
+"""Walks a kernel's syntax tree, and translates it to IR."""

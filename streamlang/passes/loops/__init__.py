@@ -1,0 +1,1 @@
+"""Passes over counted loops and their nests."""

@@ -1,0 +1,1 @@
+"""Passes over `Parallel` loops, for the lanes, for threads and for GPUs."""

@@ -1,0 +1,1 @@
+"""Passes over straight-line code, branches and calls."""

@@ -1,0 +1,79 @@
+"""Algebraic identities. Each holds for every value, wrapping and NaNs included."""
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+from ...ir.builder import Builder, Operands, constant
+from ...ir.ops import REGROUPABLE, Op
+from ...ir.statements import Compute, Const, Operand, constant_of, is_undefined
+from ...ir.types import BOOL, ValueType, scalar_of
+
+Definitions: TypeAlias = Callable[[Operand], Compute | None]
+
+_RIGHT_IDENTITY = {Op.ADD: 0, Op.MUL: 1, Op.OR: 0, Op.XOR: 0, Op.SHL: 0, Op.SHR: 0, Op.FLOORDIV: 1}
+
+
+def simpler(
+    b: Builder, op: Op, args: Operands, type: ValueType, definition: Definitions
+) -> Operand | None:
+    """A cheaper or more canonical way to compute `op`, if there is one."""
+    if op is Op.SELECT:
+        return _select(b, args, definition)
+    inner = definition(args[0])
+    operand = scalar_of(args[0].type)
+    if op is Op.NOT and inner and inner.op is Op.NOT:
+        return inner.args[0]
+    if op is Op.CONVERT and inner and inner.op is Op.CONVERT:
+        source = scalar_of(inner.args[0].type)
+        if source.is_integer and operand.is_integer and operand.holds(source):
+            return b.convert(inner.args[0], scalar_of(type))
+    if operand.is_float or len(args) != 2:
+        return None
+    return _on_integers(b, op, args[0], args[1], definition)
+
+
+def _on_integers(
+    b: Builder, op: Op, x: Operand, y: Operand, definition: Definitions
+) -> Operand | None:
+    if op in REGROUPABLE and isinstance(x, Const) and not isinstance(y, Const):
+        return b.op(op, y, x)
+    if x == y and op in (Op.MIN, Op.MAX, Op.AND, Op.OR):
+        return x
+    inner, other, value = definition(x), definition(y), constant_of(y)
+    if op is Op.OR and scalar_of(x.type) is BOOL:
+        if (inner and inner.op is Op.NOT and inner.args[0] == y) or (
+            other and other.op is Op.NOT and other.args[0] == x
+        ):
+            return constant(x.type, True)
+    if value is None:
+        return None
+    if _RIGHT_IDENTITY.get(op) == value:
+        return x
+    if op is Op.SUB:
+        return b.op(Op.ADD, x, -value)
+    if op is Op.MUL and value == 0:
+        return y
+    if op is Op.ADD and inner and inner.op is Op.ADD and constant_of(inner.args[1]) is not None:
+        return b.op(Op.ADD, inner.args[0], constant_of(inner.args[1]) + value)
+    return None
+
+
+def _select(b: Builder, args: Operands, definition: Definitions) -> Operand | None:
+    condition, x, y = args
+    if x == y or is_undefined(y):
+        return x
+    if is_undefined(x):
+        return y
+    if (negation := definition(condition)) and negation.op is Op.NOT:
+        return b.op(Op.SELECT, negation.args[0], y, x)
+    if x.type == condition.type and constant_of(y) is not None:
+        return (
+            b.op(Op.OR, b.op(Op.NOT, condition), x) if constant_of(y) else b.op(Op.AND, *args[:2])
+        )
+    if x.type == condition.type and constant_of(x) is not None:
+        return (
+            b.op(Op.OR, condition, y)
+            if constant_of(x)
+            else b.op(Op.AND, b.op(Op.NOT, condition), y)
+        )
+    return None

@@ -1,0 +1,56 @@
+"""Replaces chosen calls by the callee's body. The other calls stay, for the backend to make."""
+
+from collections import Counter
+from collections.abc import Callable
+from typing import TypeAlias
+
+from ...ir.statements import Call, Function, Statement
+from ...ir.types import Buffer
+from ...ir.walk import Rewriter, functions_of, walk
+
+# Given a call, its callee with that one's own calls settled, and the number of calls to it.
+Policy: TypeAlias = Callable[[Call, Function, int], bool]
+
+SMALL_FUNCTION = 150  # statements
+
+
+def small_or_called_once(call: Call, callee: Function, calls: int) -> bool:
+    if callee.hints.inline is not None:
+        return callee.hints.inline
+    return calls == 1 or sum(1 for _ in walk(callee.body.body)) <= SMALL_FUNCTION
+
+
+def keeping(names: frozenset[str]) -> Policy:
+    return lambda call, callee, n: (
+        callee.name not in names and small_or_called_once(call, callee, n)
+    )
+
+
+def inline(root: Function, policy: Policy = small_or_called_once) -> Function:
+    functions = functions_of(root)
+    calls = Counter(s.callee for f in functions for s in walk(f.body.body) if isinstance(s, Call))
+    done: dict[Function, Function] = {}
+    for function in functions:
+        done[function] = _Inliner(done, calls, policy).rewrite(function)
+    return done[root]
+
+
+class _Inliner(Rewriter):
+    def __init__(
+        self, done: dict[Function, Function], calls: Counter[Function], policy: Policy
+    ) -> None:
+        super().__init__()
+        self.done, self.calls, self.policy = done, calls, policy
+
+    def visit(self, statement: Statement) -> None:
+        # A call within a body that is being inlined has had its choice made already.
+        if not isinstance(statement, Call) or statement.callee not in self.done:
+            self.copy(statement)
+            return
+        callee = self.done[statement.callee]
+        # Scratch is freed when a call returns, so a callee that returns an array cannot be one.
+        gives_array = any(isinstance(result.type, Buffer) for result in statement.results)
+        if gives_array or self.policy(statement, callee, self.calls[statement.callee]):
+            self.bind(statement.results, self.splice(callee.body, *self.all_new(statement.args)))
+        else:
+            self.copy(statement, callee=callee)

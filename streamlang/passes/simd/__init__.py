@@ -1,0 +1,1 @@
+"""Vectorisation: from kernel IR to lane IR."""

@@ -1,0 +1,227 @@
+"""Picks the cheapest form for each access: scalar, contiguous, a shuffle, or else a gather."""
+
+from ...analysis.alias import origins_of
+from ...analysis.idle_lanes import stores_needing_masks
+from ...analysis.ranges import Facts
+from ...analysis.uniformity import Kind, Uniformity
+from ...ir.arithmetic import TREE_BLOCK, halve
+from ...ir.builder import i32
+from ...ir.faults import Fault
+from ...ir.lane_statements import (
+    CopyEach,
+    Gather,
+    Lookup,
+    PackedStore,
+    PrefixSum,
+    Scatter,
+    Transpose,
+    TransposeOut,
+    VectorLoad,
+    VectorStore,
+)
+from ...ir.ops import Op
+from ...ir.statements import (
+    NO_EXTENT,
+    TRUE,
+    Alloc,
+    Check,
+    Const,
+    Copy,
+    CopyOut,
+    Function,
+    Load,
+    Loop,
+    Operand,
+    Reserve,
+    Statement,
+    Store,
+    TreeReduce,
+    View,
+    constant_of,
+    is_undefined,
+)
+from ...ir.types import BOOL, I32, I64, MAX_LENGTH, Vector, scalar_of
+from ...ir.walk import walk
+from ..target import Target
+from .lane_values import LaneValues
+
+_LARGEST_ON_STACK = 8192  # bytes
+_REACH_STEP = 8
+_SIDE_BY_SIDE = {  # the kinds of a buffer and an index
+    (Kind.INTERLEAVED, Kind.UNIFORM),
+    (Kind.CONSECUTIVE, Kind.UNIFORM),
+    (Kind.UNIFORM, Kind.CONSECUTIVE),
+}
+
+
+class MemoryForms:
+    def __init__(self, b: LaneValues, function: Function, target: Target) -> None:
+        self.b, self.target = b, target
+        self.kinds: Uniformity = b.kinds
+        self.origins, self.facts = origins_of(function), Facts(function)
+        self.masked = stores_needing_masks(function, b.kinds)
+        loops = (x for x in walk(function.body.body) if isinstance(x, Loop))
+        self.escaping = set().union(*map(self.origins.escaping, loops))
+        self.first_places: dict[Operand, Operand] = {}  # where the active lanes took one each
+
+    def lower(self, statement: Statement) -> None:
+        match statement:
+            case Alloc():
+                self._alloc(statement)
+            case View():
+                self._view(statement)
+            case Load():
+                self.b.hold(statement.result, self._load(statement))
+            case Store():
+                self._store(statement)
+            case TreeReduce():
+                self.b.hold(statement.result, self._tree(statement))
+            case Copy():
+                self._copy(statement)
+            case CopyOut():
+                self._copy_out(statement)
+            case Reserve():
+                self._reserve(statement)
+            case _:
+                raise AssertionError(f"no lane form for {type(statement).__name__}")
+
+    def _alloc(self, alloc: Alloc) -> None:
+        b = self.b
+        count = b.scalar(alloc.args[0])
+        if self.kinds[alloc.result] is Kind.INTERLEAVED:
+            # Offsets into interleaved scratch are 32-bit. Anything larger is left to scalar code.
+            b.add(Check, [b.op(Op.LE, count, MAX_LENGTH // b.lanes)], fault=Fault.SIZE)
+            count = b.op(Op.MUL, count, b.lanes)
+        size = constant_of(count) and constant_of(count) * scalar_of(alloc.result.type).size
+        on_stack = bool(size) and size <= _LARGEST_ON_STACK and alloc.result not in self.escaping
+        attributes = alloc.attributes | {"on_stack": on_stack}
+        b.hold(alloc.result, b.value(Alloc, [count], alloc.result.type, **attributes))
+
+    def _view(self, view: View) -> None:
+        b, (buffer, index, stride, _) = self.b, view.args
+        kind = self.kinds[view.result]
+        forms: list[Operand] = []
+        if kind in (Kind.VARYING, Kind.CONSECUTIVE):
+            addresses, spacing = b.as_kind(buffer, Kind.VARYING)
+            step = b.op(Op.MUL, b.vector(stride), spacing)
+            forms += [b.offset(addresses, b.vector(index), step), spacing]
+        if kind is not Kind.VARYING:
+            step = b.op(Op.MUL, b.scalar(stride), self._spacing(buffer))
+            forms.append(b.offset(b.scalar(buffer), b.scalar(index), step))
+        b.hold(view.result, *forms)
+
+    def _spacing(self, buffer: Operand) -> int:
+        return self.b.lanes if self.kinds[buffer] is Kind.INTERLEAVED else 1
+
+    def _contiguous(self, buffer: Operand, index: Operand) -> Operand | None:
+        """The address of the first lane's element, if the other lanes' follow it."""
+        if (self.kinds[buffer], self.kinds[index]) not in _SIDE_BY_SIDE:
+            return None
+        return self.b.offset(self.b.scalar(buffer), self.b.scalar(index), self._spacing(buffer))
+
+    def _scattered(self, buffer: Operand, index: Operand) -> tuple[Operand, Operand]:
+        """An address, or one for each lane, and the lanes' offsets from it."""
+        b, indices = self.b, self.b.vector(index)
+        if self.kinds[buffer] is Kind.UNIFORM:
+            return b.scalar(buffer), indices
+        if self.kinds[buffer] is Kind.INTERLEAVED:
+            rows = b.op(Op.MUL, b.convert(indices, I32), b.lanes)
+            return b.scalar(buffer), b.op(Op.ADD, rows, b.lane_numbers())
+        addresses, spacing = b.as_kind(buffer, Kind.VARYING)
+        return addresses, b.op(Op.MUL, b.convert(indices, I64), spacing)
+
+    def _load(self, load: Load) -> Operand:
+        b, (buffer, index, extent) = self.b, load.args
+        space, element = self.origins.space(buffer), scalar_of(buffer.type)
+        if not self.kinds.varies(buffer, index):
+            args = [b.scalar(buffer), b.scalar(index), NO_EXTENT]
+            return b.value(Load, args, element, space=space)
+        type = b.vector_type(element)
+        if address := self._contiguous(buffer, index):
+            # Interleaved scratch is as long as its longest lane, so idle lanes can be read too.
+            mask = b.all_lanes if self.kinds[buffer] is Kind.INTERLEAVED else b.mask
+            return b.value(VectorLoad, [address, mask], type, space=space)
+        args = [*self._scattered(buffer, index), b.mask]
+        entries = self.target.lookup_entries.get(element.size, 0) if element is not BOOL else 0
+        if not self.kinds.varies(buffer, extent) and not is_undefined(extent):
+            used = b.scalar(extent)
+            if reach := self._reach(index, entries):
+                used, entries = b.op(Op.MIN, used, reach), reach
+            if (constant_of(used) or 1) <= entries:
+                return b.value(Lookup, [*args, used], type, space=space, entries=entries)
+        return b.value(Gather, args, type, space=space)
+
+    def _reach(self, index: Operand, most: int) -> int | None:
+        """How many entries suffice for an index that was masked or clamped, if `most` do."""
+        form = self.facts.exact(index).times(-1)
+        sizes = range(_REACH_STEP, most + 1, _REACH_STEP)
+        return next((size for size in sizes if self.facts.proves(form.plus(size - 1))), None)
+
+    def _store(self, store: Store) -> None:
+        b, (buffer, index, _, value, when) = self.b, store.args
+        space = self.origins.space(buffer)
+        if not self.kinds.varies(buffer, index, value, when):
+            args = [b.scalar(buffer), b.scalar(index), NO_EXTENT, b.scalar(value), b.scalar(when)]
+            b.add(Store, args, space=space)
+            return
+        if index in self.first_places:
+            first = b.offset(b.scalar(buffer), self.first_places[index])
+            kind = VectorStore if b.mask == b.all_lanes else PackedStore
+            b.add(kind, [first, b.vector(value), b.mask], space=space)
+            return
+        private = self.kinds[buffer] is Kind.INTERLEAVED
+        address = self._contiguous(buffer, index)
+        mask = b.all_lanes if address and private and store not in self.masked else b.mask
+        mask = mask if when == TRUE else b.op(Op.AND, mask, b.vector(when))
+        if address:
+            b.add(VectorStore, [address, b.vector(value), mask], space=space, private=private)
+        else:
+            b.add(Scatter, [*self._scattered(buffer, index), b.vector(value), mask], space=space)
+
+    def _tree(self, tree: TreeReduce) -> Operand:
+        b, (buffer,) = self.b, tree.args
+        element, space = scalar_of(buffer.type), self.origins.space(buffer)
+        if self.kinds[buffer] is Kind.UNIFORM:
+            everything = Const(Vector(BOOL, TREE_BLOCK), True)
+            type = Vector(element, TREE_BLOCK)
+            return b.reduce(
+                tree.op, b.value(VectorLoad, [b.scalar(buffer), everything], type, space=space)
+            )
+        rows = [b.offset(b.scalar(buffer), i32(k), b.lanes) for k in range(TREE_BLOCK)]
+        type = b.vector_type(element)
+        terms = [b.value(VectorLoad, [row, b.all_lanes], type, space=space) for row in rows]
+        total: Operand = halve(lambda low, high: b.op(tree.op, low, high), terms)
+        return total
+
+    def _copy(self, copy: Copy) -> None:
+        b, (target, source, count) = self.b, copy.args
+        assert self.kinds[target] is Kind.INTERLEAVED
+        counts = b.where_active(b.vector(count), 0)
+        b.add(Transpose, [b.scalar(target), b.vector(source), counts, b.reduce(Op.MAX, counts)])
+
+    def _copy_out(self, copy: CopyOut) -> None:
+        b, (target, source, count) = self.b, copy.args
+        if not self.kinds.varies(*copy.args):
+            b.add(CopyOut, [*map(b.scalar, copy.args)])
+            return
+        targets, counts = b.vector(target), b.where_active(b.vector(count), 0)
+        if self.kinds[source] is Kind.INTERLEAVED:
+            b.add(TransposeOut, [b.scalar(source), targets, counts, b.reduce(Op.MAX, counts)])
+        else:
+            b.add(CopyEach, [targets, *b.as_kind(source, Kind.VARYING), counts])
+
+    def _reserve(self, reserve: Reserve) -> None:
+        b, (count,) = self.b, reserve.args
+        if not self.kinds.varies(reserve.result):
+            b.hold(reserve.result, b.value(Reserve, [b.scalar(count)], I64, cursor=reserve.cursor))
+            return
+        counts = b.vector(count)
+        if constant_of(count) == 1:  # as for every yield: narrow sums are quicker
+            counts = b.convert(counts, I32)
+        counts = b.where_active(counts, 0)
+        total = b.convert(b.reduce(Op.ADD, counts), I64)
+        first = b.value(Reserve, [total], I64, cursor=reserve.cursor)
+        if constant_of(count) == 1 and reserve.cursor == 0 and self.target.copies_blocks:
+            self.first_places[reserve.result] = first
+        before = b.convert(b.value(PrefixSum, [counts], counts.type), I64)
+        b.hold(reserve.result, b.op(Op.ADD, b.splat(first), before))

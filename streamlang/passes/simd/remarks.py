@@ -1,0 +1,65 @@
+"""Reads finished lane IR to tell an author, by source line, what it still pays for."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from ...analysis.cost import TRIPS
+from ...ir.lane_statements import CopyEach, Gather, Lookup, Scatter, Transpose, VectorStore
+from ...ir.statements import Call, Check, For, Loop, Statement, constant_of
+from ...ir.types import Vector
+from ...ir.walk import functions_of, walk_with_depth
+from ..pipeline import Lowered
+from ..target import Target
+
+
+def format_notes(lowered: Lowered) -> str:
+    by_line: dict[tuple[str, int, str], dict[str, None]] = defaultdict(dict)
+    for function in functions_of(lowered.function):
+        for statement, _ in walk_with_depth(function.body.body):
+            position = statement.position
+            # The driver's own reading and writing of records is placed at the `def`.
+            if position != lowered.function.position or isinstance(statement, Transpose):
+                for note in _notes(statement):
+                    by_line[position.file, position.line, position.text.strip()][note] = None
+    lines = [f"{lowered.lanes} lanes, working in {8 * lowered.working_size}-bit values"]
+    for (file, line, text), notes in sorted(by_line.items()):
+        lines += [f"{file}:{line}: {text}", *(f"    {note}" for note in notes)]
+    return "\n".join(lines) + "\n"
+
+
+def _notes(statement: Statement) -> Iterator[str]:
+    position = statement.position
+    code = position.text[position.column : position.end]
+    match statement:
+        case Gather():
+            yield f"gather: each lane loads {code} from its own place"
+        case Scatter():
+            yield "scatter: each lane stores to its own place"
+        case Lookup(entries=entries):
+            yield f"shuffle: {code} is looked up in registers if it has at most {entries} entries"
+        case VectorStore() if constant_of(statement.args[2]) is None:
+            yield "masked store: idle lanes keep their old values"
+        case Transpose():
+            yield "ragged records are sorted by length and interleaved, once a group"
+        case Check(fault=fault) if len(statement.args) > 1 or fault.name != "SIZE":
+            yield f"{fault.name.lower()} check on {code}"
+        case Call(callee=callee):
+            yield f"call: '{callee.name}' is not inlined"
+        case For(unroll=int(copies)) if copies > 1 and abs(statement.step) > 1:
+            yield f"unrolled and jammed {copies} times"
+        case Loop() if any(param.name == "mask" for param in statement.carried):
+            yield "masked loop: it runs until its last lane is done"
+
+
+def slowdown(lowered: Lowered, target: Target) -> float:
+    """Roughly how many scalar steps one step of all the lanes costs, where most time goes."""
+    registers = max(1, lowered.lanes * lowered.working_size // target.vector_bytes)
+    steps = cost = 0
+    for function in functions_of(lowered.function):
+        for statement, depth in walk_with_depth(function.body.body):
+            operands = (*statement.args, *statement.results)
+            if not statement.regions and any(isinstance(x.type, Vector) for x in operands):
+                lane_by_lane = isinstance(statement, Gather | Scatter | CopyEach)
+                steps += TRIPS**depth
+                cost += TRIPS**depth * (3 * lowered.lanes if lane_by_lane else registers)
+    return cost / steps if steps else 1.0

@@ -1,0 +1,277 @@
+"""Lays parallel loops over the lanes: control flow becomes uniform, and this file owns the mask.
+
+It assumes that every `For` has uniform bounds. It guarantees that no code runs with an empty
+mask, which is why a uniform load or check needs no mask at all.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from typing import TypeAlias
+
+from ...analysis.divisibility import Multiples
+from ...analysis.uniformity import Kind, Uniformity
+from ...ir.arithmetic import identity
+from ...ir.builder import Operands, i32, types_of
+from ...ir.ops import Op
+from ...ir.statements import (
+    Agree,
+    AssumeLength,
+    Block,
+    Call,
+    Check,
+    Compute,
+    Const,
+    Exit,
+    For,
+    Function,
+    If,
+    Loop,
+    Operand,
+    Parallel,
+    Statement,
+    Table,
+    Value,
+    is_undefined,
+    undefined,
+)
+from ...ir.types import I32, scalar_of
+from ...ir.walk import contains, walk
+from ..target import Target
+from .lane_values import LaneValues
+from .memory_forms import MemoryForms
+
+# Gives a callee's lane IR. Given its arguments' kinds, it takes a mask first and gives vectors.
+LowerCallee: TypeAlias = Callable[[Function, tuple[Kind, ...] | None], Function]
+
+# A parallel loop of up to this many statements gets a second, unmasked copy for whole groups.
+_LARGEST_COPIED = 250
+
+
+def lay_over_lanes(
+    function: Function,
+    kinds: Uniformity,
+    lanes: int,
+    target: Target,
+    lower_callee: LowerCallee,
+    called_on_lanes: bool,
+) -> Function:
+    b = _Lanes(function, kinds, lanes, target, lower_callee)
+    params = b.declare(function.body.params)
+    if called_on_lanes:
+        b.mask = Value(b.mask.type, "mask")
+        params.insert(0, b.mask)
+    b.lower(function.body)
+    results = [b.vector(x) if called_on_lanes else b.scalar(x) for x in function.body.results]
+    return replace(function, body=Block(tuple(params), tuple(b.statements), tuple(results)))
+
+
+class _Lanes(LaneValues):
+    def __init__(
+        self,
+        function: Function,
+        kinds: Uniformity,
+        lanes: int,
+        target: Target,
+        lower_callee: LowerCallee,
+    ) -> None:
+        super().__init__(kinds, lanes)
+        self.memory = MemoryForms(self, function, target)
+        self.multiples = Multiples(function)
+        self.lower_callee = lower_callee
+
+    @contextmanager
+    def _under(self, mask: Operand) -> Iterator[None]:
+        outer, self.mask = self.mask, mask
+        yield
+        self.mask = outer
+
+    def lower(self, block: Block, on_exit: Callable[[Exit], None] | None = None) -> None:
+        position = self.position
+        for statement in block.body:
+            self.position = statement.position
+            if isinstance(statement, Exit) and on_exit:
+                on_exit(statement)
+            else:
+                self._statement(statement)
+        self.position = position
+
+    def _statement(self, statement: Statement) -> None:
+        match statement:
+            case Compute():
+                self.lower_compute(statement)
+            case Table():
+                self.add_like(statement, [])
+            case Check():
+                self._check(statement)
+            case Agree():
+                self._agree(statement)
+            case Call():
+                self._call(statement)
+            case If() if self.kinds.diverges(statement):
+                self._divergent_if(statement)
+            case If():
+                arms = [self.block((), partial(self._arm, statement, k)) for k in (0, 1)]
+                self.add_like(statement, [self.scalar(statement.args[0])], arms)
+            case Loop() if self.kinds.diverges(statement):
+                self._divergent_loop(statement)
+            case Loop():
+                self._uniform_loop(statement)
+            case Parallel():
+                self._parallel(statement)
+            case AssumeLength():
+                pass
+            case _:
+                self.memory.lower(statement)
+
+    def add_like(
+        self, statement: Statement, args: Operands, regions: Sequence[Block] = (), **changes: object
+    ) -> None:
+        results, attributes = self.declare(statement.results), statement.attributes | changes
+        self.append(
+            type(statement)(tuple(args), tuple(results), tuple(regions), self.position, attributes)
+        )
+
+    def _as_kinds_of(self, operands: Operands, models: Operands) -> list[Operand]:
+        pairs = zip(operands, models, strict=True)
+        return [
+            part for operand, model in pairs for part in self.as_kind(operand, self.kinds[model])
+        ]
+
+    def _hold_all(self, values: Sequence[Value], operands: Operands) -> None:
+        remaining = iter(operands)
+        for value in values:
+            self.hold(
+                value, *(next(remaining) for _ in self.types_for(value.type, self.kinds[value]))
+            )
+
+    def _check(self, check: Check) -> None:
+        ok = check.args[0]
+        if self.kinds.varies(ok):
+            failed = self.any_lane(self.op(Op.AND, self.mask, self.op(Op.NOT, self.vector(ok))))
+            self.add_like(check, [self.op(Op.NOT, failed)])
+        else:
+            details = () if self.kinds.varies(*check.args) else check.args[1:]
+            self.add_like(check, [self.scalar(arg) for arg in (ok, *details)])
+
+    def _agree(self, agree: Agree) -> None:
+        (value,) = agree.args
+        if self.kinds.varies(value):
+            candidates = self.where_active(self.vector(value), identity(agree.op, I32))
+            self.hold(agree.result, self.reduce(agree.op, candidates))
+        else:
+            self.hold(agree.result, self.scalar(value))
+
+    def _call(self, call: Call) -> None:
+        args = self._as_kinds_of(call.args, call.args)
+        if self.kinds.varies(*call.args):
+            callee = self.lower_callee(call.callee, tuple(self.kinds[arg] for arg in call.args))
+            self.add_like(call, [self.mask, *args], callee=callee, shared=False)
+        else:
+            self.add_like(call, args, callee=self.lower_callee(call.callee, None))
+
+    def _arm(self, branch: If, number: int) -> Operands:
+        self.lower(branch.regions[number])
+        return self._as_kinds_of(branch.regions[number].results, branch.results)
+
+    def _divergent_if(self, branch: If) -> None:
+        condition = self.vector(branch.args[0])
+        outcomes: list[Iterator[Operand]] = []
+        for number, taken in enumerate((condition, self.op(Op.NOT, condition))):
+            with self._under(self.op(Op.AND, self.mask, taken)):
+                if branch.regions[number].body:
+                    arm = self.block((), partial(self._arm, branch, number))
+                    skip = Block((), (), tuple(map(undefined, types_of(arm.results))))
+                    wanted = self.any_lane(self.mask)
+                    outcomes.append(
+                        iter(self.add(If, [wanted], types_of(arm.results), [arm, skip]))
+                    )
+                else:
+                    outcomes.append(iter(self._arm(branch, number)))
+        for k, result in enumerate(branch.results):
+            parts = self.types_for(result.type, self.kinds[result])
+            chosen, others = ([next(outcome) for _ in parts] for outcome in outcomes)
+            if is_undefined(branch.regions[0].results[k]):
+                self.hold(result, *others)
+            elif is_undefined(branch.regions[1].results[k]):
+                self.hold(result, *chosen)
+            else:
+                self.hold(result, *self.blend(condition, chosen, others))
+
+    def _bounds(self, loop: Loop) -> list[Operand]:
+        return [self.scalar(bound) for bound in loop.args[: loop.leading_args]]
+
+    def _uniform_loop(self, loop: Loop) -> None:
+        def leave(exit: Exit) -> None:
+            values = self._as_kinds_of(exit.args[1:], loop.results)
+            self.add(Exit, [self.scalar(exit.args[0]), *values])
+
+        def body(*_: Operand) -> Operands:
+            self.lower(loop.body, leave)
+            return self._as_kinds_of(loop.body.results, loop.carried)
+
+        args = [*self._bounds(loop), *self._as_kinds_of(loop.inits, loop.carried)]
+        block = self.block(self.declare(loop.body.params), body)
+        self.add_like(loop, args, [block], keeps_scratch=bool(self.memory.origins.escaping(loop)))
+
+    def _divergent_loop(self, loop: Loop) -> None:
+        """A lane's results are put aside as it leaves, so what is carried needs no mask.
+
+        The new loop carries the mask, the results put aside, and the old carried values.
+        """
+        inits = self._as_kinds_of(loop.inits, loop.carried)
+        params = self.declare(loop.body.params)
+        counter, carried = params[: loop.leading_params], params[loop.leading_params :]
+        types = [t for result in loop.results for t in self.types_for(result.type, Kind.VARYING)]
+        mask, first_kept = Value(self.mask.type, "mask"), [Value(type) for type in types]
+        kept: list[Operand] = list(first_kept)
+
+        def leave(exit: Exit) -> None:
+            kept[:] = self.blend(self.mask, self._as_kinds_of(exit.args[1:], loop.results), kept)
+            self.mask = self.op(Op.AND, self.mask, self.op(Op.NOT, self.vector(exit.args[0])))
+            self.add(Exit, [self.op(Op.NOT, self.any_lane(self.mask)), self.mask, *kept, *carried])
+
+        def body(*_: Operand) -> Operands:
+            with self._under(mask):
+                self.lower(loop.body, leave)
+                return [self.mask, *kept, *self._as_kinds_of(loop.body.results, loop.carried)]
+
+        block = self.block([*counter, mask, *first_kept, *carried], body)
+        args = [*self._bounds(loop), self.mask, *map(undefined, types), *inits]
+        attributes = loop.attributes | {"keeps_scratch": bool(self.memory.origins.escaping(loop))}
+        stayed, *rest = self.add(type(loop), args, types_of(block.results), [block], **attributes)
+        results: Operands = rest[: len(types)]
+        if isinstance(loop, For):  # some lanes may have run to the end
+            self._hold_all(loop.carried, rest[len(types) :])
+            results = self.blend(stayed, self._as_kinds_of(loop.carried, loop.results), results)
+        self._hold_all(loop.results, results)
+
+    def _parallel(self, loop: Parallel) -> None:
+        count, *inits = map(self.scalar, loop.args)
+        body, types = loop.regions[0], [scalar_of(init.type) for init in inits]
+        blanks = [identity(op, type) for op, type in zip(loop.reducers, types, strict=True)]
+
+        def group(first: Operand, *totals: Operand, whole: bool = False) -> Operands:
+            self.hold(
+                body.params[0], self.op(Op.ADD, self.splat(first), self.lane_numbers()), first
+            )
+            left = self.splat(self.op(Op.SUB, count, first))
+            with self._under(
+                self.all_lanes if whole else self.op(Op.LT, self.lane_numbers(), left)
+            ):
+                self.lower(body)
+                terms = map(self.where_active, map(self.vector, body.results), blanks)
+                return [self.op(*step) for step in zip(loop.reducers, totals, terms, strict=True)]
+
+        totals: Operands = [self.splat(Const(*pair)) for pair in zip(types, blanks, strict=True)]
+        start: Operand = i32(0)
+        groups = partial(self.count, step=self.lanes, was_parallel=True)
+        all_whole = self.multiples.factor(loop.args[0]) >= self.lanes
+        is_small = not contains(body, Loop) and sum(1 for _ in walk(body.body)) <= _LARGEST_COPIED
+        if is_small and not all_whole:
+            start = self.op(Op.AND, self.op(Op.MAX, count, 0), -self.lanes)
+            totals = groups(i32(0), start, totals, partial(group, whole=True))
+        totals = groups(start, count, totals, partial(group, whole=all_whole))
+        for result, op, init, total in zip(loop.results, loop.reducers, inits, totals, strict=True):
+            self.hold(result, self.op(op, init, self.reduce(op, total)))

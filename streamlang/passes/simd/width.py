@@ -1,0 +1,65 @@
+"""Chooses the lane count from the target and the types that the hottest loops work in."""
+
+from collections import Counter
+
+from ...analysis.cost import TRIPS
+from ...analysis.uniformity import Uniformity
+from ...ir.statements import Call, Compute, For, Function, Load, Loop, Parallel, Statement, Store
+from ...ir.types import BOOL, Scalar, scalar_of
+from ...ir.walk import contains, operands_of, values_defined_in, walk, walk_with_depth
+from ..target import MAX_LANES, Target
+
+
+def working_size(function: Function, kinds: Uniformity) -> int:
+    """The size, in bytes, of the scalars that most of the work on the lanes is done in."""
+    weights = _work(function, kinds, {})
+    return max(weights, key=lambda size: (weights[size], size), default=4)
+
+
+def choose_lanes(function: Function, kinds: Uniformity, target: Target) -> int:
+    """One register of the working type, or more where nothing else hides their latency."""
+    size = working_size(function, kinds)
+    jammed = any(isinstance(s, For) and (s.unroll or 1) > 1 for s in walk(function.body.body))
+    registers = 1 if jammed or size == 1 else 2
+    if size == 8 and registers == 2 and target.overlaps_chains:
+        held = _most_held(function, kinds)
+        registers = 4 if 0 < 4 * held <= target.vector_registers // 2 else 2
+    return max(1, min(target.vector_bytes // size * registers, MAX_LANES))
+
+
+def _most_held(function: Function, kinds: Uniformity) -> int:
+    """The most vectors that an innermost loop on the lanes keeps from one iteration to the next."""
+
+    def held(loop: Loop) -> int:
+        outside = set(operands_of(loop.body.body)) - values_defined_in(loop.body)
+        numbers = (x for x in (*loop.carried, *outside) if isinstance(x.type, Scalar))
+        return sum(map(kinds.varies, numbers))
+
+    loops = (x for x in walk(function.body.body) if isinstance(x, Loop))
+    return max((held(x) for x in loops if not contains(x.body, Loop, Call, Parallel)), default=0)
+
+
+def _work(
+    function: Function, kinds: Uniformity | None, callees: dict[tuple[Function, bool], Counter[int]]
+) -> Counter[int]:
+    """The operations on the lanes, by size. With no `kinds`, the whole function is on them."""
+    weights: Counter[int] = Counter()
+    for statement, depth in walk_with_depth(function.body.body):
+        on_lanes = not kinds or kinds.varies(*statement.args)
+        if isinstance(statement, Call):
+            # A callee that is not on the lanes may still have parallel loops of its own.
+            key = statement.callee, on_lanes
+            if key not in callees:
+                own = None if on_lanes else Uniformity(statement.callee)
+                callees[key] = _work(statement.callee, own, callees)
+            weights.update({size: count * TRIPS**depth for size, count in callees[key].items()})
+        elif on_lanes and (type := _type_worked_in(statement)) is not BOOL:
+            weights[type.size] += TRIPS**depth
+    return weights
+
+
+def _type_worked_in(statement: Statement) -> Scalar:
+    if isinstance(statement, Compute):
+        result = scalar_of(statement.result.type)
+        return scalar_of(statement.args[0].type) if result is BOOL else result
+    return scalar_of(statement.args[0].type) if isinstance(statement, Load | Store) else BOOL

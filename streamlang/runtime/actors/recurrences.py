@@ -1,0 +1,144 @@
+"""The actors of recurrences over a semiring. `streamlang/recurrences/` derives their tasks."""
+
+import math
+from collections.abc import Sequence
+from threading import Lock
+from typing import Any
+
+import numpy as np
+
+from ...errors import KernelError
+from ...ir import graph
+from ...ir.graph import Node
+from ...ir.recurrence_counts import METHODS, Counts, totals
+from ...ir.types import tuple_of
+from ...plan.plan import Stage
+from ..backend import Runner
+from ..columns import Column, Fields, Ragged, as_array, compact, concatenate, leaves, sizes_of
+from .routing import Item
+from .scans import ScanActor, State
+from .stages import Batch, Call
+
+
+class Tally(Item):
+    """Passes on the result of each table, and keeps the counts that came with it."""
+
+    node: graph.Tally
+
+    def __init__(self, node: Node) -> None:
+        super().__init__(node)
+        self.found: list[dict[str, Any]] = []
+
+    def route(self, chunk: Column) -> None:
+        assert isinstance(chunk, Fields)
+        super().route(chunk)
+        columns = zip(Counts._fields, leaves(chunk.columns[1]), strict=True)
+        counts = (
+            int(x.max() if name.endswith(("method", "cells")) else x.sum()) for name, x in columns
+        )
+        self.found = totals([*self.found, Counts(*counts).described(self.node.recurrence)])
+
+    def counts(self) -> list[dict[str, Any]]:
+        return self.found
+
+
+class DeclaredScanActor(ScanActor):
+    """A recurrence over a stream that is run in order."""
+
+    def counts(self) -> list[dict[str, Any]]:
+        n = self.passed
+        return [Counts(METHODS.index("sequential"), n, n, n, 0, n, 0).described(self.node.name)]
+
+
+class PartitionedActor(ScanActor):
+    """Cuts each batch into parts. Only the short scan that resolves them waits for the state.
+
+    Its runners are the plain scan, which names any fault, and then those of the partition.
+    """
+
+    node: graph.Scan
+
+    def __init__(self, node: graph.Scan, stage: Stage, runners: Sequence[Runner]) -> None:
+        super().__init__(node, stage, runners)
+        assert node.partition
+        self.partition, self._lock = node.partition, Lock()
+        self._longest = self._again = self._in_order = self._work = self._cells = 0
+
+    def _part_size(self) -> int:
+        return self.partition.part_size(max(self._expected, self.taken))
+
+    def _batch_records(self) -> int:
+        """Whole parts, and enough to fill the lanes if that leaves some for every node."""
+        count, size = super()._batch_records(), self._part_size()
+        share = math.ceil(self._expected / size / len(self.stage.place.nodes))
+        group = size * min(share, self.stage.grain.lanes)
+        return min(count + -count % group, max(count, self.inputs[0].handy()))
+
+    def _batch_for(self, records: Column, before: State, after: State, start: int) -> Batch:
+        size = self._part_size()
+
+        def work(call: Call) -> Column | None:
+            try:
+                return self._in_parts(call, records, size, before, after)
+            except KernelError:  # only the plain order says whether a fault is real, and where
+                output, state = self._advance(call, records, before.get(), start)
+                after.set(state)
+                with self._lock:
+                    self._in_order += len(records)
+                    self._work += len(records)
+                return output
+            finally:
+                after.set(None)
+
+        return Batch(len(records), work)
+
+    def _in_parts(
+        self, call: Call, records: Column, size: int, before: State, after: State
+    ) -> Column | None:
+        plain, transfer, resolve, *rerun = self.runners
+        starts, fixed = np.arange(0, len(records), size), self.fixed_values()
+        lengths = np.minimum(len(records) - starts, size).astype(np.int32)
+        parts = Ragged._of(starts, [lengths], records)
+        coefficients = call(transfer, [parts], fixed)
+        ends = call(resolve, [as_array(coefficients)], [before.get()])
+        after.set(compact(ends[-1:]))
+
+        output, again = None, 0
+        if rerun:
+            pair = tuple_of(self.partition.tasks()[0].records[0], self.node.type)
+            firsts = concatenate([before.get(), ends[:-1]])
+            output = _end_to_end(call(rerun[0], [Fields(pair, [parts, firsts])], fixed))
+            again = int(lengths[0])
+        elif self.node.is_stream:
+            output = call(plain, [as_array(records)], self._fixed_with(before.get()))
+            again = len(records)
+        unknowns = self._unknowns()
+        with self._lock:
+            self._longest, self._again = (
+                max(self._longest, int(lengths[0])),
+                max(self._again, again),
+            )
+            self._in_order += len(parts)
+            self._work += len(records) * (1 + unknowns + bool(again)) + len(parts) * unknowns
+            self._cells += len(parts) * unknowns
+        return output
+
+    def _unknowns(self) -> int:
+        sizes = sizes_of(self._first_state())
+        return self.partition.unknowns or 0 if sizes is None else int(sizes[0])
+
+    def counts(self) -> list[dict[str, Any]]:
+        if not self.passed:
+            return []
+        size, steps = self._part_size(), self._longest + self._in_order + self._again
+        parts = math.ceil(self.passed / size)
+        counted = self.passed, steps, self._work, self._cells
+        bounds = size + parts, parts * self._unknowns()
+        return [Counts(METHODS.index("partitioned"), *counted, *bounds).described(self.node.name)]
+
+
+def _end_to_end(arrays: Column) -> Column:
+    assert isinstance(arrays, Ragged)
+    if not np.array_equal(arrays._starts + arrays.lengths, np.cumsum(arrays.lengths)):
+        return _end_to_end(compact(arrays))
+    return arrays._values[: int(arrays.lengths.sum())]

@@ -1,0 +1,333 @@
+"""The actors that move records about without running a kernel."""
+
+import math
+
+import numpy as np
+
+from ...errors import InputError, KernelError
+from ...ir import faults, graph
+from ...ir.graph import Node
+from ...ir.types import Struct
+from ..columns import (
+    Column,
+    Fields,
+    NDArray,
+    Ragged,
+    as_array,
+    compact,
+    concatenate,
+    elements,
+    empty,
+    leaves,
+)
+from .actor import Actor, Fault
+from .channel import Channel
+
+# The most records that one step makes, where it does more than pass a chunk on.
+_STEP = 1 << 18
+
+
+class _Single(Actor):
+    """Has one input, and takes whatever is there."""
+
+    def step(self) -> bool:
+        (channel,) = self.inputs
+        if channel.records:
+            self.route(channel.take(channel.handy()))
+            return True
+        return channel.closed and self.finish(self.result())
+
+    def route(self, chunk: Column) -> None:
+        self.emit(chunk)
+
+    def result(self) -> Column | None:
+        return None
+
+
+class Item(_Single):
+    node: graph.Item
+
+    def route(self, chunk: Column) -> None:
+        assert isinstance(chunk, Fields)
+        self.emit(chunk.columns[self.node.number])
+
+
+class Branch(_Single):
+    node: graph.Branch
+
+    def route(self, chunk: Column) -> None:
+        weights, number = self.node.weights, self.node.number
+        period, own = sum(weights), weights[number]
+        # Counted from the start of one of this branch's turns.
+        start = (self.passed - sum(weights[:number])) % period
+        self.passed += len(chunk)
+        first, last = (
+            x // period * own + min(x % period, own) for x in (start, start + len(chunk))
+        )
+        picks = np.arange(first, last)
+        self.emit(chunk[picks + (picks // own * (period - own) - start)])
+
+
+class Feedback(_Single):
+    def step(self) -> bool:
+        if self.passed:
+            return super().step()
+        self.emit(elements(self.fixed_values()[0]))
+        self.passed = 1
+        return True
+
+
+class Delay(_Single):
+    held: Column | None = None
+
+    def route(self, chunk: Column) -> None:
+        held = elements(self.fixed_values()[0]) if self.held is None else self.held
+        line = concatenate([held, chunk])
+        self.emit(line[: len(chunk)])
+        self.held = line[len(chunk) :]
+
+
+class Collect(_Single):
+    def __init__(self, node: Node) -> None:
+        super().__init__(node)
+        self.chunks: list[Column] = []
+
+    def route(self, chunk: Column) -> None:
+        self.chunks.append(chunk)
+
+    def result(self) -> Column:
+        return as_array(concatenate(self.chunks or [empty(self.node.inputs[0].type)]))
+
+
+class TablePart(Actor):
+    node: graph.TablePart
+
+    def step(self) -> bool:
+        (table,) = self.fixed_values()
+        assert isinstance(table, Ragged)
+        rows, *others = table._shape
+        low, high = (int(rows.item() * end) for end in (self.node.low, self.node.high))
+        start = table._starts + low * math.prod(axis.item() for axis in others)
+        return self.finish(
+            Ragged._of(start, [np.array([high - low], np.int32), *others], table._values)
+        )
+
+
+class Window(Actor):
+    node: graph.Window
+    to_skip = 0
+    # Every chunk of windows shares these, as fresh memory is slow to get.
+    starts: NDArray = np.empty(0, np.int64)
+    lengths: NDArray = np.empty(0, np.int32)
+
+    def step(self) -> bool:
+        (channel,), size, step = self.inputs, self.node.size, self.node.step
+        if skipped := min(self.to_skip, channel.handy()):
+            channel.take(skipped)
+            self.to_skip -= skipped
+            return True
+        if channel.records < size:
+            return channel.closed and self.finish()
+        handy = channel.handy() if channel.handy() >= size else channel.records
+        count = min((handy - size) // step + 1, _STEP)
+        values = channel.take((count - 1) * step + size)
+        channel.put_back(values[count * step :])
+        self.to_skip = max(0, step - size)
+        if count > len(self.starts):
+            self.starts = np.arange(0, count * step, step)
+            self.lengths = np.full(count, size, np.int32)
+        self.emit(Ragged._of(self.starts[:count], [self.lengths[:count]], values))
+        return True
+
+
+class _InStep(Actor):
+    """Takes as many records from each input."""
+
+    can_fault = True
+
+    def wants(self, channel: Channel) -> bool:
+        return self.can_run() and not channel.records
+
+    def step(self) -> bool:
+        if count := min(channel.handy() for channel in self.inputs):
+            self.route(*(channel.take(count) for channel in self.inputs))
+            self.passed += count
+            return True
+        # What is still on its way round a feedback loop is not counted.
+        counted = [x for x in self.inputs if x not in self.looped]
+        if not any(channel.ended for channel in counted or self.inputs):
+            return False
+        if longer := next((channel for channel in counted if channel.records), None):
+            short, where = next(channel for channel in counted if channel.ended), self.node.position
+            raise Fault(
+                self.passed,
+                InputError(
+                    f"{where.file}:{where.line}: these streams differ in length: {short.name} "
+                    f"ends after {self.passed:,} records, and {longer.name} goes on"
+                ),
+            )
+        return all(channel.ended for channel in counted) and self.finish(self.result())
+
+    def route(self, *chunks: Column) -> None:
+        raise NotImplementedError
+
+    def result(self) -> Column | None:
+        return None
+
+
+class Zip(_InStep):
+    def route(self, *chunks: Column) -> None:
+        assert isinstance(self.node.type, Struct)
+        self.emit(Fields(self.node.type, chunks))
+
+
+class _WithKeys(_InStep):
+    """Its second input is computed from its first, so the lengths cannot differ."""
+
+    can_fault = False
+
+
+class Filter(_WithKeys):
+    def route(self, *chunks: Column) -> None:
+        records, keep = chunks
+        self.emit(records[np.flatnonzero(np.asarray(keep))])
+
+
+class Top(_WithKeys):
+    node: graph.Top
+    best: tuple[Column, Column] | None = None
+
+    def route(self, *chunks: Column) -> None:
+        records, keys = self._best(*chunks)
+        if self.best:
+            pairs = zip(self.best, (records, keys), strict=True)
+            records, keys = self._best(*map(concatenate, pairs))
+        self.best = compact(records), keys
+
+    def _best(self, records: Column, keys: Column) -> tuple[Column, Column]:
+        values, count = np.asarray(keys), self.node.count
+        # Ascending in these, the largest come first and NaNs last.
+        ranks = -values if values.dtype.kind == "f" else ~values
+        limit = np.partition(ranks, count - 1)[count - 1] if len(ranks) > count else ranks.max()
+        likely = np.flatnonzero(~(ranks > limit))
+        chosen = likely[np.argsort(ranks[likely], kind="stable")[:count]]
+        return records[chosen], keys[chosen]
+
+    def result(self) -> None:
+        if self.best:
+            self.emit(self.best[0])
+
+
+class Scatter(_InStep):
+    table: Column | None = None
+
+    def _table(self) -> Column:
+        if self.table is None:
+            shared = elements(self.fixed_values()[0])
+            self.table = shared[np.arange(len(shared))]
+        return self.table
+
+    def route(self, *chunks: Column) -> None:
+        values, indices, table = chunks[0], np.asarray(chunks[1]), self._table()
+        for k in np.flatnonzero((indices < 0) | (indices >= len(table)))[:1].tolist():
+            problem = faults.Fault.INDEX.describe([indices[k], len(table)], "")
+            position = self.node.position._replace(kernel="scatter")
+            raise Fault(self.passed + k, KernelError(problem, position, self.passed + k))
+        for target, source in zip(leaves(table), leaves(values), strict=True):
+            target[indices] = source
+
+    def result(self) -> Column:
+        return as_array(self._table())
+
+
+class Join(Actor):
+    node: graph.Join
+
+    def __init__(self, node: graph.Join) -> None:
+        super().__init__(node)
+        self.taken = [0] * len(node.inputs)
+
+    def _first_gap(self) -> tuple[float, int]:
+        """The round, and the input, of the first record that has not arrived and is waited for."""
+        gaps = [
+            ((taken + channel.records) // weight, k)
+            for k, (channel, taken, weight) in enumerate(self._each())
+            if not channel.closed or self.looped
+        ]
+        return min(gaps, default=(math.inf, 0))
+
+    def _each(self) -> list[tuple[Channel, int, int]]:
+        return list(zip(self.inputs, self.taken, self.node.weights, strict=True))
+
+    def wants(self, channel: Channel) -> bool:
+        return channel is self.inputs[self._first_gap()[1]]
+
+    def step(self) -> bool:
+        gap = self._first_gap()
+        now = min((taken // w for channel, taken, w in self._each() if channel.records), default=0)
+        last, late = min(gap, (now + _STEP // sum(self.node.weights) + 1, -1))
+        chunks, rounds = [], []
+        for k, (channel, taken, weight) in enumerate(self._each()):
+            if (count := min(int(last + (k <= late)) * weight - taken, channel.records)) > 0:
+                chunks.append(channel.take(count))
+                rounds.append(np.arange(taken, taken + count) // weight)
+                self.taken[k] += count
+        if not chunks:
+            return self.inputs[gap[1]].closed and self.finish()
+        self.emit(concatenate(chunks)[np.argsort(np.concatenate(rounds), kind="stable")])
+        return True
+
+
+class HeldSide:
+    """The second stream of a cross, which is kept whole."""
+
+    def __init__(self) -> None:
+        self._chunks: list[Column] = []
+        self.whole: Column | None = None
+
+    def absorb(self, channel: Channel, node: Node) -> bool:
+        if channel.records:
+            self._chunks.append(channel.take(channel.handy()))
+        elif channel.closed and self.whole is None:
+            self.whole, self._chunks = concatenate(self._chunks or [empty(node.type)]), []
+        else:
+            return False
+        return True
+
+
+class Cross(Actor):
+    def __init__(self, node: Node) -> None:
+        super().__init__(node)
+        self.held = HeldSide()
+
+    def wants(self, channel: Channel) -> bool:
+        return channel is self.inputs[self.held.whole is None]
+
+    def step(self) -> bool:
+        first, ys = self.inputs[0], self.held.whole
+        if ys is None:
+            return self.held.absorb(self.inputs[1], self.node.inputs[1])
+        if not first.records:
+            return first.closed and self.finish()
+        xs = first.take(min(first.handy(), _STEP // max(len(ys), 1) + 1))
+        rows, columns = np.divmod(np.arange(len(xs) * len(ys)), max(len(ys), 1))
+        assert isinstance(self.node.type, Struct)
+        self.emit(Fields(self.node.type, [xs[rows], ys[columns]]))
+        return True
+
+
+ROUTERS: dict[type[Node], type[Actor]] = {
+    graph.Branch: Branch,
+    graph.Collect: Collect,
+    graph.Cross: Cross,
+    graph.Delay: Delay,
+    graph.Feedback: Feedback,
+    graph.Filter: Filter,
+    graph.Item: Item,
+    graph.Join: Join,
+    graph.Scatter: Scatter,
+    graph.TablePart: TablePart,
+    graph.Top: Top,
+    graph.Window: Window,
+    graph.Zip: Zip,
+}

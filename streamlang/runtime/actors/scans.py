@@ -1,0 +1,135 @@
+"""The actors that hand a state from batch to batch: scans, reductions and feedback loops."""
+
+from threading import Event
+
+from ...errors import KernelError
+from ...ir import graph
+from ...ir.types import tuple_of
+from ..backend import Cancelled
+from ..columns import Column, Fields, as_array, compact, concatenate, elements
+from ..interrupt import WAKE_SECONDS
+from .actor import Fault
+from .stages import Batch, Call, KernelActor
+
+
+class State:
+    """The state after one batch, for the next to wait on. None if that batch failed."""
+
+    def __init__(self, value: Column | None = None) -> None:
+        self.value, self.known = value, Event()
+        if value is not None:
+            self.known.set()
+
+    def set(self, value: Column | None) -> None:
+        if not self.known.is_set():
+            self.value = value
+            self.known.set()
+
+    def get(self) -> Column:
+        while not self.known.wait(WAKE_SECONDS):
+            pass
+        if self.value is None:
+            raise Cancelled
+        return self.value
+
+
+class ScanActor(KernelActor):
+    """Runs a scan or a reduction, handing the state from batch to batch.
+
+    Copies on several nodes form a parallel prefix. Each first finds its batch's total, with no
+    state; passes the state on at once by combining that; and only then scans its own batch.
+    """
+
+    can_queue = False  # a batch waits only for one that has started, so waits cannot form a cycle
+    _state: State | None = None
+
+    def result(self) -> Column | None:
+        if self.node.is_stream:
+            return None
+        return self._state.get() if self._state else self._first_state()
+
+    def cut(self) -> Batch:
+        records, start = self.inputs[0].take(self._batch_records()), self.taken
+        before, after = self._state or State(self._first_state()), State()
+        self._state, self.taken = after, start + len(records)
+        return self._batch_for(records, before, after, start)
+
+    def _batch_records(self) -> int:
+        return self._count(self._batch_size(self.inputs[0].records))[0]
+
+    def _batch_for(self, records: Column, before: State, after: State, start: int) -> Batch:
+        def work(call: Call) -> Column | None:
+            try:
+                if len(self.stage.place.nodes) > 1:
+                    if self._pass_on(call, records, before, after) and not self.node.is_stream:
+                        return None
+                output, state = self._advance(call, records, before.get(), start)
+                after.set(state)
+                return output
+            finally:
+                after.set(None)
+
+        return Batch(len(records), work)
+
+    def _pass_on(self, call: Call, records: Column, before: State, after: State) -> bool:
+        rest, totalling = self.fixed_values()[1:], self.runners[-1]
+        try:
+            total = call(totalling, [as_array(records[1:])], [records[:1], *rest])
+            after.set(call(totalling, [as_array(total)], [before.get(), *rest]))
+        except KernelError:  # only the plain order says whether a fault is real, and where
+            return False
+        return True
+
+    def _advance(
+        self, call: Call, records: Column, state: Column, start: int
+    ) -> tuple[Column | None, Column]:
+        """The output and the new state. Halving a batch that faults finds the record."""
+        try:
+            output = call(self.runners[0], [as_array(records)], self._fixed_with(state))
+        except KernelError as error:
+            if len(records) == 1:
+                raise Fault(start, error._moved(start)) from None
+        else:
+            return output if self.node.is_stream else None, self._state_after(output, state)
+        half = len(records) // 2
+        first, state = self._advance(call, records[:half], state, start)
+        try:
+            self._advance(call, records[half:], state, start + half)
+        except Fault as fault:
+            pieces = [piece for piece in (first, fault.output) if piece is not None]
+            raise Fault(
+                fault.record, fault.error, concatenate(pieces) if pieces else None
+            ) from None
+        raise AssertionError("a fault did not happen again")
+
+    def _first_state(self) -> Column:
+        return self.fixed_values()[0]
+
+    def _fixed_with(self, state: Column) -> list[Column]:
+        return [state, *self.fixed_values()[1:]]
+
+    def _state_after(self, output: Column, state: Column) -> Column:
+        return compact(output[-1:])
+
+
+class RecurrenceActor(ScanActor):
+    """Its state is a tuple: for each feedback stream, the records that are on their way round."""
+
+    node: graph.Recurrence
+
+    def _first_state(self) -> Column:
+        count = self.node.feedbacks
+        type = tuple_of(*(source.type for source in self.node.fixed[:count]))
+        return Fields(type, self.fixed_values()[:count])
+
+    def _fixed_with(self, state: Column) -> list[Column]:
+        assert isinstance(state, Fields)
+        return [*state.columns, *self.fixed_values()[self.node.feedbacks :]]
+
+    def _state_after(self, output: Column, state: Column) -> Column:
+        assert isinstance(output, Fields) and isinstance(state, Fields)
+        pairs = zip(
+            map(elements, state.columns), output.columns[-self.node.feedbacks :], strict=True
+        )
+        lines = [concatenate([old, new[-len(old) :]])[-len(old) :] for old, new in pairs]
+        return Fields(state.type, list(map(as_array, lines)))

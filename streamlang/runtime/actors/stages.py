@@ -1,0 +1,166 @@
+"""The actors that run kernels. Each cuts its input into batches of work for the nodes."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from ...errors import KernelError
+from ...ir.graph import Node
+from ...plan.plan import Stage, shares_loops
+from ..backend import Runner, Team
+from ..columns import Column, concatenate, sizes_of
+from .actor import Actor, Fault
+from .channel import Channel
+from .routing import HeldSide
+
+# Runs a runner, or a team, on batches and fixed values in a way that can be cancelled.
+Call: TypeAlias = Callable[[Runner | Team, Sequence[Column], Sequence[Column]], Column]
+
+# What a record costs besides its elements, in elements.
+_RECORD_WEIGHT = 8
+_MOST_WEIGHED = 4096
+# A batch grows by up to this factor rather than leave a few records for one of their own.
+_STRETCH = 1.125
+
+
+class Batch(NamedTuple):
+    """`work` runs outside the scheduler's lock. It gives the output, or raises a `Fault`."""
+
+    records: int
+    work: Callable[[Call], Column | None]
+    team: Team | None = None
+    node: int | None = None  # where it must run
+
+
+class KernelActor(Actor):
+    can_fault = True
+    # Whether a batch may be cut before its node is free to start it.
+    can_queue = True
+
+    def __init__(self, node: Node, stage: Stage, runners: Sequence[Runner]) -> None:
+        super().__init__(node)
+        self.stage, self.runners = stage, runners
+        self.taken = self.unfinished = self._last_share = 0
+        self.expect(0)
+
+    def expect(self, records: float) -> None:
+        """More input is coming. What arrives corrects the guess at how many `records`."""
+        self._expected, self._taken_before = records, self.taken
+        self._batches, self._mean_weight = 0, 0.0
+
+    def has_batch(self) -> bool:
+        return self.inputs[0].records > 0
+
+    def cut(self) -> Batch:
+        raise NotImplementedError
+
+    def step(self) -> bool:
+        done = self.inputs[0].closed and not self.has_batch() and not self.unfinished
+        return done and self.finish(self.result())
+
+    def result(self) -> Column | None:
+        return None
+
+    def _batch_size(self, waiting: int) -> int:
+        self._expected = max(self._expected, self.taken - self._taken_before + waiting)
+        self._batches += 1
+        size, copies = self.stage.batch(self._expected), len(self.stage.place.nodes)
+        # Far fewer may come than were expected, and idle copies should share those.
+        idle = copies - self.unfinished
+        share = math.ceil(waiting / max(idle, 1))
+        if self.inputs[0].closed:  # shared once, or the end would be halved down to one record
+            self._last_share = share = self._last_share or share
+        elif self._batches >= copies:
+            return size
+        return min(size, share)
+
+    def _count(self, batch: float) -> tuple[int, float]:
+        """How many records weigh as much as `batch` average ones; and the first, in batches."""
+        channel = self.inputs[0]
+        ahead = channel.chunks[0][: max(2 * math.ceil(batch), 1024) if self._mean_weight else None]
+        # The other nodes wait for the lock meanwhile, so a long chunk is only sampled.
+        stride = min(len(ahead), math.ceil(batch)) // _MOST_WEIGHED + 1
+        sizes = sizes_of(ahead[::stride]) if len(self.stage.place.nodes) > 1 else None
+        if sizes is None:
+            handy = channel.handy()
+            return handy if handy <= _STRETCH * batch else math.ceil(batch), 1 / batch
+        ends = np.cumsum(sizes + _RECORD_WEIGHT, dtype=float)
+        self._mean_weight = self._mean_weight or ends[-1] / len(ends)
+        ends *= stride / (batch * self._mean_weight)
+        count = len(ends) if ends[-1] <= _STRETCH else int(np.searchsorted(ends, 1 - 1e-9)) + 1
+        overshoots = 1 < count <= len(ends) and ends[count - 1] > 1.5
+        return min((count - overshoots) * stride, len(ahead)), ends[0] / stride
+
+
+class MapActor(KernelActor):
+    def cut(self) -> Batch:
+        channel, (runner,) = self.inputs[0], self.runners
+        count, _ = self._count(self._batch_size(channel.records))
+        team = None
+        if shares_loops(self.stage):
+            share = channel.records // len(self.stage.place.nodes)
+            count, team = min(count, share or count), None if share else runner.team()
+        return self._batch_of([channel.take(count)], team)
+
+    def _batch_of(
+        self, columns: list[Column], team: Team | None = None, on: Runner | None = None
+    ) -> Batch:
+        start, fixed, runner = self.taken, self.fixed_values(), on or self.runners[0]
+        records = math.prod(map(len, columns))
+        self.taken += records
+
+        def work(call: Call) -> Column:
+            try:
+                return call(team or runner, columns, fixed)
+            except KernelError as error:
+                before = [call(runner, part, fixed) for part in _first(error.record, columns)]
+                moved = error._moved(start)
+                raise Fault(moved.record, moved, concatenate(before)) from None
+
+        return Batch(records, work, team)
+
+
+def _first(count: int, columns: list[Column]) -> list[list[Column]]:
+    """Batches that make up the first `count` records, or pairs."""
+    if len(columns) == 1:
+        return [[columns[0][:count]]]
+    (xs, ys), (rows, rest) = columns, divmod(count, len(columns[1]))
+    return [[xs[:rows], ys], [xs[rows : rows + 1], ys[:rest]]]
+
+
+class CrossActor(MapActor):
+    """A batch is some records of the first stream with all of the second, or one with a part."""
+
+    def __init__(self, node: Node, stage: Stage, runners: Sequence[Runner]) -> None:
+        super().__init__(node, stage, runners)
+        self.held = HeldSide()
+        self.parts: list[list[Column]] = []
+
+    def wants(self, channel: Channel) -> bool:
+        return self.can_run() and channel is self.inputs[self.held.whole is None]
+
+    def has_batch(self) -> bool:
+        return self.held.whole is not None and (bool(self.parts) or super().has_batch())
+
+    def step(self) -> bool:
+        if self.held.whole is None:
+            return self.held.absorb(self.inputs[1], self.node.inputs[1])
+        return super().step()
+
+    def cut(self) -> Batch:
+        channel, ys, copies = self.inputs[0], self.held.whole, len(self.stage.place.nodes)
+        assert ys is not None
+        if not self.parts:
+            width = max(len(ys), 1)
+            count, weight = self._count(self._batch_size(channel.records * width) / width)
+            xs, pieces = channel.take(count), 1
+            if weight > 1.5:
+                most = max(1, min(weight, width / self.stage.smallest_batch) / copies)
+                pieces = copies * round(most)
+            step = math.ceil(width / pieces)
+            self.parts = [[xs, ys[start : start + step]] for start in range(0, width, step)]
+        columns = self.parts.pop(0)
+        is_alone = len(columns[0]) * len(ys) + channel.records == 1 and shares_loops(self.stage)
+        return self._batch_of(columns, self.runners[0].team() if is_alone else None)
