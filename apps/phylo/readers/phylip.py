@@ -94,24 +94,32 @@ def _add(row: Row, line: int, text: str) -> Row:
     return row.add(line, text)
 
 
-def _relaxed(line: Line) -> Row:
+def _begin(name: str, line: int, text: str, may_count: bool = True) -> Row:
+    """After a name only 1 is a position. Any other number may be the name's end."""
+    row, first = Row(name, line), next(iter(text.split(maxsplit=1)), "")
+    is_kept = first.isdigit() and not (may_count and first == "1")
+    return row.add(line, text) if is_kept else _add(row, line, text)
+
+
+def _relaxed(line: Line, may_count: bool = False) -> Row:
     name = FIRST_WORD.match(line.text)
     assert name
-    return _add(Row(name_of(name[1]), line.number), line.number, line.text[name.end() :])
+    return _begin(name_of(name[1]), line.number, line.text[name.end() :], may_count)
 
 
 def _strict(line: Line) -> Row:
     name, rest = line.text[:_STRICT_NAME], line.text[_STRICT_NAME:]
-    return _add(Row(name.strip(), line.number), line.number, rest)
+    return _begin(name.strip(), line.number, rest)
 
 
 def _pamls(line: Line) -> Row:
     """A name may have blanks, and ends at two of them or a tab."""
     name, *rest = re.split("  |\t", line.text.strip(), maxsplit=1)
-    return _add(Row(name.strip(), line.number), line.number, "".join(rest))
+    return _begin(name.strip(), line.number, "".join(rest))
 
 
-_STARTS = (_relaxed, _strict, _pamls)
+# `Human 1` is a name wherever it can be one.
+_STARTS = (_relaxed, _strict, _pamls, partial(_relaxed, may_count=True))
 
 
 def _interleaved(

@@ -129,3 +129,25 @@ def test_written_names_mean_what_they_did(text, given, written, read):
 def test_a_tip_is_not_guessed_at(names, tree):
     with pytest.raises(sl.InputError, match="is not in the alignment"):
         Analysis(Alignment(dict(zip(names, ROWS, strict=True)))).evaluate(Tree.parse(tree))
+
+
+@pytest.mark.parametrize(
+    ("starts", "names"),
+    [
+        (("Human 1   ", "Chimp 2   ", "Gorilla 3 "), None),
+        (("Human 1   ", "Chimp 1   ", "Gorilla 1 "), None),
+        (("HIV 1     ", "HIV 2     ", "SIV       "), None),
+        (("Homo_sapiens 12  ", "Homo_sapiens 1  ", "Pan  "), None),
+        (("Human     1 ", "Chimp     1 ", "Gorilla   1 "), ("Human", "Chimp", "Gorilla")),
+        (("a 1 ", "b 1 ", "Gorilla_gorilla 1 "), ("a", "b", "Gorilla_gorilla")),
+    ],
+)
+def test_a_phylip_name_may_end_in_a_number(starts, names, read):
+    alignment = read(Alignment, "3 4\n" + "\n".join(map(str.__add__, starts, ROWS)))
+    assert alignment.names == (names or tuple(map(str.strip, starts)))
+    assert alignment.sequences == ROWS
+
+
+def test_a_number_after_a_phylip_name_is_not_dropped(read):
+    with pytest.raises(sl.InputError, match="in:2: "):
+        read(Alignment, "3 4\nIsolate_AB 12 ACGT\nIsolate_AC 13 ACGA\nIsolate_AD 14 AGGA")
