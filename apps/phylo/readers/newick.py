@@ -12,7 +12,7 @@ from .text import QUOTED, Complain, line_at, shown, without_comments
 _TOKEN = re.compile(rf"{QUOTED}|[(),:;]|[^\s(),:;]+")
 _NUMBER = re.compile(r"[-+]?([0-9]++\.?[0-9]*+|\.[0-9]++)([eE][-+]?[0-9]++)?")
 _COUNTS = re.compile(r"\s*+[0-9]++([ \t]++[0-9]++)?(?=\s*+\()")
-_NOTES = re.compile(r";\s*+//")
+_BEFORE_NOTES = re.compile(rf"(?:(?<=[\s(),]){QUOTED}|\[[^\]]*+\]|[^;])*+;(?=\s*+//)")
 
 
 class Nodes(NamedTuple):
@@ -25,7 +25,7 @@ def without_pamls_additions(text: str) -> str:
     """PAML has the numbers of taxa and trees before a tree, and notes after a `//`."""
     if counts := _COUNTS.match(text):
         text = re.sub("[0-9]", " ", counts[0]) + text[counts.end() :]
-    return text[: notes.start() + 1] if (notes := _NOTES.search(text)) else text
+    return tree[0] if "//" in text and (tree := _BEFORE_NOTES.match(text)) else text
 
 
 def parse_newick(text: str, complain: Complain) -> Nodes:

@@ -151,3 +151,9 @@ def test_a_phylip_name_may_end_in_a_number(starts, names, read):
 def test_a_number_after_a_phylip_name_is_not_dropped(read):
     with pytest.raises(sl.InputError, match="in:2: "):
         read(Alignment, "3 4\nIsolate_AB 12 ACGT\nIsolate_AC 13 ACGA\nIsolate_AD 14 AGGA")
+
+
+@pytest.mark.parametrize("notes", ["", "\n// it's [1; see"])
+def test_notes_do_not_start_in_a_comment_or_a_name(notes, read):
+    tree = read(Tree, "[see; //x]\n('a;//b':1,O'c:1,d:1);" + notes)
+    assert tree.labels == ("", "a;//b", "O'c", "d")
