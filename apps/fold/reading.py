@@ -25,6 +25,7 @@ _MASK_OR_GAPS = re.compile(rb"[X-]+|\.*-[.-]*")
 _MARKS_LIKE_A_HEADER = re.compile(rb">(?!x*$)[x.,|()<>]+")
 USUAL_BASES = b"ACGTUNacgtun-."
 _CODES = USUAL_BASES + b"RYSWKMBDHVIXryswkmbdhvix*"
+_NUMBERED_BASES = b"ACGTUNacgtun 0123456789"
 _ONLY_A_SEQUENCE = "expected only a sequence here; a name goes on a '>' line"
 _MARKS_OR_LETTERS = (
     "a line of dots is a structure; write gaps as '-' and unknown bases as N, "
@@ -91,6 +92,9 @@ def _entries(file: InputFile, blocks: Iterator[Block]) -> Iterator[Entry]:
         # Only under a header does a sequence run on over several lines.
         runs_on = entry and entry.header is not None and not entry.structure_line
         if not text.isalpha() or text[0] in _ALSO_LETTERS:
+            if entry and runs_on and not text.translate(None, _NUMBERED_BASES):
+                entry.letters += positions.residues(line, text.lstrip())  # it can be nothing else
+                continue
             if (text := trimmed(text)).startswith(b">") and not _continues_marks(text, entry):
                 if entry:
                     yield _checked(file, entry)
