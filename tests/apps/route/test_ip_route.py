@@ -30,6 +30,8 @@ ROUTES = [
     (f"10.0.0.0/8 mtu 1400\n\tnexthop dev c weight 1\n\t{TWO}", "10.0.0.0/8", "c"),
     (f"10.0.0.0/8\n\t{ONE} dead\n\tnexthop dev c weight 1", "10.0.0.0/8", "c"),
     ("10.0.0.0/8 dev docker0 proto kernel scope link linkdown", "10.0.0.0/8", "docker0"),
+    ("10.0.0.0/8 mtu 1400 dev a", "10.0.0.0/8", "a"),
+    ("10.0.0.0/8 onlink via 192.0.2.1 dev a", "10.0.0.0/8", "192.0.2.1"),
     ("10.0.0.0/8 dev dead scope link", "10.0.0.0/8", "dead"),
     ("10.0.0.0/8 dev via scope link", "10.0.0.0/8", "via"),
     ("10.0.0.0/8 nhid 7 proto bgp metric 20", "10.0.0.0/8", "nhid 7"),

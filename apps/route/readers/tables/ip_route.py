@@ -19,7 +19,11 @@ _KEYS = {
     *("via", "dev", "proto", "scope", "src", "metric", "table", "pref", "from", "tos", "dsfield"),
     *("nhid", "error", "expires", "realm", "realms", "congctl"),
 }
-_OPENERS = _KEYS | {"nexthop", "encap"}
+# What may follow a prefix. `ip route add` takes its words in any order.
+_OPENERS = _KEYS | {
+    *("nexthop", "encap", "weight", "onlink", "mtu", "advmss", "hoplimit", "window", "rtt"),
+    *("rttvar", "rto_min", "ssthresh", "cwnd", "initcwnd", "initrwnd", "reordering", "quickack"),
+}
 _CONTINUATIONS = ("nexthop", "cache", "nh_info")
 _PREFERENCES = {"high": -1, "low": 1}
 # A tunnel has a `src`, a decimal `tos` and a `table` of its own.
