@@ -24,6 +24,7 @@ _LIKE_DATA = re.compile(
 )
 _DECIMAL_COMMA = re.compile(r"[-+\N{MINUS SIGN}]?(?![1-9]\d{0,2},\d{3}$)\d+,\d+([eE][-+]?\d+)?")
 _DECIMAL_CELL = re.compile(r"(?<![^\t;|]) *[-+]?[\d.]+,\d+([eE][-+]?\d+)? *(?![^\t;|])")
+_PARTED_NUMBERS = re.compile(r"([-+\d.,eE ]++[\t;|])+[-+\d.,eE ]+")
 _FIRST_LABEL = re.compile(r'"?1"?[\t; |]')  # of R's rows
 
 
@@ -125,7 +126,8 @@ def _delimiter(file: InputFile, text: str, names: Sequence[str], are_text: Seque
     if names and (found := _delimiter_of_header(_first_lines(text), names)):
         return found
     first = _first_lines(_QUOTED.sub("x", text))
-    marked = [_DECIMAL_CELL.sub("0", x) if set(x) & set("\t;|") else x for x in first]
+    is_parted = any(map(_PARTED_NUMBERS.fullmatch, first))  # then `4,5` is a short row
+    marked = [_DECIMAL_CELL.sub("0", x) if is_parted or set(x) & set("\t;|") else x for x in first]
     if not (marked := [line for line in marked if set(line) & set(_MARKS)]):
         data = [*filter(_LIKE_DATA.match, first), *first[-1:]]
         return BLANKS if not any(are_text) and any(BLANKS in line for line in data) else ","
@@ -135,11 +137,16 @@ def _delimiter(file: InputFile, text: str, names: Sequence[str], are_text: Seque
     }
     best = [mark for mark in _MARKS if runs[mark] == max(runs.values())]
     if len(best) > 1 and any(are_text):  # among numbers, a wrong choice cannot go unnoticed
-        best = [x for x in best if marked[-1].rstrip(x).count(x) + 1 == len(are_text)] or best[:1]
+        best = [x for x in best if _fits(marked[-1].rstrip(x).split(x), are_text)] or best[:1]
         if len(best) > 1:
             problem = f"{best[0]!r} or {best[1]!r} may part the cells"
             raise file.error(f"{problem}; add a header, or a first line such as 'sep=,'")
     return best[0]
+
+
+def _fits(cells: Sequence[str], are_text: Sequence[bool]) -> bool:
+    numbers = (x.strip() for x, is_text in zip(cells, are_text, strict=False) if not is_text)
+    return len(cells) == len(are_text) and not any(set(x) & set(_MARKS) for x in numbers)
 
 
 def _first_lines(text: str) -> list[str]:

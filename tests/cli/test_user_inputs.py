@@ -118,6 +118,10 @@ def test_without_names_the_rows_show_their_mark(read, content):
     assert read(content, tuple_of(I32, F32)) == POINTS
 
 
+def test_a_short_row_may_be_one_number_with_a_decimal_comma(read):
+    assert read("1,5;2\n3,5\n", Array(F32, 1)) == [[1.5, 2], [3.5]]
+
+
 def test_text_may_hold_other_marks(read):
     sample = Struct("Sample", ("name", "y"), (TEXT, F32))
     expected = [([*b"a; b"], 0.5), ([*b"c|d"], 2)]
@@ -126,7 +130,9 @@ def test_text_may_hold_other_marks(read):
     assert read("name;y\n1,5;0.5\n", sample) == [([*b"1,5"], 0.5)]
     assert read("name\na; b\n", Struct("Name", ("name",), (TEXT,))) == [([*b"a; b"],)]
     with pytest.raises(sl.InputError, match="';' or ',' may part the cells; add a header"):
-        read("a;b,1\nc;d,2\n", sample)
+        read("a;b,1\nc;d,2\n", tuple_of(TEXT, TEXT))
+    assert read("a;b,1\nc;d,2\n", sample) == [([*b"a;b"], 1), ([*b"c;d"], 2)]
+    assert read("a, b\t1\n", sample) == read("a, b;1,0\n", sample) == [([*b"a, b"], 1)]
     assert read("sep=,\na;b,1\n", sample) == [([*b"a;b"], 1)]
     for content in ("name,y\n#12,1\na,2\n", "a,2\n#12,1\n"):
         with pytest.raises(sl.InputError, match=r"in\.csv:2: this may be a comment or a row"):
