@@ -15,6 +15,7 @@ from harness import plain
 from mapping import kernel_of, program_of
 
 import streamlang as sl
+from streamlang.runtime import arguments
 
 RECORDS = """
 @sl.record
@@ -161,6 +162,11 @@ def test_other_kinds_of_null(values):
     [
         ("Trade", pd.DataFrame([[BIG, 0.5]]), [[BIG, 0.5]]),
         ("Trade", pd.DataFrame({"price": [0.5], "size": [BIG]}).convert_dtypes(), [[BIG, 0.5]]),
+        ("Trade", pl.DataFrame([[BIG], [0.5]], orient="col"), [[BIG, 0.5]]),
+        ("Trade", pa.table({"f0": [BIG], "f1": [0.5]}), [[BIG, 0.5]]),
+        ("Trade", pd.DataFrame([]), []),
+        ("sl.Array[sl.f64]", pd.DataFrame(index=[7, 8]), [[], []]),
+        ("sl.Matrix[sl.i64]", pd.DataFrame({"a": [[1, 2]], "b": [[3, 4]]}), [[[1, 2], [3, 4]]]),
         ("Trade", [pd.Series(ROW, dtype=object)], [[BIG, 0.5]]),
         ("Trade", pd.DataFrame([[1, 2, 0.5, 3]], columns=["x", "x", "price", "size"]), [[3, 0.5]]),
         ("Order", pd.json_normalize([{"fills": [7], "trade": ROW}]), [[[BIG, 0.5], [7]]]),
@@ -213,3 +219,14 @@ def test_the_libraries_are_not_imported():
         "print({'pandas', 'polars', 'pyarrow'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+def test_a_frame_of_one_type_is_taken_whole(frame, monkeypatch):
+    grid = frame({"b": [BIG, 3], "a": [1, 2]})
+    with refused(f"record 0: column 'b': {BIG} does not fit in u8"):
+        echo("sl.Array[sl.u8]")(grid)
+    with refused("record 1: column 'a': it is null"):
+        echo("sl.Array[sl.f64]")(pl.DataFrame({"b": [1.0, 2.0], "a": [1.0, None]}))
+    monkeypatch.delattr(arguments, "_named_column")
+    assert plain(echo_fixed("sl.Matrix[sl.i64]")(grid)) == [[BIG, 1], [3, 2]]

@@ -1,6 +1,7 @@
 """Turns what users pass into columns, or says why it does not fit."""
 
 import builtins
+import contextlib
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import chain
@@ -12,7 +13,7 @@ import numpy as np
 from ...errors import InputError
 from ...ir.types import MAX_LENGTH, Array, Scalar, Struct, Type
 from ..columns import Column, Fields, NDArray, Ragged, compact, for_user
-from .frames import Frame, Lists, is_columnar, kind_of, opened
+from .frames import Frame, Lists, as_matrix, is_columnar, kind_of, opened
 from .scalars import scalar_column
 from .unfit import Unfit, refuse, require_unmasked
 
@@ -68,6 +69,9 @@ def _listed(values: Any, item: Type, record: int | None = None) -> NDArray | Rag
 
 def _stream(values: Any, type: Type) -> Column:
     if is_columnar(values):
+        if isinstance(type, Array) and (matrix := as_matrix(values)) is not None:
+            with contextlib.suppress(Unfit):  # a fault is found again below, with its column
+                return _arrays(matrix, type)
         return _columnar(opened(values), type)
     if not (isinstance(values, Mapping) and isinstance(type, Struct) and type.name):
         return _column(_listed(values, type), type)
@@ -97,10 +101,11 @@ def _columnar(values: Frame | Lists | NDArray | list[Any], type: Type) -> Column
     if isinstance(type, Struct):
         pairs = zip(values.columns_for(type), type.fields, strict=True)
         return Fields(type, [_named_column(*named, field) for named, field in pairs])
-    if isinstance(type, Scalar) or type.axes > 1 or not values.names:
+    if isinstance(type, Scalar) or not values.names:
         raise Unfit(f"it is a table, whose rows are not values of {type}; give one of its columns")
-    columns = [_named_column(*named, type.element) for named in values.in_order()]
-    if isinstance(type.element, Scalar):
+    item = _item_of(type)
+    columns = [_named_column(*named, item) for named in values.in_order()]
+    if isinstance(item, Scalar):
         return _arrays(np.stack([np.asarray(x) for x in columns], axis=1), type)
     return _arrays(list(zip(*map(for_user, columns), strict=True)), type)
 

@@ -4,6 +4,7 @@
 all the values, in which a null is NaN and a large integer is rounded.
 """
 
+import re
 from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
@@ -19,6 +20,7 @@ _SERIES = {
     "polars": ("Series",),
     "pyarrow": ("Array", "ChunkedArray"),
 }
+_POLARS_NUMBER = re.compile(r"U?Int(8|16|32|64)|Float(32|64)")
 
 
 class Frame(NamedTuple):
@@ -29,7 +31,9 @@ class Frame(NamedTuple):
 
     def columns_for(self, type: Struct) -> list[tuple[Any, Any]]:
         """The name and the values of each field's column."""
-        if type.name and list(self.names) != list(range(len(type.names))):
+        places = range(len(type.names))
+        defaults = [list(places), [f"column_{k}" for k in places], [f"f{k}" for k in places]]
+        if type.name and (list(self.names) not in defaults or set(type.names) & set(self.names)):
             return [(name, self._named(name)) for name in type.names]
         if len(self.names) != len(type.names):
             raise Unfit(f"it needs {len(type.names)} columns, but has {len(self.names)}")
@@ -82,14 +86,28 @@ def opened(values: Any) -> Frame | Lists | NDArray | list[Any]:
     return openers[kind_of(values.__class__) or ""](values)
 
 
+def as_matrix(table: Any) -> NDArray | None:
+    """A frame's values at one stroke, if all its columns hold one type of number and no null."""
+    if not hasattr(table.__class__, "dtypes") or kind_of(table.__class__) != "frame":
+        return None
+    if len(dtypes := set(table.dtypes)) > 1:
+        return None
+    if all(isinstance(x, np.dtype) and x.kind in "biuf" for x in dtypes):
+        return np.asarray(table)
+    is_polars = hasattr(table.__class__, "null_count") and _POLARS_NUMBER.fullmatch(str(*dtypes))
+    return np.asarray(table) if is_polars and not any(table.null_count().row(0)) else None
+
+
 def _require_present(is_null: Any) -> None:
     if (nulls := np.asarray(is_null)).any():
         raise Unfit(f"it is null; {NULL_ADVICE}", int(nulls.argmax()))
 
 
-def _frame(table: Any) -> Frame:
+def _frame(table: Any) -> Frame | list[Any]:
     if isinstance(table, Frame):
         return table
+    if not len(table.columns) and not len(table):  # as is made from an empty list of rows
+        return []
     if hasattr(table.__class__, "column_names"):
         return _by_position(table.column_names, table.column)
     if not hasattr(table.__class__, "iloc"):
