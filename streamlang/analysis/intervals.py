@@ -5,8 +5,9 @@ conditions and checks imply. Two rounds are made, so that a carried value has th
 """
 
 from collections import defaultdict
+from functools import cache
 from itertools import product
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -18,6 +19,8 @@ from ..ir.types import Scalar, scalar_of
 from ..ir.walk import walk
 from .alias import flows, origins_of
 from .ranges import Facts
+
+_DEPTH = 24  # of a condition
 
 
 class Interval(NamedTuple):
@@ -39,11 +42,25 @@ class Interval(NamedTuple):
         return Interval(max(self.low, low), min(self.high, high))
 
 
+_Bounds: TypeAlias = dict[Operand, Interval]
+
+
+def _both(a: _Bounds, b: _Bounds) -> _Bounds:
+    return a | b | {x: a[x].meet(*b[x]) for x in a.keys() & b.keys()}
+
+
+def _one_of(a: _Bounds, b: _Bounds) -> _Bounds:
+    pairs = ((x, a[x], b[x]) for x in a.keys() & b.keys())
+    return {x: Interval(min(p.low, q.low), max(p.high, q.high)) for x, p, q in pairs}
+
+
 class Intervals:
     def __init__(self, function: Function) -> None:
         self._origins = origins_of(function)
         self.numbers = _value_numbers(function)
-        self._known: dict[Operand, Interval] = {}
+        self._known: _Bounds = {}
+        self._either: _Bounds = {}  # by the conditions of the enclosing branches
+        self.at: dict[tuple[Statement, Operand], Interval] = {}  # by the conditions there too
         # For each operation that may wrap, the bounds that its result would have otherwise.
         self.wrapping: dict[Statement, Interval] = {}
         for _ in range(2):
@@ -63,7 +80,35 @@ class Intervals:
 
     def _here(self, operand: Operand) -> Interval:
         first = self.numbers.get(operand, operand)
-        return self[operand].meet(*self._facts.interval(operand)).meet(*self._facts.interval(first))
+        found = (
+            self[operand].meet(*self._facts.interval(operand)).meet(*self._facts.interval(first))
+        )
+        return found.meet(*self._either[first]) if first in self._either else found
+
+    def _bounded_by(self, condition: Operand, truth: bool) -> _Bounds:
+        """What follows from a condition. Unlike `Facts`, it joins the two sides of an `or`."""
+
+        @cache
+        def given(test: Operand, truth: bool, depth: int) -> _Bounds:
+            source = self._facts.definition.get(test) if depth else None
+            if isinstance(source, statements.If):
+                ends = [arm.results[source.results.index(test)] for arm in source.regions]
+                ways = [
+                    _both(given(source.args[0], arm == 0, depth - 1), given(end, truth, depth - 1))
+                    for arm, end in enumerate(ends)
+                    if constant_of(end) != (not truth)
+                ]
+                return _one_of(ways[0], ways[-1]) if ways else {}
+            if isinstance(source, Compute) and source.op is Op.NOT:
+                return given(source.args[0], not truth, depth)
+            if not (isinstance(source, Compute) and _is_integer(source.args[0])):
+                return {}
+            with self._facts.tentatively():
+                self._facts.assume(test, truth)
+                bounds = self._facts.interval
+                return {self.numbers.get(x, x): Interval(*bounds(x)) for x in source.args}
+
+        return given(condition, truth, _DEPTH)
 
     def _block(self, block: Block) -> None:
         for statement in block.body:
@@ -85,8 +130,13 @@ class Intervals:
                 *ends, *[0][: 3 - len(ends)]
             )
         for region in statement.regions:
+            outer = self._either
+            if isinstance(statement, statements.If):
+                truth = region is statement.regions[0]
+                self._either = _both(outer, self._bounded_by(statement.args[0], truth))
             with self._facts.inside(statement, region):
                 self._block(region)
+            self._either = outer
         ends_of: dict[Operand, list[int]] = defaultdict(list)
         for target, source in flows(statement):
             if _is_integer(target) and not statements.is_undefined(source):
@@ -101,7 +151,9 @@ class Intervals:
         op, operands = statement.op, statement.args[statement.op is Op.SELECT :]
         if scalar_of(operands[0].type).is_float:
             return None
-        return _apply(op, self._here(operands[0]), self._here(operands[-1]), statement)
+        a, b = self._here(operands[0]), self._here(operands[-1])
+        self.at[statement, operands[0]], self.at[statement, operands[-1]] = a, b
+        return _apply(op, a, b, statement)
 
     def _of_tables(self, buffer: Operand) -> Interval | None:
         ends = []

@@ -53,14 +53,19 @@ class Facts:
     @contextmanager
     def inside(self, statement: Statement, region: Block) -> Iterator[None]:
         """What holds within a region. All that is learnt there is forgotten on leaving it."""
+        with self.tentatively():
+            if isinstance(statement, If):
+                self.assume(statement.args[0], region is statement.regions[0])
+            elif isinstance(statement, For | Parallel):
+                start, stop, step = self.bounds(statement)
+                counter, sign = Linear.of(region.params[0]), 1 if step > 0 else -1
+                self._add(counter.minus(start).times(sign))
+                self._add(stop.minus(counter).times(sign).minus(1))
+            yield
+
+    @contextmanager
+    def tentatively(self) -> Iterator[None]:
         facts, truths = len(self._log), len(self._truths)
-        if isinstance(statement, If):
-            self.assume(statement.args[0], region is statement.regions[0])
-        elif isinstance(statement, For | Parallel):
-            start, stop, step = self.bounds(statement)
-            counter, sign = Linear.of(region.params[0]), 1 if step > 0 else -1
-            self._add(counter.minus(start).times(sign))
-            self._add(stop.minus(counter).times(sign).minus(1))
         yield
         while len(self._log) > facts:
             self._about[self._log.pop()].pop()
@@ -282,6 +287,8 @@ class Facts:
                     yield 1, [ZERO if lower else mask]
         elif op is Op.MOD and self.proves((divisor := self.exact(args[1])).minus(1)):
             yield 1, [ZERO if lower else divisor.minus(1)]
+            if not lower and self.proves(dividend := self.exact(args[0])):
+                yield 1, [dividend]
         elif op in (Op.FLOORDIV, Op.SHR) and last is not None and 0 < last < (1 << 32):
             if op is Op.FLOORDIV or last < scalar_of(args[0].type).bits:
                 scale = last if op is Op.FLOORDIV else 1 << last

@@ -137,9 +137,9 @@ def test_a_float_too_large_for_i32(function):
     with pytest.raises(sl.KernelError) as caught:
         kernel_of(source.format(f"{function.__name__}(x)"))(1e10)
     k = kernel_of(source.format(re.search("as in (.*)", str(caught.value))[1]))
-    assert [k(x) for x in (1e10 + 0.75, -1e10 - 0.75)] == [
-        function(x * (1e10 + 0.75)) for x in (1, -1)
-    ]
+    sizes = 1e10 + 0.75, 1e10 + 0.5, 1e10 + 1.5, 2.0**52 + 1, 0.49999999999999994
+    values = [sign * size for size in sizes for sign in (1, -1)]
+    assert list(map(k, values)) == list(map(function, values))
 
 
 def test_rounding_to_digits():

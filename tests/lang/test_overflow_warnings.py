@@ -7,8 +7,8 @@ import warnings
 
 import numpy as np
 import pytest
+from harness import define
 from mapping import kernel_of, program_of
-from sources import define
 
 import streamlang as sl
 
@@ -84,6 +84,15 @@ def in_python(source, values):
         ("u8", "i32", "return a[0] + a[1] if a[2] else 0", 1),
         ("u8", "i32", "both = a[0] + a[1]; half = both >> 1; return half", 1),
         ("u8", "i32", "x = a[0]; x += a[1]; return x", 2),
+        ("u8", "i32", "x = a[0]; if a[2]:;     x = a[1] + a[3]; return x", 3),
+        ("u8", "i32", "best = a[0]; for x in a:;     best = max(best, x * 2); return best", 3),
+        ("u8", "i32", "t = a[0]; for x in a:;     t += x * x; return t", 3),
+        ("u8", "i32", "return a[2] - max(a)", 1),
+        ("u8", "i32", "t = a[0]; for i in sl.parallel(len(a)):;     t += a[i]; return t", 2),
+        ("i32", "i64", "t = 0; for x in a:;     t += abs(x * x) + 1; return t", 3),
+        ("u8", "i32", "c = a[2]; return c - 48 if c == 3 or c == 50 else sl.i32(0)", 2),
+        ("i8", "i32", "return max(a) - min(a)", 1),
+        ("i32", "i64", "t = 1; for x in a:;     t = t * x % 1000003; return t", 3),
         ("u8", "i32", "n = len(a) * 70; return 1 if a[0] + a[1] > n else 0", 2),
         ("u8", "i32", "return len(a[: a[3] + 2])", 1),
         ("u8", "i32", "t = a[0]; for x in a:;     t += x; return t", 3),
@@ -123,6 +132,14 @@ def test_a_warning_names_the_line_and_the_fix(element, result, body, line):
             assert "does not fit" in str(error)
     assert [(x.lineno, str(x.message)) for x in caught] == [at_compile_time]
     assert kernel_of(mended(source, at_compile_time[1]))(values) == in_python(source, values)
+
+
+def test_the_variable_of_a_loop_is_copied_since_it_cannot_be_declared():
+    body = "t = 0; for c in a:;     {0};     {1} -= 48;     t += {1}; return t"
+    (warning,) = compiled(source_of("u8", "i32", body.format("pass", "c")))
+    (copy,) = re.findall("`(.*?)`", str(warning.message))
+    k = kernel_of(source_of("u8", "i32", body.format(copy, "wide")))
+    assert k(VALUES["u8"]) == sum(VALUES["u8"]) - 4 * 48
 
 
 def test_totals_of_16_bit_values_are_warned_of():
@@ -181,6 +198,20 @@ def test_an_index_that_may_wrap_is_warned_of():
         ("u8", "i32", "h = sl.u16(7); for x in a:;     h = h * 31 + x; return h"),
         ("u8", "u64", "h = sl.u32(7); for x in a:;     h = (h ^ x) * 16777619; return h"),
         ("u8", "i32", "n: sl.i16 = 0; for x in a:;     n += sl.i16(x > 3); return n"),
+        ("u8", "i32", "c = a[0]; if 65 <= c <= 90 or 97 <= c <= 122:;     return c - 65; return 0"),
+        ("u8", "i32", "match a[0]:;     case 48 | 49 | 50:;         return a[0] - 48; return 0"),
+        ("u8", "i32", "return a[0] - a[0] % 8"),
+        ("u8", "i32", "t: sl.u8 = 0; for i in sl.parallel(4):;     t += a[i]; return t"),
+        (
+            "u8",
+            "i32",
+            "t: sl.i16 = 0; for i in sl.parallel(4):;     t += sl.i16(a[i] > 3); return t",
+        ),
+        ("u8", "f64", "low = min(a); return (a[0] - low) / (max(a) - low)"),
+        ("u8", "i32", "low = a[0]; for x in a:;     low = min(low, x); return a[1] - low"),
+        ("i32", "i64", "t = 0; for x in a:;     if 0 <= x < 100:;         t += x; return t"),
+        ("i32", "i64", "t = 0; for x in a:;     t = (t + x) % 1000; return t"),
+        ("i64", "i64", "t = 1; for x in a:;     t = t * x % 1000000007; return t"),
         ("u8", "i64", "return sum(a)"),
         ("i32", "i32", "return sum(a)"),
         ("i32", "i64", "return sum(a, sl.i64(0))"),

@@ -68,6 +68,11 @@ def unexamined(monkeypatch):
         ("y[i] -= y[n - 1]", "n"),
         ("y[i // 2] += a[i]", "n"),
         ("y[i % 4] += a[i]", "n"),
+        ("y[i % 4] += a[i]", "n // 2"),
+        ("y[i % 4] += 1", "n * w"),
+        ("y[i // w] += a[i]", "n"),
+        ("y[i] = y[(i + 1) % n]", "n"),
+        ("if i < n // 2:;     y[0] += a[i]", "n"),
         ("y[half(i)] = 1", "n"),
         ("y[i] = 1; y[i + 1] = 2", "20"),
         ("y[:4] = 0", "n"),
@@ -141,6 +146,12 @@ def test_the_error_names_both_lines_and_its_fix_works():
         ("own = sl.scratch(sl.i32, 2); own[0] += 1; y[i] = own[0]", "n"),
         ("y[i * w : (i + 1) * w] = 1", "n"),
         ("if i == 0:;     y[0] += 1", "n"),
+        ("if n == 1:;     y[0] += 1", "n"),
+        ("if n <= 4:;     y[i + 4] = y[i]", "n"),
+        ("if i < n // 2:;     y[i], y[n - 1 - i] = y[n - 1 - i], y[i]", "n"),
+        ("if i % w == 0:;     y[i // w] += 1", "n"),
+        ("for j in range(n):;     if i * w <= j < i * w + w:;         y[j] += 1", "n"),
+        ("for j in range(n):;     if 4 * i <= a[j] < 4 * i + 4:;         y[a[j]] += 1", "6"),
         ("if i == c:;     y[0] += 1", "n"),
         ("if i >= n - 1:;     y[0] += 1", "n"),
         ("if i == n // 2:;     y[0] += 1", "n"),
@@ -167,6 +178,37 @@ def test_loops_that_may_be_independent_are_left_alone(body, bounds):
     source = source_of(body, bounds)
     expected = kernel_of(source.replace("sl.parallel", "range"))(DATA)
     assert kernel_of(source)(DATA).tolist() == expected.tolist()
+
+
+@pytest.mark.parametrize(
+    "bound",
+    [
+        "assert n <= 4; if True:",
+        "if n > 4:;     return y; if True:",
+        "if n == 4:",
+        "for n in range(4, 5):",
+        "n = 2; if a[1]:;     n = 4; if True:",
+    ],
+)
+def test_a_count_that_the_kernel_bounds_is_not_taken_to_be_large(bound):
+    lines = f"n, y = len(a), a.copy(); {bound};     for i in sl.parallel(n):"
+    lines += ";         y[i % 4] += 1; return y"
+    body = textwrap.indent(lines.replace("; ", "\n"), "    ")
+    k = kernel_of(f"def k(a: sl.Array[sl.i32]) -> sl.Array[sl.i32]:\n{body}")
+    assert k(DATA[:4]).tolist() == [1, 2, 3, 4]
+
+
+def test_a_row_of_constant_length_is_not_taken_to_overlap_the_next():
+    source = source_of("m[1, i] = m[0, i] + a[i]; y[i] = m[1, i]").replace("n + 2, n + 2", "2, 4")
+    assert kernel_of(source)(DATA[:4])[:4].tolist() == [0, 1, 2, 3]
+
+
+@pytest.mark.parametrize(
+    "body", ["y[i + 4] = y[i] + 1", "for j in range(3):;     y[4 * j + i] = j"]
+)
+def test_a_stride_that_may_be_the_count_written_out_gets_a_warning(body):
+    with pytest.warns(SyntaxWarning, match="clash here if there are 5 or more"):
+        assert kernel_of(source_of(body))(DATA[:4])[4:8].tolist() == [1] * 4
 
 
 def test_one_field_of_a_record_may_be_written_while_another_is_read():

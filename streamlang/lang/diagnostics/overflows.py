@@ -6,7 +6,7 @@ Each is found by going back from a widening through the operations that keep a w
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from functools import cached_property
 
 from ...analysis.alias import flows
@@ -14,7 +14,7 @@ from ...analysis.intervals import Intervals
 from ...ir import statements
 from ...ir.faults import Fault
 from ...ir.ops import Op
-from ...ir.statements import Compute, Function, Operand, Statement, constant_of
+from ...ir.statements import Compute, Function, Operand, Statement, Value, constant_of
 from ...ir.types import BOOL, I32, I64, U8, Scalar, scalar_of
 from ...ir.walk import definitions, walk
 from ..values.terms import Context
@@ -31,24 +31,32 @@ _TRIPS = 1 << 16
 def report_overflows(cx: Context, function: Function) -> None:
     flow = _Flow(cx, function)
     by_line: dict[int, dict[Statement, Scalar]] = defaultdict(dict)
-    totals: dict[Operand, list[Operand]] = defaultdict(list)  # and those that hand each on
+    widened: dict[Operand, None] = {}  # whatever goes on to be
+    totals: dict[Operand, None] = {}
     for value, use in flow.widenings():
+        widened |= flow.slice(value)
         if scalar_of(value.type).bits <= 16:
             for statement in flow.narrow_wraps(value, use):
                 by_line[statement.position.line].setdefault(statement, flow.wider(statement, use))
         else:
-            reached = [x for x in flow.slice(value) if x in cx.intent.totals]
-            for total in (x for x in reached if use.result not in flow.slice(x)):
-                totals[total] += [x for x in reached if total in flow.slice(x)]
+            reached = (x for x in flow.slice(value) if x in cx.intent.totals)
+            totals |= {x: None for x in reached if use.result not in flow.slice(x)}
+    holders = {x: names for x, names in cx.intent.holders.items() if x in widened}
     for found in by_line.values():
         first, wider = next(iter(found)), max(found.values(), key=lambda type: type.bits)
-        type, name = first.result.type, next(filter(None, map(flow.carrier, found)), None)
-        fix = rewording.widened(cx.kernel.source, [x.position for x in found], wider, name)
+        type = first.result.type
+        later = (x for x in holders if any(y.result in flow.slice(x) for y in found))
+        names = dict.fromkeys(name for x in later for name in holders[x])
+        fix = rewording.widened(cx.kernel.source, [x.position for x in found], wider, names)
         fix += f", or put sl.{type}() round it if it is meant to"
         cx.warn(f"this {type} arithmetic may wrap before it is widened", fix, first.position)
+    for value, loop in flow.narrow_reductions(widened):
+        problem = f"this {value.type} total may wrap before it is widened"
+        cx.warn(problem, f"declare `{value.name}: sl.i64` where it is first set", loop.position)
     for value in filter(flow.may_outgrow_i32, totals):
         guess, position, _ = cx.intent.totals[value]
-        guesses = dict.fromkeys(cx.intent.totals[x].guess for x in (value, *totals[value]))
+        later = (x for x in totals if value in flow.slice(x))
+        guesses = dict.fromkeys(cx.intent.totals[x].guess for x in (value, *later))
         fixes = [] if guess else [rewording.wide_sum(cx.kernel.source, position)]
         fix = ", and ".join([*fixes, *(x.redeclared(I64) for x in guesses if x)])
         if flow.adds_wrapping_products(value):
@@ -149,8 +157,20 @@ class _Flow:
             is_fault = bounds and isinstance(use, statements.Check) and bounds.high <= type.high
             is_void = statement.op is Op.SHL and self.intervals[statement.args[1]].low >= type.bits
             if bounds and not (is_fault or is_void or self._counts(statement)):
-                if not self._tests_a_range(statement):
+                if not (self._tests_a_range(statement) or self._subtracts_the_least(statement)):
                     yield statement
+
+    def narrow_reductions(self, widened: Container[Operand]) -> Iterator[tuple[Value, Statement]]:
+        """The totals of parallel loops, which no statement adds up."""
+        for loop in (x for x in self.statements if isinstance(x, statements.Parallel)):
+            terms = loop.regions[0].results
+            for total, op, term in zip(loop.results, loop.reducers, terms, strict=True):
+                if op is Op.ADD and total in widened and scalar_of(total.type).bits <= 16:
+                    is_checksum = (
+                        total.type is U8 and self.slice(term).keys() & self.intent.declared
+                    )
+                    if self.intervals[term].magnitude > 1 and not is_checksum:
+                        yield total, loop
 
     def _is_modular(self, declared: Operand) -> bool:
         """Nobody who declares a checksum or a hash expects it to fit."""
@@ -162,25 +182,38 @@ class _Flow:
         is_unsigned = not scalar_of(statement.result.type).is_signed
         if not (is_unsigned and statement.op is Op.SUB and constant_of(statement.args[1])):
             return False
-        number = self.intervals.numbers
+        return self.intervals.numbers[statement.result] in self._compared_with_constants
+
+    @cached_property
+    def _compared_with_constants(self) -> set[Operand | None]:
+        found: set[Operand | None] = set()
         for test in self.statements:
             if isinstance(test, Compute) and test.op in (Op.LT, Op.LE):
                 for side, bound in (test.args, test.args[::-1]):
                     source = self.definition.get(side)
                     if isinstance(source, Compute) and source.op is Op.CONVERT:
                         side = source.args[0]
-                    if number.get(side) is number[statement.result] and constant_of(bound):
-                        return True
-        return False
+                    if constant_of(bound):
+                        found.add(self.intervals.numbers.get(side))
+        return found
 
     def _counts(self, statement: Compute) -> bool:
         by_one = any(self.intervals[arg].magnitude <= 1 for arg in statement.args)
         return statement.op in (Op.ADD, Op.SUB) and by_one and bool(self._cycle(statement.result))
 
-    def carrier(self, statement: Statement) -> str | None:
-        """The variable that takes this result round a loop, if one does."""
-        names = (getattr(x, "name", "") for x in self._cycle(statement.result))
-        return next(filter(None, names), None)
+    def _subtracts_the_least(self, statement: Compute) -> bool:
+        """As in `x - min(a)`, where the intervals cannot show that `x` is one of `a`."""
+        if statement.op is not Op.SUB or scalar_of(statement.result.type).is_signed:
+            return False
+        cycles = map(self._cycle, self._lowered.intersection(self.slice(statement.args[1])))
+        return any(cycle and not self._arithmetic(cycle) for cycle in cycles)
+
+    @cached_property
+    def _lowered(self) -> set[Operand]:
+        """Each `least` of an `x < least` or a `least = min(least, x)`."""
+        operations = [x for x in self.statements if isinstance(x, Compute)]
+        compared = {x.args[1] for x in operations if x.op in (Op.LT, Op.LE)}
+        return compared | {x.result for x in operations if x.op is Op.MIN}
 
     def wider(self, statement: Statement, use: Statement) -> Scalar:
         """A type for this operation that holds its result, and can meet the one that it goes to."""
@@ -199,10 +232,15 @@ class _Flow:
         cycle, updates = self._updates(total)
         if not updates or not self._positions.isdisjoint(cycle):
             return False
+        remainders = (x for x in cycle if getattr(self.definition.get(x), "op", None) is Op.MOD)
+        if any(self.intervals[x].fits(I32) for x in remainders):  # it does not grow
+            products = (x for x in updates if x.op in (Op.MUL, Op.SHL) and x.result.type is I32)
+            return any(x in self.intervals.wrapping for x in products)
         term, factor, wraps = 1, 1, False
         for update in updates:
             others = [arg for arg in update.args if arg not in cycle]
-            size = max(map(self._size, others), default=0)
+            guarded = (self.intervals.at[update, x].magnitude for x in others)
+            size = max(map(min, map(self._size, others), guarded), default=0)
             wraps |= update in self.intervals.wrapping or update.result.type is I64
             if update.op in (Op.MUL, Op.SHL) or (len(update.args), size) == (2, 0):
                 factor *= 1 << min(size, I32.bits) if update.op is Op.SHL else size or 2
@@ -214,8 +252,9 @@ class _Flow:
 
     def adds_wrapping_products(self, total: Operand) -> bool:
         cycle, updates = self._updates(total)
-        terms = self._arithmetic([x for update in updates for x in update.args if x not in cycle])
-        return any(x.op is Op.MUL and x in self.intervals.wrapping for x in terms)
+        terms = (x for update in updates for x in update.args if x not in cycle)
+        steps = self._arithmetic([x for term in terms for x in self.slice(term)])
+        return any(x.op is Op.MUL and x in self.intervals.wrapping for x in steps)
 
     @cached_property
     def _positions(self) -> set[Operand]:

@@ -11,31 +11,43 @@ from ..definitions.source import Source
 _KEEP_THEIR_TYPE = ("abs", "min", "max", "pow")
 
 
-def widened(source: Source, at: Collection[Position], type: Scalar, carrier: str | None) -> str:
-    """For some operations of one line. A `carrier` is a variable that keeps their result."""
-    if carrier:
-        return f"declare `{carrier}: sl.{type}` where it is first set"
+def widened(
+    source: Source, at: Collection[Position], type: Scalar, holders: Collection[str]
+) -> str:
+    """For some operations of one line, and the variables that would narrow their results again."""
 
     def widen(node: ast.expr) -> bool:
         """Casts an operand of each of those operations that has no wide one yet."""
         operands = _operands(node)
-        is_wide = sum(map(widen, operands)) > 0
+        is_wide = sum(map(widen, operands)) > 0 or getattr(node, "id", None) in holders
         if not is_wide and operands and source.position(node) in at:
             operand = min(operands, key=lambda x: isinstance(x, ast.Constant))
             _replace(node, operand, _cast(operand, type))
             return True
         return is_wide
 
-    fixes, pending = [], list[ast.AST](deepcopy(source.tree.body))
+    line = next(iter(at)).line
+    fixes, pending = [], list[ast.AST](source.tree.body)
     while pending:
         node = pending.pop(0)
-        if isinstance(node, ast.AugAssign) and source.position(node) in at:
-            return widened(source, at, type, ast.unparse(node.target))
-        if isinstance(node, ast.expr) and widen(node):
-            fixes.append(f"`{ast.unparse(node)}`")
-        else:
-            pending += ast.iter_child_nodes(node)
-    return f"write {' and '.join(fixes)}" if fixes else f"cast an operand to sl.{type} first"
+        if not getattr(node, "lineno", line) <= line <= getattr(node, "end_lineno", line):
+            continue
+        if isinstance(node, ast.expr) and widen(new := deepcopy(node)):
+            if ast.unparse(new) != ast.unparse(node):
+                fixes.append(f"`{ast.unparse(new)}`")
+                continue
+        pending += ast.iter_child_nodes(node)
+    steps = [_redeclared(source, name, type) for name in holders]
+    steps += [f"write {' and '.join(fixes)}"] if fixes else []
+    return ", and ".join(steps) or f"cast an operand to sl.{type} first"
+
+
+def _redeclared(source: Source, name: str, type: Scalar) -> str:
+    """A loop's own variable has the type of its items, whatever it was declared to be."""
+    targets = (x.target for x in ast.walk(source.tree) if isinstance(x, ast.For))
+    if any(getattr(x, "id", None) == name for target in targets for x in ast.walk(target)):
+        return f"start the loop with `wide = sl.{type}({name})`, and use that for {name}"
+    return f"declare `{name}: sl.{type}` where it is first set"
 
 
 def wide_sum(source: Source, at: Position) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from ...ir.faults import Fault
 from ...ir.layout import ArrayParts, parts_of
 from ...ir.statements import TRUE, Operand, Value, Yield, constant_of, undefined
-from ...ir.types import I32, NOTHING, Type, open_ranks, with_rank
+from ...ir.types import I32, NOTHING, Scalar, Type, open_ranks, with_rank
 from ..definitions.annotations import DEFAULT_RANK
 from ..definitions.kernel import Kernel
 from ..values import advice, arrays, operators
@@ -146,6 +146,8 @@ class Statements:
             )
         if name in self.types and name != "_":
             value = coerce(self.cx, term, self.types[name], f"variable '{name}'")
+            if isinstance(value.type, Scalar):
+                self.cx.intent.holders[value.parts[0]].append(name)
         else:
             value = settle(self.cx, term)
             self.guesses.pop(name, None)

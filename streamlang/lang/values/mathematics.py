@@ -131,7 +131,8 @@ def _round(cx: Context, term: Term, digits: Term | None = None) -> Term:
     size = cx.op(Op.ABS, _as_float(cx, term))
     nearest = cx.op(Op.SUB, cx.op(Op.ADD, size, whole), whole)
     rounded = cx.op(Op.SELECT, cx.op(Op.LT, size, whole), nearest, size)
-    return _int(cx, _copysign(cx, Typed.scalar(rounded), term), "sl.i64(math.floor(x + 0.5))")
+    in_64_bits = "2 * sl.i64(x / 2) + round(math.fmod(x, 2))"  # ties still go to even
+    return _int(cx, _copysign(cx, Typed.scalar(rounded), term), in_64_bits)
 
 
 def _float(cx: Context, term: Term) -> Term:

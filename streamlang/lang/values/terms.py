@@ -1,6 +1,7 @@
 """What an expression can evaluate to while a kernel is translated, and where its IR goes."""
 
 import warnings
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, NoReturn, TypeAlias
@@ -117,6 +118,8 @@ class Intent:
     meant: set[Operand] = field(default_factory=set)  # to be as they are, as a cast says
     declared: set[Operand] = field(default_factory=set)  # of variables with a chosen type
     totals: dict[Operand, Total] = field(default_factory=dict)
+    # The variables that a value was assigned to when their type was already fixed.
+    holders: dict[Operand, list[str]] = field(default_factory=lambda: defaultdict(list))
 
 
 class Context(Builder):

@@ -1,0 +1,143 @@
+"""Symbolic values of one iteration of a parallel loop, for `races.py` to compare with another's."""
+
+from collections.abc import Hashable, Sequence
+from enum import IntEnum
+from typing import NamedTuple
+
+from ..ir import statements
+from ..ir.builder import folded
+from ..ir.ops import Op
+from ..ir.statements import Compute, Const, Operand, Statement, Value
+from ..ir.types import I32, Scalar, scalar_of
+from .affine import ZERO, Linear
+
+_DEPTH = 32  # of an expression
+ON_DEMAND = (Compute, statements.View, statements.Agree, statements.Table, statements.Load)
+
+
+class Varies(IntEnum):
+    """How a value depends on the iteration."""
+
+    NOT = 0
+    LINEARLY = 1
+    OTHERWISE = 2
+    WITH_DATA = 3
+
+
+class Term(NamedTuple):
+    """A number or an address."""
+
+    form: Linear
+    varies: Varies = Varies.NOT
+
+    @property
+    def key(self) -> Hashable:
+        return frozenset(self.form.terms.items()), self.form.constant
+
+
+class Terms:
+    def __init__(self, definition: dict[Operand, Statement]) -> None:
+        self.definition = definition
+        self.inside: set[Operand] = set()
+        self.terms: dict[Operand, Term] = {}
+        self.symbols: dict[Hashable, Value] = {}
+        self.sizes: set[Operand] = set()  # symbols that nothing here bounds
+
+    def term(self, operand: Operand, depth: int = _DEPTH) -> Term:
+        if isinstance(operand, Const):
+            is_known = operand.value is not None and not scalar_of(operand.type).is_float
+            return Term(Linear.of(int(operand.value))) if is_known else self._symbol(operand)
+        if operand not in self.terms:
+            source = self.definition.get(operand)
+            was_loaded = isinstance(source, statements.Load) and operand not in self.inside
+            if was_loaded or not isinstance(source, ON_DEMAND):  # from before the loop
+                self.terms[operand] = Term(Linear.of(operand))
+                self.sizes.add(operand)
+            elif depth:
+                args = [self.term(arg, depth - 1) for arg in source.args]
+                self.terms[operand] = self._value(source, args)
+            else:
+                return unknown()
+        return self.terms[operand]
+
+    def _symbol(self, name: Hashable, *args: Term) -> Term:
+        """The same function of the same terms is always the same symbol."""
+        symbol = self.symbols.setdefault((name, *(arg.key for arg in args)), Value(I32))
+        return _function_of(args, Linear.of(symbol))
+
+    def _is_large(self, form: Linear) -> bool:
+        terms = form.terms.items()
+        return bool(terms) and all(x in self.sizes and factor > 0 for x, factor in terms)
+
+    def _value(self, statement: Statement, args: list[Term]) -> Term:
+        if isinstance(statement, statements.Table):
+            return self._symbol(statement)
+        if isinstance(statement, statements.Load):
+            address = added(args[0], args[1])
+            return unknown() if address.varies else self._symbol(statements.Load, address)
+        if isinstance(statement, statements.View):
+            return added(args[0], self._product(args[1], args[2]))
+        if not isinstance(statement, Compute):
+            return args[0]
+        op, type = statement.op, scalar_of(statement.result.type)
+        source = scalar_of(statement.args[0].type)
+        pairs = zip(statement.args, args, strict=True)
+        known = [x if arg.form.terms else Const(x.type, arg.form.constant) for x, arg in pairs]
+        result = None if type.is_float else folded(op, known, type)
+        if source.is_integer and (linear := self._linear(op, args, source, type)):
+            return linear._replace(form=self.term(result).form) if result else linear
+        if result:
+            return _function_of(args, self.term(result).form)
+        if source.is_integer and (chosen := self._by_order(op, args[0], args[-1])):
+            return _function_of(args, chosen)
+        symbol = self._symbol((op, type), *args)
+        if op is Op.FLOORDIV and self._is_large(args[0].form) and not args[1].form.terms:
+            self.sizes.update(symbol.form.terms if args[1].form.constant > 0 else ())
+        return symbol
+
+    def _linear(self, op: Op, args: list[Term], source: Scalar, type: Scalar) -> Term | None:
+        if op in (Op.ADD, Op.SUB):
+            return added(args[0], args[1], sign=1 if op is Op.ADD else -1)
+        if op is Op.MUL:
+            return self._product(args[0], args[1])
+        return args[0] if op is Op.CONVERT and type.is_integer and type.holds(source) else None
+
+    def _by_order(self, op: Op, a: Term, b: Term) -> Linear | None:
+        """A comparison or division of integers, where sizes are large and the iteration is not."""
+        if op in (Op.FLOORDIV, Op.MOD) and not a.form.terms and a.form.constant >= 0:
+            return (a.form if op is Op.MOD else ZERO) if self._is_large(b.form) else None
+        gap, varies = added(b, a, sign=-1)
+        is_compared = op in (Op.EQ, Op.NE, Op.LT, Op.LE)
+        if gap.terms and is_compared and varies is not Varies.LINEARLY:
+            return None
+        if op in (Op.EQ, Op.NE):  # at most one iteration finds them equal
+            return Linear.of(int((gap == ZERO) == (op is Op.EQ)))
+        rises = self._is_large(gap) if gap.terms else gap.constant > 0
+        if gap.terms and not rises and not self._is_large(gap.times(-1)):
+            return None
+        if op in (Op.MIN, Op.MAX):
+            return b.form if rises == (op is Op.MAX) else a.form
+        return Linear.of(int(rises or (op is Op.LE and gap == ZERO))) if is_compared else None
+
+    def _product(self, a: Term, b: Term) -> Term:
+        varies = max(a.varies, b.varies, Varies.OTHERWISE if a.varies and b.varies else Varies.NOT)
+        if a.form.terms and b.form.terms:
+            symbol = self._symbol(Op.MUL, a, b)
+            if self._is_large(a.form) and self._is_large(b.form):
+                self.sizes.update(symbol.form.terms)
+            return symbol._replace(varies=varies)
+        factor, other = (b, a) if a.form.terms else (a, b)
+        return Term(other.form.times(factor.form.constant), varies)
+
+
+def added(a: Term, b: Term, sign: int = 1) -> Term:
+    return Term(a.form.plus(b.form, sign), max(a.varies, b.varies))
+
+
+def _function_of(args: Sequence[Term], form: Linear) -> Term:
+    varies = max((arg.varies for arg in args), default=Varies.NOT)
+    return Term(form, varies and max(varies, Varies.OTHERWISE))
+
+
+def unknown(varies: Varies = Varies.WITH_DATA) -> Term:
+    return Term(Linear.of(Value(I32)), varies)
