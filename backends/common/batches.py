@@ -1,7 +1,6 @@
-"""Whether a batch's records go over the lanes, and in what order."""
+"""What the shapes of a batch's records say of how to run them."""
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
 
@@ -11,7 +10,6 @@ _MANY_WINDOWS = 256
 _MANY_ALIKE = 2048  # fewer do not repay a build of their own
 # From this many elements on, a record's parallel loops fill the lanes by themselves.
 _LONG_RECORD = 64
-_FEW_RECORDS = 4
 _LONG_ROW = 32
 _HUGE_RECORD = 1 << 14  # a group of these, interleaved, overflows the cache
 
@@ -47,10 +45,9 @@ def sort_by_size(batch: Column, lanes: int) -> tuple[NDArray | None, float]:
     return order.astype(np.int32), total / steps if steps else lanes
 
 
-def are_few_or_long(batches: Sequence[Column]) -> bool:
-    sizes = sizes_of(batches[-1])
-    are_long = sizes is not None and int(sizes.sum()) >= _LONG_RECORD * len(sizes)
-    return are_long or max(map(len, batches)) < _FEW_RECORDS
+def are_long(batch: Column) -> bool:
+    sizes = sizes_of(batch)
+    return sizes is not None and int(sizes.sum()) >= _LONG_RECORD * len(sizes)
 
 
 def are_better_in_place(batch: Column, depth: int) -> bool:

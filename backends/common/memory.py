@@ -5,7 +5,7 @@ import contextlib
 import numpy as np
 
 from streamlang.ir.statements import COPY_SLACK
-from streamlang.passes.target import MAX_LANES
+from streamlang.ir.types import MAX_LANES
 from streamlang.runtime.columns import Column, Fields, NDArray, Ragged, leaves, trimmed
 
 from ..llvm.abi import ALIGNMENT, PAGE

@@ -8,11 +8,9 @@ from itertools import accumulate
 
 import numpy as np
 
-from streamlang.ir.layout import columns_of
-from streamlang.passes.driver import cursors_of, is_sorted, is_tagged
 from streamlang.passes.target import Spread
 from streamlang.runtime.backend import Cancellation, Cancelled
-from streamlang.runtime.columns import Column, NDArray, detached, from_leaves, leaves
+from streamlang.runtime.columns import Column, NDArray, detached
 
 from ..common.batches import sort_by_size
 from ..llvm.abi import Status
@@ -41,26 +39,17 @@ class Launch:
     ) -> None:
         self.build, self.part, self.fixed, self.stream = build, part, fixed, stream
         self.appetite = copy.copy(appetite)
-        task, variant = build.task, build.variant
-        self._count = len(part.batches[variant.side])
+        signature = build.signature
+        self._count = len(part.batches[signature.side])
         # The records that a block has in hand at once.
-        self._group = build.threads if variant.spread is Spread.RECORDS else 1
-        self._inputs = self._arguments()
-        dtypes = [column.scalar.dtype for column in columns_of(task.output)]
-        self._outputs = [*zip(cursors_of(task.output), dtypes, strict=True)]
-        self._outputs += [(0, np.dtype(np.int32))] * is_tagged(task, variant)
+        self._group = build.threads if build.variant.mapping.spread is Spread.RECORDS else 1
+        order = None
+        if signature.is_sorted:
+            order, _ = sort_by_size(part.batches[signature.side], self._group)
+        # A slice of ragged records still holds the elements of all the others.
+        self._inputs = signature.inputs([*map(detached, part.batches)], order, fixed)
+        self._outputs = signature.outputs
         self._control: int | None = None  # its address, once the kernel has been started
-
-    def _arguments(self) -> list[int | NDArray]:
-        batches, variant = self.part.batches, self.build.variant
-        inputs: list[int | NDArray] = []
-        for batch in batches:
-            # A slice of ragged records still holds the elements of all the others.
-            inputs += [len(batch), *leaves(detached(batch))]
-        if is_sorted(self.build.task, variant):
-            order, _ = sort_by_size(batches[variant.side], self._group)
-            inputs += [] if order is None else [order]
-        return inputs + [x for column in self.fixed for x in leaves(column)]
 
     def start(self) -> int:
         """It does not wait for the kernel. Memory has the control, the columns, then scratch."""
@@ -68,7 +57,7 @@ class Launch:
         places = self._with_records(self.appetite.places(self.part.records))
         control = np.zeros(layout.arguments + len(self._inputs) + len(self._outputs), np.int64)
         sizes = [control.nbytes, *(0 if isinstance(x, int) else x.nbytes for x in self._inputs)]
-        sizes += [places[cursor] * dtype.itemsize for cursor, dtype in self._outputs]
+        sizes += [places[cursor] * dtype.itemsize for dtype, cursor in self._outputs]
         *offsets, used = accumulate(rounded_up(size, ALIGNMENT) for size in sizes)
 
         kernel = card.kernel(build.ptx)
@@ -161,10 +150,7 @@ class Launch:
             time.sleep(_LONGEST_NAP)
 
     def _collect(self, control: NDArray) -> Column:
-        task, taken = self.build.task, self._with_records(self.appetite.taken(control))
+        taken = self._with_records(self.appetite.taken(control))
         pairs = zip(control[len(control) - len(self._outputs) :], self._outputs, strict=True)
-        arrays = [self.stream.download(int(at), taken[k], dtype) for at, (k, dtype) in pairs]
-        column = from_leaves(task.output, iter(arrays), taken[0])
-        if is_tagged(task, self.build.variant):
-            return column[np.argsort(arrays[-1], kind="stable")]
-        return column
+        arrays = [self.stream.download(int(at), taken[k], dtype) for at, (dtype, k) in pairs]
+        return self.build.signature.result(arrays, taken[0], self.part.records)

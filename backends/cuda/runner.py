@@ -11,12 +11,13 @@ from streamlang.errors import KernelError
 from streamlang.ir.statements import Parallel
 from streamlang.ir.task import Task
 from streamlang.ir.walk import reaches
-from streamlang.passes.target import Spread, Variant
+from streamlang.passes.target import LaneMapping, Spread
 from streamlang.runtime.backend import Cancellation, Options
 from streamlang.runtime.columns import Column, bytes_of, concatenate, empty
 
+from ..common.convention import Variant
 from ..common.listing import by_mapping
-from ..common.mapping import WARP, spread_for
+from ..common.mapping import GPU_THREADS, WARP, Mapper
 from ..llvm import jit
 from .builds import Build, listing, variant_for
 from .cards import Card, OutOfMemory, Stream, borrowed_card
@@ -39,6 +40,7 @@ class CardTask:
         """
         self.task, self._options, self._share, self._spread = task, options, share, spread
         self.compile_seconds = 0.0
+        self._mapper = Mapper(task, GPU_THREADS)
         self._has_loops = reaches(task.function, Parallel)
         self._builds: dict[Variant, tuple[Build, Appetite]] = {}
         self._rate = Rate(task)
@@ -60,9 +62,10 @@ class CardTask:
 
     def listing(self, kind: str) -> str | None:
         def form(spread: Spread) -> str | None:
-            return listing(self.task, variant_for(spread, WARP, self._options.checked), kind)
+            variant = variant_for(LaneMapping(spread), WARP, self._options.checked)
+            return listing(self.task, variant, kind)
 
-        spreads = [spread_for(self.task, None), *[Spread.LOOPS] * self._has_loops]
+        spreads = [self._mapper.choose().spread, *[Spread.LOOPS] * self._has_loops]
         comment = {"llvm": ";", "ptx": "//", "asm": "//"}.get(kind, "#")
         return by_mapping(self.task, {x: _TITLES[x] for x in spreads}, comment, form)
 
@@ -95,7 +98,7 @@ class CardTask:
         try:
             output = launch.finish(cancellation)
         except NoRoomForScratch:
-            if launch.build.variant.spread is Spread.RECORDS:
+            if launch.build.variant.mapping.spread is Spread.RECORDS:
                 retries = [(part, Spread.LOOPS)]
         except OutOfMemory:
             if part.records > 1 and sum(map(bytes_of, fixed)) < stream.card.room() // 2:
@@ -116,7 +119,7 @@ class CardTask:
     def _launch(
         self, part: Part, fixed: Sequence[Column], stream: Stream, spread: Spread | None = None
     ) -> Launch:
-        spread = spread or self._spread or spread_for(self.task, part.batches)
+        spread = spread or self._spread or self._mapper.choose(part.batches).spread
         variant = self._variant(part, spread, stream.card)
         if variant not in self._builds:
             started = time.thread_time()
@@ -131,8 +134,7 @@ class CardTask:
     def _variant(self, part: Part, spread: Spread, card: Card) -> Variant:
         checked = self._options.checked
         if spread is Spread.RECORDS:
-            first_fills_more = len(part.batches[-1]) < min(WARP, len(part.batches[0]))
-            return variant_for(spread, WARP, checked, side=0 if first_fills_more else -1)
+            return variant_for(self._mapper.over_records(part.batches), WARP, checked)
         are_few = part.records < _WARPS_THAT_FILL * card.multiprocessors
         threads = WIDE_BLOCK if are_few and self._has_loops else WARP
-        return variant_for(spread, self._options.lanes or threads, checked)
+        return variant_for(LaneMapping(spread), self._options.lanes or threads, checked)

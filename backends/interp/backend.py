@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from streamlang.analysis.alias import origins_of
+from streamlang.analysis.alias import aliases_of
 from streamlang.analysis.cost import Work
 from streamlang.errors import KernelError
 from streamlang.ir.layout import columns_of, split_columns, split_parts
@@ -42,7 +42,7 @@ class InterpretedTask:
         self.task = task
         self.routine = Routine(task.function, options.checked)
         # Only a kernel that is called from Python may write to its arguments.
-        written = origins_of(task.function).written
+        written = aliases_of(task.function).written
         self.needs = ["C", *["W"] * any(x in written for x in task.function.body.params)]
 
     def team(self) -> None:

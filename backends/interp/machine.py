@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streamlang.errors import KernelError
-from streamlang.ir import statements
+from streamlang.ir import statements as ir
 from streamlang.ir.arithmetic import TREE_BLOCK, convert, halve, identity, meaning
 from streamlang.ir.faults import Fault, out_of_memory
 from streamlang.ir.statements import Block, Const, Function, Operand, Statement
@@ -88,10 +88,10 @@ class Routine:
 
     def _step(self, statement: Statement) -> Step:
         args, results = self._slots(statement.args), self._slots(statement.results)
-        if isinstance(statement, statements.Exit):
+        if isinstance(statement, ir.Exit):
             return lambda frame: [frame[slot] for slot in args[1:]] if frame[args[0]] else None
-        if isinstance(statement, statements.Compute):
-            types = scalar_of(statement.args[-1].type), scalar_of(statement.result.type)
+        if isinstance(statement, ir.Compute):
+            types = scalar_of(statement.right.type), scalar_of(statement.result.type)
             function, (result,) = meaning(statement.op, *types), results
 
             def compute(frame: Frame) -> None:
@@ -111,49 +111,49 @@ class Routine:
         """A function from the frame and the statement's arguments to its results."""
         blocks = [self._block(region) for region in statement.regions]
         match statement:
-            case statements.Table(data=data):
+            case ir.Table(data=data):
                 table = Memory(np.frombuffer(data, scalar_of(statement.result.type).dtype))
                 return lambda frame: [Address(table, 0)]
-            case statements.Alloc():
+            case ir.Alloc():
                 return lambda frame, count: [_allocate(statement, count)]
-            case statements.View():
+            case ir.View():
                 return lambda frame, at, index, stride, _: [
                     at and Address(at[0], at[1] + index * stride)
                 ]
-            case statements.Load():
+            case ir.Load():
                 return lambda frame, at, index, _: [
                     at.memory.cells[_touch(frame, statement, at, index)]
                 ]
-            case statements.Store():
+            case ir.Store():
                 return lambda frame, *args: _store(frame, statement, *args)
-            case statements.Check():
+            case ir.Check():
                 # Nothing defines an access out of bounds, so that check is never waived here.
                 waived = is_waived(statement, self.checked) and statement.fault is not Fault.INDEX
                 return lambda frame, ok, *details: (
                     None if ok or waived else _fail(statement, details)
                 )
-            case statements.AssumeLength():
+            case ir.AssumeLength():
                 return lambda frame, length: None
-            case statements.Agree():
+            case ir.Agree():
                 return lambda frame, value: [value]
-            case statements.TreeReduce(op=op):
+            case ir.TreeReduce(op=op):
                 combine = meaning(op, *[scalar_of(statement.result.type)] * 2)
                 return lambda frame, at: [halve(combine, list(at.memory.cells[:TREE_BLOCK]))]
-            case statements.Call(callee=callee):
+            case ir.Call(callee=callee):
                 if callee not in self.known:
                     self.known[callee] = Routine(callee, self.checked, self.known)
                 return lambda frame, *args: self.known[callee](frame[0], args)
-            case statements.Yield():
+            case ir.Yield():
                 return lambda frame, *parts: frame[0].emit(list(parts))
-            case statements.If():
+            case ir.If():
                 return lambda frame, condition: blocks[0 if condition else 1](frame, ())[1]
-            case statements.For(step=step):
+            case ir.For(step=step):
                 return lambda frame, start, stop, *inits: _repeat(
                     frame, blocks[0], ((i,) for i in range(start, stop, step)), inits
                 )
-            case statements.While():
+            case ir.While():
                 return lambda frame, *inits: _repeat(frame, blocks[0], repeat(()), inits)
-            case statements.Parallel():
+            case ir.Parallel():
                 return lambda frame, count, *inits: _parallel(
                     frame, statement, blocks[0], count, inits
                 )
@@ -169,7 +169,7 @@ def _initial(operand: Operand) -> Any:
     return convert(0, scalar_of(operand.type)) if operand.value is None else operand.value
 
 
-def _fail(check: statements.Check, details: Sequence[Any]) -> None:
+def _fail(check: ir.Check, details: Sequence[Any]) -> None:
     # A check that a pass has moved no longer has its details.
     raise KernelError(check.fault.describe([*details, "?", "?"], check.wording), check.position)
 
@@ -209,7 +209,7 @@ def _repeat(
 
 
 def _parallel(
-    frame: Frame, loop: statements.Parallel, body: _Body, count: int, inits: Sequence[Any]
+    frame: Frame, loop: ir.Parallel, body: _Body, count: int, inits: Sequence[Any]
 ) -> list[Any]:
     run, clashes, totals = frame[0], Clashes(), list(inits)
     run.parallel_loops.append(clashes)

@@ -16,7 +16,7 @@ _FLOAT_INTRINSICS = {Op.ABS: "fabs", Op.SQRT: "sqrt", Op.FLOOR: "floor", Op.FMA:
 
 
 def compute(b: Body, statement: Compute, args: Sequence[Reg]) -> Reg:
-    op, source = statement.op, scalar_of(statement.args[0].type)
+    op, source = statement.op, scalar_of(statement.left.type)
     if op is Op.SELECT:
         return b.select(*args)
     if op is Op.BITCAST:
@@ -24,7 +24,7 @@ def compute(b: Body, statement: Compute, args: Sequence[Reg]) -> Reg:
     if op is Op.CONVERT:
         return _convert(b, args[0], source, scalar_of(statement.result.type))
     if op in (Op.FLOORDIV, Op.MOD) and source.is_integer:
-        known = constant_of(statement.args[1])
+        known = constant_of(statement.right)
         return _divide_integers(b, args[0], args[1], source, known)[op is Op.MOD]
     return combine(b, op, args, source, _FAST if statement.fast else "")
 

@@ -6,7 +6,7 @@ from .lookups import shuffle_chunk
 from .text import Body, Reg
 
 
-def store_packed(b: Body, values: Reg, address: Reg, mask: Reg, tag: str) -> None:
+def compress_store(b: Body, values: Reg, address: Reg, mask: Reg, tag: str) -> None:
     """It may spoil up to 32 bytes after the last of them."""
     size = values.bits // 8
     unit = 4 if size >= 4 and b.cpu.has("avx2") else 1

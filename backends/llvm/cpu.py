@@ -35,7 +35,9 @@ class Cpu:
             vector_registers=32 if self.is_arm or self.has("avx512bw") else 16,
             lookup_entries={1: 32, 2: 32, 4: 16, 8: 8} if shuffles else {},
             copies_blocks=True,
-            overlaps_chains=True,
+            compresses_stores=True,
+            omits_tags=True,
+            is_out_of_order=True,
         )
 
 

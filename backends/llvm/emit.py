@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from streamlang.ir import statements
+from streamlang.ir import statements as ir
 from streamlang.ir.ops import Op
 from streamlang.ir.statements import Block, Function, Operand, Statement, Value, constant_of
 from streamlang.ir.types import BOOL, scalar_of
@@ -36,7 +36,7 @@ def emit(lowered: Lowered, cpu: Cpu) -> tuple[str, list[Site]]:
             writer.entry_point()
         else:
             writer.callee()
-    if lowered.variant.shared:
+    if lowered.mapping.shared:
         work_sharing.define_team_functions(module)
     return str(module), sites
 
@@ -53,7 +53,7 @@ class FunctionWriter(Values, ScratchOwner):
     ) -> None:
         super().__init__(module, function, margins, mask_bits=8 * lowered.working_size)
         self.names, self.sites = names, sites
-        self.names_faults = lowered.variant.spread is Spread.NOTHING
+        self.names_faults = lowered.mapping.spread is Spread.SCALAR
         self.scratch_top = self.stack("i64")
         self.loops: list[tuple[list[Reg], str]] = []
         self.compacted = compacted_allocations(function)
@@ -104,7 +104,7 @@ class FunctionWriter(Values, ScratchOwner):
         self.start(onward)
 
     def _site(self, statement: Statement, details: Sequence[Operand] = ()) -> Reg:
-        fault = statement.fault.name if isinstance(statement, statements.Check) else None
+        fault = statement.fault.name if isinstance(statement, ir.Check) else None
         unsigned = [not scalar_of(detail.type).is_signed for detail in details]
         wording = getattr(statement, "wording", "")
         self.sites.append(Site(fault, wording, unsigned, statement.position))
@@ -124,24 +124,24 @@ class FunctionWriter(Values, ScratchOwner):
     def _block(self, block: Block) -> None:
         for statement in block.body:
             match statement:
-                case statements.If():
+                case ir.If():
                     self._if(statement)
-                case statements.Loop():
+                case ir.Loop():
                     self._loop(statement)
-                case statements.Exit():
+                case ir.Exit():
                     self._exit(statement)
-                case statements.Check():
+                case ir.Check():
                     self._check(statement)
-                case statements.Call():
+                case ir.Call():
                     self._call(statement)
-                case statements.Alloc():
+                case ir.Alloc():
                     self.regs[statement.result] = self._alloc(statement)
-                case statements.Reserve():
+                case ir.Reserve():
                     self.regs[statement.result] = self._reserve(statement)
                 case _:
                     self.straight_line(statement)
 
-    def _if(self, branch: statements.If) -> None:
+    def _if(self, branch: ir.If) -> None:
         variables = self._variables(branch.results)
 
         def arm(block: Block) -> None:
@@ -149,16 +149,16 @@ class FunctionWriter(Values, ScratchOwner):
             self._assign(variables, block.results)
 
         then, otherwise = branch.regions
-        self.branch(self.reg(branch.args[0]), lambda: arm(then), lambda: arm(otherwise))
+        self.branch(self.reg(branch.condition), lambda: arm(then), lambda: arm(otherwise))
         self._fetch(variables, branch.results)
 
-    def _loop(self, loop: statements.Loop) -> None:
+    def _loop(self, loop: ir.Loop) -> None:
         variables, again, end = self._variables(loop.carried), self.label(), self.label()
         self._assign(variables, loop.inits)
-        frees = contains(loop.body, statements.Alloc) and not loop.keeps_scratch
+        frees = contains(loop.body, ir.Alloc) and not loop.keeps_scratch
         top = self.load("i64", 0, self.scratch_top)
         compactor = Compactor(self, top) if loop.keeps_scratch else None
-        if isinstance(loop, statements.For):
+        if isinstance(loop, ir.For):
             self._count(loop, again, end)
         else:
             self.jump(again)
@@ -174,23 +174,23 @@ class FunctionWriter(Values, ScratchOwner):
         self._block(loop.body)
         self.loops.pop()
         self._assign(variables, loop.body.results)
-        is_innermost = not contains(loop.body, statements.Loop, statements.Call)
+        is_innermost = not contains(loop.body, ir.Loop, ir.Call)
         self.jump(again, self.module.loop_tag() if is_innermost else "")
         self.start(end)
         if frees:
             self.store(top, self.scratch_top)
         self._fetch(variables, loop.results)
 
-    def _count(self, loop: statements.For, again: str, end: str) -> None:
+    def _count(self, loop: ir.For, again: str, end: str) -> None:
         """The head of a counted loop. Its 64-bit counter cannot wrap, and indexes directly."""
-        start, stop = map(self.exactly, loop.args[:2])
+        start, stop = map(self.exactly, loop.bounds)
         reached, nearer = ("sge", "smin") if loop.step > 0 else ("sle", "smax")
         counter, innermost = (
             self.stack("i64"),
-            not contains(loop.body, statements.Loop, statements.Call),
+            not contains(loop.body, ir.Loop, ir.Call),
         )
         self.store(start, counter)
-        if innermost and not _is_short(loop):
+        if innermost and (loop.trips is None or loop.trips > _STRETCH):
             # It runs in stretches, and polls only between them.
             stretch = self.label()
             self.jump(stretch)
@@ -213,23 +213,23 @@ class FunctionWriter(Values, ScratchOwner):
         flag = self.new("i8", 0, f"load volatile i8, {CANCEL}")
         self._stop_if(self.compare("ne", flag, 0), Status.CANCELLED, {})
 
-    def _exit(self, exit: statements.Exit) -> None:
+    def _exit(self, exit: ir.Exit) -> None:
         (variables, end), leave, onward = self.loops[-1], self.label(), self.label()
-        self.do(f"br {self.reg(exit.args[0])}, label %{leave}, label %{onward}")
+        self.do(f"br {self.reg(exit.condition)}, label %{leave}, label %{onward}")
         self.start(leave)
-        self._assign(variables, exit.args[1:])
+        self._assign(variables, exit.values)
         self.jump(end)
         self.start(onward)
 
-    def _check(self, check: statements.Check) -> None:
-        ok, *details = check.args
+    def _check(self, check: ir.Check) -> None:
+        ok, details = check.ok, check.details
         notes: dict[int, Reg] = {}
         if self.names_faults:  # elsewhere the details would only take up registers
             notes = {Slot.DETAILS + k: self.exactly(x) for k, x in enumerate(details)}
             notes[Slot.SITE] = self._site(check, details)
         self._stop_if(self.binary("xor", self.reg(ok), 1), Status.FAULT, notes)
 
-    def _call(self, call: statements.Call) -> None:
+    def _call(self, call: ir.Call) -> None:
         variables = self._variables(call.results)
         args = [CONTEXT, CANCEL, self.load("i64", 0, self.scratch_top)]
         args += [self.cast("sext", x, _passed_as(x)) for x in map(self.held, call.args)]
@@ -241,12 +241,12 @@ class FunctionWriter(Values, ScratchOwner):
         self._stop_if(self.compare("ne", status, Status.DONE), status, {})
         self._fetch(variables, call.results)
 
-    def _alloc(self, alloc: statements.Alloc) -> Reg:
+    def _alloc(self, alloc: ir.Alloc) -> Reg:
         element = scalar_of(alloc.result.type)
-        size = self.binary("mul", self.reg(alloc.args[0]), element.size)
+        size = self.binary("mul", self.reg(alloc.count), element.size)
         margin = self.margins.bytes_for(element)
         if alloc.on_stack:
-            room = constant_of(alloc.args[0]) * element.size + 2 * margin + ALIGNMENT
+            room = constant_of(alloc.count) * element.size + 2 * margin + ALIGNMENT
             address = self.stack(f"[{room} x i8]")
         else:
             top, header = (
@@ -281,19 +281,14 @@ class FunctionWriter(Values, ScratchOwner):
     def move_down(self, target: Reg, source: Reg, size: Reg) -> None:
         self.call("llvm.memmove.p0.p0.i64", "void", 0, target, source, size, constant("i1", 0, 0))
 
-    def _reserve(self, reserve: statements.Reserve) -> Reg:
+    def _reserve(self, reserve: ir.Reserve) -> Reg:
         slot = Slot.CURSORS + 2 * reserve.cursor
         first = self._read(slot)
-        end = self.binary("add", first, self.reg(reserve.args[0]))
+        end = self.binary("add", first, self.reg(reserve.count))
         self._write(slot, end)
         if not reserve.is_sure:
             self._stop_if(self.compare("ugt", end, self._read(slot + 1)), Status.NEEDS_OUTPUT, {})
         return first
-
-
-def _is_short(loop: statements.For) -> bool:
-    bounds = [constant_of(bound) for bound in loop.args[:2]]
-    return None not in bounds and len(range(bounds[0], bounds[1], loop.step)) <= _STRETCH
 
 
 def _passed_as(argument: Reg) -> str:

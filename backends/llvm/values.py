@@ -1,8 +1,11 @@
 """The statements of lane IR that neither branch nor stop a run."""
 
 from collections.abc import Callable
+from functools import partial
 
-from streamlang.ir import lane_statements, statements
+from streamlang.ir import lane_statements as simd
+from streamlang.ir import statements as ir
+from streamlang.ir.operands import Effect
 from streamlang.ir.ops import Op
 from streamlang.ir.statements import TRUE, Const, Function, Operand, Statement, constant_of
 from streamlang.ir.types import BOOL, I32, SAFE_OFFSET, Scalar, ValueType, Vector, scalar_of
@@ -14,10 +17,10 @@ from .margins import Margins
 from .text import Body, Module, Reg, constant, sequence, shape_of, stored_as
 
 _MOVES: dict[type[Statement], Callable[..., None]] = {
-    lane_statements.Transpose: interleaving.transpose_in,
-    lane_statements.TransposeOut: interleaving.transpose_out,
-    lane_statements.CopyEach: interleaving.copy_each,
-    statements.CopyOut: interleaving.copy,
+    simd.Transpose: interleaving.transpose_in,
+    simd.TransposeOut: interleaving.transpose_out,
+    simd.CopyEach: interleaving.copy_each,
+    ir.CopyOut: interleaving.copy,
 }
 
 
@@ -50,10 +53,10 @@ class Values(Body):
     def index(self, operand: Operand) -> Reg:
         """A valid index in 64 bits. `i + c` cannot have wrapped, so `c` can join the address."""
         source = self.definition.get(operand)
-        if isinstance(source, statements.Compute) and source.op is Op.ADD and operand.type is I32:
-            step = constant_of(source.args[1])
+        if isinstance(source, ir.Compute) and source.op is Op.ADD and operand.type is I32:
+            step = constant_of(source.right)
             if step is not None and abs(step) < SAFE_OFFSET:
-                return self.binary("add", self.exactly(source.args[0]), step)
+                return self.binary("add", self.exactly(source.left), step)
         return self.exactly(operand)
 
     def held_shape(self, type: ValueType) -> tuple[str, int]:
@@ -72,16 +75,16 @@ class Values(Body):
         self.regs[value] = reg
 
     def straight_line(self, statement: Statement) -> None:
-        on_masks = bool(statement.args) and _is_mask(statement.args[-1].type)
-        if isinstance(statement, statements.Compute) and on_masks and statement.op in masks.LOGIC:
+        on_masks = bool(statement.args) and all(_is_mask(arg.type) for arg in statement.args)
+        if isinstance(statement, ir.Compute) and on_masks and statement.op in masks.LOGIC:
             first, *other = map(self.held, statement.args)
             logic = self.binary(masks.LOGIC[statement.op], first, other[0] if other else -1)
             self.hold(statement.result, logic)
         elif count := self._lanes_counted(statement):
             lanes = shape_of(statement.result.type)[1]
             self.hold(statement.result, masks.first_lanes(self, count, lanes, self.mask_bits))
-        elif isinstance(statement, lane_statements.ReduceLanes) and on_masks:
-            self.regs[statement.result] = masks.any_set(self, self.held(statement.args[0]))
+        elif isinstance(statement, simd.ReduceLanes) and on_masks:
+            self.regs[statement.result] = masks.any_set(self, self.held(statement.vector))
         else:
             if result := self._value(statement):
                 self.regs[statement.result] = result
@@ -90,45 +93,44 @@ class Values(Body):
 
     def _lanes_counted(self, statement: Statement) -> Reg | None:
         """If this gives the mask of a loop's last group, how many lanes are wanted."""
-        if isinstance(statement, statements.Compute) and statement.op is Op.LT:
+        if isinstance(statement, ir.Compute) and statement.op is Op.LT:
             numbers, count = map(self.definition.get, statement.args)
-            if isinstance(numbers, lane_statements.LaneNumbers) and isinstance(
-                count, lane_statements.Splat
-            ):
-                return self.reg(count.args[0])
+            if isinstance(numbers, simd.LaneNumbers) and isinstance(count, simd.Splat):
+                return self.reg(count.scalar)
         return None
 
     def _value(self, statement: Statement) -> Reg | None:
         args = [self.reg(arg) for arg in statement.args]
         match statement:
-            case statements.Access():
+            case ir.Access():
                 return self._access(statement)
-            case statements.Compute():
+            case ir.Compute():
                 return arithmetic.compute(self, statement, args)
-            case statements.View():
-                distance = self.binary("mul", self.index(statement.args[1]), args[2])
+            case ir.View():
+                distance = self.binary("mul", self.index(statement.index), args[2])
                 return self.offset(stored_as(scalar_of(statement.result.type)), args[0], distance)
-            case statements.Table(data=data):
+            case ir.Table(data=data):
                 padded = data + bytes(ALIGNMENT)  # a lookup in registers reads whole chunks
                 return self.module.table(f"table{len(self.module.items)}", padded)
-            case lane_statements.Splat():
+            case simd.Splat():
                 return self.splat(args[0], shape_of(statement.result.type)[1])
-            case lane_statements.LaneNumbers():
+            case simd.LaneNumbers():
                 return sequence("i32", range(shape_of(statement.result.type)[1]))
-            case lane_statements.ReduceLanes(op=op):
+            case simd.ReduceLanes(op=op):
                 return arithmetic.reduce_lanes(self, op, args[0], scalar_of(statement.result.type))
-            case lane_statements.PrefixSum():
+            case simd.PrefixSum():
                 return arithmetic.prefix_sum(self, args[0])
         if move := _MOVES.get(type(statement)):
-            move(self, scalar_of(statement.args[0].type).size, *args)
+            (target,) = statement.operands_that(Effect.WRITE)
+            move(self, scalar_of(target.type).size, *args)
             return None
         raise AssertionError(f"{type(statement).__name__} is not lane IR")
 
     def _mask(self, operand: Operand) -> Reg | None:
         return None if constant_of(operand) is True else self.reg(operand)
 
-    def _access(self, access: statements.Access) -> Reg | None:
-        scalar, tag = scalar_of(access.args[0].type), self.module.alias_tag(access.space)
+    def _access(self, access: ir.Access) -> Reg | None:
+        scalar, tag = scalar_of(access.buffer.type), self.module.alias_tag(access.space)
         if not access.results:
             self._write_memory(access, scalar, tag)
             return None
@@ -136,46 +138,42 @@ class Values(Body):
         value = self._read_memory(access, model, tag)
         return self.compare("ne", value, 0) if scalar is BOOL else value
 
-    def _read_memory(self, access: statements.Access, model: Reg, tag: str) -> Reg:
-        args, address = access.args, self.reg(access.args[0])
-        if isinstance(access, statements.Load):
-            address = self.offset(model.element, address, self.index(args[1]))
+    def _read_memory(self, access: ir.Access, model: Reg, tag: str) -> Reg:
+        address = self.reg(access.buffer)
+        if isinstance(access, ir.Load):
+            address = self.offset(model.element, address, self.index(access.index))
             return self.load(model.element, 0, address, tag)
-        if isinstance(access, lane_statements.VectorLoad):
-            mask = None if self.margins.surround(self.function, args[0]) else self._mask(args[1])
+        if isinstance(access, simd.VectorLoad):
+            mask = None if self.margins.surround(access.buffer) else self._mask(access.mask)
             return memory.vector_load(self, model, address, mask, tag)
-        offsets, signed = self.reg(args[1]), scalar_of(args[1].type).is_signed
-
-        def gather() -> Reg:
-            mask = self._mask(args[2])
-            return memory.gather(self, model.element, address, offsets, signed, mask, tag)
-
-        if not isinstance(access, lane_statements.Lookup):
+        assert isinstance(access, simd.Gather | simd.Lookup)
+        offsets, signed = self.reg(access.offsets), scalar_of(access.offsets.type).is_signed
+        mask = self._mask(access.mask)
+        gather = partial(memory.gather, self, model.element, address, offsets, signed, mask, tag)
+        if isinstance(access, simd.Gather):
             return gather()
-        entries, size = constant_of(args[3]) or access.entries, model.bits // 8
-
-        def look_up() -> Reg:
-            return lookups.look_up(self, model, address, offsets, entries, tag)
-
-        own_bytes = self.binary("mul", self.exactly(args[3]), size)
+        entries, size = constant_of(access.extent) or access.entries, model.bits // 8
+        look_up = partial(lookups.look_up, self, model, address, offsets, entries, tag)
+        own_bytes = self.binary("mul", self.exactly(access.extent), size)
         fits = lookups.can_read(self, address, own_bytes, lookups.table_bytes(self, size, entries))
         return self.either(fits, model, look_up, gather)
 
-    def _write_memory(self, access: statements.Access, scalar: Scalar, tag: str) -> None:
-        args, address = access.args, self.reg(access.args[0])
-        value = self.cast("zext", self.reg(args[-2]), stored_as(scalar))
-        if isinstance(access, statements.Store):
-            address = self.offset(value.element, address, self.index(args[1]))
-            if args[-1] == TRUE:
+    def _write_memory(self, access: ir.Access, scalar: Scalar, tag: str) -> None:
+        assert isinstance(access, ir.Store | simd.CompressStore | simd.VectorStore | simd.Scatter)
+        address = self.reg(access.buffer)
+        value = self.cast("zext", self.reg(access.value), stored_as(scalar))
+        if isinstance(access, ir.Store):
+            address = self.offset(value.element, address, self.index(access.index))
+            if access.when == TRUE:
                 self.store(value, address, tag)
             else:
-                self.branch(self.reg(args[-1]), lambda: self.store(value, address, tag))
-        elif isinstance(access, lane_statements.PackedStore):
-            compress.store_packed(self, value, address, self.reg(args[-1]), tag)
-        elif isinstance(access, lane_statements.VectorStore):
-            spare = self.margins.allow_stores and self.margins.surround(self.function, args[0])
-            private = access.private or spare
-            memory.vector_store(self, value, address, self._mask(args[-1]), private, tag)
+                self.branch(self.reg(access.when), lambda: self.store(value, address, tag))
+        elif isinstance(access, simd.CompressStore):
+            compress.compress_store(self, value, address, self.reg(access.mask), tag)
+        elif isinstance(access, simd.VectorStore):
+            spare = self.margins.allow_stores and self.margins.surround(access.buffer)
+            mask = self._mask(access.mask)
+            memory.vector_store(self, value, address, mask, access.private or spare, tag)
         else:
-            offsets, signed = self.reg(args[1]), scalar_of(args[1].type).is_signed
-            memory.scatter(self, value, address, offsets, signed, self._mask(args[-1]), tag)
+            offsets, signed = self.reg(access.offsets), scalar_of(access.offsets.type).is_signed
+            memory.scatter(self, value, address, offsets, signed, self._mask(access.mask), tag)

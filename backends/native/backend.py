@@ -9,7 +9,7 @@ from streamlang.analysis.cost import Work
 from streamlang.errors import KernelError
 from streamlang.ir.task import Task
 from streamlang.ir.types import holds_arrays
-from streamlang.passes.target import Spread
+from streamlang.passes.target import LaneMapping, Spread
 from streamlang.plan.costs import Grain
 from streamlang.runtime.backend import Cancellation, Options
 from streamlang.runtime.columns import Column, NDArray, concatenate
@@ -18,11 +18,12 @@ from streamlang.runtime.limits import available_cores
 from ..common.batches import are_regular, slides
 from ..common.launch import Launcher, Unsuitable
 from ..common.listing import by_mapping
+from ..common.mapping import LOOPS
 from ..llvm import jit
 from .builds import Build, listing
-from .mapping import Mappings
 from .restoring import counted_order
 from .team import NativeTeam
+from .variants import Variants
 
 # Ragged records are sorted by size, and yields put back in order, within windows of this many.
 _WINDOW = 1 << 16
@@ -52,22 +53,22 @@ class Native:
 class NativeTask:
     def __init__(self, task: Task, options: Options, spread: Spread | None = None) -> None:
         """`spread` fixes the mapping, which is otherwise chosen for each batch."""
-        self.task, self.mappings = task, Mappings(task, options, spread)
+        self.task, self.variants = task, Variants(task, options, spread)
         self.launch = Launcher(task, counted_order)
 
     @property
     def compile_seconds(self) -> float:
-        return self.mappings.compile_seconds
+        return self.variants.compile_seconds
 
     def team(self) -> NativeTeam:
-        build = partial(self.mappings.build, Spread.LOOPS, shared=True, shared_zeroing=True)
+        build = partial(self.variants.build, LaneMapping(Spread.LOOPS, shared=True))
         return NativeTeam(build, self.launch, self)
 
     def listing(self, kind: str) -> str | None:
         def form(spread: Spread) -> str | None:
-            return listing(self.task, self.mappings.variant(spread), jit.host(), kind)
+            return listing(self.task, self.variants.variant(LaneMapping(spread)), jit.host(), kind)
 
-        return by_mapping(self.task, self.mappings.titles(), ";" if kind == "llvm" else "#", form)
+        return by_mapping(self.task, self.variants.titles(), ";" if kind == "llvm" else "#", form)
 
     def __call__(
         self, batches: Sequence[Column], fixed: Sequence[Column], cancellation: Cancellation
@@ -76,9 +77,9 @@ class NativeTask:
             return self.launch(build, [batch], order, fixed, cancellation)
 
         first, *others = batches
-        if len(first) <= _MOST_RECORDS and self.mappings.runs_in_turn(batches, launch):
+        if len(first) <= _MOST_RECORDS and self.variants.runs_in_turn(batches, launch):
             with contextlib.suppress(Unsuitable):
-                return launch(self.mappings.build(Spread.LOOPS), first, None)
+                return launch(self.variants.build(LOOPS), first, None)
         is_sorted = holds_arrays(self.task.records[0]) and not (slides(first) or are_regular(first))
         in_windows = self.task.tags_outputs or is_sorted
         most = _WINDOW if in_windows and not others else _MOST_RECORDS
@@ -107,7 +108,7 @@ class NativeTask:
         self, batches: Sequence[Column], fixed: Sequence[Column], cancellation: Cancellation
     ) -> Column:
         """Vector code only says that something went wrong. Halving the batch finds where."""
-        build, order = self.mappings.choose(batches)
+        build, order = self.variants.choose(batches)
         try:
             return self.launch(build, batches, order, fixed, cancellation)
         except Unsuitable:
@@ -116,8 +117,8 @@ class NativeTask:
             if len(batch) > 1:
                 halves = range(0, len(batch), (len(batch) + 1) // 2)
                 return self._in_parts(batches, side, halves, fixed, cancellation)
-        build_of = self.mappings.build
-        if build.variant.spread is Spread.RECORDS:
+        build_of = self.variants.build
+        if build.mapping.spread is Spread.RECORDS:
             with contextlib.suppress(Unsuitable):
-                return self.launch(build_of(Spread.LOOPS), batches, None, fixed, cancellation)
-        return self.launch(build_of(Spread.NOTHING), batches, None, fixed, cancellation)
+                return self.launch(build_of(LOOPS), batches, None, fixed, cancellation)
+        return self.launch(build_of(LaneMapping(Spread.SCALAR)), batches, None, fixed, cancellation)

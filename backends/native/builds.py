@@ -1,44 +1,29 @@
 """One variant of one task as machine code: from the disk cache if it is there, else compiled."""
 
-import ctypes
-import hashlib
 import json
-from functools import cache
-from pathlib import Path
 from typing import TYPE_CHECKING
 
-import streamlang
-from streamlang.ir.printer import digest
 from streamlang.ir.statements import For
 from streamlang.ir.task import Task
 from streamlang.ir.walk import reaches
-from streamlang.passes.target import Spread, Variant
+from streamlang.passes.target import Spread
 from streamlang.runtime import cache as disk
 
+from ..common.cache_key import cache_key
+from ..common.code import Code
+from ..common.convention import PLAIN, Variant
 from ..common.listing import lowered_form
 from ..llvm import jit
-from ..llvm.abi import ENTRY, HELP, Site
+from ..llvm.abi import Site
 from ..llvm.cpu import Cpu
 
 if TYPE_CHECKING:
     from streamlang.passes.pipeline import Lowered
 
-# A call through this type releases the GIL.
-_Entry = ctypes.CFUNCTYPE(ctypes.c_int32, *[ctypes.c_void_p] * 3)
-
-
-class Code:
-    """Loaded machine code, with the places where it can stop."""
-
-    def __init__(self, variant: Variant, code: bytes, sites: list[Site]) -> None:
-        self.variant, self.sites = variant, sites
-        self._library = jit.Library(code, [ENTRY, HELP] if variant.shared else [ENTRY])
-        self.entry, self.help = (_Entry(self._library.addresses[k]) for k in (0, -1))
-
 
 class Build(Code):
     def __init__(self, task: Task, variant: Variant) -> None:
-        key = cache_key(task, variant, jit.host())
+        key = cache_key(task, variant, jit.host(), "native")
         payload = disk.fetch(key)
         if payload is None:
             payload = _compile(task, variant)
@@ -49,28 +34,12 @@ class Build(Code):
         self.lanes: int = facts["lanes"]
         self.slowdown: float = facts["slowdown"]
         self.parallel_depth: int = facts["parallel_depth"]
-        super().__init__(variant, code, [Site(*site) for site in facts["sites"]])
-
-
-def cache_key(task: Task, variant: Variant, cpu: Cpu) -> str:
-    given = digest(task.function), task.records, task.fixed, task.serial, variant, cpu
-    return hashlib.sha256(repr((*given, jit.VERSION, _compiler_digest())).encode()).hexdigest()
-
-
-@cache
-def _compiler_digest() -> str:
-    """The compiler's own source, which can change while its version number does not."""
-    core, here = Path(streamlang.__file__).parent, Path(__file__).parent
-    folders = [*(core / x for x in ("ir", "analysis", "passes")), here]
-    folders += [here.parent / "llvm", here.parent / "common"]
-    sources = (path.read_bytes() for folder in folders for path in sorted(folder.rglob("*.py")))
-    return streamlang.__version__ + hashlib.sha256(b"".join(sources)).hexdigest()
+        super().__init__(task, variant, code, [Site(*site) for site in facts["sites"]])
 
 
 def lower_to_llvm(task: Task, variant: Variant, cpu: Cpu) -> tuple["Lowered", str, list[Site]]:
     # A run that finds all its code in the cache never imports the passes.
-    from streamlang.passes.pipeline import lower
-
+    from ..common.driver import lower
     from ..llvm.emit import emit
 
     lowered = lower(task, cpu.target, variant)
@@ -91,16 +60,12 @@ def _compile(task: Task, variant: Variant) -> bytes:
 
 
 def _parallel_depth(task: Task, variant: Variant) -> int:
-    """How deep the kernel's loops nest if all of them could go over the lanes, or else 0."""
-    from streamlang.passes.loops.auto_parallelise import find_parallel_loops, parallel_depth
-    from streamlang.passes.scalar.inline import inline
-    from streamlang.passes.scalar.simplify import simplify
+    from streamlang.passes.pipeline import depth_if_parallel
 
     # The other builds are made only once the mapping has been chosen.
-    decides = variant.spread is Spread.RECORDS and not (variant.regular or variant.sliding)
-    if not (variant.finding and decides and reaches(task.function, For)):
-        return 0
-    return parallel_depth(find_parallel_loops(simplify(inline(task.function))))
+    decides = variant.mapping.spread is Spread.RECORDS and variant.convention == PLAIN
+    is_asked = decides and variant.tuning.auto_parallelise and reaches(task.function, For)
+    return depth_if_parallel(task.function) if is_asked else 0
 
 
 def listing(task: Task, variant: Variant, cpu: Cpu, kind: str) -> str | None:

@@ -5,17 +5,19 @@ from functools import cache
 import numpy as np
 
 from streamlang.errors import NOWHERE
-from streamlang.ir.builder import Builder, Operands, i32
+from streamlang.ir.builder import Builder, i32
 from streamlang.ir.compose import make_task
 from streamlang.ir.layout import ArrayParts, allocate
 from streamlang.ir.ops import Op
-from streamlang.ir.statements import Operand
+from streamlang.ir.statements import Operand, Operands
 from streamlang.ir.types import I32, I64, Array
-from streamlang.passes.target import Spread, Variant
+from streamlang.passes.target import Tuning
 from streamlang.runtime.backend import Cancellation
 from streamlang.runtime.columns import NDArray, as_array, elements
 
-from ..common.launch import Launcher, stable_order
+from ..common.convention import Variant, stable_order
+from ..common.launch import Launcher
+from ..common.mapping import LOOPS
 from .builds import Build
 
 _FEWEST_COMPILED = 1 << 13
@@ -37,7 +39,7 @@ def counted_order(sources: NDArray, records: int) -> NDArray:
 @cache
 def _compiled() -> tuple[Launcher, Build]:
     task = make_task("restore", NOWHERE, [_SOURCES], [I32], Array(I64, 1), _counting_sort)
-    return Launcher(task), Build(task, Variant(Spread.LOOPS, lanes=1))
+    return Launcher(task), Build(task, Variant(LOOPS, tuning=Tuning(lanes=1)))
 
 
 def _counting_sort(b: Builder, parts: Operands, records: Operands) -> Operands:

@@ -4,23 +4,23 @@ import contextlib
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any
+from functools import cached_property
 
 import numpy as np
 
-from streamlang.analysis.cost import count_work
 from streamlang.errors import InputError, KernelError
 from streamlang.ir.layout import columns_of
 from streamlang.ir.task import Task
 from streamlang.ir.types import Type
-from streamlang.passes.driver import is_sorted
-from streamlang.passes.target import Spread, Target, Variant
+from streamlang.passes.target import LaneMapping, Spread, Target, Tuning
 from streamlang.runtime.backend import Cancellation, Options
 from streamlang.runtime.columns import Column, NDArray, Ragged, concatenate
 
-from ..common.batches import are_few_or_long, sort_by_size
+from ..common.batches import sort_by_size
+from ..common.convention import Variant
 from ..common.launch import Unsuitable
 from ..common.listing import lowered_form
+from ..common.mapping import LOOPS, Lanes, Mapper
 from ..native.backend import NativeTask
 from .audit.check import audit
 from .codegen.routines import LIBRARY
@@ -39,27 +39,30 @@ class SimulatedTask:
     def __init__(self, machine: Machine, task: Task, options: Options) -> None:
         self.machine, self.task, self.options = machine, task, options
         self.core: Core = machine
-        self.settings: dict[str, Any] = {}  # of the variant
-        self.has_parallel_loops = count_work(task.function).parallel_share > 0.5
         self._latest: Effort | None = None
 
     @property
     def lanes(self) -> int:
         return self.core.lanes
 
-    @property
-    def is_serial(self) -> bool:
-        return self.task.serial or self.task.function.hints.lanes == 1 or self.lanes == 1
+    @cached_property
+    def mapper(self) -> Mapper:
+        if self.core.register_bytes:
+            return Mapper(self.task, Lanes(self.lanes, max(self.lanes, Lanes().fewest_records)))
+        return Mapper(self.task, Lanes(self.lanes, self.lanes, suit_long_records=True))
 
-    def code(self, spread: Spread, side: int = -1, core: Core | None = None) -> Counted:
-        core = core or self.core
+    def mapping(self, batches: Sequence[Column] | None = None) -> LaneMapping:
+        return self.mapper.choose(batches)
+
+    def tuning(self, core: Core) -> Tuning:
         lanes = None if core.register_bytes and core.lanes > 1 else core.lanes
+        return Tuning(lanes, kept=frozenset(LIBRARY if core.library_math else ()))
+
+    def code(self, mapping: LaneMapping, core: Core | None = None) -> Counted:
+        core = core or self.core
         registers = min(core.registers, 32) if core.lanes > 1 else 0
         target = Target(core.register_bytes or 4 * core.lanes, registers)
-        settings: dict[str, Any] = {
-            "kept": frozenset(LIBRARY if core.library_math else ())
-        } | self.settings
-        variant = Variant(spread, side, lanes, self.options.checked, **settings)
+        variant = Variant(mapping, tuning=self.tuning(core), checked=self.options.checked)
         return counted(self.task, target, variant, self.traces)
 
     def begin_run(self) -> None:
@@ -70,7 +73,7 @@ class SimulatedTask:
 
     def listing(self, kind: str) -> str | None:
         latest = self._latest
-        code = latest.code if latest else self.code(self.spread(None))
+        code = latest.code if latest else self.code(self.mapping())
         if kind != "schedule":
             return lowered_form(code.lowered, kind)
         if latest:
@@ -88,7 +91,7 @@ class SimulatedTask:
     ) -> tuple[Column, list[Effort]]:
         """The output, and a kernel call for each strip."""
         first, *others = batches
-        step, spread = self.strip(batches, fixed), self.spread(batches)
+        step, spread = self.strip(batches, fixed), self.mapping(batches).spread
         starts: Sequence[int] = range(0, len(first) or 1, step)
         copies = None
         if step == 1 and isinstance(first, Ragged) and not others and not self.task.function.yields:
@@ -109,7 +112,7 @@ class SimulatedTask:
 
     def strip(self, batches: Sequence[Column], fixed: Sequence[Column]) -> int:
         """As many records as the streams' memory holds twice, beside the tables if those fit."""
-        if self.has_parallel_loops and self.spread(batches) is Spread.LOOPS:
+        if self.mapper.loops_fill_lanes and self.mapping(batches) == LOOPS:
             return 1
         core, pairs = self.core, math.prod(map(len, batches[1:]))
         holders = (x for x in core.memories.values() if "stream" in x.holds)
@@ -121,18 +124,9 @@ class SimulatedTask:
         if core.lanes == 1 or core.register_bytes:  # these copy a record's arrays in with it
             each += sum(leaf_bytes(batches[0])) // max(len(batches[0]), 1)
         records = min(room // 2 // max(each, 1), _LONGEST_STRIP // max(pairs, 1))
-        if self.is_serial or pairs >= self.lanes:
+        if self.mapper.is_serial or pairs >= self.lanes:
             return max(records, 1)
         return max(records - records % self.lanes, self.lanes)
-
-    def spread(self, batches: Sequence[Column] | None) -> Spread:
-        """Given no batches, the mapping for a long stream of small records."""
-        loops_are_better = batches is not None and (
-            max(map(len, batches)) < self.lanes
-            or (bool(self.core.register_bytes) and are_few_or_long(batches))
-        )
-        is_loops = self.is_serial or (self.has_parallel_loops and loops_are_better)
-        return Spread.LOOPS if is_loops else Spread.RECORDS
 
     def _run(
         self,
@@ -141,14 +135,13 @@ class SimulatedTask:
         fixed: Sequence[Column],
         cancellation: Cancellation,
     ) -> tuple[Column, Effort]:
-        is_first_longer = len(batches[-1]) < min(len(batches[0]), self.lanes)
-        side = 0 if is_first_longer and spread is Spread.RECORDS else -1
+        mapping = self.mapper.over_records(batches) if spread is Spread.RECORDS else LOOPS
         with contextlib.suppress(Unsuitable):
-            return self._attempt(self.code(spread, side), batches, fixed, cancellation)
+            return self._attempt(self.code(mapping), batches, fixed, cancellation)
         # The host names the fault. If there is none, the lanes' scratch was too much for it.
         NativeTask(self.task, self.options)(batches, fixed, cancellation)
         with contextlib.suppress(Unsuitable):
-            return self._attempt(self.code(Spread.LOOPS), batches, fixed, cancellation)
+            return self._attempt(self.code(LOOPS), batches, fixed, cancellation)
         raise InputError(f"'{self.task.function.name}' needs too much scratch to be simulated")
 
     def _attempt(
@@ -159,8 +152,8 @@ class SimulatedTask:
         cancellation: Cancellation,
     ) -> tuple[Column, Effort]:
         order = None
-        if is_sorted(self.task, code.variant):
-            order, _ = sort_by_size(batches[code.variant.side], code.lowered.lanes)
+        if code.signature.is_sorted:
+            order, _ = sort_by_size(batches[code.signature.side], code.lowered.lanes)
         return self.execute(code, batches, order, fixed, cancellation)
 
     def execute(

@@ -1,59 +1,25 @@
-"""Where each buffer may come from, and so which accesses may overlap."""
+"""Points-to analysis: where each buffer may come from, and so which accesses may overlap."""
 
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property, lru_cache
 
 from ..errors import Position
-from ..ir.statements import (
-    Alloc,
-    Block,
-    Call,
-    Compute,
-    Copy,
-    CopyOut,
-    Function,
-    If,
-    Load,
-    Loop,
-    Operand,
-    Statement,
-    Store,
-    Table,
-    TreeReduce,
-    Value,
-    View,
-)
-from ..ir.types import Buffer
-from ..ir.walk import walk
+from ..ir.operands import Effect
+from ..ir.statements import Alloc, Block, Call, Function, Loop, Operand, Statement, Table, Value
+from ..ir.types import Buffer, one_lane
+from ..ir.walk import flows, functions_of, walk
 
 
-def flows(statement: Statement) -> Iterator[tuple[Value, Operand]]:
-    """(target, source) for each value that an `If` or a loop hands on unchanged."""
-    if isinstance(statement, If):
-        for region in statement.regions:
-            yield from zip(statement.results, region.results, strict=True)
-    elif isinstance(statement, Loop):
-        yield from zip(statement.carried, statement.inits, strict=True)
-        yield from zip(statement.carried, statement.body.results, strict=True)
-        if statement.leading_params:
-            yield from zip(statement.results, statement.carried, strict=True)
-        for exit in statement.exits:
-            yield from zip(statement.results, exit.args[1:], strict=True)
-
-
-class Origins:
+class Aliases:
     """A root is a parameter, an `Alloc`, a `Table`, or what a call allocates and returns."""
 
     def __init__(self, function: Function) -> None:
         self.function = function
-        self.roots: dict[Operand, set[Value]] = {}
+        self.roots: dict[Operand, set[Value]] = {x: {x} for x in function.body.params}
         self.tables: set[Value] = set()
-        edges: list[tuple[Value, Operand]] = []
-        for param in function.body.params:
-            self.roots[param] = {param}
-        for statement in walk(function.body.body):
-            edges += self._edges(statement)
-        edges = [edge for edge in edges if isinstance(edge[0].type, Buffer)]
+        edges = [edge for statement in walk(function.body.body) for edge in self._edges(statement)]
+        edges = [edge for edge in edges if _is_address(edge[0])]
         changed = True
         while changed:
             changed = False
@@ -67,46 +33,34 @@ class Origins:
             self.roots[statement.result] = {statement.result}
             if isinstance(statement, Table):
                 self.tables.add(statement.result)
-        elif isinstance(statement, View | Compute):
+        elif statement.is_pure:
             yield from ((statement.result, arg) for arg in statement.args)
         elif isinstance(statement, Call):
-            callee = origins_of(statement.callee)
-            passed = dict(zip(statement.callee.body.params, statement.args, strict=True))
+            callee, passed = aliases_of(statement.callee), statement.passed
             for result, given in zip(statement.results, statement.callee.body.results, strict=True):
                 for root in callee.of(given):
-                    if root in passed:
-                        yield result, passed[root]
-                    else:
+                    if root not in passed:
                         self.roots[root] = {root}
                         self.tables |= callee.tables & {root}
-                        yield result, root
+                    yield result, passed.get(root, root)
         else:
             yield from flows(statement)
 
     def of(self, buffer: Operand) -> set[Value]:
-        return self.roots.get(buffer, set()) if isinstance(buffer.type, Buffer) else set()
+        return self.roots.get(buffer, set()) if _is_address(buffer) else set()
 
     def reads(self, statement: Statement) -> set[Value]:
         """The roots that one statement may read, its regions aside."""
-        if isinstance(statement, Load | TreeReduce):
-            return self.of(statement.args[0])
-        if isinstance(statement, Store | View | Compute | Loop) or not statement.args:
-            return set()
-        return set().union(*map(self.of, statement.args))
+        return set().union(*map(self.of, statement.operands_that(Effect.READ)))
 
     def writes(self, statement: Statement) -> dict[Value, Position]:
         """The roots that one statement may write, its regions aside, and where it does so."""
-        if isinstance(statement, Store | Copy | CopyOut):
-            return dict.fromkeys(self.of(statement.args[0]), statement.position)
-        if not isinstance(statement, Call):
-            return {}
-        written = origins_of(statement.callee).written
-        return {
-            root: written[param]
-            for param, arg in zip(statement.callee.body.params, statement.args, strict=True)
-            if param in written
-            for root in self.of(arg)
-        }
+        if isinstance(statement, Call):
+            inner = aliases_of(statement.callee).written
+            places = {arg: inner[x] for x, arg in statement.passed.items() if x in inner}
+        else:
+            places = dict.fromkeys(statement.operands_that(Effect.WRITE), statement.position)
+        return {root: place for buffer, place in places.items() for root in self.of(buffer)}
 
     @cached_property
     def written(self) -> dict[Value, Position]:
@@ -141,10 +95,30 @@ class Origins:
         return handed_on & allocated_in(loop.body)
 
 
+@lru_cache(maxsize=64)
+def aliases_of(function: Function) -> Aliases:
+    return Aliases(function)
+
+
+def pointees(
+    root: Function, is_made: Callable[[Function, Call], bool] = lambda caller, call: True
+) -> dict[Operand, set[Value]]:
+    """For each address in a whole program, its roots through all the calls that are made."""
+    found: dict[Operand, set[Value]] = defaultdict(set)
+    for function in reversed(functions_of(root)):
+        given = {x: found[x] for x in function.body.params if function is not root}
+        for address, roots in aliases_of(function).roots.items():
+            found[address] = set().union(*(given.get(x, {x}) for x in roots))
+        for call in walk(function.body.body):
+            if isinstance(call, Call) and is_made(function, call):
+                for param, arg in call.passed.items():
+                    found[param] |= found[arg]
+    return found
+
+
 def allocated_in(block: Block) -> set[Value]:
     return {statement.result for statement in walk(block.body) if isinstance(statement, Alloc)}
 
 
-@lru_cache(maxsize=64)
-def origins_of(function: Function) -> Origins:
-    return Origins(function)
+def _is_address(operand: Operand) -> bool:
+    return isinstance(one_lane(operand.type), Buffer)

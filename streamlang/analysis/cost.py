@@ -1,6 +1,6 @@
 """A static count of a kernel's work, for choosing lanes, mappings and plans."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from ..ir.arithmetic import meaning
@@ -17,8 +17,9 @@ from ..ir.statements import (
     constant_of,
 )
 from ..ir.types import scalar_of
+from ..ir.walk import walk_with_depth
 
-TRIPS = 16  # for a loop whose count depends on data
+_TRIPS = 16  # for a loop whose count depends on data
 # A search is a loop that ends by an exit. Searches within one another share the data out between
 # them, so multiplying full counts would make a little backtracking look like the main work.
 _TRIPS_OF_INNER_SEARCH = 2
@@ -45,6 +46,11 @@ class Work(NamedTuple):
         return self.parallel / max(self.operations, 1)
 
 
+def with_frequency(statements: Iterable[Statement]) -> Iterator[tuple[Statement, int]]:
+    """Each statement, and a guess at how often it runs that looks only at how deep it is."""
+    return ((statement, _TRIPS**depth) for statement, depth in walk_with_depth(statements))
+
+
 def count_work(function: Function, args: Sequence[Any] = ()) -> Work:
     """`args` has a typical value, such as an array's length, or None, for each parameter."""
     return _Counter({}).call(function, tuple(args))
@@ -67,7 +73,7 @@ class _Counter:
         for statement in block.body:
             args = tuple(self.typical.get(arg, constant_of(arg)) for arg in statement.args)
             if isinstance(statement, Compute) and None not in args:
-                types = scalar_of(statement.args[-1].type), scalar_of(statement.result.type)
+                types = scalar_of(statement.right.type), scalar_of(statement.result.type)
                 self.typical[statement.result] = meaning(statement.op, *types)(*args)
             elif isinstance(statement, Call):
                 work = work.plus(self.call(statement.callee, args))
@@ -78,8 +84,8 @@ class _Counter:
                     work = work.plus(self.block(region))
         return work
 
-    def loop(self, loop: Statement, args: tuple[Any, ...]) -> Work:
-        body = loop.regions[0]
+    def loop(self, loop: Loop | Parallel, args: tuple[Any, ...]) -> Work:
+        body = loop.body
         bounds = (*args[:2], loop.step) if isinstance(loop, For) else (None,)
         bounds = (0, args[0], 1) if isinstance(loop, Parallel) else bounds
         counters = None if None in bounds else range(*bounds)
@@ -92,7 +98,7 @@ class _Counter:
         if isinstance(loop, Parallel):
             unsure = once.operations if counters is None else 0
             once = once._replace(parallel=once.operations, loops=0, unsure=unsure)
-        guess = _TRIPS_OF_INNER_SEARCH if in_search and is_search else TRIPS
+        guess = _TRIPS_OF_INNER_SEARCH if in_search and is_search else _TRIPS
         return Work(is_guess=counters is None, loops=isinstance(loop, Parallel)).plus(
             once, guess if counters is None else len(counters)
         )

@@ -5,13 +5,13 @@ from collections.abc import Callable
 
 from ..ir.ops import Op
 from ..ir.statements import Compute, For, Function, Operand, constant_of
+from ..ir.types import MAX_LANES
 from ..ir.walk import definitions, walk
-from ..passes.target import MAX_LANES
 
 _DEPTH = 8
 
 
-class Multiples:
+class Divisibility:
     def __init__(self, function: Function) -> None:
         self._definition = definitions(function.body)
         self._loop_of: dict[Operand, For] = {
@@ -23,13 +23,13 @@ class Multiples:
         if (value := constant_of(operand)) is not None:
             return _lowest_bit(value)
         if loop := self._loop_of.get(operand):
-            return min(self.factor(loop.args[0], depth), _lowest_bit(loop.step))
+            return min(self.factor(loop.start, depth), _lowest_bit(loop.step))
         source = self._definition.get(operand)
         if not depth or not isinstance(source, Compute) or source.op not in _RULES:
             return 1
-        a, b = (self.factor(arg, depth - 1) for arg in source.args[-2:])
+        a, b = (self.factor(arg, depth - 1) for arg in (source.left, source.right))
         if source.op is Op.SHL:
-            b = 1 << min(max(constant_of(source.args[1]) or 0, 0), MAX_LANES)
+            b = 1 << min(max(constant_of(source.right) or 0, 0), MAX_LANES)
         return min(_RULES[source.op](a, b), MAX_LANES)
 
 

@@ -12,12 +12,12 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from ..errors import NOWHERE
-from ..ir import statements
+from ..ir import statements as ir
 from ..ir.ops import Op
 from ..ir.statements import Block, Compute, Function, Operand, Statement, Value, constant_of
 from ..ir.types import Scalar, scalar_of
-from ..ir.walk import walk
-from .alias import flows, origins_of
+from ..ir.walk import flows, walk
+from .alias import aliases_of
 from .ranges import Facts
 
 _DEPTH = 24  # of a condition
@@ -56,7 +56,7 @@ def _one_of(a: _Bounds, b: _Bounds) -> _Bounds:
 
 class Intervals:
     def __init__(self, function: Function) -> None:
-        self._origins = origins_of(function)
+        self._aliases = aliases_of(function)
         self.numbers = _value_numbers(function)
         self._known: _Bounds = {}
         self._either: _Bounds = {}  # by the conditions of the enclosing branches
@@ -66,9 +66,7 @@ class Intervals:
         for _ in range(2):
             self._facts, self.wrapping = Facts(function), {}
             for value, first in self.numbers.items():  # so that what is known of one holds of both
-                if value is not first and isinstance(
-                    self._facts.definition[value], statements.Load
-                ):
+                if value is not first and isinstance(self._facts.definition[value], ir.Load):
                     self._facts.definition[value] = _copy(value, first)
             self._block(function.body)
 
@@ -91,17 +89,19 @@ class Intervals:
         @cache
         def given(test: Operand, truth: bool, depth: int) -> _Bounds:
             source = self._facts.definition.get(test) if depth else None
-            if isinstance(source, statements.If):
+            if isinstance(source, ir.If):
                 ends = [arm.results[source.results.index(test)] for arm in source.regions]
                 ways = [
-                    _both(given(source.args[0], arm == 0, depth - 1), given(end, truth, depth - 1))
+                    _both(
+                        given(source.condition, arm == 0, depth - 1), given(end, truth, depth - 1)
+                    )
                     for arm, end in enumerate(ends)
                     if constant_of(end) != (not truth)
                 ]
                 return _one_of(ways[0], ways[-1]) if ways else {}
             if isinstance(source, Compute) and source.op is Op.NOT:
-                return given(source.args[0], not truth, depth)
-            if not (isinstance(source, Compute) and _is_integer(source.args[0])):
+                return given(source.left, not truth, depth)
+            if not (isinstance(source, Compute) and _is_integer(source.left)):
                 return {}
             with self._facts.tentatively():
                 self._facts.assume(test, truth)
@@ -123,32 +123,29 @@ class Intervals:
             self._facts.learn(statement)
 
     def _structured(self, statement: Statement) -> None:
-        if isinstance(statement, statements.For | statements.Parallel):
-            bounds = statement.args[: 1 + isinstance(statement, statements.For)]
-            ends = [end for bound in bounds for end in self._here(bound)]
-            self._known[statement.regions[0].params[0]] = Interval.round(
-                *ends, *[0][: 3 - len(ends)]
-            )
+        if isinstance(statement, ir.For | ir.Parallel):
+            ends = *self._here(statement.start), *self._here(statement.stop)
+            self._known[statement.counter] = Interval.round(*ends)
         for region in statement.regions:
             outer = self._either
-            if isinstance(statement, statements.If):
+            if isinstance(statement, ir.If):
                 truth = region is statement.regions[0]
-                self._either = _both(outer, self._bounded_by(statement.args[0], truth))
+                self._either = _both(outer, self._bounded_by(statement.condition, truth))
             with self._facts.inside(statement, region):
                 self._block(region)
             self._either = outer
         ends_of: dict[Operand, list[int]] = defaultdict(list)
         for target, source in flows(statement):
-            if _is_integer(target) and not statements.is_undefined(source):
+            if _is_integer(target) and not ir.is_undefined(source):
                 ends_of[target] += ends_of.get(source) or self[source]
         self._known |= {target: Interval.round(*ends) for target, ends in ends_of.items()}
 
     def _bounds(self, statement: Statement) -> Interval | None:
-        if isinstance(statement, statements.Load):
-            return self._of_tables(statement.args[0])
+        if isinstance(statement, ir.Load):
+            return self._of_tables(statement.buffer)
         if not isinstance(statement, Compute):
             return None
-        op, operands = statement.op, statement.args[statement.op is Op.SELECT :]
+        op, operands = statement.op, (statement.left, statement.right)
         if scalar_of(operands[0].type).is_float:
             return None
         a, b = self._here(operands[0]), self._here(operands[-1])
@@ -157,8 +154,8 @@ class Intervals:
 
     def _of_tables(self, buffer: Operand) -> Interval | None:
         ends = []
-        for root in self._origins.of(buffer):
-            if not isinstance(table := self._facts.definition.get(root), statements.Table):
+        for root in self._aliases.of(buffer):
+            if not isinstance(table := self._facts.definition.get(root), ir.Table):
                 return None
             entries = np.frombuffer(table.data, scalar_of(buffer.type).dtype)
             ends += [int(entries.min()), int(entries.max())] if len(entries) else []
@@ -169,12 +166,12 @@ def _value_numbers(function: Function) -> dict[Operand, Value]:
     """For each result of an operation or a load, the first that is the same."""
     numbers: dict[Operand, Value] = {}
     firsts: dict[object, Value] = {}
-    origins, writes = origins_of(function), 0
+    aliases, writes = aliases_of(function), 0
     for statement in walk(function.body.body):
-        writes += bool(origins.writes(statement))
-        if isinstance(statement, Compute | statements.View | statements.Load):
-            is_load = isinstance(statement, statements.Load)
-            may_change = is_load and not origins.reads(statement).isdisjoint(origins.written)
+        writes += bool(aliases.writes(statement))
+        if isinstance(statement, Compute | ir.View | ir.Load):
+            is_load = isinstance(statement, ir.Load)
+            may_change = is_load and not aliases.reads(statement).isdisjoint(aliases.written)
             kind = getattr(statement, "op", is_load), statement.result.type, may_change * writes
             key = kind, *(numbers.get(arg, arg) for arg in statement.args)
             numbers[statement.result] = firsts.setdefault(key, statement.result)

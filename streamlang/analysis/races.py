@@ -1,7 +1,7 @@
 """Finds the parallel loops whose iterations clash whatever the data.
 
 A few iterations are executed symbolically: the first ones and the last, and the same of each inner
-loop. An address is a linear form over symbols, so two that are equal are equal for every input.
+loop. An address is a affine form over symbols, so two that are equal are equal for every input.
 The one assumption is that a length which is not known is long enough for those iterations.
 """
 
@@ -13,13 +13,13 @@ from functools import lru_cache
 from itertools import product
 from typing import NamedTuple
 
-from ..ir import statements
+from ..ir import statements as ir
 from ..ir.ops import Op
 from ..ir.statements import Block, Function, Operand, Parallel, Statement, Value, constant_of
 from ..ir.types import Scalar
-from ..ir.walk import definitions, walk
-from .affine import ZERO, Linear
-from .alias import allocated_in, flows, origins_of
+from ..ir.walk import definitions, flows, walk
+from .affine import ZERO, Affine
+from .alias import aliases_of, allocated_in
 from .intervals import Intervals
 from .ranges import Facts
 from .symbolic import ON_DEMAND, Term, Terms, Varies, added, unknown
@@ -44,13 +44,13 @@ class Race(NamedTuple):
 
 
 def find_races(function: Function) -> Iterator[Race]:
-    origins, definition = origins_of(function), definitions(function.body)
+    aliases, definition = aliases_of(function), definitions(function.body)
     for loop in walk(function.body.body):
         if isinstance(loop, Parallel):
-            (body,) = loop.regions
-            shared = {y for x in walk(body.body) for y in origins.writes(x)} - allocated_in(body)
+            body = loop.body
+            shared = {y for x in walk(body.body) for y in aliases.writes(x)} - allocated_in(body)
             if shared and (race := _Execution(function, definition, shared).race(loop)):
-                is_short = Intervals(function)[loop.args[0]].high < race.iterations
+                is_short = Intervals(function)[loop.stop].high < race.iterations
                 if not (is_short or _rules_out(Facts(function), function.body, race)):
                     yield race
 
@@ -59,7 +59,7 @@ def _rules_out(facts: Facts, block: Block, race: Race) -> bool:
     """Whether conditions or assertions show the loop to be too short wherever the race is."""
     for statement in block.body:
         if statement in (race.loop, race.store, race.other):
-            if facts.proves(Linear.of(race.iterations - 1).minus(facts.exact(race.loop.args[0]))):
+            if facts.proves(Affine.of(race.iterations - 1).minus(facts.exact(race.loop.stop))):
                 return True
         for region in statement.regions:
             with facts.inside(statement, region):
@@ -99,39 +99,36 @@ class _Execution(Terms):
         self, function: Function, definition: dict[Operand, Statement], shared: set[Value]
     ) -> None:
         super().__init__(definition)
-        self.origins, self.shared = origins_of(function), shared
+        self.aliases, self.shared = aliases_of(function), shared
         self.entered: set[Function] = set()
         self.touches: dict[Hashable, dict[_Touch, None]] = defaultdict(dict)
         self.iteration = self.steps_left = 0
         self.may_be_short = False
 
     def race(self, loop: Parallel) -> Race | None:
-        count = self.term(loop.args[0]).form
+        count = self.term(loop.stop).form
         leading = _ITERATIONS if not count.terms or self._is_large(count) else 2
         for index in _sample(count, 1, leading):
             self.iteration = _LAST if index.terms else index.constant
             self.may_be_short = bool(count.terms) and count.constant >= 0 and not index.terms
             self.steps_left = _STEPS_PER_ITERATION
-            self._block(loop.regions[0], [Term(index, Varies.LINEARLY)], _Path())
+            self._block(loop.body, [Term(index, Varies.LINEARLY)], _Path())
         found = (race for touches in self.touches.values() for race in _races(loop, [*touches]))
         return min(found, key=lambda race: (race.when, race.iterations), default=None)
 
     def _block(self, block: Block, args: Sequence[Term], path: _Path) -> list[Term]:
         self.terms.update(zip(block.params, args, strict=True))
         for statement in block.body:
-            if isinstance(statement, statements.Load | statements.Store):
+            if isinstance(statement, ir.Load | ir.Store):
                 self._touch(statement, path)
             if isinstance(statement, ON_DEMAND):
                 self.terms.pop(statement.result, None)
                 self.inside.add(statement.result)
-            if not (
-                statement.regions
-                or isinstance(statement, statements.Call | statements.Exit | statements.Alloc)
-            ):
+            if not (statement.regions or isinstance(statement, ir.Call | ir.Exit | ir.Alloc)):
                 continue
             self.steps_left -= 1
             given = [self.term(arg) for arg in statement.args]
-            onward = path.given(given[0], False) if isinstance(statement, statements.Exit) else path
+            onward = path.given(given[0], False) if isinstance(statement, ir.Exit) else path
             if onward is None or self.steps_left < 0:
                 return [unknown() for _ in block.results]
             path = onward
@@ -143,7 +140,7 @@ class _Execution(Terms):
     def _statement(self, statement: Statement, args: list[Term], path: _Path) -> list[Term]:
         """Its results, if anything is known of them."""
         match statement:
-            case statements.If():
+            case ir.If():
                 arms = zip(statement.regions, (True, False), strict=True)
                 ways = ((arm, path.given(args[0], truth)) for arm, truth in arms)
                 outcomes = [self._block(arm, (), way) for arm, way in ways if way]
@@ -153,38 +150,38 @@ class _Execution(Terms):
                     each[0] if each[0] == each[-1] else self._symbol(Op.SELECT, args[0], *each)
                     for each in zip(*outcomes, strict=True)
                 ]
-            case statements.Call():
+            case ir.Call():
                 return self._call(statement, args, path)
-            case statements.While():
+            case ir.While():
                 self._block(statement.body, args, path)
-            case statements.For():
+            case ir.For():
                 self._counted(statement, args[0], args[1], statement.step, args[2:], path)
             case Parallel():
                 self._counted(statement, Term(ZERO), args[0], 1, [], path)
         return []
 
-    def _touch(self, access: Statement, path: _Path) -> None:
-        if self.shared.isdisjoint(self.origins.of(access.args[0])):
+    def _touch(self, access: ir.Load | ir.Store, path: _Path) -> None:
+        if self.shared.isdisjoint(self.aliases.of(access.buffer)):
             return
-        if isinstance(access, statements.Store) or access.result in _used(self.origins.function):
-            buffer, index = map(self.term, access.args[:2])
-            if index.form.terms or index.form.constant < (constant_of(access.args[2]) or math.inf):
+        if isinstance(access, ir.Store) or access.result in _used(self.aliases.function):
+            buffer, index = self.term(access.buffer), self.term(access.index)
+            if index.form.terms or index.form.constant < (constant_of(access.extent) or math.inf):
                 address = added(buffer, index)
                 is_strided = self.may_be_short and address.varies is Varies.LINEARLY
                 self.touches[address.key][_Touch(self.iteration, access, path, is_strided)] = None
 
-    def _call(self, call: statements.Call, args: list[Term], path: _Path) -> list[Term]:
-        callee, outer = call.callee, (self.origins, self.shared)
-        pairs = zip(callee.body.params, call.args, strict=True)
-        shared = {x for x, arg in pairs if not self.shared.isdisjoint(self.origins.of(arg))}
+    def _call(self, call: ir.Call, args: list[Term], path: _Path) -> list[Term]:
+        callee, outer = call.callee, (self.aliases, self.shared)
+        pairs = call.passed.items()
+        shared = {x for x, arg in pairs if not self.shared.isdisjoint(self.aliases.of(arg))}
         if not shared and all(isinstance(x.type, Scalar) and x.type.is_float for x in call.results):
             return []
         if callee not in self.entered:
             self.entered.add(callee)
             self.definition |= definitions(callee.body)
-        self.origins, self.shared = origins_of(callee), shared
+        self.aliases, self.shared = aliases_of(callee), shared
         results = self._block(callee.body, args, path)
-        self.origins, self.shared = outer
+        self.aliases, self.shared = outer
         return results
 
     def _counted(
@@ -195,7 +192,7 @@ class _Execution(Terms):
         offsets = _sample(span, abs(step), 2)
         if span.terms and (start.varies or stop.varies) and not self._is_large(span):
             offsets, path = offsets[:1], path._replace(is_sure=False)
-        for offset in offsets[:1] if isinstance(loop, statements.For) and loop.exits else offsets:
+        for offset in offsets[:1] if isinstance(loop, ir.For) and loop.exits else offsets:
             varies = start.varies if offset in offsets[:2] else max(start.varies, stop.varies)
             counter = Term(start.form.plus(offset, sign), varies)
             self._block(loop.regions[0], [counter, *inits], path)
@@ -209,13 +206,12 @@ def _used(function: Function) -> set[Operand]:
     passed: list[tuple[Value, Operand]] = []
     for statement in walk(function.body.body):
         args: Iterable[Operand] = statement.args
-        if isinstance(statement, statements.Call):
-            pairs = zip(statement.callee.body.params, args, strict=True)
-            args = [arg for param, arg in pairs if param in _used(statement.callee)]
-        elif isinstance(statement, statements.If | statements.Loop | statements.Exit):
-            args = statement.args[: getattr(statement, "leading_args", 1)]
+        if isinstance(statement, ir.Call):
+            args = [arg for x, arg in statement.passed.items() if x in _used(statement.callee)]
+        elif isinstance(statement, ir.Loop | ir.Exit):
+            args = statement.bounds if isinstance(statement, ir.Loop) else [statement.condition]
         elif isinstance(statement, Parallel):
-            found.update(statement.regions[0].results)
+            found.update(statement.body.results)
         found.update(args)
         passed += flows(statement)
     while more := {source for target, source in passed if target in found} - found:
@@ -223,19 +219,19 @@ def _used(function: Function) -> set[Operand]:
     return found
 
 
-def _sample(span: Linear, step: int, leading: int) -> list[Linear]:
+def _sample(span: Affine, step: int, leading: int) -> list[Affine]:
     """The first few of `range(0, span, step)`, and the last."""
     if span.terms:
-        return [*map(Linear.of, range(leading)), span.minus(1)] if step == 1 else [ZERO]
+        return [*map(Affine.of, range(leading)), span.minus(1)] if step == 1 else [ZERO]
     every = range(0, span.constant, step)
-    return [*map(Linear.of, [*every[:leading], *every[leading:][-1:]])]
+    return [*map(Affine.of, [*every[:leading], *every[leading:][-1:]])]
 
 
 def _races(loop: Parallel, touches: list[_Touch]) -> Iterator[Race]:
     """Those at one address."""
-    stores = [x for x in touches if isinstance(x.access, statements.Store)]
+    stores = [x for x in touches if isinstance(x.access, ir.Store)]
     writers = {x.iteration for x in stores}
-    updaters = writers & {x.iteration for x in touches if isinstance(x.access, statements.Load)}
+    updaters = writers & {x.iteration for x in touches if isinstance(x.access, ir.Load)}
     if len({x.iteration for x in touches}) < 2:
         return
     for store, other in product(stores, [*stores, *(x for x in touches if x.path.is_sure)]):

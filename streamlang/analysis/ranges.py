@@ -1,6 +1,6 @@
 """Range analysis: proves comparisons of integers from what is known at a point in a function.
 
-Facts are linear forms known not to be negative. They come from loop bounds, conditions, passed
+Facts are affine forms known not to be negative. They come from loop bounds, conditions, passed
 checks and the definitions of values. A proof eliminates one value at a time with one fact.
 """
 
@@ -20,9 +20,11 @@ from ..ir.statements import (
     For,
     Function,
     If,
+    Load,
     Operand,
     Parallel,
     Statement,
+    Store,
     Table,
     View,
     constant_of,
@@ -30,7 +32,7 @@ from ..ir.statements import (
 )
 from ..ir.types import MAX_LENGTH, scalar_of
 from ..ir.walk import Rewriter, definitions
-from .affine import ZERO, Linear
+from .affine import ZERO, Affine
 
 # Bounds on the search, which keep compile time linear in the size of a kernel.
 _DEPTH = 5
@@ -43,7 +45,7 @@ _MOST_GAPS = 16
 class Facts:
     def __init__(self, function: Function) -> None:
         self.definition = definitions(function.body)
-        self._about: dict[Operand, list[Linear]] = defaultdict(list)
+        self._about: dict[Operand, list[Affine]] = defaultdict(list)
         self._truths: list[tuple[object, bool]] = []
         self._log: list[Operand] = []
         self._steps_left = 0
@@ -55,10 +57,10 @@ class Facts:
         """What holds within a region. All that is learnt there is forgotten on leaving it."""
         with self.tentatively():
             if isinstance(statement, If):
-                self.assume(statement.args[0], region is statement.regions[0])
+                self.assume(statement.condition, region is statement.regions[0])
             elif isinstance(statement, For | Parallel):
                 start, stop, step = self.bounds(statement)
-                counter, sign = Linear.of(region.params[0]), 1 if step > 0 else -1
+                counter, sign = Affine.of(region.params[0]), 1 if step > 0 else -1
                 self._add(counter.minus(start).times(sign))
                 self._add(stop.minus(counter).times(sign).minus(1))
             yield
@@ -71,19 +73,19 @@ class Facts:
             self._about[self._log.pop()].pop()
         del self._truths[truths:]
 
-    def bounds(self, loop: For | Parallel) -> tuple[Linear, Linear, int]:
-        if isinstance(loop, Parallel):
-            return ZERO, self.exact(loop.args[0]), 1
-        return self.exact(loop.args[0]), self.exact(loop.args[1]), loop.step
+    def bounds(self, loop: For | Parallel) -> tuple[Affine, Affine, int]:
+        return self.exact(loop.start), self.exact(loop.stop), loop.step
 
     def learn(self, statement: Statement) -> None:
         """Takes in what holds once control has passed `statement`."""
-        if isinstance(statement, Check | Exit):
-            self.assume(statement.args[0], isinstance(statement, Check))
-        elif isinstance(statement, AssumeLength) and not is_undefined(statement.args[0]):
-            length = self.exact(statement.args[0])
+        if isinstance(statement, Check):
+            self.assume(statement.ok, True)
+        elif isinstance(statement, Exit):
+            self.assume(statement.condition, False)
+        elif isinstance(statement, AssumeLength) and not is_undefined(statement.length):
+            length = self.exact(statement.length)
             self._add(length)
-            self._add(Linear.of(MAX_LENGTH).minus(length))
+            self._add(Affine.of(MAX_LENGTH).minus(length))
 
     def assume(self, condition: Operand, truth: bool, depth: int = _EXPANSION) -> None:
         source = self.definition.get(condition) if depth else None
@@ -92,7 +94,7 @@ class Facts:
             outcomes = [arm.results[source.results.index(condition)] for arm in source.regions]
             for arm in (0, 1):
                 if constant_of(outcomes[1 - arm]) == (not truth):
-                    self.assume(source.args[0], arm == 0, depth - 1)
+                    self.assume(source.condition, arm == 0, depth - 1)
                     self.assume(outcomes[arm], truth, depth - 1)
         elif isinstance(source, Compute):
             self._assume_computed(source, truth, depth)
@@ -100,14 +102,14 @@ class Facts:
     def _assume_computed(self, source: Compute, truth: bool, depth: int) -> None:
         op, args = source.op, source.args
         if op is Op.NOT:
-            self.assume(args[0], not truth, depth)
+            self.assume(source.left, not truth, depth)
         elif op is (Op.AND if truth else Op.OR):
             for arg in args:
                 self.assume(arg, truth, depth - 1)
         elif op is Op.OR and (tested := self._membership(source)):
             value, members = tested
             self._add(self.exact(value).minus(min(members)))
-            self._add(Linear.of(max(members)).minus(self.exact(value)))
+            self._add(Affine.of(max(members)).minus(self.exact(value)))
             gaps = set(range(min(members), max(members))[:_MOST_GAPS]).difference(members)
             self._truths += [((value, Const(value.type, gap)), False) for gap in sorted(gaps)]
         elif _compares_integers(source):
@@ -136,11 +138,11 @@ class Facts:
         for x in (*equalities, test):
             if not (isinstance(x, Compute) and x.op is Op.EQ and _compares_integers(x)):
                 return None
-            values.add(x.args[0])
-            members.append(constant_of(x.args[1]))
+            values.add(x.left)
+            members.append(constant_of(x.right))
         return None if len(values) > 1 or None in members else (values.pop(), members)
 
-    def _add(self, fact: Linear) -> None:
+    def _add(self, fact: Affine) -> None:
         for value in fact.terms:
             if fact not in self._about[value]:
                 self._about[value].append(fact)
@@ -155,7 +157,7 @@ class Facts:
             return False
         op, args = source.op, source.args
         if op is Op.NOT:
-            return self.holds(args[0], not truth, depth)
+            return self.holds(source.left, not truth, depth)
         if op in (Op.AND, Op.OR):
             each = (self.holds(arg, truth, depth - 1) for arg in args)
             return all(each) if (op is Op.AND) == truth else any(each)
@@ -177,48 +179,48 @@ class Facts:
             return False
         return self.form_within(self.exact(index), extent)
 
-    def form_within(self, index: Linear, extent: Operand) -> bool:
+    def form_within(self, index: Affine, extent: Operand) -> bool:
         return self.proves(index) and self.proves(self.exact(extent).minus(index).minus(1))
 
     def is_valid(self, buffer: Operand) -> bool:
         """Whether `buffer` surely points at as many elements as its array claims."""
         source = self.definition.get(buffer)
         if isinstance(source, View):
-            base, index, _, extent = source.args
-            return self.is_valid(base) and (is_undefined(extent) or self.within(index, extent))
+            is_within = is_undefined(source.extent) or self.within(source.index, source.extent)
+            return is_within and self.is_valid(source.buffer)
         return isinstance(source, Alloc | Table | None) and not isinstance(buffer, Const)
 
-    def can_access(self, buffer: Operand, index: Operand, extent: Operand) -> bool:
-        return self.within(index, extent) and self.is_valid(buffer)
+    def can_make(self, access: Load | Store) -> bool:
+        return self.within(access.index, access.extent) and self.is_valid(access.buffer)
 
-    def modular(self, operand: Operand, depth: int = _EXPANSION) -> Linear:
+    def modular(self, operand: Operand, depth: int = _EXPANSION) -> Affine:
         """A form that equals `operand` but for wrapping."""
         if constant_of(operand) is not None:
-            return Linear.of(int(constant_of(operand)))
+            return Affine.of(int(constant_of(operand)))
         source = self.definition.get(operand)
         if not isinstance(source, Compute) or not depth:
-            return Linear.of(operand)
-        op, args, last = source.op, source.args, constant_of(source.args[-1])
+            return Affine.of(operand)
+        op, args, last = source.op, source.args, constant_of(source.right)
         if op in (Op.ADD, Op.SUB):
             a, b = (self.modular(arg, depth - 1) for arg in args)
             return a.plus(b) if op is Op.ADD else a.minus(b)
         if op is Op.NEG:
-            return self.modular(args[0], depth - 1).times(-1)
+            return self.modular(source.left, depth - 1).times(-1)
         if op is Op.MUL and last is not None:
-            return self.modular(args[0], depth - 1).times(last)
+            return self.modular(source.left, depth - 1).times(last)
         if op is Op.SHL and last is not None and 0 <= last < 64:
-            return self.modular(args[0], depth - 1).times(1 << last)
-        if op is Op.CONVERT and scalar_of(args[0].type).is_integer:
-            return self.exact(args[0], depth - 1)
-        return Linear.of(operand)
+            return self.modular(source.left, depth - 1).times(1 << last)
+        if op is Op.CONVERT and scalar_of(source.left.type).is_integer:
+            return self.exact(source.left, depth - 1)
+        return Affine.of(operand)
 
-    def exact(self, operand: Operand, depth: int = _EXPANSION) -> Linear:
+    def exact(self, operand: Operand, depth: int = _EXPANSION) -> Affine:
         """A form that equals `operand`: its modular one, where that is sure not to wrap."""
         form, type = self.modular(operand, depth), scalar_of(operand.type)
         if operand in form.terms:
             return form
         fits = self.proves(form.minus(type.low)) and self.proves(form.times(-1).plus(type.high))
-        return form if fits else Linear.of(operand)
+        return form if fits else Affine.of(operand)
 
     def interval(self, operand: Operand) -> tuple[int, int]:
         """The bounds that its type and the facts about it alone give."""
@@ -227,7 +229,7 @@ class Facts:
             low += 1
         return low, -self._least(operand, -1)
 
-    def proves(self, form: Linear) -> bool:
+    def proves(self, form: Affine) -> bool:
         """Whether `form` is sure not to be negative."""
         if not self._proving:
             self._steps_left = min(_STEPS, self._budget)
@@ -237,7 +239,7 @@ class Facts:
         self._proving -= 1
         return proved
 
-    def _search(self, form: Linear, depth: int) -> bool:
+    def _search(self, form: Affine, depth: int) -> bool:
         if form.constant + sum(self._least(*term) for term in form.terms.items()) >= 0:
             return True
         for value, coefficient in form.terms.items() if depth else ():
@@ -262,7 +264,7 @@ class Facts:
                 least = max(least, -fact.constant)
         return least * abs(coefficient)
 
-    def _limits(self, value: Operand, sign: int) -> Iterator[list[Linear]]:
+    def _limits(self, value: Operand, sign: int) -> Iterator[list[Affine]]:
         """Ways to bound `sign * value` from below. In each, one of the listed facts holds."""
         for fact in reversed(self._about[value]):
             if fact.terms[value] * sign > 0:
@@ -270,40 +272,40 @@ class Facts:
         source = self.definition.get(value)
         if isinstance(source, Compute):
             for scale, limits in self._defined_limits(source, lower=sign > 0):
-                facts = [Linear({value: scale}).minus(limit).times(sign) for limit in limits]
+                facts = [Affine({value: scale}).minus(limit).times(sign) for limit in limits]
                 if all(fact.terms.get(value, 0) * sign > 0 for fact in facts):
                     yield facts
 
-    def _defined_limits(self, source: Compute, lower: bool) -> Iterator[tuple[int, list[Linear]]]:
+    def _defined_limits(self, source: Compute, lower: bool) -> Iterator[tuple[int, list[Affine]]]:
         """(k, forms): k times the result is at least (or at most) one of the forms."""
-        op, args, last = source.op, source.args, constant_of(source.args[-1])
+        op, args, last = source.op, source.args, constant_of(source.right)
         if op is (Op.MAX if lower else Op.MIN):
             yield from ((1, [self.exact(arg)]) for arg in args)
         elif op in (Op.MIN, Op.MAX, Op.SELECT):
-            yield 1, [self.exact(arg) for arg in args[-2:]]
+            yield 1, [self.exact(arg) for arg in (source.left, source.right)]
         elif op is Op.AND:
             for mask in map(self.exact, reversed(args)):
                 if self.proves(mask):
                     yield 1, [ZERO if lower else mask]
-        elif op is Op.MOD and self.proves((divisor := self.exact(args[1])).minus(1)):
+        elif op is Op.MOD and self.proves((divisor := self.exact(source.right)).minus(1)):
             yield 1, [ZERO if lower else divisor.minus(1)]
-            if not lower and self.proves(dividend := self.exact(args[0])):
+            if not lower and self.proves(dividend := self.exact(source.left)):
                 yield 1, [dividend]
         elif op in (Op.FLOORDIV, Op.SHR) and last is not None and 0 < last < (1 << 32):
-            if op is Op.FLOORDIV or last < scalar_of(args[0].type).bits:
+            if op is Op.FLOORDIV or last < scalar_of(source.left.type).bits:
                 scale = last if op is Op.FLOORDIV else 1 << last
-                yield scale, [self.exact(args[0]).minus(scale - 1 if lower else 0)]
+                yield scale, [self.exact(source.left).minus(scale - 1 if lower else 0)]
         elif op in (Op.POPCOUNT, Op.CLZ):
-            yield 1, [Linear.of(0 if lower else scalar_of(args[0].type).bits)]
-        elif op is Op.CONVERT and not scalar_of(args[0].type).is_float:
-            if not scalar_of(args[0].type).is_integer:  # from a bool
-                yield 1, [Linear.of(0 if lower else 1)]
+            yield 1, [Affine.of(0 if lower else scalar_of(source.left.type).bits)]
+        elif op is Op.CONVERT and not scalar_of(source.left.type).is_float:
+            if not scalar_of(source.left.type).is_integer:  # from a bool
+                yield 1, [Affine.of(0 if lower else 1)]
 
 
 def _compares_integers(source: Compute) -> bool:
     comparison = source.op in (Op.EQ, Op.NE, Op.LT, Op.LE, Op.WITHIN)
     usable = not any(map(is_undefined, source.args))
-    return comparison and usable and scalar_of(source.args[0].type).is_integer
+    return comparison and usable and scalar_of(source.left.type).is_integer
 
 
 class RewriterWithFacts(Rewriter):

@@ -4,15 +4,15 @@ from collections.abc import Hashable, Sequence
 from enum import IntEnum
 from typing import NamedTuple
 
-from ..ir import statements
+from ..ir import statements as ir
 from ..ir.builder import folded
 from ..ir.ops import Op
 from ..ir.statements import Compute, Const, Operand, Statement, Value
-from ..ir.types import I32, Scalar, scalar_of
-from .affine import ZERO, Linear
+from ..ir.types import BOOL, I32, Scalar, scalar_of
+from .affine import ZERO, Affine
 
 _DEPTH = 32  # of an expression
-ON_DEMAND = (Compute, statements.View, statements.Agree, statements.Table, statements.Load)
+ON_DEMAND = (Compute, ir.View, ir.Agree, ir.Table, ir.Load)
 
 
 class Varies(IntEnum):
@@ -27,7 +27,7 @@ class Varies(IntEnum):
 class Term(NamedTuple):
     """A number or an address."""
 
-    form: Linear
+    form: Affine
     varies: Varies = Varies.NOT
 
     @property
@@ -46,12 +46,12 @@ class Terms:
     def term(self, operand: Operand, depth: int = _DEPTH) -> Term:
         if isinstance(operand, Const):
             is_known = operand.value is not None and not scalar_of(operand.type).is_float
-            return Term(Linear.of(int(operand.value))) if is_known else self._symbol(operand)
+            return Term(Affine.of(int(operand.value))) if is_known else self._symbol(operand)
         if operand not in self.terms:
             source = self.definition.get(operand)
-            was_loaded = isinstance(source, statements.Load) and operand not in self.inside
+            was_loaded = isinstance(source, ir.Load) and operand not in self.inside
             if was_loaded or not isinstance(source, ON_DEMAND):  # from before the loop
-                self.terms[operand] = Term(Linear.of(operand))
+                self.terms[operand] = Term(Affine.of(operand))
                 self.sizes.add(operand)
             elif depth:
                 args = [self.term(arg, depth - 1) for arg in source.args]
@@ -63,24 +63,24 @@ class Terms:
     def _symbol(self, name: Hashable, *args: Term) -> Term:
         """The same function of the same terms is always the same symbol."""
         symbol = self.symbols.setdefault((name, *(arg.key for arg in args)), Value(I32))
-        return _function_of(args, Linear.of(symbol))
+        return _function_of(args, Affine.of(symbol))
 
-    def _is_large(self, form: Linear) -> bool:
+    def _is_large(self, form: Affine) -> bool:
         terms = form.terms.items()
         return bool(terms) and all(x in self.sizes and factor > 0 for x, factor in terms)
 
     def _value(self, statement: Statement, args: list[Term]) -> Term:
-        if isinstance(statement, statements.Table):
+        if isinstance(statement, ir.Table):
             return self._symbol(statement)
-        if isinstance(statement, statements.Load):
+        if isinstance(statement, ir.Load):
             address = added(args[0], args[1])
-            return unknown() if address.varies else self._symbol(statements.Load, address)
-        if isinstance(statement, statements.View):
+            return unknown() if address.varies else self._symbol(ir.Load, address)
+        if isinstance(statement, ir.View):
             return added(args[0], self._product(args[1], args[2]))
         if not isinstance(statement, Compute):
             return args[0]
         op, type = statement.op, scalar_of(statement.result.type)
-        source = scalar_of(statement.args[0].type)
+        source = scalar_of(statement.left.type) if op is not Op.SELECT else BOOL
         pairs = zip(statement.args, args, strict=True)
         known = [x if arg.form.terms else Const(x.type, arg.form.constant) for x, arg in pairs]
         result = None if type.is_float else folded(op, known, type)
@@ -102,7 +102,7 @@ class Terms:
             return self._product(args[0], args[1])
         return args[0] if op is Op.CONVERT and type.is_integer and type.holds(source) else None
 
-    def _by_order(self, op: Op, a: Term, b: Term) -> Linear | None:
+    def _by_order(self, op: Op, a: Term, b: Term) -> Affine | None:
         """A comparison or division of integers, where sizes are large and the iteration is not."""
         if op in (Op.FLOORDIV, Op.MOD) and not a.form.terms and a.form.constant >= 0:
             return (a.form if op is Op.MOD else ZERO) if self._is_large(b.form) else None
@@ -111,13 +111,13 @@ class Terms:
         if gap.terms and is_compared and varies is not Varies.LINEARLY:
             return None
         if op in (Op.EQ, Op.NE):  # at most one iteration finds them equal
-            return Linear.of(int((gap == ZERO) == (op is Op.EQ)))
+            return Affine.of(int((gap == ZERO) == (op is Op.EQ)))
         rises = self._is_large(gap) if gap.terms else gap.constant > 0
         if gap.terms and not rises and not self._is_large(gap.times(-1)):
             return None
         if op in (Op.MIN, Op.MAX):
             return b.form if rises == (op is Op.MAX) else a.form
-        return Linear.of(int(rises or (op is Op.LE and gap == ZERO))) if is_compared else None
+        return Affine.of(int(rises or (op is Op.LE and gap == ZERO))) if is_compared else None
 
     def _product(self, a: Term, b: Term) -> Term:
         varies = max(a.varies, b.varies, Varies.OTHERWISE if a.varies and b.varies else Varies.NOT)
@@ -134,10 +134,10 @@ def added(a: Term, b: Term, sign: int = 1) -> Term:
     return Term(a.form.plus(b.form, sign), max(a.varies, b.varies))
 
 
-def _function_of(args: Sequence[Term], form: Linear) -> Term:
+def _function_of(args: Sequence[Term], form: Affine) -> Term:
     varies = max((arg.varies for arg in args), default=Varies.NOT)
     return Term(form, varies and max(varies, Varies.OTHERWISE))
 
 
 def unknown(varies: Varies = Varies.WITH_DATA) -> Term:
-    return Term(Linear.of(Value(I32)), varies)
+    return Term(Affine.of(Value(I32)), varies)

@@ -4,8 +4,9 @@
 lanes leave at different times, though what the loop gives at its end does not.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from enum import Enum, auto
+from typing import TypeAlias
 
 from ..ir.builder import UNIT_STRIDE
 from ..ir.ops import Op
@@ -31,7 +32,7 @@ from ..ir.statements import (
     is_undefined,
 )
 from ..ir.types import I32, Buffer
-from .alias import flows
+from ..ir.walk import flows
 
 
 class Kind(Enum):
@@ -41,10 +42,12 @@ class Kind(Enum):
     VARYING = auto()  # for a buffer: an address for each lane
 
 
-class Uniformity:
-    """`params` is given for a function that is called on the lanes."""
+# The kinds of a function's arguments if it is called on the lanes, and otherwise None.
+ParamKinds: TypeAlias = tuple[Kind, ...] | None
 
-    def __init__(self, function: Function, params: Sequence[Kind] | None = None) -> None:
+
+class Uniformity:
+    def __init__(self, function: Function, params: ParamKinds = None) -> None:
         self._kinds: dict[Operand, Kind] = dict(
             zip(function.body.params, params or (), strict=False)
         )
@@ -68,15 +71,14 @@ class Uniformity:
     def diverges(self, statement: Statement) -> bool:
         """Whether lanes can take different arms of an `If`, or leave a loop at different times."""
         if isinstance(statement, Loop):
-            bounds = statement.args[: statement.leading_args]
-            return self.varies(*bounds, *(exit.args[0] for exit in statement.exits))
-        return isinstance(statement, If) and self.varies(statement.args[0])
+            return self.varies(*statement.bounds, *(exit.condition for exit in statement.exits))
+        return isinstance(statement, If) and self.varies(statement.condition)
 
     def joins_late(self, loop: For) -> bool:
         """Whether lanes that start apart and end together share the counter, by waiting for it."""
         simple = not loop.exits and not any(isinstance(x.type, Buffer) for x in loop.carried)
-        start, stop = loop.args[:2]
-        return simple and abs(loop.step) == 1 and self.varies(start) and not self.varies(stop)
+        is_ragged = self.varies(loop.start) and not self.varies(loop.stop)
+        return simple and abs(loop.step) == 1 and is_ragged
 
     def _raise(self, value: Value, kind: Kind | None) -> None:
         known = self._kinds.get(value)
@@ -98,8 +100,8 @@ class Uniformity:
     def _block(self, block: Block, on_lanes: bool) -> None:
         for statement in block.body:
             if isinstance(statement, Parallel):
-                self._raise(statement.regions[0].params[0], Kind.CONSECUTIVE)
-                self._block(statement.regions[0], on_lanes=True)
+                self._raise(statement.counter, Kind.CONSECUTIVE)
+                self._block(statement.body, on_lanes=True)
                 for result in statement.results:
                     self._raise(result, Kind.UNIFORM)
             elif isinstance(statement, Loop):
@@ -117,7 +119,7 @@ class Uniformity:
         self._block(then, on_lanes)
         self._block(otherwise, on_lanes)
         for result, a, b in zip(statement.results, then.results, otherwise.results, strict=True):
-            self._choice(result, statement.args[0], a, b)
+            self._choice(result, statement.condition, a, b)
 
     def _choice(self, result: Value, condition: Operand, a: Operand, b: Operand) -> None:
         self._hand_on(result, a)
@@ -130,7 +132,7 @@ class Uniformity:
             self._hand_on(param, init)
         if isinstance(loop, For):
             late = self.joins_late(loop)
-            own_counters = self.varies(loop.args[0]) and not late
+            own_counters = self.varies(loop.start) and not late
             self._raise(loop.counter, Kind.VARYING if own_counters else Kind.UNIFORM)
             self._vary(loop.carried if late else ())
         self._block(loop.body, on_lanes)
@@ -150,12 +152,12 @@ class Uniformity:
         if isinstance(statement, Reserve):
             return Kind.VARYING if on_lanes else Kind.UNIFORM
         if isinstance(statement, View):
-            base, index = self[args[0]], self[args[1]]
-            if (base, index) == (Kind.UNIFORM, Kind.CONSECUTIVE) and args[2] == UNIT_STRIDE:
+            base, index, stride = self[statement.buffer], statement.index, statement.stride
+            if (base, self[index]) == (Kind.UNIFORM, Kind.CONSECUTIVE) and stride == UNIT_STRIDE:
                 return Kind.CONSECUTIVE
-            return Kind.VARYING if self.varies(*args[1:3]) or base is Kind.CONSECUTIVE else base
+            return Kind.VARYING if self.varies(index, stride) or base is Kind.CONSECUTIVE else base
         if isinstance(statement, Load):
-            args = args[:2]
+            args = statement.buffer, statement.index
         elif not isinstance(statement, Compute | Call | TreeReduce):
             assert isinstance(statement, Agree) or not args
             return Kind.UNIFORM

@@ -18,6 +18,7 @@ from .statements import (
     If,
     Load,
     Operand,
+    Operands,
     Parallel,
     Statement,
     Store,
@@ -27,7 +28,6 @@ from .statements import (
 )
 from .types import BOOL, I32, I64, Scalar, ValueType, scalar_of, shaped_like
 
-Operands = Sequence[Operand]
 UNIT_STRIDE = Const(I64, 1)
 
 
@@ -95,7 +95,7 @@ class Builder:
         **attributes: Any,
     ) -> tuple[Value, ...]:
         results = tuple(Value(type) for type in types)
-        self.append(kind(tuple(args), results, tuple(regions), self.position, attributes))
+        self.append(kind(args, results, tuple(regions), self.position, attributes))
         return results
 
     def value(

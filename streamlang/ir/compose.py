@@ -7,11 +7,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from ..errors import Position
-from .builder import Builder, Operands, i32, types_of
+from .builder import Builder, i32, types_of
 from .faults import Fault
 from .layout import ArrayParts, allocate, assume_lengths, load_value, parts_of, split_parts
 from .ops import Op
-from .statements import Call, Check, Function, Hints, Operand, Value, Yield
+from .statements import Call, Check, Function, Hints, Operand, Operands, Value, Yield
 from .task import Task
 from .types import NOTHING, Array, Type, tuple_of
 

@@ -5,66 +5,111 @@ lane by lane. A mask is a vector of bools with at least one lane set, or the con
 lane outside the mask touches no memory and gets an arbitrary value.
 """
 
+from . import operands as sorts
+from .operands import Effect, operand
 from .ops import Op
-from .statements import Access, Statement
+from .statements import Access, Operand, Statement
 
 
-class Splat(Statement):
-    """(scalar) -> the same in every lane."""
+class Splat(Statement, effects=Effect.NONE):
+    """Gives the same in every lane."""
+
+    scalar: Operand = operand(sorts.UNIFORM)
 
 
-class LaneNumbers(Statement):
-    """() -> 0, 1, 2, ..."""
+class LaneNumbers(Statement, effects=Effect.NONE):
+    """Gives 0, 1, 2, ..."""
 
 
-class ReduceLanes(Statement):
-    """(vector) -> its lanes, combined by `op`. Floats are combined by halving."""
+class ReduceLanes(Statement, effects=Effect.NONE):
+    """Gives its lanes, combined by `op`. Floats are combined by halving."""
 
+    vector: Operand = operand(sorts.NUMBERS)
     op: Op
 
 
-class PrefixSum(Statement):
-    """(vector) -> for each lane, the sum of the lanes before it."""
+class PrefixSum(Statement, effects=Effect.NONE):
+    """Gives each lane the sum of the lanes before it."""
+
+    vector: Operand = operand(sorts.INDICES)
 
 
-class VectorLoad(Access):
-    """(address, mask) -> consecutive elements."""
+class LaneAccess(Access):
+    mask: Operand
 
 
-class VectorStore(Access):
-    """(address, vector, mask). If `private`, idle lanes' elements may be read and put back."""
+class VectorLoad(LaneAccess, effects=Effect.NONE):
+    """Gives consecutive elements."""
 
+    buffer: Operand = operand(sorts.ADDRESS, Effect.READ)
+    mask: Operand = operand(sorts.MASK)
+
+
+class VectorStore(LaneAccess, effects=Effect.NONE):
+    """If `private`, idle lanes' elements may be read and put back."""
+
+    buffer: Operand = operand(sorts.ADDRESS, Effect.WRITE)
+    value: Operand = operand(sorts.NUMBERS)
+    mask: Operand = operand(sorts.MASK)
     private: bool = False
 
 
-class PackedStore(Access):
-    """(address, vector, mask). The active lanes, side by side. It may spoil `PACK_SLACK` bytes."""
+class CompressStore(LaneAccess, effects=Effect.NONE):
+    """Stores the active lanes side by side. It may spoil `COMPRESS_SLACK` bytes."""
+
+    buffer: Operand = operand(sorts.ADDRESS, Effect.WRITE)
+    value: Operand = operand(sorts.NUMBERS)
+    mask: Operand = operand(sorts.MASK)
 
 
-PACK_SLACK = 32
+COMPRESS_SLACK = 32
 
 
-class Gather(Access):
-    """(address or addresses, offsets, mask) -> an element for each lane."""
+class Gather(LaneAccess, effects=Effect.NONE):
+    buffer: Operand = operand(sorts.ANY_ADDRESS, Effect.READ)
+    offsets: Operand = operand(sorts.INDICES)
+    mask: Operand = operand(sorts.MASK)
 
 
-class Scatter(Access):
-    """(address or addresses, offsets, vector, mask)."""
+class Scatter(LaneAccess, effects=Effect.NONE):
+    buffer: Operand = operand(sorts.ANY_ADDRESS, Effect.WRITE)
+    offsets: Operand = operand(sorts.INDICES)
+    value: Operand = operand(sorts.NUMBERS)
+    mask: Operand = operand(sorts.MASK)
 
 
-class Lookup(Access):
-    """(address, offsets, mask, extent) -> as `Gather`, but in registers if `extent <= entries`."""
+class Lookup(LaneAccess, effects=Effect.NONE):
+    """As `Gather`, but in registers if `extent <= entries`."""
 
+    buffer: Operand = operand(sorts.ADDRESS, Effect.READ)
+    offsets: Operand = operand(sorts.INDICES)
+    mask: Operand = operand(sorts.MASK)
+    extent: Operand = operand(sorts.COUNT)
     entries: int
 
 
-class Transpose(Statement):
-    """(address, addresses, counts, longest). Interleaves the lanes' arrays at `address`."""
+class Transpose(Statement, effects=Effect.NONE):
+    """Interleaves the lanes' arrays."""
+
+    target: Operand = operand(sorts.ADDRESS, Effect.WRITE)
+    sources: Operand = operand(sorts.ADDRESSES, Effect.READ)
+    counts: Operand = operand(sorts.COUNTS)
+    longest: Operand = operand(sorts.COUNT)
 
 
-class TransposeOut(Statement):
-    """(address, addresses, counts, longest). The reverse. The addresses rise from lane to lane."""
+class TransposeOut(Statement, effects=Effect.NONE):
+    """The reverse. The targets rise from lane to lane."""
+
+    source: Operand = operand(sorts.ADDRESS, Effect.READ)
+    targets: Operand = operand(sorts.ADDRESSES, Effect.WRITE)
+    counts: Operand = operand(sorts.COUNTS)
+    longest: Operand = operand(sorts.COUNT)
 
 
-class CopyEach(Statement):
-    """(targets, sources, spacings, counts). Copies the lanes' arrays, one after another."""
+class CopyEach(Statement, effects=Effect.NONE):
+    """Copies the lanes' arrays, one after another."""
+
+    targets: Operand = operand(sorts.ADDRESSES, Effect.WRITE)
+    sources: Operand = operand(sorts.ADDRESSES, Effect.READ)
+    spacings: Operand = operand(sorts.SIZES)
+    counts: Operand = operand(sorts.COUNTS)

@@ -11,9 +11,9 @@ Those last are the *heap*: they are indexed through the starts, not by the value
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
-from .builder import UNIT_STRIDE, Builder, Operands
+from .builder import UNIT_STRIDE, Builder
 from .ops import Op
-from .statements import COPY_SLACK, NO_EXTENT, Agree, Alloc, AssumeLength, Const, Operand
+from .statements import COPY_SLACK, NO_EXTENT, Agree, Alloc, AssumeLength, Const, Operand, Operands
 from .types import F64, I32, I64, Array, Buffer, Scalar, Struct, Type, ValueType
 
 T = TypeVar("T")

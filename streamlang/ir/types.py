@@ -12,6 +12,7 @@ import numpy as np
 MAX_LENGTH = 2_000_000_000
 # If `i + c` is a valid i32 index and `abs(c)` is below this, the sum has not wrapped.
 SAFE_OFFSET = (1 << 31) - MAX_LENGTH
+MAX_LANES = 64
 
 
 class Scalar:
@@ -133,6 +134,10 @@ ValueType: TypeAlias = Scalar | Buffer | Vector
 def scalar_of(type: ValueType) -> Scalar:
     """The scalar that a type is, holds or points to."""
     return type if isinstance(type, Scalar) else scalar_of(type.element)
+
+
+def one_lane(type: ValueType) -> Scalar | Buffer:
+    return type.element if isinstance(type, Vector) else type
 
 
 def shaped_like(model: ValueType, element: Scalar | Buffer) -> ValueType:

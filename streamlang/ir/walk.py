@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from .builder import Builder, fresh
-from .statements import Block, Call, Function, Loop, Operand, Parallel, Statement, Value
+from .statements import Block, Call, Function, If, Loop, Operand, Parallel, Statement, Value
 
 
 def walk(statements: Iterable[Statement]) -> Iterator[Statement]:
@@ -64,13 +64,18 @@ def definitions(block: Block) -> dict[Operand, Statement]:
     return {result: statement for statement in walk(block.body) for result in statement.results}
 
 
-def values_defined_in(block: Block) -> set[Operand]:
-    values: set[Operand] = set(block.params)
-    for statement in walk(block.body):
-        values.update(statement.results)
+def flows(statement: Statement) -> Iterator[tuple[Value, Operand]]:
+    """(target, source) for each value that an `If` or a loop hands on unchanged."""
+    if isinstance(statement, If):
         for region in statement.regions:
-            values.update(region.params)
-    return values
+            yield from zip(statement.results, region.results, strict=True)
+    elif isinstance(statement, Loop):
+        yield from zip(statement.carried, statement.inits, strict=True)
+        yield from zip(statement.carried, statement.body.results, strict=True)
+        if statement.bounds:
+            yield from zip(statement.results, statement.carried, strict=True)
+        for exit in statement.exits:
+            yield from zip(statement.results, exit.values, strict=True)
 
 
 class Rewriter(Builder):
@@ -134,8 +139,14 @@ class Rewriter(Builder):
         regions: Iterable[Block] | None = None,
         **changes: Any,
     ) -> None:
-        """Emits `statement` again, with new results. `args` and `regions` are already new."""
-        args = self.all_new(statement.args) if args is None else tuple(args)
+        """Emits `statement` again, with new results, and `changes` to operands and attributes.
+
+        Whatever is given here is already new.
+        """
+        args = list(self.all_new(statement.args) if args is None else args)
+        for slot in statement.slots if changes else ():
+            if slot.name in changes:
+                args[slot.place] = [changes.pop(slot.name)]
         regions = tuple(self.copy_regions(statement) if regions is None else regions)
         results = fresh(statement.results)
         attributes = statement.attributes | changes

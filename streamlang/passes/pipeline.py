@@ -1,120 +1,136 @@
-"""The order of the passes, from a task to lane IR."""
+"""The order of the passes, and their thresholds: from a batch's kernel IR to lane IR."""
 
-from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from ..analysis.uniformity import Kind, Uniformity
-from ..errors import CompileError
+from ..analysis.uniformity import ParamKinds, Uniformity
 from ..ir.statements import Function
-from ..ir.task import Task
-from ..ir.verifier import verify
-from .driver import build_driver
-from .loops.auto_parallelise import find_parallel_loops
-from .loops.check_distribution import precheck
-from .loops.gather_packing import tabulate
-from .loops.hoisting import hoist
-from .loops.predictive_commoning import carry_stores
-from .loops.split_ragged import segment_loops
+from .loops.auto_parallelise import auto_parallelise, parallel_depth
+from .loops.check_distribution import distribute_checks
+from .loops.gather_packing import pack_gathers
+from .loops.hoisting import hoist_invariants
+from .loops.predictive_commoning import predictive_commoning
+from .loops.split_ragged import split_ragged_loops
 from .loops.unroll_and_jam import unroll_and_jam
+from .manager import Pass, run_passes, use
 from .parallel.exchange import exchange_entries
-from .parallel.grouping import group_by_path
+from .parallel.grouping import group_iterations
 from .parallel.lowering import lower_parallel_loops
-from .parallel.outlining import share_loops
+from .parallel.outlining import outline_parallel_loops
 from .parallel.transposition import transpose_scratch
 from .parallel.zeroing import share_zeroing
 from .scalar.check_elimination import drop_waived_checks, eliminate_checks
-from .scalar.if_conversion import predicate
-from .scalar.inline import inline, keeping
+from .scalar.if_conversion import if_convert
+from .scalar.inline import inline_calls
 from .scalar.simplify import simplify
-from .scalar.store_forwarding import forward_memory
-from .scalar.unsigned_division import drop_signs
-from .scalar.zeroing_elimination import skip_zeroing
-from .simd.vectorise import lay_over_lanes
+from .scalar.store_forwarding import forward_stores
+from .scalar.unsigned_division import unsign_divisions
+from .scalar.zeroing_elimination import eliminate_zeroing
+from .simd.vectorise import vectorise
 from .simd.width import choose_lanes, working_size
-from .target import Spread, Target, Variant
+from .target import LaneMapping, Spread, Target, Tuning
 
-Pass = Callable[[Function], Function]
+_SIMPLIFY = use(simplify)
+_AUTO_PARALLELISE = use(auto_parallelise, fewest_trips=16, statements_per_gather=8)
 
 
 class Lowered(NamedTuple):
     function: Function
-    variant: Variant
+    mapping: LaneMapping
     lanes: int
     working_size: int
 
 
-def scalar_passes(
-    target: Target, variant: Variant, params: tuple[Kind, ...] | None = None
-) -> list[Pass]:
-    """The passes before the lanes. `params` is given for a function called on the lanes."""
-    lanes_are_free = params is None and variant.spread is not Spread.NOTHING
-    lanes_are_free &= (variant.spread, variant.lanes) != (Spread.LOOPS, 1)
-    lanes_are_loops = lanes_are_free and variant.spread is Spread.LOOPS
-    in_source_order: list[Pass] = [
-        lambda f: drop_waived_checks(f, variant.checked),
-        lambda f: lower_parallel_loops(f, lanes_are_free),
-        simplify,
-    ]
-    if variant.spread is Spread.NOTHING:
-        return in_source_order
-    return [
-        *in_source_order,
-        simplify,  # a value carried by nested loops is found steady one loop at a time
-        forward_memory,
-        simplify,
-        eliminate_checks,
-        *[hoist, simplify] * 2,
-        precheck,
-        *[skip_zeroing, find_parallel_loops, simplify] * (lanes_are_loops and variant.finding),
-        *[transpose_scratch, simplify] * (lanes_are_loops and variant.transposing),
-        *[group_by_path, simplify] * (lanes_are_loops and variant.grouping),
-        lambda f: tabulate(f, Uniformity(f, params)),
-        skip_zeroing,
-        drop_signs,
-        lambda f: exchange_entries(f, variant.lanes),
-        lambda f: predicate(f, Uniformity(f, params)),
-        simplify,
-        carry_stores,
-        simplify,
-        lambda f: segment_loops(f, Uniformity(f, params)),
-        lambda f: unroll_and_jam(f, Uniformity(f, params), target),
-        simplify,
-        forward_memory,
-        simplify,
-    ]
+@dataclass(frozen=True)
+class Pipeline:
+    """`checked` keeps every check or none, rather than what each kernel asks for."""
+
+    target: Target
+    mapping: LaneMapping
+    tuning: Tuning = field(default_factory=Tuning)
+    checked: bool | None = None
+
+    def program_passes(self) -> list[Pass]:
+        """These see a function with all that it calls. The later ones take one at a time."""
+        passes = [use(inline_calls, kept=self.tuning.kept)]
+        if self.mapping.shared:
+            passes += [use(outline_parallel_loops), use(share_zeroing, block=1 << 18)]
+        return passes
+
+    def scalar_passes(self, params: ParamKinds) -> list[Pass]:
+        spread, tuning = self.mapping.spread, self.tuning
+        has_lanes = spread is Spread.RECORDS or (spread is Spread.LOOPS and tuning.lanes != 1)
+        lanes_are_free = has_lanes and params is None
+        passes = [
+            use(drop_waived_checks, checked=self.checked),
+            use(lower_parallel_loops, lanes_are_free=lanes_are_free),
+            _SIMPLIFY,
+        ]
+        if spread is Spread.SCALAR:
+            return passes
+        passes += [
+            _SIMPLIFY,  # the redundant phis of a nest are found one loop at a time
+            use(forward_stores),
+            _SIMPLIFY,
+            use(eliminate_checks),
+            use(hoist_invariants),
+            _SIMPLIFY,
+            use(hoist_invariants),
+            _SIMPLIFY,
+            use(distribute_checks),
+        ]
+        if lanes_are_free and spread is Spread.LOOPS:
+            if tuning.auto_parallelise:
+                passes += [use(eliminate_zeroing), _AUTO_PARALLELISE, _SIMPLIFY]
+            if tuning.transpose_scratch:
+                passes += [use(transpose_scratch), _SIMPLIFY]
+            if tuning.group_iterations:
+                passes += [use(group_iterations), _SIMPLIFY]
+        registers = self.target.vector_registers * 3 // 4  # the rest are for temporaries
+        return [
+            *passes,
+            use(pack_gathers, params=params, longest_row=256),
+            use(eliminate_zeroing),
+            use(unsign_divisions),
+            use(exchange_entries, block=tuning.lanes or 32),
+            use(if_convert, params=params, budget=40),
+            _SIMPLIFY,
+            use(predictive_commoning),
+            _SIMPLIFY,
+            use(split_ragged_loops, params=params),
+            use(unroll_and_jam, params=params, registers=registers, largest_body=200),
+            _SIMPLIFY,
+            use(forward_stores),
+            _SIMPLIFY,
+        ]
+
+    def lower(self, root: Function) -> Lowered:
+        def to_lanes(function: Function, params: ParamKinds) -> Function:
+            vectoriser = use(
+                vectorise,
+                params=params,
+                lanes=lanes,
+                target=self.target,
+                lower_callee=callee,
+                largest_peeled=250,
+                largest_on_stack=8192,
+            )
+            return run_passes(function, [vectoriser, _SIMPLIFY], to_lanes=True)
+
+        def callee(function: Function, params: ParamKinds) -> Function:
+            if (function, params) not in callees:
+                optimised = run_passes(function, self.scalar_passes(params))
+                callees[function, params] = to_lanes(optimised, params)
+            return callees[function, params]
+
+        callees: dict[tuple[Function, ParamKinds], Function] = {}
+        root = run_passes(root, [*self.program_passes(), *self.scalar_passes(None)])
+        kinds = Uniformity(root)
+        hint = root.hints.lanes if self.mapping.spread is Spread.RECORDS else None
+        lanes = self.tuning.lanes or hint or choose_lanes(root, kinds, self.target)
+        return Lowered(to_lanes(root, None), self.mapping, lanes, working_size(root, kinds))
 
 
-def lower(task: Task, target: Target, variant: Variant) -> Lowered:
-    try:
-        return _lower(task, target, variant)
-    except RecursionError:
-        problem = f"the blocks of '{task.function.name}' and of its callees nest too deeply in all"
-        raise CompileError(problem, "flatten some of them", task.function.position) from None
-
-
-def _lower(task: Task, target: Target, variant: Variant) -> Lowered:
-    def optimise(function: Function, params: tuple[Kind, ...] | None) -> Function:
-        for step in scalar_passes(target, variant, params):
-            function = step(function)
-        verify(function)
-        return function
-
-    def to_lanes(function: Function, params: tuple[Kind, ...] | None) -> Function:
-        kinds = Uniformity(function, params)
-        return simplify(lay_over_lanes(function, kinds, lanes, target, callee, params is not None))
-
-    def callee(function: Function, params: tuple[Kind, ...] | None) -> Function:
-        if (function, params) not in callees:
-            callees[function, params] = to_lanes(optimise(function, params), params)
-        return callees[function, params]
-
-    callees: dict[tuple[Function, tuple[Kind, ...] | None], Function] = {}
-    root = inline(build_driver(task, target, variant), keeping(variant.kept))
-    root = share_loops(root) if variant.shared else root
-    root = optimise(share_zeroing(root) if variant.shared_zeroing else root, None)
-    kinds = Uniformity(root)
-    hint = root.hints.lanes if variant.spread is Spread.RECORDS else None
-    lanes = variant.lanes or hint or choose_lanes(root, kinds, target)
-    lowered = to_lanes(root, None)
-    verify(lowered)
-    return Lowered(lowered, variant, lanes, working_size(root, kinds))
+def depth_if_parallel(kernel: Function) -> int:
+    """How deep a kernel's loops nest if all of them could go over the lanes, or else 0."""
+    return parallel_depth(run_passes(kernel, [use(inline_calls), _SIMPLIFY, _AUTO_PARALLELISE]))

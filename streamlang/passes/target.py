@@ -3,8 +3,6 @@
 from dataclasses import dataclass, field
 from enum import StrEnum, auto
 
-MAX_LANES = 64
-
 
 @dataclass(frozen=True)
 class Target:
@@ -12,9 +10,10 @@ class Target:
     vector_registers: int
     # By element size: the longest table that is looked up in registers rather than in memory.
     lookup_entries: dict[int, int] = field(default_factory=dict)
-    # Whether it writes arrays and yields to the output by blocks, not an element at a time.
-    copies_blocks: bool = False
-    overlaps_chains: bool = False  # whether it runs out of order, and so gains from more of them
+    copies_blocks: bool = False  # of an array to the output, not an element at a time
+    compresses_stores: bool = False  # so that the lanes that yield store side by side
+    omits_tags: bool = False  # where outputs come in order, and the tags would not be read
+    is_out_of_order: bool = False  # and so gains from more independent chains of work
 
 
 class Spread(StrEnum):
@@ -22,31 +21,23 @@ class Spread(StrEnum):
 
     RECORDS = auto()
     LOOPS = auto()  # one record at a time, with its `sl.parallel` loops over the lanes
-    NOTHING = auto()  # scalar code in source order: the only build that can name a fault
+    SCALAR = auto()  # in source order: what the others deoptimise to, as it can name a fault
 
 
 @dataclass(frozen=True)
-class Variant:
+class LaneMapping:
     spread: Spread
-    # Of two crossed streams, the one whose records go over the lanes.
-    side: int = -1
-    # The lane count, where the compiler is not to choose it.
-    lanes: int | None = None
-    # Whether to keep every check or none, rather than what each kernel asks for.
-    checked: bool | None = None
-    # Whether parallel loops are cut into pieces that other nodes may take.
-    shared: bool = False
-    shared_zeroing: bool = False  # and whether the zeroing of scratch is, too
-    # Whether the records are windows of one length, each starting one element after the last.
-    sliding: bool = False
-    # Whether the records' arrays all have the first one's shape.
-    regular: bool = False
-    # Whether a call takes only a range of each batch, so that many calls can share the outputs.
-    tiled: bool = False
-    # The kernels that stay calls, so that a machine can place or cost them apart.
-    kept: frozenset[str] = frozenset()
-    # Whether plain loops that prove independent go over the lanes, as parallel ones do.
-    finding: bool = False
-    # Where loops go over the lanes: whether scratch may be transposed, and iterations reordered.
-    transposing: bool = False
-    grouping: bool = False
+    side: int = -1  # of two crossed streams, the one whose records go over the lanes
+    shared: bool = False  # whether parallel loops are cut into pieces that other nodes may take
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """Choices that change no answer."""
+
+    lanes: int | None = None  # where the compiler is not to choose
+    kept: frozenset[str] = frozenset()  # kernels that stay calls, to be placed or costed apart
+    # Where loops go over the lanes, the passes of these names may run.
+    auto_parallelise: bool = False
+    transpose_scratch: bool = False
+    group_iterations: bool = False

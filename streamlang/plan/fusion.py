@@ -8,9 +8,10 @@ with others that do, so that its neighbours keep their lanes.
 from collections.abc import Callable, Hashable, Mapping, Sequence
 
 from ..ir import compose, graph
-from ..ir.builder import Builder, Operands
+from ..ir.builder import Builder
 from ..ir.graph import Graph, Node
 from ..ir.layout import split_parts
+from ..ir.statements import Operands
 from ..ir.task import Task
 from ..ir.types import Type, tuple_of
 

@@ -7,8 +7,8 @@ import warnings
 
 import numpy as np
 import pytest
-from harness import define
 from mapping import kernel_of, program_of
+from sources import define
 
 import streamlang as sl
 

@@ -138,9 +138,12 @@ def test_searches_beside_the_parallel_work_do_not_decide_the_mapping():
     """)
     runner = NativeTask(task_of(program), Options())
     assert run_task(runner, program, [[[0] * 100] * 64]).tolist() == [100] * 64
-    assert [variant.spread for variant in runner.mappings.builds] == [Spread.LOOPS]
+    assert [mapping.spread for mapping, _ in runner.variants.builds] == [Spread.LOOPS]
     run_task(runner, program, [[[0] * 9] * 64])
-    assert [variant.spread for variant in runner.mappings.builds] == [Spread.LOOPS, Spread.RECORDS]
+    assert [mapping.spread for mapping, _ in runner.variants.builds] == [
+        Spread.LOOPS,
+        Spread.RECORDS,
+    ]
 
 
 def test_scratch_is_zero_when_nodes_clear_it_together():

@@ -13,8 +13,8 @@ from streamlang.backends.native.backend import NativeTask
 import streamlang as sl
 from streamlang.ir.statements import Parallel
 from streamlang.ir.walk import contains
-from streamlang.passes.loops.auto_parallelise import find_parallel_loops
-from streamlang.passes.scalar.inline import inline
+from streamlang.passes.loops.auto_parallelise import auto_parallelise
+from streamlang.passes.scalar.inline import inline_calls
 from streamlang.passes.scalar.simplify import simplify
 from streamlang.passes.target import Spread
 from streamlang.runtime.backend import Options
@@ -42,7 +42,7 @@ PLAIN = {
 
 def is_found(body, **changes):
     program = program_of(KERNEL.format(**PLAIN | changes, body=body))
-    function = find_parallel_loops(simplify(inline(task_of(program).function)))
+    function = auto_parallelise(simplify(inline_calls(task_of(program).function)), 16, 8)
     return contains(function.body, Parallel)
 
 
@@ -155,8 +155,8 @@ def test_long_rows_are_worked_on_in_place_and_short_ones_interleaved():
                 total += x
             return total
     """)
-    mappings = NativeTask(task_of(program), Options()).mappings
+    variants = NativeTask(task_of(program), Options()).variants
     for length, in_place in (4, False), (400, True):
         rows = sl.Ragged(np.ones(100 * length, np.int32), [length] * 100)
-        assert mappings.runs_in_turn([rows], launch=None) == in_place
+        assert variants.runs_in_turn([rows], launch=None) == in_place
         assert sl.compile(program, nodes=1)(rows).tolist() == [length] * 100

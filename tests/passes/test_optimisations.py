@@ -7,6 +7,9 @@ import pytest
 from harness import everywhere, interpreted, outcome, run_task, task_of
 from mapping import program_of
 from sources import define
+from streamlang.backends.common.convention import Variant
+from streamlang.backends.common.driver import lower
+from streamlang.backends.common.mapping import RECORDS
 from streamlang.backends.llvm import jit
 from streamlang.backends.llvm.cpu import FAMILIES, Cpu
 from streamlang.backends.native.backend import NativeTask
@@ -24,9 +27,8 @@ from streamlang.ir.lane_statements import (
 from streamlang.ir.ops import Op
 from streamlang.ir.statements import Call, Check, Compute, For, If
 from streamlang.ir.walk import walk, walk_with_depth
-from streamlang.passes.pipeline import lower
 from streamlang.passes.simd.remarks import format_notes
-from streamlang.passes.target import Spread, Variant
+from streamlang.passes.target import LaneMapping, Spread, Tuning
 from streamlang.runtime.backend import Options
 
 EDIT_DISTANCE = """
@@ -52,7 +54,11 @@ SUM = """
 
 
 def lowered(source, family="avx2", spread=Spread.RECORDS, **options):
-    return lower(task_of(program_of(source, **options)), FAMILIES[family].target, Variant(spread))
+    return lower(
+        task_of(program_of(source, **options)),
+        FAMILIES[family].target,
+        Variant(LaneMapping(spread)),
+    )
 
 
 def summing(term, entries=16, **settings):
@@ -184,7 +190,7 @@ def test_a_repeated_gather_is_tabulated_where_the_loop_is_long(subscript):
                     total = total * 3 + m[{subscript}]
             return total
     """)
-    result = lower(task_of(program), FAMILIES["avx2"].target, Variant(Spread.RECORDS))
+    result = lower(task_of(program), FAMILIES["avx2"].target, Variant(RECORDS))
     loops = [x for x in walk(result.function.body.body) if isinstance(x, For)]
     bodies = [{type(inner) for inner in loop.body.body} for loop in loops]
     assert any(VectorLoad in body and not body & {Gather, Lookup, For} for body in bodies)
@@ -220,7 +226,7 @@ def test_transposing_and_grouping_keep_answers_and_change_the_accesses(grouping,
     program, rng = define(SPANS).program, np.random.default_rng(3)
     rows = [rng.integers(0, 50, n, dtype="i4") for n in (0, 1, 19, 40)]
     runner = NativeTask(task_of(program), Options(), Spread.LOOPS)
-    runner.mappings.variant = lambda spread: Variant(spread, transposing=True, grouping=grouping)
+    runner.variants.tuning = Tuning(transpose_scratch=True, group_iterations=grouping)
     assert outcome(run_task, runner, program, [rows]) == interpreted(program, [rows])
     plain = NativeTask(task_of(program), Options(), Spread.LOOPS)
     before, after = (x.listing("ir").split("loops over the lanes")[1] for x in (plain, runner))

@@ -10,13 +10,13 @@ from pass_traces import passes_that_fire
 from random_kernels import random_program
 from random_nests import random_nest
 from sources import define
+from streamlang.backends.common.mapping import RECORDS
 from streamlang.backends.llvm.cpu import FAMILIES
 
 from streamlang.analysis.uniformity import Kind
 from streamlang.ir.verifier import verify
-from streamlang.passes.pipeline import scalar_passes
-from streamlang.passes.scalar.inline import inline
-from streamlang.passes.target import Spread, Variant
+from streamlang.passes.pipeline import Pipeline
+from streamlang.passes.scalar.inline import inline_calls
 
 
 @pytest.mark.parametrize("seed", seeds(36, first=500))
@@ -28,8 +28,8 @@ def test_each_pass(seed):
     expected, function = interpreted(program, arguments), task.function
     record = (Kind.INTERLEAVED, Kind.VARYING, Kind.VARYING)
     kinds = record + (Kind.UNIFORM,) * (len(function.body.params) - len(record))
-    passes = scalar_passes(FAMILIES["avx2"].target, Variant(Spread.RECORDS), kinds)
-    for number, step in enumerate([inline, *passes]):
+    passes = Pipeline(FAMILIES["avx2"].target, RECORDS).scalar_passes(kinds)
+    for number, step in enumerate([inline_calls, *passes]):
         function = step(function)
         verify(function)
         found = interpreted(program, arguments, replace(task, function=function))

@@ -4,14 +4,15 @@ import numpy as np
 import pytest
 from harness import everywhere, task_of
 from mapping import program_of
+from streamlang.backends.common.convention import Variant
+from streamlang.backends.common.driver import lower
 from streamlang.backends.llvm.cpu import FAMILIES
 
 import streamlang as sl
 from streamlang.ir.lane_statements import VectorLoad
 from streamlang.ir.statements import constant_of
 from streamlang.ir.walk import functions_of, walk
-from streamlang.passes.pipeline import lower
-from streamlang.passes.target import Spread, Variant
+from streamlang.passes.target import LaneMapping, Spread
 
 CALLED = """
     @sl.kernel(inline=False)
@@ -40,11 +41,11 @@ CALLED = """
 def test_a_count_that_fills_the_lanes_needs_no_mask(count, is_whole):
     program = program_of(CALLED.format(count=count), lanes=1)
     for shared in (False, True):
-        variant = Variant(Spread.LOOPS, shared=shared)
+        variant = Variant(LaneMapping(Spread.LOOPS, shared=shared))
         lowered = lower(task_of(program), FAMILIES["avx2"].target, variant)
         assert lowered.lanes == 8  # chosen by the callee's loop
         inner = (x for f in functions_of(lowered.function) for x in walk(f.body.body))
-        masks = [x.args[1] for x in inner if isinstance(x, VectorLoad)]
+        masks = [x.mask for x in inner if isinstance(x, VectorLoad)]
         assert all(map(constant_of, masks)) == is_whole
     everywhere(program, [np.arange(n) / 7 for n in (0, 5, 8, 47, 100)])
 

@@ -71,7 +71,7 @@ class StandIn:
     @contextlib.contextmanager
     def installed(self):
         """The PTX carries its LLVM module in a comment, so it is cached under other keys."""
-        assembly, source = jit.assembly, builds._source() + b"stand-in"
+        assembly, key = jit.assembly, builds.cache_key
 
         def with_module(text, cpu):
             return assembly(text, cpu) + (_MARK + text.encode().hex() + "\n") * (
@@ -81,7 +81,7 @@ class StandIn:
         with (
             mock.patch.object(cards, "bindings", lambda: self),
             mock.patch.object(jit, "assembly", with_module),
-            mock.patch.object(builds, "_source", lambda: source),
+            mock.patch.object(builds, "cache_key", lambda *x: key(*x)[::-1]),
         ):
             cards._found.cache_clear()
             try:

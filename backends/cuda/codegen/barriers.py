@@ -14,14 +14,14 @@ from streamlang.passes.target import Spread
 
 
 class Barrier(Statement):
-    """(). Waits for the block's other threads, and makes their writes visible."""
+    """Waits for the block's other threads, and makes their writes visible."""
 
 
 def with_barriers(lowered: Lowered) -> Function:
     functions = functions_of(lowered.function)
     statements = walk(statement for function in functions for statement in function.body.body)
     exchanges = any(isinstance(x, Alloc) and x.exchanged for x in statements)
-    if lowered.variant.spread is Spread.RECORDS and not exchanges:
+    if lowered.mapping.spread is Spread.RECORDS and not exchanges:
         return lowered.function
     done: dict[Function, Function] = {}
     for function in functions:

@@ -1,12 +1,13 @@
 """Lane IR to an LLVM module for the device. Control flow and arithmetic are those of the host."""
 
-from streamlang.ir import statements
+from streamlang.ir import statements as ir
 from streamlang.ir.lane_statements import PrefixSum
 from streamlang.ir.statements import Function, Statement
 from streamlang.ir.types import scalar_of
 from streamlang.ir.walk import functions_of
 from streamlang.passes.pipeline import Lowered
 
+from ...common.convention import Signature
 from ...llvm.abi import Status
 from ...llvm.cpu import Cpu
 from ...llvm.emit import FunctionWriter
@@ -24,15 +25,18 @@ from .threads import Interleave, ReduceThreads, ThreadNumber, per_thread
 _POLLS_APART = 64
 
 
-def emit(lowered: Lowered, device: Cpu, cursors: int) -> tuple[str, list[Scratch]]:
+def emit(lowered: Lowered, device: Cpu, signature: Signature) -> tuple[str, list[Scratch]]:
     root = per_thread(with_barriers(lowered), lowered.lanes)
     module, sites = Module(device), scratch_sites(root)
-    layout, numbers = Layout(cursors, len(sites)), {x: k for k, x in enumerate(sites)}
+    layout, numbers = (
+        Layout(signature.cursor_count, len(sites)),
+        {x: k for k, x in enumerate(sites)},
+    )
     names = {function: f"kernel{k}" for k, function in enumerate(functions_of(root))}
     for function in names:
         writer = _ThreadWriter(module, function, names, lowered, layout, numbers)
         writer.callee(f"convergent {'alwaysinline' if function is root else 'noinline'}")
-    Entry(module, lowered.lanes, layout).write(root, names[root], lowered.variant.side)
+    Entry(module, lowered.lanes, layout).write(names[root], signature)
     return str(module), [*sites.values()]
 
 
@@ -46,7 +50,7 @@ class _ThreadWriter(DeviceBody, FunctionWriter):
         names: dict[Function, str],
         lowered: Lowered,
         layout: Layout,
-        numbers: dict[statements.Alloc, int],
+        numbers: dict[ir.Alloc, int],
     ) -> None:
         super().__init__(module, function, names, [], lowered, Margins(lowered))
         self.block, self.layout, self.numbers = Collectives(self, lowered.lanes), layout, numbers
@@ -59,10 +63,10 @@ class _ThreadWriter(DeviceBody, FunctionWriter):
             case ThreadNumber():
                 self.regs[statement.result] = self.block.number()
             case ReduceThreads(op=op, threads=threads):
-                value, type = self.reg(statement.args[0]), scalar_of(statement.result.type)
+                value, type = self.reg(statement.value), scalar_of(statement.result.type)
                 self.regs[statement.result] = self.block.reduce(op, value, type, threads)
             case PrefixSum():
-                self.regs[statement.result] = self.block.prefix_sum(self.reg(statement.args[0]))
+                self.regs[statement.result] = self.block.prefix_sum(self.reg(statement.vector))
             case Interleave():
                 self._interleave(statement)
             case _:
@@ -77,18 +81,18 @@ class _ThreadWriter(DeviceBody, FunctionWriter):
 
         self.branch(self.compare("eq", self.binary("urem", polls, _POLLS_APART), 0), poll)
 
-    def _reserve(self, reserve: statements.Reserve) -> Reg:
-        count = self.reg(reserve.args[0])
+    def _reserve(self, reserve: ir.Reserve) -> Reg:
+        count = self.reg(reserve.count)
         taken, places = (self.layout.cursor(reserve.cursor, word) for word in Cursor)
         first = self.block.once(lambda: self.update("add", taken, count))
         is_full = self.compare("ugt", self.binary("add", first, count), self.given(places))
         self._stop_if(is_full, Status.NEEDS_OUTPUT, {})
         return first
 
-    def _alloc(self, alloc: statements.Alloc) -> Reg:
-        size = self.binary("mul", self.reg(alloc.args[0]), scalar_of(alloc.result.type).size)
+    def _alloc(self, alloc: ir.Alloc) -> Reg:
+        size = self.binary("mul", self.reg(alloc.count), scalar_of(alloc.result.type).size)
         start, room, largest = (self.layout.site(self.numbers[alloc], word) for word in Site)
-        if statements.constant_of(alloc.args[0]) is None:
+        if ir.constant_of(alloc.count) is None:
             self.raise_to(largest, size)
 
         def in_shared_memory() -> Reg:
@@ -111,7 +115,7 @@ class _ThreadWriter(DeviceBody, FunctionWriter):
             self.block.barrier()
         return address
 
-    def _in_global_memory(self, alloc: statements.Alloc, size: Reg) -> Reg:
+    def _in_global_memory(self, alloc: ir.Alloc, size: Reg) -> Reg:
         top, room = self.load("i64", 0, self.scratch_top), self.given(Word.SCRATCH_BYTES)
         header = ALIGNMENT * (alloc in self.compacted)
         rounded = self.binary("and", self.binary("add", size, header + ALIGNMENT - 1), -ALIGNMENT)

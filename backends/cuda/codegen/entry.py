@@ -1,8 +1,6 @@
 """The kernel that is launched: each block runs tiles until none is left, or one fails."""
 
-from streamlang.ir.statements import Function
-from streamlang.ir.types import Buffer
-
+from ...common.convention import Role, Signature
 from ...llvm.abi import Status
 from ...llvm.emit import CONTEXT
 from ...llvm.text import Module, Reg, i64
@@ -16,14 +14,14 @@ class Entry(DeviceBody):
         super().__init__(module)
         self.block, self.layout = Collectives(self, threads), layout
 
-    def write(self, driver: Function, name: str, side: int) -> None:
-        arguments, counts = self._arguments(driver)
+    def write(self, name: str, signature: Signature) -> None:
+        arguments, counts = self._arguments(signature)
         tile, again, end = self.stack("i64"), self.label(), self.label()
         self.store(self.resize(self.block.special("ctaid"), 64, False), tile)
         self.jump(again)
 
         self.start(again)
-        bounds = self._bounds(self.load("i64", 0, tile), counts, side % len(counts), end)
+        bounds = self._bounds(self.load("i64", 0, tile), counts, signature.side, end)
         # A writer's functions first take the control, a flag that only hosts use, and scratch.
         passed = [CONTEXT, Reg("ptr", 0, "null"), i64(0), *arguments, *bounds]
         status = self.new("i32", 0, f"call i32 @{name}({', '.join(map(str, passed))})")
@@ -36,17 +34,17 @@ class Entry(DeviceBody):
         attributes = f'convergent nounwind "nvvm.maxntid"="{self.block.threads}"'
         self.define(ENTRY, f"define ptx_kernel void @{ENTRY}({CONTEXT}) {attributes}")
 
-    def _arguments(self, driver: Function) -> tuple[list[Reg], list[Reg]]:
+    def _arguments(self, signature: Signature) -> tuple[list[Reg], list[Reg]]:
         """The driver's arguments before the tile, and the batches' counts among them."""
-        are_columns = [isinstance(param.type, Buffer) for param in driver.body.params]
-        batches = are_columns.count(False) // 3  # each has a count, and the tile's two bounds
+        given = signature.parameters[: signature.input_count + len(signature.outputs)]
         arguments, counts = [], []
-        for k, is_column in enumerate(are_columns[: -2 * batches], self.layout.arguments):
+        for k, parameter in enumerate(given, self.layout.arguments):
             word = self.given(k)
-            arguments.append(
-                self.global_address(word) if is_column else self.resize(word, 32, True)
-            )
-            counts += [] if is_column else [word]
+            if parameter.role is Role.COUNT:
+                arguments.append(self.resize(word, 32, True))
+                counts.append(word)
+            else:
+                arguments.append(self.global_address(word))
         return arguments, counts
 
     def _bounds(self, tile: Reg, counts: list[Reg], side: int, end: str) -> list[Reg]:

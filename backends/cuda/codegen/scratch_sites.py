@@ -2,11 +2,11 @@
 
 from collections import Counter
 
-from streamlang.analysis.alias import allocated_in, origins_of
-from streamlang.analysis.cost import TRIPS
+from streamlang.analysis.alias import aliases_of, allocated_in
+from streamlang.analysis.cost import with_frequency
 from streamlang.ir.statements import Access, Alloc, Call, Function, Loop, Value, constant_of
 from streamlang.ir.types import scalar_of
-from streamlang.ir.walk import functions_of, walk, walk_with_depth
+from streamlang.ir.walk import functions_of, walk
 
 from ..abi import Scratch
 
@@ -20,9 +20,7 @@ def scratch_sites(root: Function) -> dict[Alloc, Scratch]:
             for array in allocated_in(loop.body):
                 accesses[array] = 0
     return {
-        x: Scratch(
-            (constant_of(x.args[0]) or 0) * scalar_of(x.result.type).size, accesses[x.result]
-        )
+        x: Scratch((constant_of(x.count) or 0) * scalar_of(x.result.type).size, accesses[x.result])
         for x in statements
         if isinstance(x, Alloc)
     }
@@ -31,14 +29,14 @@ def scratch_sites(root: Function) -> dict[Alloc, Scratch]:
 def _accesses(function: Function, known: dict[Function, Counter[Value]]) -> Counter[Value]:
     """By allocation or parameter, for one call."""
     if function not in known:
-        origins, found = origins_of(function), Counter[Value]()
-        for statement, depth in walk_with_depth(function.body.body):
+        aliases, found = aliases_of(function), Counter[Value]()
+        for statement, frequency in with_frequency(function.body.body):
             if isinstance(statement, Access):
-                found.update(dict.fromkeys(origins.of(statement.args[0]), TRIPS**depth))
+                found.update(dict.fromkeys(aliases.of(statement.buffer), frequency))
             elif isinstance(statement, Call):
-                passed = dict(zip(statement.callee.body.params, statement.args, strict=True))
+                passed = statement.passed
                 for array, count in _accesses(statement.callee, known).items():
-                    roots = origins.of(passed[array]) if array in passed else [array]
-                    found.update(dict.fromkeys(roots, count * TRIPS**depth))
+                    roots = aliases.of(passed[array]) if array in passed else [array]
+                    found.update(dict.fromkeys(roots, count * frequency))
         known[function] = found
     return known[function]

@@ -6,8 +6,8 @@ all the threads of a block take the same branches, and may meet at a barrier any
 
 from dataclasses import replace
 
-from streamlang.ir import lane_statements
-from streamlang.ir.builder import Operands
+from streamlang.ir import lane_statements as simd
+from streamlang.ir.operands import ADDRESS, COUNT, NUMBER, Effect, operand
 from streamlang.ir.ops import Op
 from streamlang.ir.statements import (
     NO_EXTENT,
@@ -19,26 +19,32 @@ from streamlang.ir.statements import (
     Function,
     Load,
     Operand,
+    Operands,
     Statement,
     Store,
     Value,
     undefined,
 )
-from streamlang.ir.types import I32, Vector, scalar_of
+from streamlang.ir.types import I32, Vector, one_lane, scalar_of
 from streamlang.ir.walk import Rewriter, functions_of
 
 
-class ThreadNumber(Statement):
-    """() -> this thread's place in its block."""
+class ThreadNumber(Statement, effects=Effect.NONE):
+    """Gives this thread's place in its block."""
 
 
-class Interleave(Statement):
-    """(target, source, count). Copies this thread's array to its places in interleaved scratch."""
+class Interleave(Statement, effects=Effect.NONE):
+    """Copies this thread's array to its places in interleaved scratch."""
+
+    target: Operand = operand(ADDRESS, Effect.WRITE)
+    source: Operand = operand(ADDRESS, Effect.READ)
+    count: Operand = operand(COUNT)
 
 
-class ReduceThreads(Statement):
-    """(x) -> the `x` of each run of `threads` threads, combined by `op`. Floats are halved."""
+class ReduceThreads(Statement, effects=Effect.CONVERGE):
+    """Gives the values of each run of `threads` threads, combined by `op`. Floats are halved."""
 
+    value: Operand = operand(NUMBER)
     op: Op
     threads: int
 
@@ -50,13 +56,13 @@ def per_thread(root: Function, threads: int) -> Function:
     return done[root]
 
 
-def _lanes(operand: Operand) -> int:
-    assert isinstance(operand.type, Vector)
-    return operand.type.lanes
+def _lanes(vector: Operand) -> int:
+    assert isinstance(vector.type, Vector)
+    return vector.type.lanes
 
 
 def _own(value: Value) -> Value:
-    return Value(value.type.element if isinstance(value.type, Vector) else value.type, value.name)
+    return Value(one_lane(value.type), value.name)
 
 
 class _OneThread(Rewriter):
@@ -80,29 +86,29 @@ class _OneThread(Rewriter):
     def visit(self, statement: Statement) -> None:
         args = self.operands(statement.args)
         match statement:
-            case lane_statements.Splat():
+            case simd.Splat():
                 self.bind(statement.results, args)
-            case lane_statements.LaneNumbers():
+            case simd.LaneNumbers():
                 self.bind(statement.results, [self._number()])
-            case lane_statements.ReduceLanes(op=op):
-                threads, type = _lanes(statement.args[0]), statement.result.type
+            case simd.ReduceLanes(op=op):
+                threads, type = _lanes(statement.vector), statement.result.type
                 total = self.value(ReduceThreads, args, type, op=op, threads=threads)
                 self.bind(statement.results, [total])
-            case lane_statements.VectorLoad():
+            case simd.VectorLoad():
                 # A float reduction's block of terms may be narrower than the block of threads.
                 lane = self.op(Op.MOD, self._number(), _lanes(statement.result))
                 self._load(statement, args[0], lane, args[1])
-            case lane_statements.Gather():
+            case simd.Gather():
                 self._load(statement, *args)
-            case lane_statements.VectorStore():
+            case simd.VectorStore():
                 self._store(statement, args[0], self._number(), *args[1:])
-            case lane_statements.Scatter():
+            case simd.Scatter():
                 self._store(statement, *args)
             case Store():
                 address, index, _, value, when = args
                 is_first = self.op(Op.EQ, self._number(), 0)
                 self._store(statement, address, index, value, self.op(Op.AND, when, is_first))
-            case lane_statements.Transpose():
+            case simd.Transpose():
                 self.add(Interleave, args[:3])
             case _:
                 self._copy(statement, args)

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -21,19 +20,17 @@ def audit(
     fixed: Sequence[Column],
     output: Column,
 ) -> None:
-    code, launcher = effort.code, effort.code.launcher
+    code, signature = effort.code, effort.code.signature
     records = math.prod(map(len, batches))
     room = max(records, *map(len, leaves(output)))
-    outputs = [np.zeros(room, dtype) for dtype in launcher.dtypes]
-    args: list[Any] = [x for batch in batches for x in (len(batch), *map(Pointer, leaves(batch)))]
-    args += [] if order is None else [Pointer(order)]
-    args += [Pointer(leaf) for column in fixed for leaf in leaves(column)]
-    cursors = max(launcher.cursors) + 1
+    outputs = [np.zeros(room, x.dtype) for x in signature.outputs]
+    given = [*signature.inputs(batches, order, fixed), *outputs]
+    cursors = signature.cursor_count
     stepper = Stepper(effort.core, effort.timer.program, code.lowered.lanes, cursors)
-    stepper.call(code.lowered.function, [*args, *map(Pointer, outputs)])
+    stepper.call(code.lowered.function, [x if isinstance(x, int) else Pointer(x) for x in given])
     name = code.task.function.name
     outputs = [array.copy() for array in outputs]
-    stepped = launcher.collect(outputs, stepper.cursors, records)[: len(output)]
+    stepped = code.launcher.collect(signature, outputs, stepper.cursors, records)[: len(output)]
     for ours, theirs in zip(leaves(compact(stepped)), leaves(compact(output)), strict=True):
         if not np.array_equal(ours, theirs, equal_nan=ours.dtype.kind == "f"):
             raise AuditError(f"stepping through '{name}' gave other outputs")

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from streamlang.ir import lane_statements, statements
+from streamlang.ir import lane_statements as simd
+from streamlang.ir import statements as ir
 from streamlang.ir.arithmetic import halve, meaning
 from streamlang.ir.ops import Op
 from streamlang.ir.statements import Statement
@@ -54,21 +55,21 @@ def _each_lane(function: Callable[..., Any], args: Sequence[Any]) -> Any:
 
 
 def _places(statement: Statement, args: Sequence[Any]) -> list[Pointer]:
-    if isinstance(statement, lane_statements.VectorLoad | lane_statements.VectorStore):
+    if isinstance(statement, simd.VectorLoad | simd.VectorStore):
         return [args[0].moved(lane) for lane in range(len(args[-1]))]
     found = _each_lane(Pointer.moved, args[:2])
     return found if isinstance(found, list) else [found]
 
 
 def writes_of(statement: Statement, args: Sequence[Any]) -> list[Write]:
-    if isinstance(statement, lane_statements.Transpose):
+    if isinstance(statement, simd.Transpose):
         target, sources, counts, _ = args
         return [
             (target.moved(k * len(counts) + lane), source.moved(k).read())
             for lane, (source, count) in enumerate(zip(sources, counts, strict=True))
             for k in range(count)
         ]
-    if isinstance(statement, statements.Check):
+    if isinstance(statement, ir.Check):
         if not args[0]:
             raise AuditError(f"the check on line {statement.position.line} failed")
         return []
@@ -82,26 +83,26 @@ def value_of(statement: Statement, args: Sequence[Any], cursors: list[int]) -> A
     match statement:
         case Move():
             return args[0]
-        case statements.Compute(op=op):
-            return _each_lane(meaning(op, scalar_of(statement.args[-1].type), element), args)
-        case statements.View():
+        case ir.Compute(op=op):
+            return _each_lane(meaning(op, scalar_of(statement.right.type), element), args)
+        case ir.View():
             return _each_lane(lambda base, index, stride: base.moved(index * stride), args[:3])
-        case statements.Table(data=data):
+        case ir.Table(data=data):
             return Pointer(np.frombuffer(data, element.dtype))
-        case statements.Alloc():
+        case ir.Alloc():
             return Pointer(np.zeros(args[0], element.dtype))
-        case statements.Reserve(cursor=cursor):
+        case ir.Reserve(cursor=cursor):
             cursors[cursor] += args[0]
             return cursors[cursor] - args[0]
-        case statements.Load():
+        case ir.Load():
             return args[0].moved(args[1]).read()
-        case statements.Access():
+        case ir.Access():
             pairs = zip(_places(statement, args), args[-1], strict=True)
             return [place.read() if wanted else blank(element) for place, wanted in pairs]
-        case lane_statements.ReduceLanes(op=op):
+        case simd.ReduceLanes(op=op):
             combine = meaning(op, element, element)
             return halve(combine, args[0]) if element.is_float else reduce(combine, args[0])
-        case lane_statements.PrefixSum():
+        case simd.PrefixSum():
             return [*accumulate(args[0][:-1], meaning(Op.ADD, element, element), initial=0)]
     assert isinstance(type, Vector)
     return [args[0]] * type.lanes if args else list(range(type.lanes))

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from streamlang.ir import statements
+from streamlang.ir import statements as ir
 from streamlang.ir.statements import Const, Function, Operand, Statement
 from streamlang.ir.types import Vector
 
@@ -61,14 +61,14 @@ class Stepper:
                 case Straight():
                     values.update(self._step(item, values, [{}])[0])
                 case Fork(statement=branch):
-                    arm = 0 if _get(branch.args[0], values) else 1
+                    arm = 0 if _get(branch.condition, values) else 1
                     self._arms[item][arm] += 1
                     self._body(item.arms[arm], values)
                     _bind(branch.results, _all(branch.regions[arm].results, values), values)
                 case Repeat(statement=loop):
                     _bind(loop.results, self._repeat(item, values), values)
-                case Leave(statement=exit) if _get(exit.args[0], values):
-                    raise _Left(_all(exit.args[1:], values))
+                case Leave(statement=exit) if _get(exit.condition, values):
+                    raise _Left(_all(exit.values, values))
                 case Invoke(statement=call):
                     untimed = Stepper(self.core, self.program, self.lanes, 0)
                     runner = untimed if item.is_library else self
@@ -76,11 +76,11 @@ class Stepper:
 
     def _repeat(self, item: Repeat, values: Values) -> list[Any]:
         loop, state = item.statement, _all(item.statement.inits, values)
-        counters = _counters(loop, values) if isinstance(loop, statements.For) else range(1 << 62)
+        counters = _counters(loop, values) if isinstance(loop, ir.For) else range(1 << 62)
         self._loops_left += bool(counters)
         try:
             for counter in counters:
-                _bind(loop.body.params, [counter][: loop.leading_params] + state, values)
+                _bind(loop.body.params, [counter][: bool(loop.bounds)] + state, values)
                 self._body(item.body, values)
                 state = _all(loop.body.results, values)
         except _Left as left:
@@ -89,14 +89,14 @@ class Stepper:
 
     def _pipeline(self, block: Pipeline, statement: Statement, values: Values) -> None:
         args = _all(statement.args, values)
-        if isinstance(statement, statements.For):
+        if isinstance(statement, ir.For):
             starts: list[Values] = [{statement.counter: k} for k in _counters(statement, values)]
             _bind(statement.carried, args[2:], starts[0] if starts else {})
             last = self._step(block, values, starts)[-1] if starts else None
             results = [last[x] for x in block.handed_on.values()] if last else args[2:]
             _bind(statement.results, results, values)
         else:
-            is_alloc = isinstance(statement, statements.Alloc)
+            is_alloc = isinstance(statement, ir.Alloc)
             starts = [{} for _ in range(math.ceil(args[0] / self.lanes) if is_alloc else args[3])]
             self._step(block, values, starts)
             if is_alloc:
@@ -199,8 +199,8 @@ def _bind(names: Sequence[Operand], given: Sequence[Any], values: Values) -> Non
     values.update(zip(names, given, strict=True))
 
 
-def _counters(loop: statements.For, values: Values) -> range:
-    start, stop = _all(loop.args[:2], values)
+def _counters(loop: ir.For, values: Values) -> range:
+    start, stop = _all(loop.bounds, values)
     return range(start, stop, loop.step)
 
 

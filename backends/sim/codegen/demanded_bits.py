@@ -3,16 +3,16 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 
-from streamlang.analysis.alias import flows
-from streamlang.ir import lane_statements, statements
+from streamlang.ir import lane_statements as simd
+from streamlang.ir import statements as ir
 from streamlang.ir.ops import Op
 from streamlang.ir.statements import Function, Operand, Statement
 from streamlang.ir.types import I32, scalar_of
-from streamlang.ir.walk import walk
+from streamlang.ir.walk import flows, walk
 
 # The low half of the result depends only on the low halves of the operands.
 _LOW_HALF = {Op.ADD, Op.SUB, Op.MUL, Op.NEG, Op.AND, Op.OR, Op.XOR, Op.NOT, Op.SHL, Op.SELECT}
-_MOVES = (lane_statements.Splat, lane_statements.PrefixSum, lane_statements.ReduceLanes)
+_MOVES = (simd.Splat, simd.PrefixSum, simd.ReduceLanes)
 
 
 def _closure(function: Function, seeds: Callable[[Statement], Iterable[Operand]]) -> set[Operand]:
@@ -23,7 +23,7 @@ def _closure(function: Function, seeds: Callable[[Statement], Iterable[Operand]]
         pending += seeds(statement)
         for target, source in flows(statement):
             sources[target].append(source)
-        if isinstance(statement, (statements.Compute, *_MOVES)):
+        if isinstance(statement, (ir.Compute, *_MOVES)):
             sources[statement.result] += statement.args
     found: set[Operand] = set()
     while pending:
@@ -37,11 +37,9 @@ def wide_values(function: Function) -> set[Operand]:
     """Those whose upper half matters. The IR's addresses have 64 bits, but these machines' 32."""
 
     def seeds(statement: Statement) -> Iterable[Operand]:
-        if isinstance(
-            statement, statements.Store | lane_statements.VectorStore | lane_statements.Scatter
-        ):
-            return statement.args[-2:-1]
-        if isinstance(statement, statements.Compute) and statement.op not in _LOW_HALF:
+        if isinstance(statement, ir.Store | simd.VectorStore | simd.Scatter):
+            return [statement.value]
+        if isinstance(statement, ir.Compute) and statement.op not in _LOW_HALF:
             narrows = statement.op is Op.CONVERT and scalar_of(statement.result.type) is I32
             return () if narrows else statement.args
         return ()
@@ -53,9 +51,8 @@ def steering_values(function: Function, flattened: set[Statement]) -> set[Operan
     """Those that decide a jump. A check or a flattened branch needs no vote of the lanes."""
 
     def seeds(statement: Statement) -> Iterable[Operand]:
-        jumps = (
-            isinstance(statement, statements.Exit | statements.If) and statement not in flattened
-        )
-        return statement.args[:1] if jumps else ()
+        if isinstance(statement, ir.Exit | ir.If) and statement not in flattened:
+            return [statement.condition]
+        return ()
 
     return _closure(function, seeds)

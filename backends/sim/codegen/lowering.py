@@ -3,7 +3,8 @@
 import math
 from collections.abc import Mapping, Sequence
 
-from streamlang.ir import lane_statements, statements
+from streamlang.ir import lane_statements as simd
+from streamlang.ir import statements as ir
 from streamlang.ir.builder import Builder
 from streamlang.ir.ops import Op
 from streamlang.ir.statements import Block, Const, Function, Operand, Statement, Value, is_undefined
@@ -42,15 +43,13 @@ def lower_to_machine(
 
 
 def _fills(statement: Statement) -> bool:
-    if isinstance(statement, statements.Alloc):
+    if isinstance(statement, ir.Alloc):
         return statement.zeroed
-    return isinstance(statement, lane_statements.Transpose)
+    return isinstance(statement, simd.Transpose)
 
 
 def _is_control(statement: Statement) -> bool:
-    return isinstance(statement, statements.Loop | statements.Exit | statements.Call) or _fills(
-        statement
-    )
+    return isinstance(statement, ir.Loop | ir.Exit | ir.Call) or _fills(statement)
 
 
 def _is_predicated(core: Core, statements: Sequence[Statement]) -> bool:
@@ -72,7 +71,7 @@ class _Lowering:
         self.flattened: set[Statement] = {
             x
             for x in walk(function.body.body)
-            if isinstance(x, statements.If) and _is_predicated(core, list(walk([x])))
+            if isinstance(x, ir.If) and _is_predicated(core, list(walk([x])))
         }
         self.selection = Selection(
             core, function, self.addresses, self.flattened, lowered.working_size
@@ -84,7 +83,7 @@ class _Lowering:
         items: Body = []
         outer, self.block = self.block, Straight(region, 0)
         for statement in region.body:
-            if _is_control(statement) or isinstance(statement, statements.If):
+            if _is_control(statement) or isinstance(statement, ir.If):
                 if statement not in self.flattened:
                     self._control(statement, items)
                     continue
@@ -105,25 +104,25 @@ class _Lowering:
         args = statement.args
         self.block.line = self.block.line or statement.position.line
         match statement:
-            case statements.If(regions=(then, otherwise)):
+            case ir.If(regions=(then, otherwise)):
                 self._close(items, "branch", args)
                 arms = self.body(then, "branch" if otherwise.body else ""), self.body(otherwise)
                 items.append(Fork(statement, arms))
-            case statements.Exit():
-                self._close(items, "branch", args[:1])
+            case ir.Exit():
+                self._close(items, "branch", [statement.condition])
                 items.append(Leave(statement))
                 self.block.site = statement
-            case statements.Call(callee=callee):
+            case ir.Call(callee=callee):
                 routine = library_routine(self.core, callee)
                 if routine:
                     type = statement.result.type
                     self._emit(routine, type.lanes if isinstance(type, Vector) else 1, args)
                 self._close(items, "" if routine else "call")
                 items.append(Invoke(statement, bool(routine)))
-            case statements.Loop():
-                bounds = args[: statement.leading_args]
+            case ir.Loop():
+                bounds = statement.bounds
                 self._close(items, "loop" * any(isinstance(x, Value) for x in bounds), bounds)
-                if isinstance(statement, statements.For) and self._is_flat(statement.body):
+                if isinstance(statement, ir.For) and self._is_flat(statement.body):
                     self._pipeline(statement, items)
                 else:
                     body = self.body(statement.body, "loop" if bounds else "branch")
@@ -134,25 +133,25 @@ class _Lowering:
 
     def _is_flat(self, region: Block) -> bool:
         return not any(
-            _is_control(x) or (isinstance(x, statements.If) and x not in self.flattened)
+            _is_control(x) or (isinstance(x, ir.If) and x not in self.flattened)
             for x in region.body
         )
 
     def _pipeline(self, statement: Statement, items: Body) -> None:
         site, loop = self.block.site, Pipeline(statement, statement.position.line)
         self.block = loop
-        if isinstance(statement, statements.For):
+        if isinstance(statement, ir.For):
             for inner in statement.body.body:
                 self._plain(inner)
             for carried, result in zip(statement.carried, statement.body.results, strict=True):
                 moved = loop.handed_on[carried] = Value(carried.type, carried.name)
                 self._plain(Move((result,), (moved,), (), statement.position, {}))
-        elif isinstance(statement, statements.Alloc):
+        elif isinstance(statement, ir.Alloc):
             self._fill(Use(statement, {statement.result}, True, True), statement.result)
-        else:
+        elif isinstance(statement, simd.Transpose):
             target, source = self.arrays.uses_of[statement]
-            self._fill(source, statement.args[1])
-            self._fill(target, statement.args[0], [self.block.operations[-1].result])
+            self._fill(source, statement.sources)
+            self._fill(target, statement.target, [self.block.operations[-1].result])
         self._close(items, "loop")
         self.block = Straight(site, 0)
 
@@ -161,17 +160,17 @@ class _Lowering:
 
     def _plain(self, statement: Statement) -> None:
         self.block.line = self.block.line or statement.position.line
-        if isinstance(statement, statements.If):
+        if isinstance(statement, ir.If):
             self._flatten(statement)
-        elif isinstance(statement, statements.Access):
+        elif isinstance(statement, ir.Access):
             (use,) = self.arrays.uses_of[statement]
-            moved = statement.args[-2] if use.writes else statement.result
+            moved = getattr(statement, "value", None) or statement.result
             self._step_pointer(statement)
             self._access(use, moved, statement.args, statement)
         else:
             first = len(self.block.operations)
             self._emit(*self.selection.recipe(statement), statement.args, statement)
-            if isinstance(statement, statements.Reserve):
+            if isinstance(statement, ir.Reserve):
                 self._touch(first, f"cursor {statement.cursor}", True)
 
     def _step_pointer(self, access: Statement) -> None:
@@ -181,7 +180,7 @@ class _Lowering:
             if not any(x and x.start.terms == address.start.terms for x in others):
                 self._emit("step_pointer", 1, ())
 
-    def _flatten(self, branch: statements.If) -> None:
+    def _flatten(self, branch: ir.If) -> None:
         """Both arms run. What has an effect is guarded, and selects pick the results."""
         outer, (condition,), b = self.guard, branch.args, Builder(branch.position)
         for arm, taken in zip(branch.regions, (True, False), strict=True):
@@ -199,9 +198,7 @@ class _Lowering:
             chosen = tuple(x for x in pair if not is_undefined(x))
             if len(chosen) == 2:
                 select = {"op": Op.SELECT}
-                self._plain(
-                    statements.Compute((condition, *chosen), (result,), (), b.position, select)
-                )
+                self._plain(ir.Compute((condition, *chosen), (result,), (), b.position, select))
             else:
                 self._plain(Move((chosen or tuple(pair))[:1], (result,), (), b.position, {}))
 
@@ -235,9 +232,7 @@ class _Lowering:
             )
             return usual if is_vector else one or usual, self.selection.parts(moved)
         recipe = memory.scatter or memory.write if use.writes else memory.gather
-        is_gather = not isinstance(
-            use.statement, lane_statements.VectorLoad | lane_statements.VectorStore
-        )
+        is_gather = not isinstance(use.statement, simd.VectorLoad | simd.VectorStore)
         if self.core.register_bytes and isinstance(moved.type, Vector) and is_gather:
             return f"permute; {recipe}; permute", moved.type.lanes  # a lane at a time
         return recipe, self.selection.parts(moved)
@@ -268,9 +263,7 @@ class _Lowering:
     ) -> None:
         """Each copy is a chain of steps. Free operations fork and join the chains where needed."""
         operations, steps = self.block.operations, self.routines.steps(recipe)
-        has_effect = isinstance(
-            meaning, statements.Access | statements.Check | statements.Reserve | statements.Alloc
-        )
+        has_effect = isinstance(meaning, ir.Access | ir.Check | ir.Reserve | ir.Alloc)
         guard = self.guard if has_effect else None
         reads = (*reads, guard) if guard else tuple(reads)
         self.block.routines += [recipe] * copies * self.routines.is_software(recipe)

@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
-from streamlang.ir import statements
+from streamlang.ir import statements as ir
+from streamlang.ir.operands import ANYTHING, Effect, operand
 from streamlang.ir.statements import Function, Operand, Statement, Value
 
 from ..profile.addresses import Address
@@ -15,8 +16,10 @@ from .schedule import Schedule
 _LOOPED_ROUTINE = 100
 
 
-class Move(Statement):
-    """(x) -> x. It names what one iteration hands to the next."""
+class Move(Statement, effects=Effect.NONE):
+    """Names what one iteration hands to the next."""
+
+    source: Operand = operand(ANYTHING)
 
 
 @dataclass(eq=False)
@@ -72,31 +75,31 @@ class Pipeline(Straight):
     @property
     def is_independent(self) -> bool:
         """Whether no iteration touches memory that another writes."""
-        return not isinstance(self.site, statements.For) or self.site.was_parallel
+        return not isinstance(self.site, ir.For) or self.site.was_parallel
 
 
 @dataclass(eq=False)
 class Fork:
-    statement: statements.If
+    statement: ir.If
     arms: tuple["Body", "Body"]
 
 
 @dataclass(eq=False)
 class Repeat:
-    statement: statements.Loop
+    statement: ir.Loop
     body: "Body"
 
 
 @dataclass(eq=False)
 class Leave:
-    statement: statements.Exit
+    statement: ir.Exit
 
 
 @dataclass(eq=False)
 class Invoke:
     """A call of the machine's own library is costed as one operation, just before this."""
 
-    statement: statements.Call
+    statement: ir.Call
     is_library: bool
 
 

@@ -2,10 +2,11 @@
 
 import math
 
-from streamlang.ir import lane_statements, statements
+from streamlang.ir import lane_statements as simd
+from streamlang.ir import statements as ir
 from streamlang.ir.ops import Op
 from streamlang.ir.statements import Function, Operand, Statement, constant_of
-from streamlang.ir.types import BOOL, F32, F64, Scalar, Vector, scalar_of
+from streamlang.ir.types import BOOL, F32, F64, Scalar, Vector, one_lane, scalar_of
 
 from ..description import WORD, Core
 from ..profile.addresses import Addresses
@@ -52,7 +53,7 @@ class Selection:
         self.steering = steering_values(function, flattened)
 
     def size(self, operand: Operand) -> int:
-        type = operand.type.element if isinstance(operand.type, Vector) else operand.type
+        type = one_lane(operand.type)
         if not isinstance(type, Scalar) or (type.is_integer and operand not in self.wide):
             return min(WORD, scalar_of(type).size) if isinstance(type, Scalar) else WORD
         return self.mask_bytes if type is BOOL else type.size
@@ -69,7 +70,7 @@ class Selection:
         return words * self.parts(operand)
 
     def _named(self, name: str, operand: Operand) -> str:
-        type = operand.type.element if isinstance(operand.type, Vector) else operand.type
+        type = one_lane(operand.type)
         if type in (F32, F64):
             return f"{'float' if type is F32 else 'double'}_{name}"
         return f"long_{name}" if type is not BOOL and self.size(operand) > WORD else name
@@ -80,33 +81,33 @@ class Selection:
             return "", 1
         parts = self.parts(*statement.args, *statement.results)
         match statement:
-            case statements.Compute():
+            case ir.Compute():
                 return self._compute(statement), parts
-            case statements.View(args=(_, index, stride, _)):
+            case ir.View(index=index, stride=stride):
                 if constant_of(index) == 0:
                     return "", 1
                 return f"{'' if constant_of(index) else _scaling(constant_of(stride))}; add", parts
-            case lane_statements.Splat() if self.core.register_bytes:
+            case simd.Splat() if self.core.register_bytes:
                 return "permute", 1
-            case lane_statements.ReduceLanes() | lane_statements.PrefixSum():
+            case simd.ReduceLanes() | simd.PrefixSum():
                 return self._across_lanes(statement, parts), 1
-            case statements.Check():
+            case ir.Check():
                 return "check", 1
-            case statements.Reserve() | statements.Alloc(on_stack=False):
+            case ir.Reserve() | ir.Alloc(on_stack=False):
                 return "add", 1
         return "", 1
 
-    def _compute(self, statement: statements.Compute) -> str:
-        op, args, result = statement.op, statement.args, statement.result
+    def _compute(self, statement: ir.Compute) -> str:
+        op, result = statement.op, statement.result
         if op is Op.BITCAST or (op is Op.NOT and result.type is BOOL):  # a branch has either sense
             return ""
         if _NAMES.get(op) == "logic" and result.type == Vector(BOOL, self.core.lanes):
             return "mask_logic"
         if op is Op.CONVERT:
-            return self._convert(args[0], result)
-        typed = max((result, *args[op is Op.SELECT :]), key=self.size)
-        typed = args[0] if _NAMES[op] == "compare" else result if op is not Op.SHR else typed
-        name, known = _NAMES[op], constant_of(args[-1])
+            return self._convert(statement.left, result)
+        typed = max((result, statement.left, statement.right), key=self.size)
+        typed = statement.left if _NAMES[op] == "compare" else result if op is not Op.SHR else typed
+        name, known = _NAMES[op], constant_of(statement.right)
         if scalar_of(typed.type).is_float:
             if op is Op.FLOORDIV:
                 return f"{self._named(name, typed)}; {self._named('floor', typed)}"
@@ -134,7 +135,7 @@ class Selection:
         rounds = (vector.type.lanes // parts).bit_length() - 1
         if vector.type.lanes == 1:
             return ""
-        if isinstance(statement, lane_statements.ReduceLanes):
+        if isinstance(statement, simd.ReduceLanes):
             name = self._named(_NAMES[statement.op], vector)
             within = f"{parts - 1} {name}; "
             if vector.type.element is BOOL:

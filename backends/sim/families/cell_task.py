@@ -7,10 +7,11 @@ from typing import Annotated, Literal
 
 from streamlang.ir.task import Task
 from streamlang.ir.walk import functions_of
-from streamlang.passes.target import Spread
+from streamlang.passes.target import LaneMapping, Tuning
 from streamlang.runtime.backend import Cancellation, Options
 from streamlang.runtime.columns import Column, NDArray
 
+from ...common.mapping import LOOPS
 from ..audit.check import audit
 from ..codegen.routines import LIBRARY
 from ..description import Core, Count, Cycles, Few, Machine, Rate
@@ -76,10 +77,13 @@ class CellTask(SimulatedTask):
         self.ppe = machine.ppe
         self.core = _spe_of(machine) if is_whole or self.apart else machine.ppe
         inlined = {x.name for x in callees if x.name in self.apart and x.hints.inline is not False}
-        self.settings = {"kept": frozenset({*LIBRARY, *inlined})}
+        self._kept = frozenset({*LIBRARY, *inlined})
 
-    def spread(self, batches: Sequence[Column] | None) -> Spread:
-        return Spread.LOOPS if self.apart else super().spread(batches)
+    def mapping(self, batches: Sequence[Column] | None = None) -> LaneMapping:
+        return LOOPS if self.apart else super().mapping(batches)
+
+    def tuning(self, core: Core) -> Tuning:
+        return replace(super().tuning(core), kept=self._kept)
 
     def execute(
         self,
@@ -93,7 +97,7 @@ class CellTask(SimulatedTask):
             return super().execute(code, batches, order, fixed, cancellation)
         efforts = []
         for core, own, apart in (
-            (self.ppe, self.code(Spread.LOOPS, core=self.ppe), frozenset[str]()),
+            (self.ppe, self.code(LOOPS, core=self.ppe), frozenset[str]()),
             (self.core, code, self.apart),
         ):
             run = own.run(batches, order, fixed, cancellation, self.apart)

@@ -42,13 +42,13 @@ def shape_of(machine: GpuMachine, effort: Effort) -> Shape:
     per_warp = _rounded_up(min(used, machine.registers) * machine.lanes, machine.register_granule)
     most = min(machine.register_file // per_warp, machine.most_warps)
     threads = min(machine.usual_warps_in_a_block * machine.lanes, effort.records)
-    if effort.code.variant.spread is Spread.LOOPS:
+    if effort.code.spread is Spread.LOOPS:
         loops = parallel_loops(effort.timer, effort.counts)
         hottest = max(loops, key=lambda loop: loop.cycles, default=None)
         threads = effort.counts.get("widest", hottest.statement) if hottest else 1
     warps = max(1, min(math.ceil(threads / machine.lanes), machine.most_warps_in_a_block, most))
     limits = [machine.most_blocks, most // warps]
-    copies = 1 if effort.code.variant.spread is Spread.LOOPS else warps
+    copies = 1 if effort.code.spread is Spread.LOOPS else warps
     for name, memory in effort.core.memories.items():
         if name != machine.home and (
             size := effort.placement.used[name] // memory.sharers * copies
@@ -104,7 +104,7 @@ def block_of(
     totals["instructions"] = round(issued(everything))
     totals["active lanes"] = round(_active_lanes(effort, machine.lanes))
     alone, repeated, count = latency(everything), 0.0, 1
-    if effort.code.variant.spread is Spread.LOOPS:
+    if effort.code.spread is Spread.LOOPS:
         for loop in parallel_loops(timer, counts, latency):
             slowest, work = (counts.get(kind, loop.statement) for kind in ("slowest", "work"))
             share = max(slowest / work, 1 / shape.warps) if work else 1

@@ -100,7 +100,7 @@ def requests_of(
         if not site:
             continue
         access = counters.traced[site - 1]
-        held = far & arrays.behind(access.args[0])
+        held = far & arrays.behind(access.buffer)
         if not held:
             sums[access] += 1, _turns(machine, offsets), 0, 0, 0
             continue

@@ -8,12 +8,12 @@ from typing import NamedTuple
 from streamlang.errors import KernelError
 from streamlang.ir.statements import Statement
 from streamlang.ir.task import Task
-from streamlang.passes.target import Spread
+from streamlang.passes.target import Spread, Tuning
 from streamlang.runtime.backend import Options
 from streamlang.runtime.columns import Column, NDArray
 from streamlang.runtime.interrupt import interruptibly
 
-from ...common.mapping import spread_for
+from ...common.mapping import GPU_THREADS, LOOPS, Mapper
 from ..description import Core, interned
 from ..memo import Recent
 from ..profile.execution import Counted, Execution
@@ -53,7 +53,7 @@ class GpuTask(SimulatedTask):
         self._share = machine.host_share
         machine = interned(replace(machine, host_share=None))  # a sweep of it recosts nothing
         super().__init__(machine, task, options)
-        self.settings = {"transposing": machine.coalescing, "grouping": machine.grouping}
+        self.mapper = Mapper(task, GPU_THREADS._replace(width=machine.lanes))
         self._host = SimulatedTask(
             interned(replace(machine.host, audit=machine.audit)), task, options
         )
@@ -62,16 +62,19 @@ class GpuTask(SimulatedTask):
     def begin_run(self) -> None:
         self._samples: Recent[_Sample] = Recent(64)
 
-    def spread(self, batches: Sequence[Column] | None) -> Spread:
-        return spread_for(self.task, batches)
+    def tuning(self, core: Core) -> Tuning:
+        coalescing, grouping = self.machine.coalescing, self.machine.grouping
+        return replace(
+            super().tuning(core), transpose_scratch=coalescing, group_iterations=grouping
+        )
 
     def strip(self, batches: Sequence[Column], fixed: Sequence[Column]) -> int:
-        return 1 if self.spread(batches) is Spread.LOOPS else super().strip(batches, fixed)
+        return 1 if self.mapping(batches) == LOOPS else super().strip(batches, fixed)
 
     def cost(self, code: Counted, run: Execution) -> Effort:
         """Scratch goes in shared memory only as far as that leaves room for as many warps."""
         shape = shape_of(self.machine, effort_of(_shared_among(self.machine, 1 << 30), code, run))
-        sharers = shape.resident * (1 if code.variant.spread is Spread.LOOPS else shape.warps)
+        sharers = shape.resident * (1 if code.spread is Spread.LOOPS else shape.warps)
         effort = effort_of(_shared_among(self.machine, sharers), code, run)
         shape = shape_of(self.machine, effort)
         # Calls of like size use memory alike, so this run's first stands for them all.
@@ -83,7 +86,7 @@ class GpuTask(SimulatedTask):
 
     def _with_block(self, effort: Effort, shape: Shape, sample: _Sample) -> GpuEffort:
         machine, warps = self.machine, shape.warps * shape.resident
-        copies = shape.resident if effort.code.variant.spread is Spread.LOOPS else warps
+        copies = shape.resident if effort.code.spread is Spread.LOOPS else warps
         requests = _requests.get(
             sample.effort, lambda: requests_of(machine, *sample, warps, copies)
         )

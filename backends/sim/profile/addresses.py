@@ -1,63 +1,40 @@
 """The addresses of one function: which step along with a loop, and which can meet."""
 
 from collections import Counter
-from typing import NamedTuple
+from dataclasses import dataclass
 
-from streamlang.ir import lane_statements, statements
+from streamlang.analysis.affine import ZERO, Affine
+from streamlang.analysis.dependence import Subscript
+from streamlang.analysis.invariance import LoopScope
+from streamlang.ir import lane_statements as simd
+from streamlang.ir import statements as ir
 from streamlang.ir.ops import Op
-from streamlang.ir.statements import Block, Const, Function, Operand, Statement
-from streamlang.ir.types import Scalar, Vector, scalar_of
-from streamlang.ir.walk import definitions, use_counts, values_defined_in, walk
+from streamlang.ir.statements import Block, Const, Function, Operand, Statement, Value
+from streamlang.ir.types import I64, Scalar, Vector, scalar_of
+from streamlang.ir.walk import definitions, use_counts, walk
 
+_STORES = ir.Store | simd.VectorStore
 _DEEPEST = 8  # operations, behind which an address is taken to depend on data
 
 
-class Linear(NamedTuple):
-    """A sum. The key of a term is the values that are multiplied in it."""
+class _Product(Value):
+    """A term of an address, such as an index times a stride that is not known."""
 
-    terms: dict[tuple[Operand, ...], int]
-    constant: int = 0
-
-    def plus(self, other: "Linear", times: int = 1) -> "Linear":
-        terms = dict(self.terms)
-        for symbol, factor in other.terms.items():
-            terms[symbol] = terms.get(symbol, 0) + times * factor
-        kept = {symbol: factor for symbol, factor in terms.items() if factor}
-        return Linear(kept, self.constant + times * other.constant)
-
-    def times(self, factor: Operand) -> "Linear":
-        if isinstance(factor, Const):
-            return Linear({}).plus(self, int(factor.value or 0))
-        terms = {(*key, factor): count for key, count in self.terms.items()}
-        return Linear(terms | ({(factor,): self.constant} if self.constant else {}))
+    def __init__(self, factors: tuple[Operand, ...]) -> None:
+        super().__init__(I64)
+        self.factors = factors
 
 
-class Address(NamedTuple):
-    """In elements. `stride` is how far it moves in an iteration of `loop`, if that is known.
+def _factors(term: Operand) -> tuple[Operand, ...]:
+    return term.factors if isinstance(term, _Product) else (term,)
 
-    It `steps` if it moves by the same amount in each, known or not.
-    """
 
-    start: Linear
-    width: int
-    stride: int | None
+@dataclass(frozen=True, kw_only=True)
+class Address(Subscript):
+    """In elements. It `steps` if it moves by the same amount in each iteration, known or not."""
+
     steps: bool
-    loop: statements.Loop | None
-
-    def may_meet(self, later: "Address") -> bool:
-        """Whether the two can overlap within one iteration."""
-        gap = later.start.plus(self.start, -1)
-        return bool(gap.terms) or -later.width < gap.constant < self.width
-
-    def distance_to(self, later: "Address") -> int | None:
-        """The fewest iterations after which `later` can overlap this, if it ever can."""
-        gap = later.start.plus(self.start, -1)
-        if gap.terms or self.stride is None:
-            return 1
-        low, high = -later.width - gap.constant, self.width - gap.constant
-        low, high = (-high, -low) if self.stride < 0 else (low, high)
-        distance = max(1, low // abs(self.stride) + 1) if self.stride else 1
-        return distance if low < distance * abs(self.stride) < high else None
+    loop: ir.Loop | None
 
 
 class Addresses:
@@ -67,19 +44,18 @@ class Addresses:
         self.definition = definitions(function.body)
         self.of: dict[Statement, Address] = {}
         self.ordered: set[Statement] = set()
-        self._linear: dict[Operand, Linear] = {}
-        self._counters = {
-            x.counter for x in walk(function.body.body) if isinstance(x, statements.For)
-        }
+        self._forms: dict[Operand, Affine] = {}
+        self._products: dict[tuple[Operand, ...], Operand] = {}
+        self._counters = {x.counter for x in walk(function.body.body) if isinstance(x, ir.For)}
         self._visit(function.body, None, set())
         self.folded = self._folded(function)
 
-    def _visit(self, block: Block, loop: statements.Loop | None, changing: set[Operand]) -> None:
+    def _visit(self, block: Block, loop: ir.Loop | None, changing: set[Operand]) -> None:
         for statement in block.body:
             for result in statement.results:
-                self._linear[result] = self._expand(statement) or Linear({(result,): 1})
-            if isinstance(statement, statements.Loop):
-                self._visit(statement.body, statement, values_defined_in(statement.body))
+                self._forms[result] = self._expand(statement) or Affine.of(result)
+            if isinstance(statement, ir.Loop):
+                self._visit(statement.body, statement, LoopScope(statement).changing)
             elif operands := _address_operands(statement):
                 self._note(statement, operands, loop, changing)
             else:
@@ -90,52 +66,61 @@ class Addresses:
         self,
         access: Statement,
         operands: tuple[Operand, ...],
-        loop: statements.Loop | None,
+        loop: ir.Loop | None,
         changing: set[Operand],
     ) -> None:
-        start = Linear({})
+        start = ZERO
         for operand in operands:
-            start = start.plus(self.linear(operand))
-        moving = changing.intersection(symbol for key in start.terms for symbol in key)
+            start = start.plus(self.form(operand))
+        moving = changing.intersection(symbol for term in start.terms for symbol in _factors(term))
         stride, steps = None if moving else 0, False
-        if isinstance(loop, statements.For) and moving == {loop.counter}:
-            own = [key for key in start.terms if loop.counter in key]
-            steps = all(key.count(loop.counter) == 1 for key in own)
-            stride = loop.step * start.terms[own[0]] if own == [(loop.counter,)] else None
-        moved = (access.results or access.args[1:])[0].type
+        if isinstance(loop, ir.For) and moving == {loop.counter}:
+            own = [term for term in start.terms if loop.counter in _factors(term)]
+            steps = all(_factors(term).count(loop.counter) == 1 for term in own)
+            stride = loop.step * start.terms[loop.counter] if own == [loop.counter] else None
+        moved = (access.value if isinstance(access, _STORES) else access.result).type
         width = moved.lanes if isinstance(moved, Vector) else 1
-        self.of[access] = Address(start, width, stride, steps, loop)
+        self.of[access] = Address(start, stride, width, steps=steps, loop=loop)
         if not any(self._depends_on_data(symbol, changing) for symbol in moving):
             self.ordered.add(access)
 
     def _depends_on_data(self, symbol: Operand, changing: set[Operand], depth: int = 0) -> bool:
         source = self.definition.get(symbol)
-        if symbol not in changing or isinstance(source, statements.Alloc | statements.Reserve):
+        if symbol not in changing or isinstance(source, ir.Alloc | ir.Reserve):
             return False
         if source is None:
             return symbol not in self._counters
-        if depth > _DEEPEST or not isinstance(source, statements.View | statements.Compute):
+        if depth > _DEEPEST or not isinstance(source, ir.View | ir.Compute):
             return True
         return any(self._depends_on_data(arg, changing, depth + 1) for arg in source.args)
 
-    def linear(self, operand: Operand) -> Linear:
+    def form(self, operand: Operand) -> Affine:
         if isinstance(operand, Const):
-            return Linear({}, int(operand.value or 0))
-        return self._linear.get(operand) or Linear({(operand,): 1})
+            return Affine.of(int(operand.value or 0))
+        return self._forms.get(operand) or Affine.of(operand)
 
-    def _expand(self, statement: Statement) -> Linear | None:
+    def _times(self, form: Affine, factor: Operand) -> Affine:
+        if isinstance(factor, Const):
+            return form.times(int(factor.value or 0))
+        keys = {(*_factors(term), factor): count for term, count in form.terms.items()}
+        terms = {self._products.setdefault(key, _Product(key)): n for key, n in keys.items()}
+        return Affine(terms).plus(Affine.of(factor), form.constant)
+
+    def _expand(self, statement: Statement) -> Affine | None:
         args = statement.args
-        if isinstance(statement, statements.View) and not isinstance(statement.result.type, Vector):
-            return self.linear(args[0]).plus(self.linear(args[1]).times(args[2]))
-        if not isinstance(statement, statements.Compute) or not all(map(_is_index, args)):
+        if isinstance(statement, ir.View) and not isinstance(statement.result.type, Vector):
+            return self.form(statement.buffer).plus(
+                self._times(self.form(statement.index), statement.stride)
+            )
+        if not isinstance(statement, ir.Compute) or not all(map(_is_index, args)):
             return None
         if statement.op in (Op.ADD, Op.SUB):
-            return self.linear(args[0]).plus(self.linear(args[1]), 1 - 2 * (statement.op is Op.SUB))
+            return self.form(args[0]).plus(self.form(args[1]), 1 - 2 * (statement.op is Op.SUB))
         if statement.op is Op.MUL:
-            return self.linear(args[0]).times(args[1])
+            return self._times(self.form(args[0]), args[1])
         if statement.op is Op.CONVERT and _is_index(statement.result):
             widens = scalar_of(statement.result.type).holds(scalar_of(args[0].type))
-            return self.linear(args[0]) if widens else None
+            return self.form(args[0]) if widens else None
         return None
 
     def _folded(self, function: Function) -> set[Statement]:
@@ -156,7 +141,6 @@ def _is_index(operand: Operand) -> bool:
 
 
 def _address_operands(statement: Statement) -> tuple[Operand, ...]:
-    if isinstance(statement, statements.Load | statements.Store):
-        return statement.args[:2]
-    is_vector = isinstance(statement, lane_statements.VectorLoad | lane_statements.VectorStore)
-    return statement.args[:1] if is_vector else ()
+    if isinstance(statement, ir.Load | ir.Store):
+        return statement.buffer, statement.index
+    return (statement.buffer,) if isinstance(statement, simd.VectorLoad | simd.VectorStore) else ()

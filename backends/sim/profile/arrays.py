@@ -1,19 +1,17 @@
 """The arrays of a lowered task: what each is for, and which accesses may touch it."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from streamlang.analysis.alias import flows
-from streamlang.ir import lane_statements, statements
-from streamlang.ir.layout import columns_of
-from streamlang.ir.statements import Function, Operand, Statement, Value
-from streamlang.ir.task import Task
-from streamlang.ir.types import Buffer, Vector
+from streamlang.analysis.alias import pointees
+from streamlang.ir import lane_statements as simd
+from streamlang.ir import statements as ir
+from streamlang.ir.statements import Function, Operand, Statement
 from streamlang.ir.walk import functions_of, walk
-from streamlang.passes.driver import is_sorted
 from streamlang.passes.pipeline import Lowered
 
+from ...common import convention
+from ...common.convention import Parameter, Signature
 from ..description import Role
 from .addresses import Addresses
 
@@ -39,22 +37,24 @@ class Arrays:
     The scratch of the code that calls them is then `foreign`: its home is the last memory.
     """
 
-    def __init__(self, task: Task, lowered: Lowered, apart: frozenset[str] = frozenset()) -> None:
-        self._given, self._views = (task, lowered), {apart: self}
+    def __init__(
+        self, signature: Signature, lowered: Lowered, apart: frozenset[str] = frozenset()
+    ) -> None:
+        self._given, self._views = (signature, lowered), {apart: self}
         self._everything = functions_of(lowered.function)
         self.entries = [x for x in self._everything if x.name in apart] or [lowered.function]
         inside = {function for entry in self.entries for function in functions_of(entry)}
         self.functions = [function for function in self._everything if function in inside]
         self.addresses = {function: Addresses(function) for function in self.functions}
-        pairs = zip(lowered.function.body.params, _parameters(task, lowered), strict=True)
+        pairs = zip(lowered.function.body.params, map(_given, signature.parameters), strict=True)
         self.all: dict[Operand, Array] = {param: x for param, x in pairs if x}
         self.foreign = {x for x, array in self.all.items() if apart and array.role != "table"}
         for function, statement in self._statements():
-            if isinstance(statement, statements.Alloc | statements.Table):
+            if isinstance(statement, ir.Alloc | ir.Table):
                 self.all[statement.result] = _own_array(statement)
-            if isinstance(statement, statements.Alloc) and function not in inside:
+            if isinstance(statement, ir.Alloc) and function not in inside:
                 self.foreign.add(statement.result)
-        self._reached = self._follow()
+        self._reached = pointees(lowered.function, self._is_made)
         self.uses_of = {
             statement: list(self._uses(statement, addresses))
             for function, addresses in self.addresses.items()
@@ -71,72 +71,40 @@ class Arrays:
         return ((x, statement) for x in self._everything for statement in walk(x.body.body))
 
     def behind(self, pointer: Operand) -> set[Operand]:
-        return self._reached[pointer]
+        return {*self._reached[pointer]}
 
-    def _follow(self) -> dict[Operand, set[Operand]]:
-        onward: dict[Operand, list[Value]] = defaultdict(list)
-        for function, statement in self._statements():
-            if isinstance(statement, statements.Call) and function not in self.addresses:
-                if statement.callee in self.addresses and statement.callee not in self.entries:
-                    continue  # the other processor runs its own copy of this callee
-            for target, source in _handed_on(statement):
-                if _is_pointer(target):
-                    onward[source].append(target)
-        reached: dict[Operand, set[Operand]] = defaultdict(set)
-        for array in self.all:
-            pending = [array]
-            while pending:
-                if array not in reached[pointer := pending.pop()]:
-                    reached[pointer].add(array)
-                    pending += onward[pointer]
-        return reached
+    def _is_made(self, caller: Function, call: ir.Call) -> bool:
+        """Otherwise the other processor runs its own copy of this callee."""
+        is_inner = call.callee in self.addresses and call.callee not in self.entries
+        return caller in self.addresses or not is_inner
 
     def _uses(self, statement: Statement, addresses: Addresses) -> Iterator[Use]:
-        if isinstance(statement, lane_statements.Transpose):
-            yield Use(statement, self.behind(statement.args[0]), True, True)
-            yield Use(statement, self.behind(statement.args[1]), False, False)
-        elif isinstance(statement, statements.Access):
-            arrays = self.behind(statement.args[0])
+        if isinstance(statement, simd.Transpose):
+            yield Use(statement, self.behind(statement.target), True, True)
+            yield Use(statement, self.behind(statement.sources), False, False)
+        elif isinstance(statement, ir.Access):
+            arrays = self.behind(statement.buffer)
             # A stream is sorted before the kernel starts, and a conditional one packs itself.
             is_stream = all(self.all[x].role == "stream" for x in arrays)
             is_ordered = is_stream or statement in addresses.ordered
             yield Use(statement, arrays, not statement.results, is_ordered)
 
 
-def _is_pointer(value: Value) -> bool:
-    return isinstance(value.type.element if isinstance(value.type, Vector) else value.type, Buffer)
-
-
-def _handed_on(statement: Statement) -> Iterator[tuple[Value, Operand]]:
-    yield from flows(statement)
-    if isinstance(statement, statements.Call):
-        yield from zip(statement.callee.body.params, statement.args, strict=True)
-    elif isinstance(statement, statements.View | statements.Compute | lane_statements.Splat):
-        yield from ((statement.result, arg) for arg in statement.args)
-
-
-def _own_array(statement: statements.Alloc | statements.Table) -> Array:
+def _own_array(statement: ir.Alloc | ir.Table) -> Array:
     where = f"line {statement.position.line} of {statement.position.kernel}"
-    if isinstance(statement, statements.Table):
+    if isinstance(statement, ir.Table):
         return Array("table", f"constants at {where}")
     return Array("exchange" if statement.exchanged else "scratch", f"scratch at {where}")
 
 
-def _parameters(task: Task, lowered: Lowered) -> Sequence[Array | None]:
-    """One for each of the driver's parameters, which `passes/driver.py` lists."""
-    found: list[Array | None] = []
-    for number, type in enumerate(task.records, 1):
-        found.append(None)
-        found += [
-            Array("record" if x.in_heap else "stream", f"input {number}") for x in columns_of(type)
-        ]
-    found += [Array("stream", "input 1")] * is_sorted(task, lowered.variant)
-    for number, type in enumerate(task.fixed, 1):
-        found += [
-            Array("table" if x.in_heap else "parameter", f"fixed value {number}")
-            for x in columns_of(type)
-        ]
-    found += [
-        Array("record" if x.in_heap else "stream", "output", True) for x in columns_of(task.output)
-    ]
-    return found + [Array("stream", "output", True)] * task.tags_outputs
+def _given(parameter: Parameter) -> Array | None:
+    role: Role = "record" if parameter.in_heap else "stream"
+    match parameter.role:
+        case convention.Role.IN | convention.Role.ORDER:
+            return Array(role, f"input {parameter.number + 1}")
+        case convention.Role.FIXED:
+            name = f"fixed value {parameter.number + 1}"
+            return Array("table" if parameter.in_heap else "parameter", name)
+        case convention.Role.OUT | convention.Role.SOURCES:
+            return Array(role, "output", True)
+    return None

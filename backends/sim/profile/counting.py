@@ -9,7 +9,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from streamlang.ir import lane_statements, statements
+from streamlang.ir import lane_statements as simd
+from streamlang.ir import statements as ir
 from streamlang.ir.builder import fresh, i32
 from streamlang.ir.ops import Op
 from streamlang.ir.statements import (
@@ -84,14 +85,14 @@ class Counts:
         return 0 if slot is None else self.values[slot]
 
     def times(self, site: object) -> int:
-        return self.get("times", site.body if isinstance(site, statements.For) else site)
+        return self.get("times", site.body if isinstance(site, ir.For) else site)
 
     def entries(self, loop: object) -> int:
         """How often a loop made at least one iteration."""
         return self.get("entries", loop)
 
     def of(self, statement: Statement) -> int:
-        if isinstance(statement, lane_statements.Transpose):
+        if isinstance(statement, simd.Transpose):
             return self.times(statement)
         return self.times(self.counters.site_of[statement])
 
@@ -109,10 +110,10 @@ class Counter(Rewriter):
         return replace(function, body=replace(body, params=(*body.params, self.counters)))
 
     def get(self, slot: Operand) -> Operand:
-        return self.value(statements.Load, [self.counters, slot, NO_EXTENT], I64, space=SPACE)
+        return self.value(ir.Load, [self.counters, slot, NO_EXTENT], I64, space=SPACE)
 
     def put(self, slot: Operand, value: Operand) -> None:
-        self.add(statements.Store, [self.counters, slot, NO_EXTENT, value, TRUE], space=SPACE)
+        self.add(ir.Store, [self.counters, slot, NO_EXTENT, value, TRUE], space=SPACE)
 
     def note(self, kind: str, site: object, amount: Operand | int = 1, op: Op = Op.ADD) -> Operand:
         """Updates a counter, and gives what it was."""
@@ -137,28 +138,32 @@ class Counter(Rewriter):
         return Block(params, tuple(body), results)
 
     def visit(self, statement: Statement) -> None:
-        self.owner.site_of[statement], args = self.site, self.all_new(statement.args)
+        self.owner.site_of[statement] = self.site
         match statement:
-            case statements.For(step=step):
-                low, high = map(self.wide, args[:2] if step > 0 else args[1::-1])
+            case ir.For(step=step):
+                low, high = map(self.wide, self.all_new(statement.bounds)[:: 1 if step > 0 else -1])
                 trips = self._rounded_up(self.op(Op.SUB, high, low), abs(step))
                 self.note("entries", statement, self.op(Op.MIN, trips, 1))
                 if not statement.exits:
                     self.entered(statement.body, trips)
                     self._counted_ahead.add(statement.body)
-            case statements.While():
+            case ir.While():
                 self.note("entries", statement)
-            case statements.Alloc():
-                self.note("most", statement, args[0], Op.MAX)
-                self._fill(statement, self._rounded_up(args[0], self.owner.lanes))
-            case lane_statements.Transpose():
-                self._fill(statement, self.wide(args[3]))
-            case statements.Call(callee=callee):
+            case ir.Alloc():
+                self.note("most", statement, self.new(statement.count), Op.MAX)
+                self._fill(statement, self._rounded_up(self.new(statement.count), self.owner.lanes))
+            case simd.Transpose():
+                self._fill(statement, self.wide(self.new(statement.longest)))
+            case ir.Call(callee=callee):
                 bank = self.view(self.counters, self.get(i32(self.owner.slots["bank", callee])))
-                self.copy(statement, [*args, bank], callee=self.owner.counted[callee])
+                self.copy(
+                    statement,
+                    [*self.all_new(statement.parts), bank],
+                    callee=self.owner.counted[callee],
+                )
                 return
         self.copy(statement)
-        if isinstance(statement, statements.Exit):
+        if isinstance(statement, ir.Exit):
             self.site = statement
             self.note("times", statement)
 

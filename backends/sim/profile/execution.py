@@ -8,16 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamlang.ir import statements
-from streamlang.ir.layout import columns_of
-from streamlang.ir.printer import digest
+from streamlang.ir import statements as ir
 from streamlang.ir.statements import Operand
 from streamlang.ir.task import Task
 from streamlang.ir.types import scalar_of
 from streamlang.ir.walk import walk
-from streamlang.passes.driver import is_sorted
-from streamlang.passes.pipeline import lower
-from streamlang.passes.target import Target, Variant
+from streamlang.passes.target import Target
 from streamlang.runtime import cache as disk
 from streamlang.runtime.backend import Cancellation
 from streamlang.runtime.columns import (
@@ -31,10 +27,13 @@ from streamlang.runtime.columns import (
     leaves,
 )
 
+from ...common.cache_key import identity_of
+from ...common.code import Code
+from ...common.convention import Signature, Variant
+from ...common.driver import lower
 from ...common.launch import Launcher
 from ...llvm import jit
 from ...llvm.emit import emit
-from ...native.builds import Code
 from ..memo import Recent
 from .arrays import Arrays
 from .counting import Counters, Counts
@@ -56,20 +55,18 @@ class Counted:
     """One variant of one task. Machines with the same lanes and registers share it."""
 
     def __init__(self, task: Task, target: Target, variant: Variant, traces: bool) -> None:
-        self.task, self.variant = task, variant
-        self.lowered = lower(task, target, variant)
-        self.arrays = Arrays(task, self.lowered)
-        outputs = len(columns_of(task.output)) + task.tags_outputs
-        position = len(self.lowered.function.body.params) - outputs
+        self.task, self.variant, self.spread = task, variant, variant.mapping.spread
+        self.signature, self.lowered = Signature(task, variant), lower(task, target, variant)
+        self.arrays = Arrays(self.signature, self.lowered)
         self.counters = (Tracers if traces else Counters)(
-            self.lowered.function, self.lowered.lanes, position
+            self.lowered.function, self.lowered.lanes, self.signature.input_count
         )
         self.launcher = Launcher(task)
         self._own_arrays = [
             statement
             for function in self.arrays.functions
             for statement in walk(function.body.body)
-            if isinstance(statement, statements.Alloc | statements.Table)
+            if isinstance(statement, ir.Alloc | ir.Table)
         ]
 
     @cached_property
@@ -80,7 +77,7 @@ class Counted:
         if code is None:
             code = jit.object_code(text, jit.host())
             disk.keep(key, code)
-        return Code(self.variant, code, sites)
+        return Code(self.task, self.variant, code, sites)
 
     def run(
         self,
@@ -111,9 +108,9 @@ class Counted:
         counts, others = (Counts(self.counters, bank) for bank in banks)
         trace = values[2 * size :].reshape(self.counters.trace_shape).astype(np.int32)
         given = [size for batch in batches for size in (0, *leaf_bytes(batch))]
-        given += [0] * is_sorted(self.task, self.variant)
+        given += [0] * self.signature.is_sorted
         given += [size for column in (*fixed, output) for size in leaf_bytes(column)]
-        given += [4 * len(output)] * self.task.tags_outputs
+        given += [4 * len(output)] * self.signature.is_tagged
         sizes: dict[Operand, int] = dict(zip(self.lowered.function.body.params, given, strict=True))
         records = math.prod(map(len, batches))
         sizes |= self.own_sizes(counts, others)
@@ -122,11 +119,11 @@ class Counted:
     def own_sizes(self, *banks: Counts) -> dict[Operand, int]:
         """Those of its constants and its scratch. Before a run, only constant sizes are known."""
 
-        def size(statement: statements.Alloc | statements.Table) -> int:
-            if isinstance(statement, statements.Table):
+        def size(statement: ir.Alloc | ir.Table) -> int:
+            if isinstance(statement, ir.Table):
                 return len(statement.data)
             counts = [bank.get("most", statement) for bank in banks]
-            count = max(counts, default=statements.constant_of(statement.args[0]))
+            count = max(counts, default=ir.constant_of(statement.count))
             return (count or 0) * scalar_of(statement.result.type).size
 
         return {statement.result: size(statement) for statement in self._own_arrays}
@@ -162,5 +159,5 @@ _runs: Recent[Execution] = Recent(
 
 def counted(task: Task, target: Target, variant: Variant, traces: bool) -> Counted:
     """A sweep over machines or node counts lowers each kernel once."""
-    key = digest(task.function), task.records, task.fixed, task.serial, repr(target), variant
+    key = identity_of(task), repr(target), variant
     return _codes.get((key, traces), lambda: Counted(task, target, variant, traces))

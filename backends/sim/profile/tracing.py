@@ -4,7 +4,8 @@ Besides the active lanes and the slowest group of each parallel loop, the addres
 of consecutive accesses are kept. The windows are a uniform sample of the whole run.
 """
 
-from streamlang.ir import lane_statements, statements
+from streamlang.ir import lane_statements as simd
+from streamlang.ir import statements as ir
 from streamlang.ir.builder import i32
 from streamlang.ir.ops import Op
 from streamlang.ir.statements import Block, Const, Function, Operand, Statement
@@ -17,10 +18,10 @@ WINDOW, WINDOWS = 512, 8  # accesses in a window; windows
 _HASH = 0x9E3779B1
 _FAR_APART = 1 << 20  # elements; for lanes that have addresses of their own from elsewhere
 _TRACED = (
-    lane_statements.VectorLoad,
-    lane_statements.VectorStore,
-    lane_statements.Gather,
-    lane_statements.Scatter,
+    simd.VectorLoad,
+    simd.VectorStore,
+    simd.Gather,
+    simd.Scatter,
 )
 
 
@@ -47,7 +48,7 @@ class _Tracer(Counter):
         super().__init__(owner)
         self.definition = definitions(function.body)
         self.masks: dict[Block, Operand] = {}
-        self.loops: dict[Block, statements.For] = {}
+        self.loops: dict[Block, ir.For] = {}
 
     def entered(self, block: Block, times: Operand | int = 1) -> None:
         super().entered(block, times)
@@ -69,12 +70,12 @@ class _Tracer(Counter):
         return Block(inner.params, tuple(body), inner.results)
 
     def visit(self, statement: Statement) -> None:
-        if isinstance(statement, statements.If) and (mask := self._voted(statement.args[0])):
+        if isinstance(statement, ir.If) and (mask := self._voted(statement.condition)):
             self.masks[statement.regions[0]] = mask
         if isinstance(statement, _TRACED):
             self._sample(statement)
-        if isinstance(statement, statements.For) and statement.was_parallel and statement.step > 1:
-            start, stop = map(self.wide, self.all_new(statement.args[:2]))
+        if isinstance(statement, ir.For) and statement.was_parallel and statement.step > 1:
+            start, stop = map(self.wide, self.all_new(statement.bounds))
             count = self.op(Op.MAX, self.op(Op.SUB, stop, start), 0)
             self.note("active", statement.body, count)
             self.note("widest", statement, count, Op.MAX)
@@ -83,21 +84,21 @@ class _Tracer(Counter):
             self.note("slowest", statement, self.note("peak", statement, 0, Op.MUL))
             return
         super().visit(statement)
-        if isinstance(statement, statements.Exit) and (mask := self._voted(statement.args[0])):
+        if isinstance(statement, ir.Exit) and (mask := self._voted(statement.condition)):
             self._note_active(statement, mask)
 
     def _voted(self, condition: Operand) -> Operand | None:
         source = self.definition.get(condition)
-        if isinstance(source, statements.Compute) and source.op is Op.NOT:
-            source = self.definition.get(source.args[0])
-        return source.args[0] if isinstance(source, lane_statements.ReduceLanes) else None
+        if isinstance(source, ir.Compute) and source.op is Op.NOT:
+            source = self.definition.get(source.left)
+        return source.vector if isinstance(source, simd.ReduceLanes) else None
 
     def _note_active(self, site: object, mask: Operand) -> None:
         ones = self.convert(self.new(mask), I32)
-        self.note("active", site, self.value(lane_statements.ReduceLanes, [ones], I32, op=Op.ADD))
+        self.note("active", site, self.value(simd.ReduceLanes, [ones], I32, op=Op.ADD))
 
-    def _sample(self, access: Statement) -> None:
-        lanes, mask = self.owner.lanes, self.new(access.args[-1])
+    def _sample(self, access: simd.LaneAccess) -> None:
+        lanes, mask = self.owner.lanes, self.new(access.mask)
         if mask.type != Vector(BOOL, lanes):
             return
         self.owner.traced.append(access)
@@ -114,34 +115,36 @@ class _Tracer(Counter):
             start = self.view(trace, row, Const(I64, 1 + lanes))
             mark = Const(I64, len(self.owner.traced))
             self.add(
-                statements.Store,
-                [start, i32(0), statements.NO_EXTENT, mark, statements.TRUE],
+                ir.Store,
+                [start, i32(0), ir.NO_EXTENT, mark, ir.TRUE],
                 space=SPACE,
             )
-            is_gather = isinstance(access, lane_statements.Gather | lane_statements.Scatter)
-            own = self._spread(self.new(access.args[1]) if is_gather else self._lane_numbers())
-            offsets = self.op(Op.ADD, self._offsets(access.args[0]), own)
-            offsets = self.op(Op.MUL, offsets, scalar_of(access.args[0].type).size)
+            if isinstance(access, simd.Gather | simd.Scatter):
+                own = self._spread(self.new(access.offsets))
+            else:
+                own = self._spread(self._lane_numbers())
+            offsets = self.op(Op.ADD, self._offsets(access.buffer), own)
+            offsets = self.op(Op.MUL, offsets, scalar_of(access.buffer.type).size)
             kept = self.op(Op.SELECT, mask, offsets, Const(offsets.type, -1))
             args = [self.view(start, i32(1)), kept, Const(mask.type, True)]
-            self.add(lane_statements.VectorStore, args, space=SPACE)
+            self.add(simd.VectorStore, args, space=SPACE)
 
         self.branch(self.op(Op.LT, place, self.owner.windows), record)
 
     def _lane_numbers(self) -> Operand:
-        return self.value(lane_statements.LaneNumbers, [], Vector(I32, self.owner.lanes))
+        return self.value(simd.LaneNumbers, [], Vector(I32, self.owner.lanes))
 
     def _spread(self, operand: Operand) -> Operand:
         wide, type = self.wide(operand), Vector(I64, self.owner.lanes)
-        return wide if wide.type == type else self.value(lane_statements.Splat, [wide], type)
+        return wide if wide.type == type else self.value(simd.Splat, [wide], type)
 
     def _offsets(self, pointer: Operand) -> Operand:
         """From the start of its array, so that they do not depend on where the host put that."""
         source = self.definition.get(pointer)
-        if isinstance(source, lane_statements.Splat):
-            return self._offsets(source.args[0])
-        if isinstance(source, statements.View):
-            index, stride = (self._spread(self.new(arg)) for arg in source.args[1:3])
-            return self.op(Op.ADD, self._offsets(source.args[0]), self.op(Op.MUL, index, stride))
+        if isinstance(source, simd.Splat):
+            return self._offsets(source.scalar)
+        if isinstance(source, ir.View):
+            index, stride = (self._spread(self.new(arg)) for arg in (source.index, source.stride))
+            return self.op(Op.ADD, self._offsets(source.buffer), self.op(Op.MUL, index, stride))
         apart = _FAR_APART if isinstance(pointer.type, Vector) else 0
         return self.op(Op.MUL, self._spread(self._lane_numbers()), apart)

@@ -66,7 +66,7 @@ def lay_out(
 ) -> tuple[Placement, Timer]:
     """Given kernels `apart`, this is the layout on a processor that runs only those."""
     arrays = code.arrays.within(apart)
-    is_shared = code.variant.spread is not Spread.RECORDS and core.lanes > 1
+    is_shared = code.spread is not Spread.RECORDS and core.lanes > 1
 
     def attempt(reserved: Mapping[str, int]) -> tuple[Placement, Timer]:
         placement = place(core, arrays, sizes, counts, is_shared, reserved)

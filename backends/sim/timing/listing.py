@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
-from streamlang.ir import statements
+from streamlang.ir import statements as ir
 
 from ..codegen.operations import Body, Fork, Invoke, Leave, Operation, Pipeline, Repeat, Straight
 from ..codegen.placement import Placement
@@ -58,7 +58,7 @@ def _block(block: Straight, counts: Counts | None) -> Iterator[str]:
     if not plan.length:
         return
     if isinstance(block, Pipeline):
-        kind = "loop" if isinstance(block.site, statements.For) else "filling scratch"
+        kind = "loop" if isinstance(block.site, ir.For) else "filling scratch"
         yield (
             f"{kind}, line {block.line}: initiation interval {plan.interval}, limited by "
             f"{plan.limit} (units need {plan.unit_bound}, recurrences {plan.recurrence_bound}); "

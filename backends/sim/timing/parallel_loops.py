@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from streamlang.ir import statements
+from streamlang.ir import statements as ir
 from streamlang.ir.statements import Function
 
 from ..codegen.operations import Body, Invoke, Item, Pipeline, Repeat, bodies_of, items_of
@@ -14,7 +14,7 @@ from .timer import Timer
 class ParallelLoop(NamedTuple):
     """Its totals over a whole call."""
 
-    statement: statements.For
+    statement: ir.For
     entries: int
     trips: int
     cycles: float
@@ -53,6 +53,6 @@ def parallel_loops(
     return [x for entry in timer.entries for x in outermost(timer.program[entry]) if x.entries]
 
 
-def _parallel(item: Item) -> statements.For | None:
+def _parallel(item: Item) -> ir.For | None:
     loop = item.statement if isinstance(item, Repeat) else isinstance(item, Pipeline) and item.site
-    return loop if isinstance(loop, statements.For) and loop.was_parallel else None
+    return loop if isinstance(loop, ir.For) and loop.was_parallel else None

@@ -4,7 +4,7 @@ from collections import defaultdict
 from functools import lru_cache
 from typing import NamedTuple
 
-from streamlang.ir import statements
+from streamlang.ir import statements as ir
 
 from ..codegen.operations import Pipeline, Straight, Touch
 from .call_cost import Effort
@@ -64,7 +64,7 @@ def _grouped(timer: Timer) -> dict[_Key, list[tuple[object, bool, int]]]:
                 loop = address.loop if address.steps else None
                 # What does not move is fetched once, before the loop.
                 part = (address.loop, True, touch.bytes) if address.stride == 0 else part
-            elif isinstance(block, Pipeline) and not isinstance(block.site, statements.For):
+            elif isinstance(block, Pipeline) and not isinstance(block.site, ir.For):
                 loop = block.site
             key = _Key(touch.memory, touch.writes, loop, touch.space if loop else None)
             groups[key].append(part)
@@ -75,6 +75,6 @@ def _awaits(touch: Touch, writes: list[Touch]) -> bool:
     """Whether it may need what an earlier iteration of its loop has written."""
     assert touch.address
     loop = touch.address.loop
-    if touch.writes or (isinstance(loop, statements.For) and loop.was_parallel):
+    if touch.writes or (isinstance(loop, ir.For) and loop.was_parallel):
         return False
     return any(not x.address or x.address.distance_to(touch.address) for x in writes)

@@ -9,14 +9,13 @@ from collections import defaultdict
 from collections.abc import Container, Iterator
 from functools import cached_property
 
-from ...analysis.alias import flows
 from ...analysis.intervals import Intervals
-from ...ir import statements
+from ...ir import statements as ir
 from ...ir.faults import Fault
 from ...ir.ops import Op
 from ...ir.statements import Compute, Function, Operand, Statement, Value, constant_of
 from ...ir.types import BOOL, I32, I64, U8, Scalar, scalar_of
-from ...ir.walk import definitions, walk
+from ...ir.walk import definitions, flows, walk
 from ..values.terms import Context
 from . import rewording
 
@@ -85,29 +84,27 @@ class _Flow:
         for statement in self.statements:
             for target, source in flows(statement):
                 sources[target].append(source)
-            if isinstance(statement, statements.Parallel):
-                terms = statement.regions[0].results
-                for result, *given in zip(
-                    statement.results, statement.args[1:], terms, strict=True
-                ):
+            if isinstance(statement, ir.Parallel):
+                terms = statement.body.results
+                for result, *given in zip(statement.results, statement.inits, terms, strict=True):
                     sources[result] += given
         return sources
 
     def widenings(self) -> Iterator[tuple[Operand, Statement]]:
         """Values that are used as wider ones, as an index is too, with that use."""
         for use in self.statements:
-            if isinstance(use, statements.Check) and use.fault is Fault.INDEX:
-                index, extent = use.args[1:]
+            if isinstance(use, ir.Check) and use.fault is Fault.INDEX:
+                index, extent = use.details
                 reach = 1 << scalar_of(index.type).bits
                 if reach <= 1 << 16 and (constant_of(extent) or math.inf) > reach:
                     yield index, use
             elif isinstance(use, Compute) and use.op is Op.CONVERT:
-                source, to = scalar_of(use.args[0].type), scalar_of(use.result.type)
+                source, to = scalar_of(use.left.type), scalar_of(use.result.type)
                 widens = to.is_float or (to.bits > source.bits and to is not BOOL)
                 is_watched = source.bits <= 16 or (source is I32 and self.intent.totals)
                 if source.is_integer and widens and is_watched:
                     if use.result not in self.intent.meant:
-                        yield use.args[0], use
+                        yield use.left, use
 
     def _sources(self, value: Operand, ops: set[Op] = _PASSING) -> list[Operand]:
         source = self.definition.get(value)
@@ -116,14 +113,14 @@ class _Flow:
         if source.op not in ops or self._works_on_bits(source):
             return []
         if source.op is Op.CONVERT:  # a total stays one when a wider term makes it go by i64
-            return [*source.args] if {source.args[0].type, value.type} == {I32, I64} else []
-        return [*source.args[source.op is Op.SELECT :]]
+            return [source.left] if {source.left.type, value.type} == {I32, I64} else []
+        return [*dict.fromkeys([source.left, source.right])]
 
     def _works_on_bits(self, statement: Compute) -> bool:
         """Whether it is a remainder that masks, a rotation, or a shift that undoes another."""
         ops = [getattr(self.definition.get(arg), "op", None) for arg in statement.args]
         if statement.op is Op.MOD:
-            return int(constant_of(statement.args[1]) or 0).bit_count() == 1
+            return int(constant_of(statement.right) or 0).bit_count() == 1
         is_rotation = statement.op is Op.OR and set(ops) == {Op.SHL, Op.SHR}
         return is_rotation or (statement.op, ops[0]) == (Op.SHR, Op.SHL)
 
@@ -154,16 +151,16 @@ class _Flow:
         for statement in self._arithmetic([x for x in reached if x not in excused]):
             type, bounds = scalar_of(statement.result.type), self.intervals.wrapping.get(statement)
             # A negative index faults in any case, and a shift by so much has its own warning.
-            is_fault = bounds and isinstance(use, statements.Check) and bounds.high <= type.high
-            is_void = statement.op is Op.SHL and self.intervals[statement.args[1]].low >= type.bits
+            is_fault = bounds and isinstance(use, ir.Check) and bounds.high <= type.high
+            is_void = statement.op is Op.SHL and self.intervals[statement.right].low >= type.bits
             if bounds and not (is_fault or is_void or self._counts(statement)):
                 if not (self._tests_a_range(statement) or self._subtracts_the_least(statement)):
                     yield statement
 
     def narrow_reductions(self, widened: Container[Operand]) -> Iterator[tuple[Value, Statement]]:
         """The totals of parallel loops, which no statement adds up."""
-        for loop in (x for x in self.statements if isinstance(x, statements.Parallel)):
-            terms = loop.regions[0].results
+        for loop in (x for x in self.statements if isinstance(x, ir.Parallel)):
+            terms = loop.body.results
             for total, op, term in zip(loop.results, loop.reducers, terms, strict=True):
                 if op is Op.ADD and total in widened and scalar_of(total.type).bits <= 16:
                     is_checksum = (
@@ -180,7 +177,7 @@ class _Flow:
     def _tests_a_range(self, statement: Compute) -> bool:
         """As in `c - ord("0") < 10`, which relies on smaller bytes wrapping round to large."""
         is_unsigned = not scalar_of(statement.result.type).is_signed
-        if not (is_unsigned and statement.op is Op.SUB and constant_of(statement.args[1])):
+        if not (is_unsigned and statement.op is Op.SUB and constant_of(statement.right)):
             return False
         return self.intervals.numbers[statement.result] in self._compared_with_constants
 
@@ -192,7 +189,7 @@ class _Flow:
                 for side, bound in (test.args, test.args[::-1]):
                     source = self.definition.get(side)
                     if isinstance(source, Compute) and source.op is Op.CONVERT:
-                        side = source.args[0]
+                        side = source.left
                     if constant_of(bound):
                         found.add(self.intervals.numbers.get(side))
         return found
@@ -205,14 +202,14 @@ class _Flow:
         """As in `x - min(a)`, where the intervals cannot show that `x` is one of `a`."""
         if statement.op is not Op.SUB or scalar_of(statement.result.type).is_signed:
             return False
-        cycles = map(self._cycle, self._lowered.intersection(self.slice(statement.args[1])))
+        cycles = map(self._cycle, self._lowered.intersection(self.slice(statement.right)))
         return any(cycle and not self._arithmetic(cycle) for cycle in cycles)
 
     @cached_property
     def _lowered(self) -> set[Operand]:
         """Each `least` of an `x < least` or a `least = min(least, x)`."""
         operations = [x for x in self.statements if isinstance(x, Compute)]
-        compared = {x.args[1] for x in operations if x.op in (Op.LT, Op.LE)}
+        compared = {x.right for x in operations if x.op in (Op.LT, Op.LE)}
         return compared | {x.result for x in operations if x.op is Op.MIN}
 
     def wider(self, statement: Statement, use: Statement) -> Scalar:
@@ -261,11 +258,13 @@ class _Flow:
         """Values that end a loop or index an array, and so cannot quietly grow without bound."""
         found: set[Operand] = set()
         for statement in self.statements:
-            if isinstance(statement, statements.Exit | statements.Check):
-                test = self.definition.get(statement.args[0])
+            if isinstance(statement, ir.Exit | ir.Check):
+                test = self.definition.get(
+                    statement.ok if isinstance(statement, ir.Check) else statement.condition
+                )
                 if isinstance(test, Compute) and test.op is Op.NOT:
-                    test = self.definition.get(test.args[0])
-                ops = (Op.LT, Op.LE) if isinstance(statement, statements.Exit) else (Op.WITHIN,)
+                    test = self.definition.get(test.left)
+                ops = (Op.LT, Op.LE) if isinstance(statement, ir.Exit) else (Op.WITHIN,)
                 found.update(test.args if isinstance(test, Compute) and test.op in ops else ())
         return found
 
@@ -273,7 +272,7 @@ class _Flow:
         """Its magnitude or, if it is itself a total, that of its largest term."""
         seen, pending, size = set(), [term], 0
         while pending:
-            if (x := pending.pop()) not in seen and not statements.is_undefined(x):
+            if (x := pending.pop()) not in seen and not ir.is_undefined(x):
                 seen.add(x)
                 magnitude, sources = self.intervals[x].magnitude, self._sources(x, _SUMMING)
                 if sources and magnitude >= I32.high:
@@ -285,11 +284,9 @@ class _Flow:
     def _trips(self, cycle: list[Operand]) -> int:
         trips = 1
         for loop in self.statements:
-            if isinstance(loop, statements.Loop) and not set(loop.carried).isdisjoint(cycle):
+            if isinstance(loop, ir.Loop) and not set(loop.carried).isdisjoint(cycle):
                 low, high = (
-                    self.intervals[loop.counter]
-                    if isinstance(loop, statements.For)
-                    else (0, _TRIPS)
+                    self.intervals[loop.counter] if isinstance(loop, ir.For) else (0, _TRIPS)
                 )
                 trips *= high - low
         return min(trips, _TRIPS)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
-from ...analysis.alias import origins_of
+from ...analysis.alias import aliases_of
 from ...errors import CompileError, Position
 from ...ir.layout import assume_lengths, parts_of
 from ...ir.statements import Block, Call, Function, Value
@@ -59,9 +59,9 @@ class Translator:
         function = Function(
             kernel.name, body, types, statements.returns, yields, kernel.hints, cx.position
         )
-        origins = origins_of(function)
-        for root, position in origins.written.items():
-            if root in origins.tables:
+        aliases = aliases_of(function)
+        for root, position in aliases.written.items():
+            if root in aliases.tables:
                 fix = "change a copy in sl.scratch, made by .copy()"
                 raise CompileError("a captured table is read-only", fix, position)
         report_races(cx, function)
@@ -105,7 +105,7 @@ def adapt(
     callee, result = call_kernel(cx, kernel, (), keywords)
     body = Block(_parts(params), tuple(cx.statements), result.parts)
     function = replace(callee, body=body, params=tuple(param.type for param in params))
-    for root, written_at in origins_of(function).written.items():
+    for root, written_at in aliases_of(function).written.items():
         if root in body.params:
             problem = f"'{root.name}' is an input of the program, which is read-only"
             fix = "change a copy in sl.scratch, made by .copy()"

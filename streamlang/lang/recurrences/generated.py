@@ -6,9 +6,9 @@ from types import FunctionType
 from typing import Any
 
 from ...errors import NOWHERE, Position
-from ...ir.builder import Builder, Operands
+from ...ir.builder import Builder
 from ...ir.compose import Fill, make_task
-from ...ir.statements import Function, Hints
+from ...ir.statements import Function, Hints, Operands
 from ...ir.types import Type
 from ..definitions.kernel import Kernel, Parameter, Signature
 from ..definitions.source import MISSING, Source

@@ -10,14 +10,23 @@ those terms, and the constant part by the code as it is.
 from collections.abc import Iterable, Sequence
 from typing import NoReturn
 
-from ...analysis.alias import flows, origins_of
+from ...analysis.alias import aliases_of
 from ...errors import CompileError
-from ...ir import statements
-from ...ir.builder import Builder, Operands, constant, fresh, i32
+from ...ir import statements as ir
+from ...ir.builder import Builder, constant, fresh, i32
 from ...ir.ops import COMPARISONS, Op
-from ...ir.statements import FALSE, Block, Function, Operand, Statement, Value, is_undefined
+from ...ir.statements import (
+    FALSE,
+    Block,
+    Function,
+    Operand,
+    Operands,
+    Statement,
+    Value,
+    is_undefined,
+)
 from ...ir.types import BOOL, I32, Buffer
-from ...ir.walk import Rewriter, walk
+from ...ir.walk import Rewriter, flows, walk
 from ...passes.scalar.dead_code import remove_dead_code
 from ...passes.scalar.inline import inline
 from .semiring import Algebra
@@ -35,14 +44,14 @@ class Linear:
     def __init__(self, function: Function, count: int, algebra: Algebra, sizes: int = 0) -> None:
         self.as_written: dict[Function, Function] = {}  # inlining changes the callees that stay
 
-        def is_inlined(call: statements.Call, callee: Function, _: int) -> bool:
+        def is_inlined(call: ir.Call, callee: Function, _: int) -> bool:
             self.as_written[callee] = call.callee
             return not (algebra.is_join(call.callee) or algebra.is_extend(call.callee))
 
         self.function = remove_dead_code(inline(function, is_inlined))
         self.count, self.algebra, self.sizes = count, algebra, sizes
         self.variables = _spread(self.function, self.function.body.params[:count])
-        self.apply(Builder(), self.function.body.params, statements.TRUE)
+        self.apply(Builder(), self.function.body.params, ir.TRUE)
 
     def apply(self, b: Builder, args: Operands, affine: Operand) -> list[Operand]:
         """`join(A s, c)` where `affine` is true, and else `A s`."""
@@ -62,14 +71,14 @@ class Linear:
 
 def _spread(function: Function, seeds: Iterable[Value]) -> set[Operand]:
     """All that depends on `seeds`. A buffer does so as a whole, if any of its elements does."""
-    origins, found, before = origins_of(function), set[Operand](seeds), 0
+    aliases, found, before = aliases_of(function), set[Operand](seeds), 0
     while len(found) > before:
         before = len(found)
         for statement in walk(function.body.body):
-            if isinstance(statement, statements.Store):
-                found |= origins.of(statement.args[0]) if statement.args[3] in found else set()
-            elif isinstance(statement, statements.Parallel):
-                ways = statement.results, statement.args[1:], statement.regions[0].results
+            if isinstance(statement, ir.Store):
+                found |= aliases.of(statement.buffer) if statement.value in found else set()
+            elif isinstance(statement, ir.Parallel):
+                ways = statement.results, statement.inits, statement.body.results
                 found |= {x for x, *ends in zip(*ways, strict=True) if found.intersection(ends)}
             elif statement.regions:
                 found |= {target for target, source in flows(statement) if source in found}
@@ -82,12 +91,12 @@ class _Lifter(Rewriter):
     def __init__(self, linear: Linear, affine: Operand) -> None:
         super().__init__()
         self.algebra, self.variables, self.affine = linear.algebra, linear.variables, affine
-        self.origins, self.as_written = origins_of(linear.function), linear.as_written
+        self.aliases, self.as_written = aliases_of(linear.function), linear.as_written
 
     def lifted(self, old: Operand) -> Operand:
         """An operand that stands in the place of a variable."""
         if isinstance(old.type, Buffer):
-            if not self.origins.of(old) <= self.variables:
+            if not self.aliases.of(old) <= self.variables:
                 fix = "copy it into the scratch that holds the new state"
                 self._refuse("an array of terms stands for the state here", fix)
             return self.new(old)
@@ -112,29 +121,29 @@ class _Lifter(Rewriter):
         args, is_variable = statement.args, self.variables.__contains__
         if statement.regions:
             self._control(statement)
-        elif isinstance(statement, statements.Alloc) and is_variable(statement.result):
+        elif isinstance(statement, ir.Alloc) and is_variable(statement.result):
             self._scratch(statement)
         elif not any(map(is_variable, args)):
             self.copy(statement)
-        elif isinstance(statement, statements.Compute | statements.Call):
+        elif isinstance(statement, ir.Compute | ir.Call):
             self.bind(statement.results, [self._operation(statement)])
-        elif not isinstance(statement, statements.Load | statements.Store | statements.View):
+        elif not isinstance(statement, ir.Load | ir.Store | ir.View):
             self._refuse("this size or bound depends on the state", _USE_THE_INPUT)
-        elif is_variable(args[1]):
+        elif is_variable(statement.index):
             self._refuse("this index depends on the state", _USE_THE_INPUT)
+        elif isinstance(statement, ir.Store):
+            value = self.lifted(statement.value)
+            self.copy(statement, buffer=self.lifted(statement.buffer), value=value)
         else:
-            is_store = isinstance(statement, statements.Store)
-            values = [self.lifted(args[3]), self.new(args[4])] if is_store else []
-            others = self.all_new(args[1:3] if is_store else args[1:])
-            self.copy(statement, [self.lifted(args[0]), *others, *values])
+            self.copy(statement, buffer=self.lifted(statement.buffer))
 
-    def _scratch(self, alloc: statements.Alloc) -> None:
+    def _scratch(self, alloc: ir.Alloc) -> None:
         """Its zeros are terms like any other."""
         self.copy(alloc)
         blank = constant(self.algebra.type, 0)
         if blank != self.algebra.zero:
             buffer, blank_here = self.new(alloc.result), self._if_affine(blank)
-            count = self.convert(self.new(alloc.args[0]), I32)
+            count = self.convert(self.new(alloc.count), I32)
             self.count(i32(0), count, (), lambda k: self.store(buffer, k, blank_here))
 
     def _handed_to(self, targets: Sequence[Value], sources: Operands) -> tuple[Operand, ...]:
@@ -143,21 +152,21 @@ class _Lifter(Rewriter):
 
     def _control(self, statement: Statement) -> None:
         results = statement.results
-        leading = 1 if not isinstance(statement, statements.Loop) else statement.leading_args
+        leading = len(statement.bounds) if isinstance(statement, ir.Loop) else 1
         if not self.variables.isdisjoint(statement.args[:leading]):
             is_logic = self.algebra.type is BOOL
             fix = "write & for `and`, and | for `or`" if is_logic else _USE_THE_INPUT
             self._refuse("this choice depends on the state", fix)
-        if isinstance(statement, statements.Parallel):
+        if isinstance(statement, ir.Parallel):
             for result, reducer in zip(results, statement.reducers, strict=True):
                 if result in self.variables and reducer is not self.algebra.joining:
                     self._refuse("this loop reduces the state by another operation", self._fix())
-        carried = statement.carried if isinstance(statement, statements.Loop) else results
+        carried = statement.carried if isinstance(statement, ir.Loop) else results
         bounds, inits = statement.args[:leading], statement.args[leading:]
         args = self.all_new(bounds) + self._handed_to(carried[: len(inits)], inits)
         regions = [self._region(x, carried, results) for x in statement.regions]
         self.copy(statement, args, regions)
-        if isinstance(statement, statements.If):
+        if isinstance(statement, ir.If):
             for result, *arms in zip(results, *(x.results for x in regions), strict=True):
                 if result in self.variables and all(x == self.algebra.zero for x in arms):
                     self.renamed[result] = self.algebra.zero
@@ -167,18 +176,18 @@ class _Lifter(Rewriter):
             self.bind(block.params, params)
             for inner in block.body:
                 self.position = inner.position
-                if not isinstance(inner, statements.Exit):
+                if not isinstance(inner, ir.Exit):
                     self.visit(inner)
-                elif inner.args[0] in self.variables:
+                elif inner.condition in self.variables:
                     self._refuse("this exit depends on the state", _USE_THE_INPUT)
                 else:
-                    given = self._handed_to(results, inner.args[1:])
-                    self.copy(inner, [self.new(inner.args[0]), *given])
+                    given = self._handed_to(results, inner.values)
+                    self.copy(inner, [self.new(inner.condition), *given])
             return self._handed_to(carried, block.results)
 
         return self.block(fresh(block.params), fill)
 
-    def _operation(self, statement: statements.Compute | statements.Call) -> Operand:
+    def _operation(self, statement: ir.Compute | ir.Call) -> Operand:
         algebra, args = self.algebra, statement.args
         op = self._applied_by(statement)
         is_first_only = self.variables.isdisjoint(args[1:])
@@ -207,8 +216,8 @@ class _Lifter(Rewriter):
             self._refuse(problem, f"cast the other operand, as in sl.{algebra.type}(x)")
         self._refuse("this is neither a join nor an extension by a term", self._fix())
 
-    def _applied_by(self, statement: statements.Compute | statements.Call) -> Op | Function:
-        if isinstance(statement, statements.Compute):
+    def _applied_by(self, statement: ir.Compute | ir.Call) -> Op | Function:
+        if isinstance(statement, ir.Compute):
             return statement.op
         return self.as_written[statement.callee]
 

@@ -12,12 +12,12 @@ from typing import Any
 
 from ...errors import CompileError
 from ...ir import graph
-from ...ir.builder import Builder, Operands, i32
+from ...ir.builder import Builder, i32
 from ...ir.compose import call, entry, make_task, put, scan_task
 from ...ir.faults import Fault
 from ...ir.layout import ArrayParts, allocate, parts_of, split_parts
 from ...ir.ops import Op
-from ...ir.statements import FALSE, TRUE, Check, Function, Operand
+from ...ir.statements import FALSE, TRUE, Check, Function, Operand, Operands
 from ...ir.task import Task
 from ...ir.types import BOOL, NOTHING, Array, Scalar, Type, tuple_of
 from ..definitions.intrinsics import scratch

@@ -11,14 +11,14 @@ from dataclasses import replace
 from typing import Any
 
 from ...errors import CompileError, suggestion
-from ...ir.builder import Builder, Operands, i32
+from ...ir.builder import Builder, i32
 from ...ir.compose import Fill, call, make_task
 from ...ir.faults import Fault
 from ...ir.layout import parts_of
 from ...ir.ops import Op
-from ...ir.statements import Check, Const, Function, Hints, Operand
+from ...ir.statements import Check, Const, Function, Hints, Operand, Operands
 from ...ir.types import BOOL, F64, I32, I64, NOTHING, Array, Type, tuple_of
-from ...passes.scalar.inline import inline
+from ...passes.scalar.inline import inline_calls
 from ..definitions.kernel import Kernel
 from ..kernels.translate import adapt, translate
 from .declarations import Table
@@ -47,7 +47,7 @@ def table_function(table: Table, types: Sequence[Type]) -> Function:
     # Any other schedule has parallel loops of its own for the lanes.
     hints = table.cell.hints if method == "sequential" else Hints(lanes=1)
     # Inlined, the table's sizes can be followed to its loops by the cost model.
-    return replace(inline(function), hints=hints)
+    return replace(inline_calls(function), hints=hints)
 
 
 class TableForm:

@@ -1,4 +1,4 @@
-"""Finds the counted loops whose iterations are independent, and makes them `Parallel`.
+"""Automatic parallelisation: counted loops whose iterations are independent become `Parallel`.
 
 It is for a record that runs alone, in a kernel whose author has declared no `sl.parallel` loop.
 A loop qualifies if it carries only totals that may be regrouped, and if each iteration writes only
@@ -7,41 +7,46 @@ its own element. Of a nest, the innermost loop that qualifies is taken. It assum
 
 from collections.abc import Iterator
 
-from ...analysis.alias import flows
-from ...analysis.overlap import Overlaps
+from ...analysis.dependence import Dependences
+from ...analysis.invariance import LoopScope
 from ...analysis.ranges import Facts
 from ...ir.arithmetic import identity
-from ...ir.builder import Operands, constant, types_of
+from ...ir.builder import constant, types_of
+from ...ir.operands import Effect
 from ...ir.ops import REGROUPABLE, Op
 from ...ir.statements import (
-    Alloc,
     Block,
     Call,
     Compute,
-    CopyOut,
     For,
     Function,
     If,
     Load,
     Loop,
     Operand,
+    Operands,
     Parallel,
     Reserve,
     Statement,
     Store,
     Value,
     Yield,
-    constant_of,
 )
 from ...ir.types import BOOL, I32, Scalar, scalar_of
-from ...ir.walk import Rewriter, contains, use_counts, values_defined_in, walk, walk_with_depth
+from ...ir.walk import (
+    Rewriter,
+    contains,
+    use_counts,
+    walk,
+    walk_with_depth,
+)
 
-_FEWEST_TRIPS = 16
-_STATEMENTS_PER_GATHER = 8
+# What the statements of such a loop may do, besides plain loads and stores.
+_ORDERLESS = Effect.STOP | Effect.ASSUME | Effect.CONVERGE | Effect.JUMP | Effect.OUTPUT
 
 
-def find_parallel_loops(function: Function) -> Function:
-    return _Finder(function).rewrite(function)
+def auto_parallelise(function: Function, fewest_trips: int, statements_per_gather: int) -> Function:
+    return _Finder(function, fewest_trips, statements_per_gather).rewrite(function)
 
 
 def parallel_depth(function: Function) -> int:
@@ -62,10 +67,11 @@ def parallel_depth(function: Function) -> int:
 
 
 class _Finder(Rewriter):
-    def __init__(self, function: Function) -> None:
+    def __init__(self, function: Function, fewest_trips: int, statements_per_gather: int) -> None:
         super().__init__()
+        self.fewest_trips, self.statements_per_gather = fewest_trips, statements_per_gather
         self.facts = Facts(function)
-        self.overlaps = Overlaps(function, self.facts)
+        self.dependences = Dependences(function, self.facts)
         self.chosen: dict[Statement, list[Op]] = {}
         for loop in reversed(list(walk(function.body.body))):
             if isinstance(loop, For) and self._may_suit(loop):
@@ -74,37 +80,36 @@ class _Finder(Rewriter):
                     self.chosen[loop] = [op for op in reducers if op]
 
     def _may_suit(self, loop: For) -> bool:
-        start, stop = map(constant_of, loop.args[:2])
-        is_short = None not in (start, stop) and stop - start < _FEWEST_TRIPS
+        is_short = loop.trips is not None and loop.trips < self.fewest_trips
+        others = (x for x in walk(loop.body.body) if not isinstance(x, Load | Store | Yield))
         return (
             loop.step == 1
             and not (loop.in_order or loop.exits or is_short)
-            and self.facts.proves(self.facts.exact(loop.args[0]))  # so that the count cannot wrap
-            and not contains(loop.body, Alloc, Call, CopyOut, Parallel)
+            and self.facts.proves(self.facts.exact(loop.start))  # so that the count cannot wrap
+            and all(x.has_only(_ORDERLESS) and not isinstance(x, Parallel) for x in others)
             and _yields_in_order(loop)
             and self.chosen.keys().isdisjoint(walk(loop.body.body))
         )
 
     def _is_independent(self, loop: For) -> bool:
-        changing, accesses = values_defined_in(loop.body), list(_accesses(loop))
+        scope, accesses, tests = LoopScope(loop), list(_accesses(loop)), self.dependences
         for store in (x for x in accesses if isinstance(x, Store)):
-            buffer, place = store.args[0], self.facts.modular(store.args[1])
-            moving = {x: factor for x, factor in place.terms.items() if x in changing}
-            if buffer in changing or moving != {loop.counter: 1} or store.args[1].type is not I32:
+            place = tests.subscript(store, scope)
+            if not place or place.stride != 1:
                 return False
-            for other, index, *_ in (access.args for access in accesses):
-                is_own = (other, index.type) == (buffer, I32) and self.facts.modular(index) == place
-                if not is_own and not self.overlaps.are_apart(buffer, other):
+            for other in accesses:
+                is_own = other.buffer == store.buffer and tests.subscript(other, scope) == place
+                if not is_own and not tests.are_apart(store.buffer, other.buffer):
                     return False
         return True
 
     def _pays(self, loop: For) -> bool:
-        varying, gathers = _following(loop), 0
-        for buffer, index, *_ in (access.args for access in _accesses(loop)):
-            terms = self.facts.modular(index).terms
+        varying, gathers = LoopScope(loop).counter_dependents(), 0
+        for access in _accesses(loop):
+            terms = self.facts.modular(access.index).terms
             moving = {x: factor for x, factor in terms.items() if x in varying}
-            gathers += buffer in varying or moving not in ({}, {loop.counter: 1})
-        return gathers * _STATEMENTS_PER_GATHER <= sum(1 for _ in walk(loop.body.body))
+            gathers += access.buffer in varying or moving not in ({}, {loop.counter: 1})
+        return gathers * self.statements_per_gather <= sum(1 for _ in walk(loop.body.body))
 
     def visit(self, statement: Statement) -> None:
         if not isinstance(statement, For) or statement not in self.chosen:
@@ -138,26 +143,11 @@ def _yields_in_order(loop: For) -> bool:
     )
 
 
-def _accesses(loop: For) -> Iterator[Statement]:
+def _accesses(loop: For) -> Iterator[Load | Store]:
     """All but the stores to a place in the output, which is the iteration's own."""
     reserved = {x.result for x in walk(loop.body.body) if isinstance(x, Reserve)}
     found = (x for x in walk(loop.body.body) if isinstance(x, Load | Store))
-    return (access for access in found if access.args[1] not in reserved)
-
-
-def _following(loop: For) -> set[Operand]:
-    """The values that are computed from the counter."""
-    found: set[Operand] = {loop.counter}
-    size = 0
-    while size != len(found):
-        size = len(found)
-        for statement in walk(loop.body.body):
-            found.update(target for target, source in flows(statement) if source in found)
-            if not found.isdisjoint(statement.args):
-                found.update(statement.results)
-            if isinstance(statement, For) and statement.args[0] in found:
-                found.add(statement.counter)
-    return found
+    return (access for access in found if access.index not in reserved)
 
 
 def _reducer(body: Block, slot: int) -> Op | None:

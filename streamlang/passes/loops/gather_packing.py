@@ -1,4 +1,4 @@
-"""Replaces a gather that an inner loop keeps repeating by a row of scratch, filled beforehand.
+"""Array packing: a gather that an inner loop keeps repeating becomes a row of scratch.
 
 In `scores[letter, query[i]]` each lane has its own `letter` throughout the loop, and all lanes
 share `query[i]`. Gathering every entry of each lane's row once makes the loop's loads contiguous.
@@ -7,8 +7,9 @@ That pays only if the loop is longer than the row, so both versions of the outer
 
 from typing import NamedTuple
 
-from ...analysis.alias import origins_of
-from ...analysis.uniformity import Kind, Uniformity
+from ...analysis.alias import aliases_of
+from ...analysis.invariance import LoopScope
+from ...analysis.uniformity import Kind, ParamKinds, Uniformity
 from ...ir.builder import i32
 from ...ir.layout import allocate
 from ...ir.ops import Op
@@ -24,14 +25,12 @@ from ...ir.statements import (
     is_undefined,
 )
 from ...ir.types import scalar_of
-from ...ir.walk import Rewriter, contains, definitions, values_defined_in
-
-# Each lane's row is to stay in the nearest cache.
-_LONGEST_ROW = 256
+from ...ir.walk import Rewriter, contains, definitions
 
 
-def tabulate(function: Function, kinds: Uniformity) -> Function:
-    return _Tabulator(function, kinds).rewrite(function)
+def pack_gathers(function: Function, params: ParamKinds, longest_row: int) -> Function:
+    """Each lane's row is to stay in the nearest cache, so it may have `longest_row` entries."""
+    return _Packer(function, Uniformity(function, params), longest_row).rewrite(function)
 
 
 class _Lookup(NamedTuple):
@@ -43,11 +42,11 @@ class _Lookup(NamedTuple):
     row: View | None
 
 
-class _Tabulator(Rewriter):
-    def __init__(self, function: Function, kinds: Uniformity) -> None:
+class _Packer(Rewriter):
+    def __init__(self, function: Function, kinds: Uniformity, longest_row: int) -> None:
         super().__init__()
-        self.kinds, self.origins = kinds, origins_of(function)
-        self.definition = definitions(function.body)
+        self.kinds, self.aliases = kinds, aliases_of(function)
+        self.definition, self.longest_row = definitions(function.body), longest_row
         self.chosen: dict[Statement, list[_Lookup]] = {}
         self.tables: dict[Statement, tuple[Operand, _Lookup]] = {}
 
@@ -73,55 +72,45 @@ class _Tabulator(Rewriter):
             or contains(inner.body, Loop)
         ):
             return None
-        changing, in_inner = values_defined_in(outer.body), values_defined_in(inner.body)
-        if self.kinds.varies(*inner.args[:2]) or not changing.isdisjoint(inner.args[:2]):
+        around, scope = LoopScope(outer), LoopScope(inner)
+        if self.kinds.varies(*inner.bounds) or not around.is_invariant(*inner.bounds):
             return None
-        written = self.origins.spaces_written(outer.body.body)
-        loads = (x for x in inner.body.body if isinstance(x, Load))
-        steady = (x for x in loads if self.origins.space(x.args[0]) not in written)
         # A check left in the loop on a lane's own index would come after the table is filled.
-        checked = {arg for x in inner.body.body if isinstance(x, Check) for arg in x.args[:1]}
-        if self.kinds.varies(*checked):
+        if self.kinds.varies(*(x.ok for x in inner.body.body if isinstance(x, Check))):
             return None
-        candidates = filter(None, (self._lookup(load, in_inner) for load in steady))
+        written = self.aliases.spaces_written(outer.body.body)
+        loads = (x for x in inner.body.body if isinstance(x, Load))
+        unwritten = (x for x in loads if self.aliases.space(x.buffer) not in written)
         lookups = [
             x
-            for x in candidates
-            if x.extent not in changing
+            for x in filter(None, (self._lookup(load, scope) for load in unwritten))
+            if around.is_invariant(x.extent)
             and not self.kinds.varies(x.extent)
             and x.shared_index != inner.counter  # then no entry is wanted twice
         ]
         return (inner, lookups) if lookups else None
 
-    def _lookup(self, load: Load, in_inner: set[Operand]) -> _Lookup | None:
-        buffer, index, extent = load.args
-        view = self.definition.get(buffer)
-        if not isinstance(view, View) or self.kinds[view.args[0]] is not Kind.UNIFORM:
+    def _lookup(self, load: Load, scope: LoopScope) -> _Lookup | None:
+        row = self.definition.get(load.buffer)
+        if not isinstance(row, View) or self.kinds[row.buffer] is not Kind.UNIFORM:
             return None
-        table, row, stride, rows = view.args
-        if (
-            is_undefined(rows)
-            or is_undefined(extent)
-            or not in_inner.isdisjoint((table, stride, extent))
-        ):
+        is_matrix = not (is_undefined(row.extent) or is_undefined(load.extent))
+        if not is_matrix or not scope.is_invariant(row.buffer, row.stride, load.extent):
             return None
-        if (
-            self.kinds[row] is Kind.VARYING
-            and buffer not in in_inner
-            and not self.kinds.varies(index)
-        ):
-            return _Lookup(load, index, extent, None)
-        if (
-            self.kinds[index] is Kind.VARYING
-            and index not in in_inner
-            and not self.kinds.varies(row)
-        ):
-            return _Lookup(load, row, rows, view)
+
+        def is_own(index: Operand, other: Operand, place: Operand) -> bool:
+            is_ragged = self.kinds[index] is Kind.VARYING and not self.kinds.varies(other)
+            return is_ragged and scope.is_invariant(place)
+
+        if is_own(row.index, load.index, load.buffer):
+            return _Lookup(load, load.index, load.extent, None)
+        if is_own(load.index, row.index, load.index):
+            return _Lookup(load, row.index, row.extent, row)
         return None
 
     def _both_versions(self, outer: For, inner: For, lookups: list[_Lookup]) -> None:
-        start, stop = self.all_new(inner.args[:2])
-        most = self.op(Op.MIN, self.op(Op.SUB_SAT, stop, start), 2 * _LONGEST_ROW)
+        start, stop = self.all_new(inner.bounds)
+        most = self.op(Op.MIN, self.op(Op.SUB_SAT, stop, start), 2 * self.longest_row)
         too_long = self.any_of(
             self.op(Op.LE, self.op(Op.SHR, most, 1), self.new(x.extent)) for x in lookups
         )
@@ -136,18 +125,16 @@ class _Tabulator(Rewriter):
         self.bind(outer.results, results)
 
     def _fill(self, lookup: _Lookup) -> Operand:
-        buffer, index, extent = lookup.load.args
-        entries, self.position = self.new(lookup.extent), lookup.load.position
-        (table,) = allocate(self, scalar_of(buffer.type), [entries]).buffers
+        load, row = lookup.load, lookup.row
+        entries, self.position = self.new(lookup.extent), load.position
+        (table,) = allocate(self, scalar_of(load.buffer.type), [entries]).buffers
 
         def fill(k: Operand) -> None:
-            if lookup.row:
-                whole, _, stride, _ = self.all_new(lookup.row.args)
-                value = self.load(
-                    self.view(whole, k, stride, entries), *self.all_new([index, extent])
-                )
+            if row:
+                own = self.view(self.new(row.buffer), k, self.new(row.stride), entries)
+                value = self.load(own, self.new(load.index), self.new(load.extent))
             else:
-                value = self.load(self.new(buffer), k, entries)
+                value = self.load(self.new(load.buffer), k, entries)
             self.store(table, k, value, entries)
 
         self.count(i32(0), entries, (), fill)

@@ -1,4 +1,4 @@
-"""Rewrites counted loops whose bounds vary, so that every `For` left has uniform bounds.
+"""Index-set splitting of loops whose bounds vary, so that every `For` left has uniform bounds.
 
 A plain loop is run in *segments*, each to the nearest point where a lane joins or leaves. Within a
 segment the counter is uniform and the mask constant, so it costs nothing per iteration. Other
@@ -7,16 +7,16 @@ loops become `While` loops that test every lane's counter each time round.
 
 from collections.abc import Callable
 
-from ...analysis.uniformity import Uniformity
-from ...ir.builder import Operands, fresh, types_of
+from ...analysis.uniformity import ParamKinds, Uniformity
+from ...ir.builder import fresh, types_of
 from ...ir.ops import Op
-from ...ir.statements import Agree, Exit, For, Function, Operand, Statement, While
+from ...ir.statements import Agree, Exit, For, Function, Operand, Operands, Statement, While
 from ...ir.types import I32
 from ...ir.walk import Rewriter
 
 
-def segment_loops(function: Function, kinds: Uniformity) -> Function:
-    return _Segmenter(kinds).rewrite(function)
+def split_ragged_loops(function: Function, params: ParamKinds) -> Function:
+    return _Segmenter(Uniformity(function, params)).rewrite(function)
 
 
 class _Segmenter(Rewriter):
@@ -29,16 +29,14 @@ class _Segmenter(Rewriter):
         if isinstance(statement, Exit) and statement in self.counters:
             condition, *values = self.all_new(statement.args)
             self.copy(statement, args=[condition, self.counters[statement], *values])
-        elif not isinstance(statement, For) or not self.kinds.varies(*statement.args[:2]):
+        elif not isinstance(statement, For) or not self.kinds.varies(*statement.bounds):
             self.copy(statement)
         elif self.kinds.joins_late(statement):
-            self._while(
-                statement, self._nearest(statement, self.new(statement.args[0])), self._join
-            )
-        elif self.kinds.varies(statement.args[0]) or statement.exits or abs(statement.step) != 1:
-            self._while(statement, self.new(statement.args[0]), self._one_iteration)
+            self._while(statement, self._nearest(statement, self.new(statement.start)), self._join)
+        elif self.kinds.varies(statement.start) or statement.exits or abs(statement.step) != 1:
+            self._while(statement, self.new(statement.start), self._one_iteration)
         else:
-            self._while(statement, self.new(statement.args[0]), self._segment)
+            self._while(statement, self.new(statement.start), self._segment)
 
     def _while(
         self, loop: For, start: Operand, advance: Callable[[For, Operand, Operands], Operands]
@@ -46,9 +44,7 @@ class _Segmenter(Rewriter):
         inits = [start, *self.all_new(loop.inits)]
 
         def body(counter: Operand, *carried: Operand) -> Operands:
-            self.add(
-                Exit, [self._reached(loop, counter, self.new(loop.args[1])), counter, *carried]
-            )
+            self.add(Exit, [self._reached(loop, counter, self.new(loop.stop)), counter, *carried])
             return advance(loop, counter, carried)
 
         block = self.block(fresh(loop.body.params), body)
@@ -70,11 +66,11 @@ class _Segmenter(Rewriter):
         return self.all_new(loop.results)
 
     def _segment(self, loop: For, counter: Operand, carried: Operands) -> Operands:
-        end = self._nearest(loop, self.new(loop.args[1]))
+        end = self._nearest(loop, self.new(loop.stop))
         return [end, *self._run(loop, counter, end, carried)]
 
     def _join(self, loop: For, counter: Operand, carried: Operands) -> Operands:
-        start, stop = self.all_new(loop.args[:2])
+        start, stop = self.all_new(loop.bounds)
         joined = self._reached(loop, counter, start)
         waits_until = self.op(Op.MIN if loop.step > 0 else Op.MAX, start, stop)
         end = self._nearest(loop, self.op(Op.SELECT, joined, stop, waits_until))

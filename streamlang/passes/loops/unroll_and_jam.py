@@ -1,7 +1,7 @@
 """Unroll-and-jam: runs several iterations of an outer loop through one pass of its inner loop.
 
 The copies are independent chains of work for the processor to overlap, and a row that each
-would load and store is handed from copy to copy in registers (by `forward.py`, afterwards).
+would load and store is handed from copy to copy in registers (by store forwarding, afterwards).
 The outer body is seen as a prologue, its last inner loop, and an epilogue. All the prologues run
 first and all the epilogues last; `_Nest` checks that this changes nothing.
 """
@@ -9,47 +9,49 @@ first and all the epilogues last; `_Nest` checks that this changes nothing.
 from collections import Counter
 from collections.abc import Iterable
 
-from ...analysis.alias import Origins, allocated_in, origins_of
-from ...analysis.ranges import Facts, RewriterWithFacts
-from ...analysis.uniformity import Kind, Uniformity
-from ...ir.builder import Operands
+from ...analysis.alias import allocated_in
+from ...analysis.dependence import Dependences
+from ...analysis.invariance import LoopScope
+from ...analysis.ranges import RewriterWithFacts
+from ...analysis.uniformity import Kind, ParamKinds, Uniformity
+from ...ir.operands import Effect
 from ...ir.ops import REGROUPABLE, Op
 from ...ir.statements import (
-    Call,
     Check,
     Compute,
-    Copy,
-    CopyOut,
-    Exit,
     For,
     Function,
     Load,
     Loop,
     Operand,
+    Operands,
     Parallel,
-    Reserve,
     Statement,
     Store,
-    TreeReduce,
     Value,
-    Yield,
-    constant_of,
 )
-from ...ir.types import SAFE_OFFSET, Buffer, scalar_of
-from ...ir.walk import contains, operands_of, use_counts, values_defined_in, walk
-from ..target import Target
+from ...ir.types import Buffer, scalar_of
+from ...ir.walk import contains, operands_of, use_counts, walk
 
-_LARGEST_BODY = 200  # statements of the inner loop, all copies together
+# What the statements of a nest may do, besides plain loads and stores.
+_REORDERABLE = Effect.ALLOCATE | Effect.STOP | Effect.ASSUME | Effect.CONVERGE
 
 
-def unroll_and_jam(function: Function, kinds: Uniformity, target: Target) -> Function:
-    return _Jammer(function, kinds, target).rewrite(function)
+def unroll_and_jam(
+    function: Function, params: ParamKinds, registers: int, largest_body: int
+) -> Function:
+    """The copies together may carry `registers` vectors, and have `largest_body` statements."""
+    return _Jammer(function, Uniformity(function, params), registers, largest_body).rewrite(
+        function
+    )
 
 
 class _Nest:
-    def __init__(self, outer: For, inner: For, facts: Facts, uses: Counter[Operand]) -> None:
-        self.outer, self.inner, self.facts, self.uses = outer, inner, facts, uses
-        self.changing = values_defined_in(outer.body)
+    def __init__(
+        self, outer: For, inner: For, dependences: Dependences, uses: Counter[Operand]
+    ) -> None:
+        self.outer, self.inner, self.dependences, self.uses = outer, inner, dependences, uses
+        self.scope = LoopScope(outer)
         # Inner slots that only add to a total of the outer loop. The copies share them.
         self.totals = [k for k in range(len(inner.results)) if self._is_total(k)]
         at = outer.body.body.index(inner)
@@ -66,7 +68,7 @@ class _Nest:
         round_trip = (init, result) in list(zip(outer.carried, outer.body.results, strict=True))
         if not round_trip or self.uses[init] != 1 or self.uses[result] != 1:
             return False
-        step = self.facts.definition.get(value)
+        step = self.dependences.facts.definition.get(value)
         return (
             isinstance(step, Compute)
             and step.op in REGROUPABLE
@@ -88,59 +90,53 @@ class _Nest:
             late.update(param for param, value in pairs if value in late)
         return late
 
-    def is_legal(self, origins: Origins) -> bool:
-        inner = self.inner
+    def is_legal(self) -> bool:
+        inner, aliases = self.inner, self.dependences.aliases
         inits = [init for k, init in enumerate(inner.inits) if k not in self.totals]
         early = [*operands_of([*self.prologue, *inner.body.body]), *inits, *inner.body.results]
-        written = origins.spaces_written(self.outer.body.body)
+        written = aliases.spaces_written(self.outer.body.body)
         return (
-            self.changing.isdisjoint(inner.args[:2])
+            self.scope.is_invariant(*inner.bounds)
             and self.late.isdisjoint(early)
             and all(
                 isinstance(statement, Compute | Check)
-                or (isinstance(statement, Load) and origins.space(statement.args[0]) not in written)
+                or (isinstance(statement, Load) and aliases.space(statement.buffer) not in written)
                 for statement in self.epilogue
             )
-            and all(self._keeps_order(origins, space) for space in written)
+            and all(map(self._keeps_order, written))
         )
 
-    def _keeps_order(self, origins: Origins, space: int) -> bool:
+    def _keeps_order(self, space: int) -> bool:
         """Whether the accesses to one space of memory that can meet stay in their order."""
+        inner, dependences = self.inner, self.dependences
 
-        def accesses(statements: Iterable[Statement]) -> list[Statement]:
+        def accesses(statements: Iterable[Statement]) -> list[Load | Store]:
             found = (x for x in walk(statements) if isinstance(x, Load | Store))
-            return [access for access in found if origins.space(access.args[0]) == space]
+            return [x for x in found if dependences.aliases.space(x.buffer) == space]
 
-        inside, before = accesses(self.inner.body.body), accesses(self.prologue)
+        inside, before = accesses(inner.body.body), accesses(self.prologue)
         private = allocated_in(self.outer.body)
-        if all(origins.of(access.args[0]) <= private for access in inside):
+        if all(dependences.aliases.of(access.buffer) <= private for access in inside):
             return True
-        buffer, index = inside[0].args[:2]
-        offset = self.facts.modular(index)
-        if buffer in self.changing or offset.terms != {self.inner.counter: 1}:
+        first = inside[0]
+        place = dependences.subscript(first, LoopScope(inner))
+        if not place or place.start.terms != {inner.counter: 1}:
             return False
-        if any(access.args[:2] != (buffer, index) for access in inside):
-            return False
-        if before and abs(offset.constant) >= SAFE_OFFSET:  # the index may wrap into their place
-            return False
-        start, stop, step = self.facts.bounds(self.inner)
-        low, high = (start, stop.minus(1)) if step > 0 else (stop.plus(1), start)
-        for access in before:
-            place = self.facts.exact(access.args[1]).minus(offset.constant)
-            apart = any(
-                self.facts.proves(gap.minus(1)) for gap in (low.minus(place), place.minus(high))
-            )
-            if access.args[0] != buffer or not apart:
-                return False
-        return index.type == self.inner.counter.type
+        return (
+            self.scope.is_invariant(first.buffer)
+            and all(x.buffer == first.buffer for x in (*inside, *before))
+            and all(x.index == first.index for x in inside)
+            and all(dependences.sweeps_past(inner, place.start.constant, x.index) for x in before)
+        )
 
 
 class _Jammer(RewriterWithFacts):
-    def __init__(self, function: Function, kinds: Uniformity, target: Target) -> None:
+    def __init__(
+        self, function: Function, kinds: Uniformity, registers: int, largest_body: int
+    ) -> None:
         super().__init__(function)
-        self.kinds, self.target = kinds, target
-        self.origins = origins_of(function)
-        self.uses = use_counts(function.body)
+        self.kinds, self.registers, self.largest_body = kinds, registers, largest_body
+        self.dependences, self.uses = Dependences(function, self.facts), use_counts(function.body)
 
     def visit(self, statement: Statement) -> None:
         nest = self._nest(statement) if isinstance(statement, For) else None
@@ -153,29 +149,29 @@ class _Jammer(RewriterWithFacts):
         loops = [statement for statement in outer.body.body if isinstance(statement, Loop)]
         if not loops or not isinstance(inner := loops[-1], For) or contains(inner.body, Loop):
             return None
-        if contains(outer.body, Exit, Call, Reserve, Yield, Copy, CopyOut, TreeReduce, Parallel):
+        others = (x for x in walk(outer.body.body) if not isinstance(x, Load | Store))
+        if not all(x.has_only(_REORDERABLE) and not isinstance(x, Parallel) for x in others):
             return None
         if abs(outer.step) != 1 or any(isinstance(x.type, Buffer) for x in outer.carried):
             return None
-        nest = _Nest(outer, inner, self.facts, self.uses)
+        nest = _Nest(outer, inner, self.dependences, self.uses)
         with self.facts.inside(outer, outer.body):
-            return nest if nest.is_legal(self.origins) else None
+            return nest if nest.is_legal() else None
 
     def _copies(self, nest: _Nest) -> int:
-        """As many as the registers hold, with half of them kept for temporaries."""
         if nest.outer.unroll:
             return nest.outer.unroll
         body = nest.inner.body
         held: set[Operand] = {x for k, x in enumerate(nest.inner.carried) if k not in nest.totals}
-        held.update(nest.changing.intersection(operands_of(body.body)) - values_defined_in(body))
-        registers = sum(self.kinds[x] is Kind.VARYING for x in held)
+        outside = set(operands_of(body.body)) - LoopScope(nest.inner).changing
+        registers = sum(
+            self.kinds[x] is Kind.VARYING for x in held | (outside & nest.scope.changing)
+        )
         if not registers:
             return 1
-        start, stop = map(constant_of, nest.outer.args[:2])
         size = sum(1 for _ in walk(body.body))
-        limit = min(self.target.vector_registers * 3 // 4 // registers, _LARGEST_BODY // (size + 1))
-        if start is not None and stop is not None:
-            limit = min(limit, abs(stop - start))
+        limit = min(self.registers // registers, self.largest_body // (size + 1))
+        limit = limit if nest.outer.trips is None else min(limit, nest.outer.trips)
         return 4 if limit >= 4 else 2 if limit >= 2 else 1
 
     def _jam(self, nest: _Nest, copies: int) -> None:
@@ -233,7 +229,7 @@ class _Jammer(RewriterWithFacts):
             return list(state.values())
 
         self.position = inner.position
-        start, stop = self.all_new(inner.args[:2])
+        start, stop = self.all_new(inner.bounds)
         results = self.count(start, stop, list(inits.values()), body, **inner.attributes)
         final = dict(zip(inits, results, strict=True))
         return [[final[key(copy, slot)] for slot in slots] for copy in range(len(names))]

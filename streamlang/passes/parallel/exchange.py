@@ -6,24 +6,19 @@ results are then broadcast, an entry at a time, to the part that needs the recor
 
 from collections.abc import Sequence
 
-from ...analysis.alias import origins_of
+from ...analysis.alias import aliases_of
 from ...analysis.uniformity import Uniformity
-from ...ir.builder import Operands, i32
+from ...ir.builder import i32
+from ...ir.operands import Effect
 from ...ir.ops import Op
 from ...ir.statements import (
     Alloc,
-    AssumeLength,
     Call,
-    Check,
-    Compute,
     Const,
-    Exit,
     For,
     Function,
-    If,
-    Load,
-    Loop,
     Operand,
+    Operands,
     Parallel,
     Statement,
     Table,
@@ -33,20 +28,19 @@ from ...ir.statements import (
 from ...ir.types import I64, Buffer, scalar_of
 from ...ir.walk import Rewriter, operands_of, walk
 
-_USUAL_BLOCK = 32
-_MOVABLE = (Compute, View, Table, Load, Check, AssumeLength, If, Loop, Exit, Call)
+_MOVABLE = Effect.READ | Effect.STOP | Effect.JUMP | Effect.ASSUME
 
 
-def exchange_entries(function: Function, lanes: int | None) -> Function:
+def exchange_entries(function: Function, block: int) -> Function:
     if not any(isinstance(x, For) and x.exchange for x in walk(function.body.body)):
         return function
-    return _Exchanger(function, lanes or _USUAL_BLOCK).rewrite(function)
+    return _Exchanger(function, block).rewrite(function)
 
 
 class _Exchanger(Rewriter):
     def __init__(self, function: Function, block: int) -> None:
         super().__init__()
-        self.kinds, self.origins, self.size = Uniformity(function), origins_of(function), block
+        self.kinds, self.aliases, self.size = Uniformity(function), aliases_of(function), block
         self.off_the_lanes: list[Statement] | None = None
 
     def visit(self, statement: Statement) -> None:
@@ -80,8 +74,9 @@ class _Exchanger(Rewriter):
         return found
 
     def _is_movable(self, statement: Statement) -> bool:
-        touched = self.origins.reads(statement) | self.origins.writes(statement).keys()
-        return isinstance(statement, _MOVABLE) and touched.isdisjoint(self.origins.written)
+        touched = self.aliases.reads(statement) | self.aliases.writes(statement).keys()
+        is_movable = statement.has_only(_MOVABLE) or isinstance(statement, Call)
+        return is_movable and touched.isdisjoint(self.aliases.written)
 
     def _exchange(self, loop: For) -> None:
         dealt = self._entry_only(loop)

@@ -4,34 +4,28 @@ The branch's condition is first worked out for all of them. Those for which it h
 so only one group of lanes is mixed. The price is that neighbouring lanes are no longer neighbours.
 """
 
-from collections.abc import Sequence
-
 from ...analysis.uniformity import Uniformity
-from ...ir.builder import Operands, i32, types_of
+from ...ir.builder import i32, types_of
+from ...ir.operands import Effect
 from ...ir.ops import Op
 from ...ir.statements import (
     Alloc,
-    AssumeLength,
-    Check,
-    Compute,
     Function,
     If,
-    Load,
     Loop,
     Operand,
+    Operands,
     Parallel,
     Statement,
-    Table,
     Value,
-    View,
 )
 from ...ir.types import BOOL, I32, I64, Buffer
 from ...ir.walk import Rewriter, contains, walk
 
-_REPEATABLE = (Compute, View, Table, Load, Check, AssumeLength, If)
+_REPEATABLE = Effect.READ | Effect.STOP | Effect.ASSUME
 
 
-def group_by_path(function: Function) -> Function:
+def group_iterations(function: Function) -> Function:
     return _Grouper(Uniformity(function)).rewrite(function)
 
 
@@ -41,24 +35,25 @@ class _Grouper(Rewriter):
         self.kinds = kinds
 
     def visit(self, statement: Statement) -> None:
-        body = statement.regions[0].body if isinstance(statement, Parallel) else ()
-        for number, inner in enumerate(body):
+        for number, inner in (
+            enumerate(statement.body.body) if isinstance(statement, Parallel) else ()
+        ):
             if isinstance(inner, If) and any(contains(arm, Loop) for arm in inner.regions):
                 if self.kinds.diverges(inner):
-                    self._group(statement, body[:number], inner.args[0])
+                    self._group(statement, number, inner.condition)
                     return
-            if not all(isinstance(x, _REPEATABLE) for x in walk([inner])):
+            if not all(x.has_only(_REPEATABLE) and not isinstance(x, Loop) for x in walk([inner])):
                 break
         self.copy(statement)
 
-    def _group(self, loop: Statement, before: Sequence[Statement], condition: Operand) -> None:
+    def _group(self, loop: Statement, branch: int, condition: Operand) -> None:
         (body,), (count, *inits) = loop.regions, self.all_new(loop.args)
         size = self.convert(self.op(Op.MAX, count, 0), I64)
         holds, order = (self.value(Alloc, [size], Buffer(x), zeroed=False) for x in (BOOL, I32))
 
         def decide(i: Value) -> None:
             self.bind(body.params, [i])
-            self.copy_unchanged(before)
+            self.copy_unchanged(body.body[:branch])
             self.store(holds, i, self.new(condition), count)
 
         def sort(i: Operand, front: Operand) -> Operands:

@@ -7,9 +7,19 @@ Floats are reduced in the language's fixed tree, which is the same under every m
 from collections.abc import Callable
 
 from ...ir.arithmetic import TREE_BLOCK, identity
-from ...ir.builder import Operands, i32, types_of
+from ...ir.builder import i32, types_of
 from ...ir.ops import Op
-from ...ir.statements import Alloc, Const, Function, Operand, Parallel, Statement, TreeReduce, Value
+from ...ir.statements import (
+    Alloc,
+    Const,
+    Function,
+    Operand,
+    Operands,
+    Parallel,
+    Statement,
+    TreeReduce,
+    Value,
+)
 from ...ir.types import I32, I64, Buffer, scalar_of
 from ...ir.walk import Rewriter
 
@@ -39,7 +49,7 @@ class _Lowering(Rewriter):
             )
         else:
             results = self._loop(
-                count, inits, statement.reducers, lambda i: self.splice(statement.regions[0], i)
+                count, inits, statement.reducers, lambda i: self.splice(statement.body, i)
             )
         self.bind(statement.results, results)
 
@@ -51,7 +61,7 @@ class _Lowering(Rewriter):
         terms = {k: self._terms(loop.reducers[k], totals[k]) for k in floats}
 
         def iteration(offset: Operand) -> Operands:
-            found = self.splice(loop.regions[0], self.op(Op.ADD, first, offset))
+            found = self.splice(loop.body, self.op(Op.ADD, first, offset))
             for k in floats:
                 self.store(terms[k], offset, found[k], i32(TREE_BLOCK))
             return [found[k] for k in integers]

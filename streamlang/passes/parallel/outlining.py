@@ -4,26 +4,37 @@ The loop is cut at the blocks of the language's reduction tree. Each block's tot
 combined in order afterwards, so the answer does not depend on who ran what.
 """
 
-from ...analysis.divisibility import Multiples
+from ...analysis.divisibility import Divisibility
+from ...analysis.invariance import LoopScope
 from ...ir.arithmetic import TREE_BLOCK, identity
-from ...ir.builder import Operands, fresh, i32, types_of
+from ...ir.builder import fresh, i32, types_of
 from ...ir.ops import Op
-from ...ir.statements import Alloc, Call, Const, Function, Operand, Parallel, Statement, Value
+from ...ir.statements import (
+    Alloc,
+    Call,
+    Const,
+    Function,
+    Operand,
+    Operands,
+    Parallel,
+    Statement,
+    Value,
+)
 from ...ir.types import I32, I64, Buffer, scalar_of
-from ...ir.walk import Rewriter, functions_of, operands_of, values_defined_in
+from ...ir.walk import Rewriter, functions_of, operands_of
 
 
-def share_loops(root: Function) -> Function:
+def outline_parallel_loops(root: Function) -> Function:
     done: dict[Function, Function] = {}
     for function in functions_of(root):
-        done[function] = _Sharer(done, Multiples(function)).rewrite(function)
+        done[function] = _Outliner(done, Divisibility(function)).rewrite(function)
     return done[root]
 
 
-class _Sharer(Rewriter):
-    def __init__(self, done: dict[Function, Function], multiples: Multiples) -> None:
+class _Outliner(Rewriter):
+    def __init__(self, done: dict[Function, Function], divisibility: Divisibility) -> None:
         super().__init__()
-        self.done, self.multiples = done, multiples
+        self.done, self.divisibility = done, divisibility
 
     def visit(self, statement: Statement) -> None:
         if isinstance(statement, Call):
@@ -39,12 +50,12 @@ class _Sharer(Rewriter):
         blocks = self.op(Op.NEG, rounded_down)
         size = self.convert(blocks, I64)
         totals = [self.value(Alloc, [size], Buffer(scalar_of(init.type))) for init in inits]
-        body = loop.regions[0]
+        body = loop.body
         used = dict.fromkeys([*operands_of(body.body), *body.results])
-        inner = values_defined_in(body)
+        inner = LoopScope(loop).changing
         captured = [x for x in used if isinstance(x, Value) and x not in inner]
         args = [i32(0), blocks, count, *totals, *self.all_new(captured)]
-        callee = _outlined(loop, args, captured, self.multiples.factor(loop.args[0]))
+        callee = _outlined(loop, args, captured, self.divisibility.factor(loop.stop))
         self.add(Call, args, callee=callee, shared=True)
 
         def combine(block: Operand, *so_far: Operand) -> Operands:
@@ -65,15 +76,13 @@ def _outlined(loop: Parallel, args: Operands, captured: list[Value], factor: int
 
     def fill(first: Operand, last: Operand, count: Operand, *rest: Operand) -> None:
         b.bind(captured, rest[len(blanks) :])
-        count = b.op(Op.AND, count, -factor)  # changes nothing, but tells the lane pass
+        count = b.op(Op.AND, count, -factor)  # changes nothing, but tells the vectoriser
 
         def run(start_block: Operand, blocks: Operand) -> Operands:
             start = b.op(Op.MUL, start_block, TREE_BLOCK)
             most = b.op(Op.MUL, b.op(Op.MIN, blocks, I32.high // TREE_BLOCK), TREE_BLOCK)
             size = b.op(Op.MIN, most, b.op(Op.SUB, count, start))
-            body = b.block(
-                [Value(I32)], lambda i: b.splice(loop.regions[0], b.op(Op.ADD, start, i))
-            )
+            body = b.block([Value(I32)], lambda i: b.splice(loop.body, b.op(Op.ADD, start, i)))
             return b.add(
                 Parallel, [size, *blanks], types_of(blanks), [body], reducers=loop.reducers
             )

@@ -6,36 +6,36 @@ sliced, is left alone.
 
 from collections import Counter, defaultdict
 
-from ...analysis.cost import TRIPS
+from ...analysis.cost import with_frequency
 from ...analysis.uniformity import Kind, Uniformity
 from ...ir.statements import Alloc, Function, Load, Operand, Statement, Store, View, is_undefined
 from ...ir.types import I64
-from ...ir.walk import Rewriter, use_counts, walk_with_depth
+from ...ir.walk import Rewriter, use_counts
 
 
 def transpose_scratch(function: Function) -> Function:
     kinds, uses = Uniformity(function), use_counts(function.body)
     rows: dict[Operand, list[View]] = {}
-    accesses: dict[Operand, list[tuple[Statement, int]]] = defaultdict(list)
-    for statement, depth in walk_with_depth(function.body.body):
+    accesses: dict[Operand, list[tuple[Load | Store, int]]] = defaultdict(list)
+    for statement, frequency in with_frequency(function.body.body):
         if isinstance(statement, Alloc) and kinds[statement.result] is Kind.UNIFORM:
             rows[statement.result] = []
-        elif isinstance(statement, View) and statement.args[0] in rows:
-            rows[statement.args[0]].append(statement)
+        elif isinstance(statement, View) and statement.buffer in rows:
+            rows[statement.buffer].append(statement)
         elif isinstance(statement, Load | Store):
-            accesses[statement.args[0]].append((statement, depth))
+            accesses[statement.buffer].append((statement, frequency))
 
     def gains(matrix: Operand, views: list[View]) -> bool:
         is_plain = (
             len(views) == uses[matrix]
-            and len({view.args[2:] for view in views}) == 1
-            and not is_undefined(views[0].args[3])
+            and len({(view.stride, view.extent) for view in views}) == 1
+            and not is_undefined(views[0].extent)
             and all(len(accesses[view.result]) == uses[view.result] for view in views)
         )
         votes: Counter[tuple[bool, bool]] = Counter()
         for view in views:
-            for access, depth in accesses[view.result]:
-                votes[kinds.varies(view.args[1]), kinds.varies(access.args[1])] += TRIPS**depth
+            for access, frequency in accesses[view.result]:
+                votes[kinds.varies(view.index), kinds.varies(access.index)] += frequency
         return is_plain and votes[True, False] > votes[False, True]
 
     chosen = [view for matrix, views in rows.items() if gains(matrix, views) for view in views]
@@ -48,10 +48,10 @@ class _Transposer(Rewriter):
         self.views = views
 
     def visit(self, statement: Statement) -> None:
-        if isinstance(statement, Load | Store) and (view := self.views.get(statement.args[0])):
+        if isinstance(statement, Load | Store) and (view := self.views.get(statement.buffer)):
             matrix, row, _, height = self.all_new(view.args)
-            _, column, width, *rest = self.all_new(statement.args)
+            column, width = self.new(statement.index), self.new(statement.extent)
             moved = self.view(matrix, column, self.convert(height, I64), width)
-            self.copy(statement, args=[moved, row, height, *rest])
+            self.copy(statement, buffer=moved, index=row, extent=height)
         else:
             self.copy(statement)

@@ -26,11 +26,11 @@ def eliminate_checks(function: Function) -> Function:
 
 class _Eliminator(RewriterWithFacts):
     def visit(self, statement: Statement) -> None:
-        if isinstance(statement, Check) and self.facts.holds(statement.args[0]):
+        if isinstance(statement, Check) and self.facts.holds(statement.ok):
             return
         if isinstance(statement, If):
             for arm, truth in zip(statement.regions, (True, False), strict=True):
-                if self.facts.holds(statement.args[0], truth):
+                if self.facts.holds(statement.condition, truth):
                     with self.facts.inside(statement, arm):
                         self.bind(statement.results, self.splice(arm))
                     return

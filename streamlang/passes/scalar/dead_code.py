@@ -5,40 +5,23 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
-from ...analysis.alias import flows
-from ...ir.lane_statements import (
-    CopyEach,
-    PackedStore,
-    Scatter,
-    Transpose,
-    TransposeOut,
-    VectorStore,
-)
+from ...ir.operands import Effect
 from ...ir.statements import (
     AssumeLength,
     Block,
-    Call,
-    Check,
-    Copy,
-    CopyOut,
     Exit,
     Function,
     If,
     Loop,
     Operand,
-    Reserve,
     Statement,
-    Store,
-    While,
-    Yield,
     undefined,
 )
+from ...ir.walk import flows
 
 T = TypeVar("T")
 
-# A `While` may never end, and a call may fault.
-_EFFECTS = (Store, Check, Call, Yield, Copy, CopyOut, Reserve, While)
-_LANE_EFFECTS = (VectorStore, PackedStore, Scatter, Transpose, TransposeOut, CopyEach)
+_LASTING = Effect.WRITE | Effect.OUTPUT | Effect.STOP
 
 
 def remove_dead_code(function: Function) -> Function:
@@ -53,7 +36,7 @@ def _find_live(body: Block) -> set[Operand | Statement]:
 
     def link(block: Block, owner: list[Statement]) -> None:
         for statement in block.body:
-            if isinstance(statement, (*_EFFECTS, *_LANE_EFFECTS)):
+            if statement.effects & _LASTING:
                 pending.append(statement)
             for result in statement.results:
                 needs[result].append(statement)
@@ -74,9 +57,9 @@ def _find_live(body: Block) -> set[Operand | Statement]:
 
 def _always_needed(statement: Statement) -> Iterable[Operand | Statement]:
     if isinstance(statement, Loop):
-        return [*statement.args[: statement.leading_args], *statement.exits]
+        return [*statement.bounds, *statement.exits]
     if isinstance(statement, If | Exit):
-        return statement.args[:1]
+        return [statement.condition]
     return [*statement.args, *(x for region in statement.regions for x in region.results)]
 
 
@@ -88,7 +71,7 @@ def _sweep(
     for statement in statements:
         if statement in live:
             kept.append(_trim(statement, live, slots))
-        elif isinstance(statement, AssumeLength) and statement.args[0] in live:
+        elif isinstance(statement, AssumeLength) and statement.length in live:
             kept.append(statement)
     return tuple(kept)
 

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import TypeAlias
 
-from ...ir.builder import Builder, Operands, constant
+from ...ir.builder import Builder, constant
 from ...ir.ops import REGROUPABLE, Op
-from ...ir.statements import Compute, Const, Operand, constant_of, is_undefined
+from ...ir.statements import Compute, Const, Operand, Operands, constant_of, is_undefined
 from ...ir.types import BOOL, ValueType, scalar_of
 
 Definitions: TypeAlias = Callable[[Operand], Compute | None]
@@ -22,11 +22,11 @@ def simpler(
     inner = definition(args[0])
     operand = scalar_of(args[0].type)
     if op is Op.NOT and inner and inner.op is Op.NOT:
-        return inner.args[0]
+        return inner.left
     if op is Op.CONVERT and inner and inner.op is Op.CONVERT:
-        source = scalar_of(inner.args[0].type)
+        source = scalar_of(inner.left.type)
         if source.is_integer and operand.is_integer and operand.holds(source):
-            return b.convert(inner.args[0], scalar_of(type))
+            return b.convert(inner.left, scalar_of(type))
     if operand.is_float or len(args) != 2:
         return None
     return _on_integers(b, op, args[0], args[1], definition)
@@ -41,8 +41,8 @@ def _on_integers(
         return x
     inner, other, value = definition(x), definition(y), constant_of(y)
     if op is Op.OR and scalar_of(x.type) is BOOL:
-        if (inner and inner.op is Op.NOT and inner.args[0] == y) or (
-            other and other.op is Op.NOT and other.args[0] == x
+        if (inner and inner.op is Op.NOT and inner.left == y) or (
+            other and other.op is Op.NOT and other.left == x
         ):
             return constant(x.type, True)
     if value is None:
@@ -53,8 +53,8 @@ def _on_integers(
         return b.op(Op.ADD, x, -value)
     if op is Op.MUL and value == 0:
         return y
-    if op is Op.ADD and inner and inner.op is Op.ADD and constant_of(inner.args[1]) is not None:
-        return b.op(Op.ADD, inner.args[0], constant_of(inner.args[1]) + value)
+    if op is Op.ADD and inner and inner.op is Op.ADD and constant_of(inner.right) is not None:
+        return b.op(Op.ADD, inner.left, constant_of(inner.right) + value)
     return None
 
 
@@ -65,7 +65,7 @@ def _select(b: Builder, args: Operands, definition: Definitions) -> Operand | No
     if is_undefined(x):
         return y
     if (negation := definition(condition)) and negation.op is Op.NOT:
-        return b.op(Op.SELECT, negation.args[0], y, x)
+        return b.op(Op.SELECT, negation.left, y, x)
     if x.type == condition.type and constant_of(y) is not None:
         return (
             b.op(Op.OR, b.op(Op.NOT, condition), x) if constant_of(y) else b.op(Op.AND, *args[:2])

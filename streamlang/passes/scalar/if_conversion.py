@@ -1,14 +1,13 @@
-"""Flattens short branches that lanes may disagree on: both arms run, and selects pick.
+"""If-conversion: flattens short branches that lanes may disagree on.
 
-An arm is flattened only if it is cheap and its accesses are in bounds whatever the condition.
-The lane pass branches round every other arm when no lane wants it.
+Both arms run, and selects pick. An arm is flattened only if it is cheap and its accesses are in
+bounds whatever the condition. The vectoriser branches round any other arm when no lane wants it.
 """
 
 from typing import NamedTuple
 
 from ...analysis.ranges import RewriterWithFacts
-from ...analysis.uniformity import Kind, Uniformity
-from ...ir.builder import Operands
+from ...analysis.uniformity import Kind, ParamKinds, Uniformity
 from ...ir.faults import Fault
 from ...ir.ops import Op
 from ...ir.statements import (
@@ -20,67 +19,68 @@ from ...ir.statements import (
     If,
     Load,
     Operand,
+    Operands,
     Statement,
     Store,
-    View,
 )
 from ...ir.walk import walk
 
-# In simple operations. A mispredicted branch costs about as much as this.
-_BUDGET = 40
+# In simple operations.
 _SLOW = {Op.DIV: 8, Op.SQRT: 12, Op.FLOORDIV: 12, Op.MOD: 12}
 _GATHER = 16
 
 
-def predicate(function: Function, kinds: Uniformity) -> Function:
-    return _Predicator(function, kinds).rewrite(function)
+def if_convert(function: Function, params: ParamKinds, budget: int) -> Function:
+    """`budget` is what a mispredicted branch costs, in simple operations."""
+    return _Converter(function, Uniformity(function, params), budget).rewrite(function)
 
 
 class _Write(NamedTuple):
     """A store that is put off until both arms have run, so that twin stores can become one."""
 
-    store: Statement
+    store: Store
     value: Operand
     when: Operand
 
 
-class _Predicator(RewriterWithFacts):
-    def __init__(self, function: Function, kinds: Uniformity) -> None:
+class _Converter(RewriterWithFacts):
+    def __init__(self, function: Function, kinds: Uniformity, budget: int) -> None:
         super().__init__(function)
-        self.kinds = kinds
+        self.kinds, self.budget = kinds, budget
 
     def visit(self, statement: Statement) -> None:
         if isinstance(statement, If) and self.kinds.diverges(statement) and self._suits(statement):
             for store, value, when in self._flatten(statement, []):
-                self.copy(store, args=[*self.all_new(store.args[:3]), value, when])
+                self.copy(store, value=value, when=when)
         else:
             self.copy(statement)
 
     def _suits(self, branch: If) -> bool:
         inner = list(walk([branch]))
         return (
-            sum(map(self._cost, inner)) <= _BUDGET
+            sum(map(self._cost, inner)) <= self.budget
             and all(map(self._is_harmless, inner))
             and all(_loads_come_first(arm) for arm in branch.regions)
         )
 
     def _cost(self, statement: Statement) -> int:
         if isinstance(statement, Compute):
-            return _SLOW.get(statement.op, 1) if self.kinds.varies(statement.args[-1]) else 1
+            return _SLOW.get(statement.op, 1) if self.kinds.varies(statement.right) else 1
         if isinstance(statement, Load | Store):
-            return _GATHER if Kind.VARYING in (self.kinds[x] for x in statement.args[:2]) else 1
+            kinds = self.kinds[statement.buffer], self.kinds[statement.index]
+            return _GATHER if Kind.VARYING in kinds else 1
         return len(statement.results)
 
     def _is_harmless(self, statement: Statement) -> bool:
         if isinstance(statement, Load | Store):
-            return self.facts.can_access(*statement.args[:3])
+            return self.facts.can_make(statement)
         if isinstance(statement, Check):
             return statement.fault is not Fault.SIZE
-        return isinstance(statement, Compute | View | If | AssumeLength)
+        return isinstance(statement, If | AssumeLength) or statement.is_pure
 
     def _flatten(self, branch: If, skipped: Operands) -> list[_Write]:
         """`skipped` are the conditions under which `branch` is not reached at all."""
-        condition = self.new(branch.args[0])
+        condition = self.new(branch.condition)
         opposite = self.op(Op.NOT, condition)
         then, otherwise = branch.regions
         firsts = self._arm(then, [*skipped, opposite])
@@ -106,19 +106,20 @@ class _Predicator(RewriterWithFacts):
         writes = []
         for statement in arm.body:
             self.position = statement.position
-            args = self.all_new(statement.args)
             if isinstance(statement, If):
                 writes += self._flatten(statement, skipped)
             elif isinstance(statement, Store):
-                writes.append(_Write(statement, *args[3:]))
+                writes.append(
+                    _Write(statement, self.new(statement.value), self.new(statement.when))
+                )
             elif isinstance(statement, Check):
-                self.copy(statement, args=[self.any_of([*skipped, args[0]])])
+                self.copy(statement, args=[self.any_of([*skipped, self.new(statement.ok)])])
             elif not isinstance(statement, AssumeLength):
                 self.copy(statement)
         return writes
 
     def _place(self, write: _Write) -> object:
-        return write.store.args[0], self.facts.exact(write.store.args[1])
+        return write.store.buffer, self.facts.exact(write.store.index)
 
 
 def _loads_come_first(arm: Block) -> bool:

@@ -11,22 +11,21 @@ from ...ir.walk import Rewriter, functions_of, walk
 # Given a call, its callee with that one's own calls settled, and the number of calls to it.
 Policy: TypeAlias = Callable[[Call, Function, int], bool]
 
-SMALL_FUNCTION = 150  # statements
+
+def inline_calls(
+    function: Function, kept: frozenset[str] = frozenset(), small: int = 150
+) -> Function:
+    """Those not `kept` that are made once, have up to `small` statements, or ask for it."""
+
+    def is_inlined(call: Call, callee: Function, calls: int) -> bool:
+        if callee.name in kept or callee.hints.inline is not None:
+            return callee.name not in kept and bool(callee.hints.inline)
+        return calls == 1 or sum(1 for _ in walk(callee.body.body)) <= small
+
+    return inline(function, is_inlined)
 
 
-def small_or_called_once(call: Call, callee: Function, calls: int) -> bool:
-    if callee.hints.inline is not None:
-        return callee.hints.inline
-    return calls == 1 or sum(1 for _ in walk(callee.body.body)) <= SMALL_FUNCTION
-
-
-def keeping(names: frozenset[str]) -> Policy:
-    return lambda call, callee, n: (
-        callee.name not in names and small_or_called_once(call, callee, n)
-    )
-
-
-def inline(root: Function, policy: Policy = small_or_called_once) -> Function:
+def inline(root: Function, policy: Policy) -> Function:
     functions = functions_of(root)
     calls = Counter(s.callee for f in functions for s in walk(f.body.body) if isinstance(s, Call))
     done: dict[Function, Function] = {}

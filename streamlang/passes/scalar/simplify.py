@@ -1,4 +1,4 @@
-"""Folds constants, shares equal computations, and lifts pure ones out of loops.
+"""Constant folding, common subexpressions, and loop-invariant code motion for pure statements.
 
 It leaves memory and checks alone, and ends by removing dead code.
 """
@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from ...ir.builder import Operands, folded, fresh
+from ...ir.builder import folded, fresh
 from ...ir.lane_statements import LaneNumbers, Splat
 from ...ir.ops import Op
 from ...ir.statements import (
@@ -25,6 +25,7 @@ from ...ir.statements import (
     If,
     Loop,
     Operand,
+    Operands,
     Parallel,
     Statement,
     Store,
@@ -108,40 +109,43 @@ class _Simplifier(Rewriter):
         return result
 
     def visit(self, statement: Statement) -> None:
-        args = self.all_new(statement.args)
+        new = self.new
         match statement:
             case Compute(op=op, fast=fast):
+                args = self.all_new(statement.args)
                 self.bind(statement.results, [self.compute(op, args, statement.result.type, fast)])
-            case View() if constant_of(args[1]) == 0 and is_undefined(args[3]):
-                if args[0].type == statement.result.type:
-                    self.bind(statement.results, args[:1])
+            case View() if constant_of(new(statement.index)) == 0 and is_undefined(
+                new(statement.extent)
+            ):
+                if statement.buffer.type == statement.result.type:
+                    self.bind(statement.results, [new(statement.buffer)])
                 else:
                     self.copy(statement)
-            case Splat() if isinstance(args[0], Const):
-                self.bind(statement.results, [Const(statement.result.type, args[0].value)])
+            case Splat() if isinstance(scalar := new(statement.scalar), Const):
+                self.bind(statement.results, [Const(statement.result.type, scalar.value)])
             case View() | Table() | Splat() | LaneNumbers():
-                pure = self._pure(
-                    type(statement), args, statement.result.type, statement.attributes
-                )
+                args, gives = self.all_new(statement.args), statement.result.type
+                pure = self._pure(type(statement), args, gives, statement.attributes)
                 self.bind(statement.results, [pure])
-            case Agree() if isinstance(args[0], Const):
-                self.bind(statement.results, args)
-            case Check() if args[0] == TRUE:
+            case Agree() if isinstance(new(statement.value), Const):
+                self.bind(statement.results, [new(statement.value)])
+            case Check() if new(statement.ok) == TRUE:
                 pass
-            case Exit() if args[0] == FALSE:
+            case Exit() if new(statement.condition) == FALSE:
                 pass
-            case Store() if args[4] == FALSE:
+            case Store() if new(statement.when) == FALSE:
                 pass
             case If():
-                self._if(statement, args[0])
-            case For() if _is_empty(args[0], args[1], statement.step):
-                self.bind(statement.results, args[2:])
-            case For() if _runs_once(statement, args[0], args[1]):
-                self.bind(statement.results, self.splice(statement.body, args[0], *args[2:]))
+                self._if(statement, new(statement.condition))
+            case For() if self._trips(statement) == 0:
+                self.bind(statement.results, self.all_new(statement.inits))
+            case For() if self._runs_once(statement):
+                first = self.all_new([statement.start, *statement.inits])
+                self.bind(statement.results, self.splice(statement.body, *first))
             case Loop():
                 self._loop(statement)
             case Parallel():
-                self.copy(statement, regions=[self._region(statement.regions[0], repeats=True)])
+                self.copy(statement, regions=[self._region(statement.body, repeats=True)])
             case _:
                 self.copy(statement)
 
@@ -160,35 +164,33 @@ class _Simplifier(Rewriter):
                 self.bind([result], [self.op(Op.SELECT, test, a, b)])
 
     def _loop(self, loop: Loop) -> None:
-        """Finds carried values that never change, such as the lengths of two swapped rows."""
+        """Finds redundant phis: carried values that never change, as two swapped rows' lengths."""
         inits = dict(zip(loop.carried, self.all_new(loop.inits), strict=True))
-        steady = {param: init for param, init in inits.items() if not is_undefined(init)}
+        redundant = {param: init for param, init in inits.items() if not is_undefined(init)}
 
         def keeps(param: Value, value: Operand) -> bool:
             outside = value if isinstance(value, Const) else self.renamed.get(value)
-            return is_undefined(value) or steady.get(value, outside) == inits[param]  # type: ignore[arg-type]
+            return is_undefined(value) or redundant.get(value, outside) == inits[param]  # type: ignore[arg-type]
 
         nexts = dict(zip(loop.carried, loop.body.results, strict=True))
-        while changing := [param for param in steady if not keeps(param, nexts[param])]:
+        while changing := [param for param in redundant if not keeps(param, nexts[param])]:
             for param in changing:
-                del steady[param]
+                del redundant[param]
         settled = [
-            (result, steady[param])
+            (result, redundant[param])
             for k, (result, param) in enumerate(zip(loop.results, loop.carried, strict=True))
-            if param in steady and all(keeps(param, exit.args[1 + k]) for exit in loop.exits)
+            if param in redundant and all(keeps(param, exit.values[k]) for exit in loop.exits)
         ]
-        fixed = {k: steady[p] for k, p in enumerate(loop.body.params) if p in steady}
+        fixed = {k: redundant[p] for k, p in enumerate(loop.body.params) if p in redundant}
         self.copy(loop, regions=[self._region(loop.body, True, fixed)])
         self.renamed.update(settled)
 
+    def _runs_once(self, loop: For) -> bool:
+        """A loop with scratch stays, as its end frees that."""
+        is_once = self._trips(loop) == 1
+        return is_once and not loop.exits and not contains(loop.body, Alloc)
 
-def _is_empty(start: Operand, stop: Operand, step: int) -> bool:
-    first, last = constant_of(start), constant_of(stop)
-    return start == stop or (None not in (first, last) and not range(first, last, step))
-
-
-def _runs_once(loop: For, start: Operand, stop: Operand) -> bool:
-    """A loop with scratch stays, as its end frees that."""
-    first, last = constant_of(start), constant_of(stop)
-    is_once = None not in (first, last) and len(range(first, last, loop.step)) == 1
-    return is_once and not loop.exits and not contains(loop.body, Alloc)
+    def _trips(self, loop: For) -> int | None:
+        start, stop = self.all_new(loop.bounds)
+        first, last = (0, 0) if start == stop else map(constant_of, (start, stop))
+        return None if None in (first, last) else len(range(first, last, loop.step))

@@ -11,6 +11,7 @@ from ...ir.statements import (
     Compute,
     For,
     Function,
+    Operand,
     Statement,
     Store,
     constant_of,
@@ -19,7 +20,7 @@ from ...ir.types import scalar_of
 from ...ir.walk import Rewriter, definitions, operands_of
 
 
-def skip_zeroing(function: Function) -> Function:
+def eliminate_zeroing(function: Function) -> Function:
     return _Skipper(function).rewrite(function)
 
 
@@ -39,31 +40,27 @@ class _Skipper(Rewriter):
             self.copy(statement)
 
     def _fills(self, loop: For, alloc: Alloc) -> bool:
-        start, stop = loop.args[:2]
-        length = alloc.args[0]
-        while length != stop and (source := self.definition.get(length)) and _keeps_length(source):
-            length = source.args[0]
-        whole = length == stop or constant_of(length) == constant_of(stop) is not None
+        length, stop = alloc.count, loop.stop
+        while length != stop and (same := _same_length(self.definition.get(length))):
+            length = same
+        is_whole = length == stop or constant_of(length) == constant_of(stop) is not None
         writes_each = any(
             isinstance(x, Store)
-            and x.args[:2] == (alloc.result, loop.counter)
-            and x.args[4] == TRUE
+            and (x.buffer, x.index, x.when) == (alloc.result, loop.counter, TRUE)
             for x in loop.body.body
         )
-        uses = list(operands_of([loop])).count(alloc.result)
-        return (
-            whole
-            and writes_each
-            and uses == 1
-            and (start, loop.step, loop.exits) == (i32(0), 1, [])
-        )
+        is_only_use = list(operands_of([loop])).count(alloc.result) == 1
+        is_plain = (loop.start, loop.step, loop.exits) == (i32(0), 1, [])
+        return is_whole and writes_each and is_only_use and is_plain
 
 
-def _keeps_length(statement: Statement) -> bool:
-    """Whether a lane's own array is as long by this result as by its operand."""
-    if isinstance(statement, Agree):
-        return statement.op is Op.MAX
+def _same_length(statement: Statement | None) -> Operand | None:
+    """Its operand, if a lane's own array is as long by that as by its result."""
+    if isinstance(statement, Agree) and statement.op is Op.MAX:
+        return statement.value
     if not isinstance(statement, Compute) or statement.op is not Op.CONVERT:
-        return False
-    source, result = scalar_of(statement.args[0].type), scalar_of(statement.result.type)
-    return source.is_integer and result.is_integer and result.holds(source)
+        return None
+    source, result = scalar_of(statement.left.type), scalar_of(statement.result.type)
+    return (
+        statement.left if source.is_integer and result.is_integer and result.holds(source) else None
+    )

@@ -8,7 +8,7 @@ elements. A consecutive value is held as a varying one, and then its first lane'
 from collections.abc import Iterable
 
 from ...analysis.uniformity import Kind, Uniformity
-from ...ir.builder import Builder, Operands, constant
+from ...ir.builder import Builder, constant
 from ...ir.lane_statements import LaneNumbers, ReduceLanes, Splat
 from ...ir.ops import Op
 from ...ir.statements import (
@@ -16,6 +16,7 @@ from ...ir.statements import (
     Compute,
     Const,
     Operand,
+    Operands,
     Value,
     View,
     constant_of,

@@ -1,6 +1,6 @@
 """Picks the cheapest form for each access: scalar, contiguous, a shuffle, or else a gather."""
 
-from ...analysis.alias import origins_of
+from ...analysis.alias import aliases_of
 from ...analysis.idle_lanes import stores_needing_masks
 from ...analysis.ranges import Facts
 from ...analysis.uniformity import Kind, Uniformity
@@ -8,10 +8,10 @@ from ...ir.arithmetic import TREE_BLOCK, halve
 from ...ir.builder import i32
 from ...ir.faults import Fault
 from ...ir.lane_statements import (
+    CompressStore,
     CopyEach,
     Gather,
     Lookup,
-    PackedStore,
     PrefixSum,
     Scatter,
     Transpose,
@@ -45,7 +45,6 @@ from ...ir.walk import walk
 from ..target import Target
 from .lane_values import LaneValues
 
-_LARGEST_ON_STACK = 8192  # bytes
 _REACH_STEP = 8
 _SIDE_BY_SIDE = {  # the kinds of a buffer and an index
     (Kind.INTERLEAVED, Kind.UNIFORM),
@@ -55,13 +54,13 @@ _SIDE_BY_SIDE = {  # the kinds of a buffer and an index
 
 
 class MemoryForms:
-    def __init__(self, b: LaneValues, function: Function, target: Target) -> None:
-        self.b, self.target = b, target
+    def __init__(self, b: LaneValues, function: Function, target: Target, stack: int) -> None:
+        self.b, self.target, self.largest_on_stack = b, target, stack
         self.kinds: Uniformity = b.kinds
-        self.origins, self.facts = origins_of(function), Facts(function)
+        self.aliases, self.facts = aliases_of(function), Facts(function)
         self.masked = stores_needing_masks(function, b.kinds)
         loops = (x for x in walk(function.body.body) if isinstance(x, Loop))
-        self.escaping = set().union(*map(self.origins.escaping, loops))
+        self.escaping = set().union(*map(self.aliases.escaping, loops))
         self.first_places: dict[Operand, Operand] = {}  # where the active lanes took one each
 
     def lower(self, statement: Statement) -> None:
@@ -87,13 +86,15 @@ class MemoryForms:
 
     def _alloc(self, alloc: Alloc) -> None:
         b = self.b
-        count = b.scalar(alloc.args[0])
+        count = b.scalar(alloc.count)
         if self.kinds[alloc.result] is Kind.INTERLEAVED:
             # Offsets into interleaved scratch are 32-bit. Anything larger is left to scalar code.
             b.add(Check, [b.op(Op.LE, count, MAX_LENGTH // b.lanes)], fault=Fault.SIZE)
             count = b.op(Op.MUL, count, b.lanes)
         size = constant_of(count) and constant_of(count) * scalar_of(alloc.result.type).size
-        on_stack = bool(size) and size <= _LARGEST_ON_STACK and alloc.result not in self.escaping
+        on_stack = (
+            bool(size) and size <= self.largest_on_stack and alloc.result not in self.escaping
+        )
         attributes = alloc.attributes | {"on_stack": on_stack}
         b.hold(alloc.result, b.value(Alloc, [count], alloc.result.type, **attributes))
 
@@ -132,7 +133,7 @@ class MemoryForms:
 
     def _load(self, load: Load) -> Operand:
         b, (buffer, index, extent) = self.b, load.args
-        space, element = self.origins.space(buffer), scalar_of(buffer.type)
+        space, element = self.aliases.space(buffer), scalar_of(buffer.type)
         if not self.kinds.varies(buffer, index):
             args = [b.scalar(buffer), b.scalar(index), NO_EXTENT]
             return b.value(Load, args, element, space=space)
@@ -159,14 +160,14 @@ class MemoryForms:
 
     def _store(self, store: Store) -> None:
         b, (buffer, index, _, value, when) = self.b, store.args
-        space = self.origins.space(buffer)
+        space = self.aliases.space(buffer)
         if not self.kinds.varies(buffer, index, value, when):
             args = [b.scalar(buffer), b.scalar(index), NO_EXTENT, b.scalar(value), b.scalar(when)]
             b.add(Store, args, space=space)
             return
         if index in self.first_places:
             first = b.offset(b.scalar(buffer), self.first_places[index])
-            kind = VectorStore if b.mask == b.all_lanes else PackedStore
+            kind = VectorStore if b.mask == b.all_lanes else CompressStore
             b.add(kind, [first, b.vector(value), b.mask], space=space)
             return
         private = self.kinds[buffer] is Kind.INTERLEAVED
@@ -179,8 +180,8 @@ class MemoryForms:
             b.add(Scatter, [*self._scattered(buffer, index), b.vector(value), mask], space=space)
 
     def _tree(self, tree: TreeReduce) -> Operand:
-        b, (buffer,) = self.b, tree.args
-        element, space = scalar_of(buffer.type), self.origins.space(buffer)
+        b, buffer = self.b, tree.buffer
+        element, space = scalar_of(buffer.type), self.aliases.space(buffer)
         if self.kinds[buffer] is Kind.UNIFORM:
             everything = Const(Vector(BOOL, TREE_BLOCK), True)
             type = Vector(element, TREE_BLOCK)
@@ -211,7 +212,7 @@ class MemoryForms:
             b.add(CopyEach, [targets, *b.as_kind(source, Kind.VARYING), counts])
 
     def _reserve(self, reserve: Reserve) -> None:
-        b, (count,) = self.b, reserve.args
+        b, count = self.b, reserve.count
         if not self.kinds.varies(reserve.result):
             b.hold(reserve.result, b.value(Reserve, [b.scalar(count)], I64, cursor=reserve.cursor))
             return
@@ -221,7 +222,7 @@ class MemoryForms:
         counts = b.where_active(counts, 0)
         total = b.convert(b.reduce(Op.ADD, counts), I64)
         first = b.value(Reserve, [total], I64, cursor=reserve.cursor)
-        if constant_of(count) == 1 and reserve.cursor == 0 and self.target.copies_blocks:
+        if constant_of(count) == 1 and reserve.cursor == 0 and self.target.compresses_stores:
             self.first_places[reserve.result] = first
         before = b.convert(b.value(PrefixSum, [counts], counts.type), I64)
         b.hold(reserve.result, b.op(Op.ADD, b.splat(first), before))

@@ -1,13 +1,13 @@
-"""Reads finished lane IR to tell an author, by source line, what it still pays for."""
+"""Optimisation remarks: what finished lane IR still pays for, by source line and in all."""
 
 from collections import defaultdict
 from collections.abc import Iterator
 
-from ...analysis.cost import TRIPS
+from ...analysis.cost import with_frequency
 from ...ir.lane_statements import CopyEach, Gather, Lookup, Scatter, Transpose, VectorStore
 from ...ir.statements import Call, Check, For, Loop, Statement, constant_of
 from ...ir.types import Vector
-from ...ir.walk import functions_of, walk_with_depth
+from ...ir.walk import functions_of, walk
 from ..pipeline import Lowered
 from ..target import Target
 
@@ -15,7 +15,7 @@ from ..target import Target
 def format_notes(lowered: Lowered) -> str:
     by_line: dict[tuple[str, int, str], dict[str, None]] = defaultdict(dict)
     for function in functions_of(lowered.function):
-        for statement, _ in walk_with_depth(function.body.body):
+        for statement in walk(function.body.body):
             position = statement.position
             # The driver's own reading and writing of records is placed at the `def`.
             if position != lowered.function.position or isinstance(statement, Transpose):
@@ -37,11 +37,11 @@ def _notes(statement: Statement) -> Iterator[str]:
             yield "scatter: each lane stores to its own place"
         case Lookup(entries=entries):
             yield f"shuffle: {code} is looked up in registers if it has at most {entries} entries"
-        case VectorStore() if constant_of(statement.args[2]) is None:
+        case VectorStore() if constant_of(statement.mask) is None:
             yield "masked store: idle lanes keep their old values"
         case Transpose():
             yield "ragged records are sorted by length and interleaved, once a group"
-        case Check(fault=fault) if len(statement.args) > 1 or fault.name != "SIZE":
+        case Check(fault=fault) if statement.details or fault.name != "SIZE":
             yield f"{fault.name.lower()} check on {code}"
         case Call(callee=callee):
             yield f"call: '{callee.name}' is not inlined"
@@ -56,10 +56,10 @@ def slowdown(lowered: Lowered, target: Target) -> float:
     registers = max(1, lowered.lanes * lowered.working_size // target.vector_bytes)
     steps = cost = 0
     for function in functions_of(lowered.function):
-        for statement, depth in walk_with_depth(function.body.body):
+        for statement, frequency in with_frequency(function.body.body):
             operands = (*statement.args, *statement.results)
             if not statement.regions and any(isinstance(x.type, Vector) for x in operands):
                 lane_by_lane = isinstance(statement, Gather | Scatter | CopyEach)
-                steps += TRIPS**depth
-                cost += TRIPS**depth * (3 * lowered.lanes if lane_by_lane else registers)
+                steps += frequency
+                cost += frequency * (3 * lowered.lanes if lane_by_lane else registers)
     return cost / steps if steps else 1.0

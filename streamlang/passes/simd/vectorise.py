@@ -1,4 +1,4 @@
-"""Lays parallel loops over the lanes: control flow becomes uniform, and this file owns the mask.
+"""Vectorises parallel loops: control flow becomes uniform, and this file owns the mask.
 
 It assumes that every `For` has uniform bounds. It guarantees that no code runs with an empty
 mask, which is why a uniform load or check needs no mask at all.
@@ -10,10 +10,10 @@ from dataclasses import replace
 from functools import partial
 from typing import TypeAlias
 
-from ...analysis.divisibility import Multiples
-from ...analysis.uniformity import Kind, Uniformity
+from ...analysis.divisibility import Divisibility
+from ...analysis.uniformity import Kind, ParamKinds, Uniformity
 from ...ir.arithmetic import identity
-from ...ir.builder import Operands, i32, types_of
+from ...ir.builder import i32, types_of
 from ...ir.ops import Op
 from ...ir.statements import (
     Agree,
@@ -29,6 +29,7 @@ from ...ir.statements import (
     If,
     Loop,
     Operand,
+    Operands,
     Parallel,
     Statement,
     Table,
@@ -43,43 +44,43 @@ from .lane_values import LaneValues
 from .memory_forms import MemoryForms
 
 # Gives a callee's lane IR. Given its arguments' kinds, it takes a mask first and gives vectors.
-LowerCallee: TypeAlias = Callable[[Function, tuple[Kind, ...] | None], Function]
-
-# A parallel loop of up to this many statements gets a second, unmasked copy for whole groups.
-_LARGEST_COPIED = 250
+LowerCallee: TypeAlias = Callable[[Function, ParamKinds], Function]
 
 
-def lay_over_lanes(
+def vectorise(
     function: Function,
-    kinds: Uniformity,
+    params: ParamKinds,
     lanes: int,
     target: Target,
     lower_callee: LowerCallee,
-    called_on_lanes: bool,
+    largest_peeled: int,
+    largest_on_stack: int,
 ) -> Function:
-    b = _Lanes(function, kinds, lanes, target, lower_callee)
-    params = b.declare(function.body.params)
+    """A parallel loop of up to `largest_peeled` statements gets an unmasked copy for whole groups.
+
+    Scratch of up to `largest_on_stack` bytes goes on the machine's stack.
+    """
+    called_on_lanes = params is not None
+    b = _Vectoriser(function, Uniformity(function, params), lanes, lower_callee, largest_peeled)
+    b.memory = MemoryForms(b, function, target, largest_on_stack)
+    own = b.declare(function.body.params)
     if called_on_lanes:
         b.mask = Value(b.mask.type, "mask")
-        params.insert(0, b.mask)
+        own.insert(0, b.mask)
     b.lower(function.body)
     results = [b.vector(x) if called_on_lanes else b.scalar(x) for x in function.body.results]
-    return replace(function, body=Block(tuple(params), tuple(b.statements), tuple(results)))
+    return replace(function, body=Block(tuple(own), tuple(b.statements), tuple(results)))
 
 
-class _Lanes(LaneValues):
+class _Vectoriser(LaneValues):
+    memory: MemoryForms
+
     def __init__(
-        self,
-        function: Function,
-        kinds: Uniformity,
-        lanes: int,
-        target: Target,
-        lower_callee: LowerCallee,
+        self, function: Function, kinds: Uniformity, lanes: int, callee: LowerCallee, peeled: int
     ) -> None:
         super().__init__(kinds, lanes)
-        self.memory = MemoryForms(self, function, target)
-        self.multiples = Multiples(function)
-        self.lower_callee = lower_callee
+        self.divisibility = Divisibility(function)
+        self.lower_callee, self.largest_peeled = callee, peeled
 
     @contextmanager
     def _under(self, mask: Operand) -> Iterator[None]:
@@ -113,7 +114,7 @@ class _Lanes(LaneValues):
                 self._divergent_if(statement)
             case If():
                 arms = [self.block((), partial(self._arm, statement, k)) for k in (0, 1)]
-                self.add_like(statement, [self.scalar(statement.args[0])], arms)
+                self.add_like(statement, [self.scalar(statement.condition)], arms)
             case Loop() if self.kinds.diverges(statement):
                 self._divergent_loop(statement)
             case Loop():
@@ -147,16 +148,16 @@ class _Lanes(LaneValues):
             )
 
     def _check(self, check: Check) -> None:
-        ok = check.args[0]
+        ok = check.ok
         if self.kinds.varies(ok):
             failed = self.any_lane(self.op(Op.AND, self.mask, self.op(Op.NOT, self.vector(ok))))
             self.add_like(check, [self.op(Op.NOT, failed)])
         else:
-            details = () if self.kinds.varies(*check.args) else check.args[1:]
+            details = () if self.kinds.varies(*check.args) else check.details
             self.add_like(check, [self.scalar(arg) for arg in (ok, *details)])
 
     def _agree(self, agree: Agree) -> None:
-        (value,) = agree.args
+        value = agree.value
         if self.kinds.varies(value):
             candidates = self.where_active(self.vector(value), identity(agree.op, I32))
             self.hold(agree.result, self.reduce(agree.op, candidates))
@@ -176,7 +177,7 @@ class _Lanes(LaneValues):
         return self._as_kinds_of(branch.regions[number].results, branch.results)
 
     def _divergent_if(self, branch: If) -> None:
-        condition = self.vector(branch.args[0])
+        condition = self.vector(branch.condition)
         outcomes: list[Iterator[Operand]] = []
         for number, taken in enumerate((condition, self.op(Op.NOT, condition))):
             with self._under(self.op(Op.AND, self.mask, taken)):
@@ -200,12 +201,12 @@ class _Lanes(LaneValues):
                 self.hold(result, *self.blend(condition, chosen, others))
 
     def _bounds(self, loop: Loop) -> list[Operand]:
-        return [self.scalar(bound) for bound in loop.args[: loop.leading_args]]
+        return [self.scalar(bound) for bound in loop.bounds]
 
     def _uniform_loop(self, loop: Loop) -> None:
         def leave(exit: Exit) -> None:
-            values = self._as_kinds_of(exit.args[1:], loop.results)
-            self.add(Exit, [self.scalar(exit.args[0]), *values])
+            values = self._as_kinds_of(exit.values, loop.results)
+            self.add(Exit, [self.scalar(exit.condition), *values])
 
         def body(*_: Operand) -> Operands:
             self.lower(loop.body, leave)
@@ -213,7 +214,7 @@ class _Lanes(LaneValues):
 
         args = [*self._bounds(loop), *self._as_kinds_of(loop.inits, loop.carried)]
         block = self.block(self.declare(loop.body.params), body)
-        self.add_like(loop, args, [block], keeps_scratch=bool(self.memory.origins.escaping(loop)))
+        self.add_like(loop, args, [block], keeps_scratch=bool(self.memory.aliases.escaping(loop)))
 
     def _divergent_loop(self, loop: Loop) -> None:
         """A lane's results are put aside as it leaves, so what is carried needs no mask.
@@ -222,14 +223,14 @@ class _Lanes(LaneValues):
         """
         inits = self._as_kinds_of(loop.inits, loop.carried)
         params = self.declare(loop.body.params)
-        counter, carried = params[: loop.leading_params], params[loop.leading_params :]
+        counter, carried = params[: bool(loop.bounds)], params[bool(loop.bounds) :]
         types = [t for result in loop.results for t in self.types_for(result.type, Kind.VARYING)]
         mask, first_kept = Value(self.mask.type, "mask"), [Value(type) for type in types]
         kept: list[Operand] = list(first_kept)
 
         def leave(exit: Exit) -> None:
-            kept[:] = self.blend(self.mask, self._as_kinds_of(exit.args[1:], loop.results), kept)
-            self.mask = self.op(Op.AND, self.mask, self.op(Op.NOT, self.vector(exit.args[0])))
+            kept[:] = self.blend(self.mask, self._as_kinds_of(exit.values, loop.results), kept)
+            self.mask = self.op(Op.AND, self.mask, self.op(Op.NOT, self.vector(exit.condition)))
             self.add(Exit, [self.op(Op.NOT, self.any_lane(self.mask)), self.mask, *kept, *carried])
 
         def body(*_: Operand) -> Operands:
@@ -239,7 +240,7 @@ class _Lanes(LaneValues):
 
         block = self.block([*counter, mask, *first_kept, *carried], body)
         args = [*self._bounds(loop), self.mask, *map(undefined, types), *inits]
-        attributes = loop.attributes | {"keeps_scratch": bool(self.memory.origins.escaping(loop))}
+        attributes = loop.attributes | {"keeps_scratch": bool(self.memory.aliases.escaping(loop))}
         stayed, *rest = self.add(type(loop), args, types_of(block.results), [block], **attributes)
         results: Operands = rest[: len(types)]
         if isinstance(loop, For):  # some lanes may have run to the end
@@ -249,7 +250,7 @@ class _Lanes(LaneValues):
 
     def _parallel(self, loop: Parallel) -> None:
         count, *inits = map(self.scalar, loop.args)
-        body, types = loop.regions[0], [scalar_of(init.type) for init in inits]
+        body, types = loop.body, [scalar_of(init.type) for init in inits]
         blanks = [identity(op, type) for op, type in zip(loop.reducers, types, strict=True)]
 
         def group(first: Operand, *totals: Operand, whole: bool = False) -> Operands:
@@ -267,8 +268,10 @@ class _Lanes(LaneValues):
         totals: Operands = [self.splat(Const(*pair)) for pair in zip(types, blanks, strict=True)]
         start: Operand = i32(0)
         groups = partial(self.count, step=self.lanes, was_parallel=True)
-        all_whole = self.multiples.factor(loop.args[0]) >= self.lanes
-        is_small = not contains(body, Loop) and sum(1 for _ in walk(body.body)) <= _LARGEST_COPIED
+        all_whole = self.divisibility.factor(loop.stop) >= self.lanes
+        is_small = (
+            not contains(body, Loop) and sum(1 for _ in walk(body.body)) <= self.largest_peeled
+        )
         if is_small and not all_whole:
             start = self.op(Op.AND, self.op(Op.MAX, count, 0), -self.lanes)
             totals = groups(i32(0), start, totals, partial(group, whole=True))

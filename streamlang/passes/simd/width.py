@@ -2,12 +2,13 @@
 
 from collections import Counter
 
-from ...analysis.cost import TRIPS
+from ...analysis.cost import with_frequency
+from ...analysis.invariance import LoopScope
 from ...analysis.uniformity import Uniformity
 from ...ir.statements import Call, Compute, For, Function, Load, Loop, Parallel, Statement, Store
-from ...ir.types import BOOL, Scalar, scalar_of
-from ...ir.walk import contains, operands_of, values_defined_in, walk, walk_with_depth
-from ..target import MAX_LANES, Target
+from ...ir.types import BOOL, MAX_LANES, Scalar, scalar_of
+from ...ir.walk import contains, operands_of, walk
+from ..target import Target
 
 
 def working_size(function: Function, kinds: Uniformity) -> int:
@@ -21,7 +22,7 @@ def choose_lanes(function: Function, kinds: Uniformity, target: Target) -> int:
     size = working_size(function, kinds)
     jammed = any(isinstance(s, For) and (s.unroll or 1) > 1 for s in walk(function.body.body))
     registers = 1 if jammed or size == 1 else 2
-    if size == 8 and registers == 2 and target.overlaps_chains:
+    if size == 8 and registers == 2 and target.is_out_of_order:
         held = _most_held(function, kinds)
         registers = 4 if 0 < 4 * held <= target.vector_registers // 2 else 2
     return max(1, min(target.vector_bytes // size * registers, MAX_LANES))
@@ -31,7 +32,7 @@ def _most_held(function: Function, kinds: Uniformity) -> int:
     """The most vectors that an innermost loop on the lanes keeps from one iteration to the next."""
 
     def held(loop: Loop) -> int:
-        outside = set(operands_of(loop.body.body)) - values_defined_in(loop.body)
+        outside = set(operands_of(loop.body.body)) - LoopScope(loop).changing
         numbers = (x for x in (*loop.carried, *outside) if isinstance(x.type, Scalar))
         return sum(map(kinds.varies, numbers))
 
@@ -44,7 +45,7 @@ def _work(
 ) -> Counter[int]:
     """The operations on the lanes, by size. With no `kinds`, the whole function is on them."""
     weights: Counter[int] = Counter()
-    for statement, depth in walk_with_depth(function.body.body):
+    for statement, frequency in with_frequency(function.body.body):
         on_lanes = not kinds or kinds.varies(*statement.args)
         if isinstance(statement, Call):
             # A callee that is not on the lanes may still have parallel loops of its own.
@@ -52,14 +53,14 @@ def _work(
             if key not in callees:
                 own = None if on_lanes else Uniformity(statement.callee)
                 callees[key] = _work(statement.callee, own, callees)
-            weights.update({size: count * TRIPS**depth for size, count in callees[key].items()})
+            weights.update({size: count * frequency for size, count in callees[key].items()})
         elif on_lanes and (type := _type_worked_in(statement)) is not BOOL:
-            weights[type.size] += TRIPS**depth
+            weights[type.size] += frequency
     return weights
 
 
 def _type_worked_in(statement: Statement) -> Scalar:
     if isinstance(statement, Compute):
         result = scalar_of(statement.result.type)
-        return scalar_of(statement.args[0].type) if result is BOOL else result
-    return scalar_of(statement.args[0].type) if isinstance(statement, Load | Store) else BOOL
+        return scalar_of(statement.left.type) if result is BOOL else result
+    return scalar_of(statement.buffer.type) if isinstance(statement, Load | Store) else BOOL

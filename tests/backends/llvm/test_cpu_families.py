@@ -7,11 +7,13 @@ from harness import can_run, interpreted, native, seeds, task_of
 from mapping import program_of
 from random_kernels import random_program
 from sources import define
+from streamlang.backends.common.convention import Variant
+from streamlang.backends.common.mapping import RECORDS
 from streamlang.backends.llvm import jit
 from streamlang.backends.llvm.cpu import FAMILIES
 from streamlang.backends.native.builds import listing
 
-from streamlang.passes.target import Spread, Variant
+from streamlang.passes.target import LaneMapping, Spread, Tuning
 
 SOURCE = """
     TABLE = np.arange(16, dtype=np.int8)
@@ -32,7 +34,7 @@ INSTRUCTIONS = {
 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_vector_instructions_are_emitted(family):
-    text = listing(task_of(program_of(SOURCE)), Variant(Spread.RECORDS), FAMILIES[family], "asm")
+    text = listing(task_of(program_of(SOURCE)), Variant(RECORDS), FAMILIES[family], "asm")
     assert [pattern for pattern in INSTRUCTIONS[family] if not re.search(pattern, text)] == []
 
 
@@ -46,16 +48,19 @@ def test_random_kernels_compile_and_where_they_can_run_are_right(seed, monkeypat
         monkeypatch.setattr(jit, "host", lambda: cpu)
         assert native(program, arguments, spread) == interpreted(program, arguments), source
     else:
-        assert "run:" in listing(task_of(program), Variant(spread), cpu, "asm")
+        assert "run:" in listing(task_of(program), Variant(LaneMapping(spread)), cpu, "asm")
 
 
 def test_inner_loops_start_on_a_cache_line():
-    text = listing(task_of(program_of(SOURCE)), Variant(Spread.RECORDS), FAMILIES["avx2"], "asm")
+    text = listing(task_of(program_of(SOURCE)), Variant(RECORDS), FAMILIES["avx2"], "asm")
     assert re.search(r"\.p2align\s+6\n\.LBB", text)
 
 
 def test_no_mask_register_is_an_argument():
     """LLVM aborts on the call in this seed's kernel if one is."""
-    task, variant = task_of(define(random_program(49)[0]).program), Variant(Spread.RECORDS, lanes=1)
+    task, variant = (
+        task_of(define(random_program(49)[0]).program),
+        Variant(RECORDS, tuning=Tuning(1)),
+    )
     assert not re.search(r"define .* x i1>", listing(task, variant, FAMILIES["avx512"], "llvm"))
     assert "call" in listing(task, variant, FAMILIES["avx512"], "asm")

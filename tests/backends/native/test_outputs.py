@@ -6,7 +6,7 @@ from harness import can_run, native, plain, run_task, task_of
 from mapping import program_of
 from streamlang.backends.llvm import jit
 from streamlang.backends.llvm.cpu import FAMILIES
-from streamlang.backends.native import mapping, restoring
+from streamlang.backends.native import restoring, variants
 from streamlang.backends.native.backend import NativeTask
 
 import streamlang as sl
@@ -82,8 +82,8 @@ def test_the_few_yields_of_a_large_cross_are_sorted_without_counters(monkeypatch
 
 @pytest.mark.parametrize("verdict", [False, True])
 def test_a_trial_of_both_mappings_is_made_once_and_changes_no_answer(verdict, monkeypatch):
-    trial, made = mapping.second_is_quicker, []
-    monkeypatch.setattr(mapping, "second_is_quicker", lambda *x: made.append(trial(*x)) or verdict)
+    trial, made = variants.second_is_quicker, []
+    monkeypatch.setattr(variants, "second_is_quicker", lambda *x: made.append(trial(*x)) or verdict)
     rows, exe = random_rows("u8", 20_000), sl.compile(program_of(ABOVE.format("u8")), nodes=1)
     values = np.concatenate(rows)
     assert all(np.array_equal(exe(rows), values[values > 40]) for _ in range(2))

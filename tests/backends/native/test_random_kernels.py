@@ -10,7 +10,7 @@ import pytest
 from harness import interpreted, native, outcome, seeds
 from random_kernels import random_program
 from sources import define
-from streamlang.backends.native.mapping import Mappings
+from streamlang.backends.common import mapping
 
 import streamlang as sl
 from streamlang.passes.target import Spread
@@ -49,7 +49,7 @@ def test_sliding_windows_are_read_in_place(seed):
 
 @pytest.mark.parametrize("seed", seeds(8, first=400))
 def test_records_of_one_shape_share_their_lengths(seed, monkeypatch):
-    monkeypatch.setattr(Mappings, "_suit_a_regular_build", lambda *_: True)
+    monkeypatch.setattr(mapping, "suit_a_regular_build", lambda *_: True)
     source, (arrays, *rest) = random_program(seed)
     program = define(source.replace("sl.cross", "sl.zip")).program
     values, count = np.concatenate([*arrays, rest[1]]), len(rest[0])

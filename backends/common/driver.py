@@ -1,22 +1,15 @@
 """Wraps a task's function in the loop over a batch, with the reading and writing of columns.
 
 A record per lane is then nothing but a parallel loop over the lanes, so one lane pass serves both
-mappings. The driver's parameters are, in order:
-
-1. for each input batch, its record count and its columns;
-2. if `is_sorted`, the order in which to take the records that go over the lanes;
-3. the columns of the fixed values, each holding one value;
-4. the output's columns and, if `is_tagged`, a column for the number of the record (or pair) that
-   each output came from;
-5. if `variant.tiled`, for each input batch, the first position to take and how many.
+mappings. `Signature` lists the driver's parameters.
 """
 
 from collections.abc import Callable, Sequence
-from itertools import count
 
-from ..analysis.alias import origins_of
-from ..ir.builder import Operands, i32
-from ..ir.layout import (
+from streamlang.analysis.alias import aliases_of
+from streamlang.errors import CompileError
+from streamlang.ir.builder import i32
+from streamlang.ir.layout import (
     ArrayParts,
     advance,
     allocate,
@@ -27,8 +20,8 @@ from ..ir.layout import (
     split_columns,
     split_parts,
 )
-from ..ir.ops import Op
-from ..ir.statements import (
+from streamlang.ir.ops import Op
+from streamlang.ir.statements import (
     COPY_SLACK,
     Call,
     Const,
@@ -36,67 +29,42 @@ from ..ir.statements import (
     CopyOut,
     Function,
     Operand,
+    Operands,
     Reserve,
     Statement,
     Value,
     Yield,
 )
-from ..ir.task import Task
-from ..ir.types import I32, I64, Array, Buffer, Scalar, Struct, Type, holds_arrays
-from ..ir.walk import Rewriter, walk_with_depth
-from .target import Spread, Target, Variant
+from streamlang.ir.task import Task
+from streamlang.ir.types import I64, Array, Scalar, Struct, Type, holds_arrays
+from streamlang.ir.walk import Rewriter, walk_with_depth
+from streamlang.passes.pipeline import Lowered, Pipeline
+from streamlang.passes.target import Spread, Target
+
+from .convention import Role, Signature, Variant
 
 
-def is_sorted(task: Task, variant: Variant) -> bool:
-    """Ragged records are sorted by size, so that the lanes of a group finish together."""
-    return interleaves(task, variant) and not variant.regular
-
-
-def interleaves(task: Task, variant: Variant) -> bool:
-    """Whether records are copied to the lanes, which reads up to `COPY_SLACK` bytes past them."""
-    has_arrays = holds_arrays(task.records[variant.side]) and not variant.sliding
-    return variant.spread is Spread.RECORDS and has_arrays
-
-
-def is_tagged(task: Task, variant: Variant) -> bool:
-    """Tiles run in any order, so even a filter's outputs must then say whose they are."""
-    return task.tags_outputs or (variant.tiled and task.function.yields is not None)
-
-
-def yields_in_turn(task: Task, variant: Variant) -> bool:
-    """Whether one stream's records run one after another, so that no tag needs to be read."""
-    return variant.spread is not Spread.RECORDS and len(task.records) == 1 and not variant.tiled
-
-
-def cursors_of(output: Type) -> list[int]:
-    """For each output column, the cursor that says how full it is. Cursor 0 counts records."""
-    numbers = count(1)
-
-    def visit(type: Type, cursor: int) -> list[int]:
-        if isinstance(type, Struct):
-            return [found for field in type.fields for found in visit(field, cursor)]
-        if isinstance(type, Array):
-            return [cursor] * (1 + type.axes) + visit(type.element, next(numbers))
-        return [cursor]
-
-    return visit(output, 0)
-
-
-def build_driver(task: Task, target: Target, variant: Variant) -> Function:
-    return _Driver(task, target, variant).build()
+def lower(task: Task, target: Target, variant: Variant) -> Lowered:
+    """From a task to lane IR."""
+    pipeline = Pipeline(target, variant.mapping, variant.tuning, variant.checked)
+    try:
+        return pipeline.lower(_Driver(task, target, variant).build())
+    except RecursionError:
+        problem = f"the blocks of '{task.function.name}' and of its callees nest too deeply in all"
+        raise CompileError(problem, "flatten some of them", task.function.position) from None
 
 
 def _read_in_loops(function: Function) -> set[Value]:
     """The parameters that may be read many times."""
-    origins = origins_of(function)
+    aliases = aliases_of(function)
     found: set[Value] = set()
     for statement, nesting in walk_with_depth(function.body.body):
         if isinstance(statement, Call) and not nesting:
             inner = _read_in_loops(statement.callee)
-            pairs = zip(statement.callee.body.params, statement.args, strict=True)
-            found.update(*(origins.of(arg) for param, arg in pairs if param in inner))
+            pairs = statement.passed.items()
+            found.update(*(aliases.of(arg) for param, arg in pairs if param in inner))
         elif nesting and not isinstance(statement, Yield):
-            found |= origins.reads(statement)
+            found |= aliases.reads(statement)
     return found
 
 
@@ -110,28 +78,19 @@ def _are_shapes(type: Type) -> list[bool]:
 class _Driver(Rewriter):
     def __init__(self, task: Task, target: Target, variant: Variant) -> None:
         super().__init__()
-        self.task, self.target, self.variant = task, target, variant
-        self.position = task.function.position
-        self.side = variant.side % len(task.records)
-        self.params: list[Value] = []
-        self.batches = [(self._param(I32, "count"), self._columns(t, "in")) for t in task.records]
-        self.order = self._param(Buffer(I32), "order") if is_sorted(task, variant) else None
-        self.fixed = [self._columns(type, "fixed") for type in task.fixed]
-        self.output = self._columns(task.output, "out")
-        self.cursors: dict[Operand, int] = dict(
-            zip(self.output, cursors_of(task.output), strict=True)
-        )
-        self.sources = self._param(Buffer(I32), "sources") if is_tagged(task, variant) else None
-        tiled = task.records if variant.tiled else ()
-        self.tile = [(self._param(I32, "first"), self._param(I32, "size")) for _ in tiled]
+        self.task, self.target, self.convention = task, target, variant.convention
+        self.on_lanes = variant.mapping.spread is Spread.RECORDS
+        self.position, self.signature = task.function.position, Signature(task, variant)
+        self.side = self.signature.side
+        self.params = [Value(x.type, x.role.name.lower()) for x in self.signature.parameters]
+        self.output = self._given(Role.OUT)
+        outputs = zip(self.output, self.signature.outputs, strict=False)
+        self.cursors: dict[Operand, int] = {column: x.cursor for column, x in outputs}
         self.number: Operand = i32(0)
 
-    def _param(self, type: Scalar | Buffer, name: str) -> Value:
-        self.params.append(Value(type, name))
-        return self.params[-1]
-
-    def _columns(self, type: Type, name: str) -> list[Value]:
-        return [self._param(Buffer(column.scalar), name) for column in columns_of(type)]
+    def _given(self, role: Role, number: int = 0) -> list[Value]:
+        pairs = zip(self.params, self.signature.parameters, strict=True)
+        return [param for param, x in pairs if (x.role, x.number) == (role, number)]
 
     def build(self) -> Function:
         function = self.task.function
@@ -145,17 +104,20 @@ class _Driver(Rewriter):
         )
 
     def _batch(self) -> None:
-        tables = zip(self.task.fixed, self.fixed, strict=True)
-        fixed = [part for type, own in tables for part in load_value(self, type, own, i32(0))]
-        on_lanes = self.variant.spread is Spread.RECORDS
-        self._each(self.side, lambda position: self._record(position, fixed), on_lanes)
+        fixed = [
+            part
+            for number, type in enumerate(self.task.fixed)
+            for part in load_value(self, type, self._given(Role.FIXED, number), i32(0))
+        ]
+        self._each(self.side, lambda position: self._record(position, fixed), self.on_lanes)
 
     def _each(self, side: int, take: Callable[[Operand], None], on_lanes: bool = False) -> None:
         """The loop over the positions in one batch."""
-        first, count = self.tile[side] if self.tile else (None, self.batches[side][0])
+        first = self._given(Role.FIRST, side)
+        (count,) = self._given(Role.SIZE if first else Role.COUNT, side)
 
         def body(i: Operand) -> None:
-            take(self.op(Op.ADD, first, i) if first else i)
+            take(self.op(Op.ADD, *first, i) if first else i)
 
         if on_lanes:
             self.parallel(count, body)
@@ -163,9 +125,9 @@ class _Driver(Rewriter):
             self.count(i32(0), count, (), body, in_order=True)
 
     def _load(self, side: int, number: Operand) -> list[Operand]:
-        type, columns = self.task.records[side], self.batches[side][1]
+        type, columns = self.task.records[side], self._given(Role.IN, side)
         parts = load_value(self, type, columns, number)
-        if not self.variant.regular:
+        if not self.convention.regular:
             return parts
         # Lengths that all lanes share make their loops uniform.
         firsts = zip(load_value(self, type, columns, i32(0)), _are_shapes(type), strict=True)
@@ -180,13 +142,14 @@ class _Driver(Rewriter):
         return list(first._replace(buffers=moved).parts)
 
     def _record(self, position: Operand, fixed: Operands) -> None:
-        number = self.load(self.order, position) if self.order else position
-        own = self._window(number) if self.variant.sliding else self._load(self.side, number)
-        if interleaves(self.task, self.variant):
+        order = self._given(Role.ORDER)
+        number = self.load(order[0], position) if order else position
+        own = self._window(number) if self.convention.sliding else self._load(self.side, number)
+        if self.signature.interleaves:
             start = sum(len(parts_of(type)) for type in self.task.records[: self.side])
             params = self.task.function.body.params[start : start + len(own)]
             own = self._interleave(self.task.records[self.side], own, params)
-        if len(self.batches) == 1:
+        if len(self.task.records) == 1:
             self._run(number, [*own, *fixed])
             return
 
@@ -194,7 +157,7 @@ class _Driver(Rewriter):
         def pair(other: Operand) -> None:
             theirs = self._load(1 - self.side, other)
             x, y = (other, number) if self.side else (number, other)
-            pair_number = self.op(Op.ADD, self.op(Op.MUL, x, self.batches[1][0]), y)
+            pair_number = self.op(Op.ADD, self.op(Op.MUL, x, *self._given(Role.COUNT, 1)), y)
             self._run(
                 pair_number, [*theirs, *own, *fixed] if self.side else [*own, *theirs, *fixed]
             )
@@ -239,9 +202,9 @@ class _Driver(Rewriter):
             self.splice(statement.callee.body, *self.all_new(statement.args))
         elif isinstance(statement, Yield):
             place = self.value(Reserve, [Const(I64, 1)], I64, cursor=0, is_sure=self.task.serial)
-            in_turn = yields_in_turn(self.task, self.variant)
-            if self.sources and not (in_turn and self.target.copies_blocks):
-                self.store(self.sources, place, self.number)
+            is_omitted = self.signature.yields_in_turn and self.target.omits_tags
+            if self.signature.is_tagged and not is_omitted:
+                self.store(self._given(Role.SOURCES)[0], place, self.number)
             self._write(self.task.output, self.output, place, self.all_new(statement.args))
         else:
             self.copy(statement)
@@ -267,7 +230,7 @@ class _Driver(Rewriter):
     def _gap_after(self, type: Array) -> int:
         """Room for a last row's block to run into, as the next lane's first row comes earlier."""
         by_blocks = self.target.copies_blocks and not holds_arrays(type.element)
-        if not by_blocks or self.variant.spread is not Spread.RECORDS or type.axes == 1:
+        if not by_blocks or not self.on_lanes or type.axes == 1:
             return 0
         return COPY_SLACK // min(column.scalar.size for column in columns_of(type.element))
 

@@ -1,0 +1,32 @@
+"""Names a build by all that goes into it."""
+
+import hashlib
+from functools import cache
+from pathlib import Path
+
+import streamlang
+from streamlang.ir.printer import digest
+from streamlang.ir.task import Task
+
+from ..llvm import jit
+from .convention import Variant
+
+
+def identity_of(task: Task) -> tuple[object, ...]:
+    return digest(task.function), task.records, task.fixed, task.serial
+
+
+def cache_key(task: Task, variant: Variant, machine: object, backend: str) -> str:
+    """`backend` is the name of its folder."""
+    given = *identity_of(task), variant, machine, jit.VERSION, _compiler_digest(backend)
+    return hashlib.sha256(repr(given).encode()).hexdigest()
+
+
+@cache
+def _compiler_digest(backend: str) -> str:
+    """The compiler's own source, which can change while its version number does not."""
+    core, backends = Path(streamlang.__file__).parent, Path(__file__).parents[1]
+    folders = [core / name for name in ("ir", "analysis", "passes")]
+    folders += [backends / name for name in ("llvm", "common", backend)]
+    sources = (path.read_bytes() for folder in folders for path in sorted(folder.rglob("*.py")))
+    return streamlang.__version__ + hashlib.sha256(b"".join(sources)).hexdigest()
