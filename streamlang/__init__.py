@@ -18,9 +18,9 @@ if TYPE_CHECKING:
     from .lang.definitions.tensors import Array, Matrix, Tensor
     from .lang.graph.streams import Feedback, Stream, cross, feedback, join
     from .lang.graph.streams import zip_streams as zip
-    from .lang.recurrences.declarations import recurrence, table
     from .lang.recurrences.semiring import Semiring
     from .plan.plan import Plan
+    from .recurrences import recurrence, table
     from .runtime.columns import Ragged
 
     i8: TypeAlias = int
@@ -53,7 +53,7 @@ _HOMES = {
     "lang.definitions.record": "record",
     "lang.graph.streams": "Feedback Stream cross feedback join zip",
     "plan.plan": "Plan",
-    "lang.recurrences.declarations": "recurrence table",
+    "recurrences": "recurrence table",
     "lang.recurrences.semiring": "Semiring",
     "comparison.compare": "Comparison compare",
     "runtime.columns": "Ragged",

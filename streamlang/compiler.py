@@ -14,8 +14,9 @@ from .ir.walk import functions_of
 from .lang.definitions.kernel import Kernel
 from .lang.graph.program import Program
 from .plan.strategies import STRATEGIES
-from .runtime.backend import Options, Simulator, find_backend, on_cluster
-from .runtime.deployment import Settings
+from .runtime.backend import Options, find_backend
+from .runtime.scheduling.deployment import Settings
+from .runtime.scheduling.self_scheduling import Simulator, on_cluster
 
 MAX_NODES = 1024
 

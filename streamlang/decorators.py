@@ -5,10 +5,11 @@ from collections.abc import Callable
 from types import FrameType, FunctionType
 from typing import Any, ParamSpec, TypeVar, cast, overload
 
-from .errors import CompileError, HidingInternals
+from .errors import CompileError, Error, HidingInternals
 from .ir.statements import Hints
 from .lang.definitions.kernel import Kernel
 from .lang.definitions.source import Source, position_of_frame
+from .lang.graph.program import Program
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -17,12 +18,31 @@ _LANE_COUNTS = (1, 2, 4, 8, 16, 32, 64)
 _MAX_UNROLL = 8
 
 
-class _CallableKernel(Kernel):
+class CallableKernel(Kernel):
+    """What users hold. The front end knows nothing of running kernels, or of showing them."""
+
     def __call__(self, *args: Any, **keywords: Any) -> Any:
         from .direct_call import call_kernel
 
         with HidingInternals():
             return call_kernel(self, args, keywords)
+
+    def _repr_html_(self) -> str:
+        from .pictures.notebook import kernel_html
+
+        place = self.source.position(self.source.tree).place
+        return kernel_html(self.name, place, self.source.text)
+
+
+class _ShownProgram(Program):
+    def _repr_svg_(self) -> str | None:
+        from .pictures.graph_picture import to_svg
+        from .plan.plan import Plan
+
+        try:
+            return to_svg(Plan(self.trace({}), {}, 0, "", 0.0).describe())
+        except Error:
+            return None  # sl.compile will explain
 
 
 @overload
@@ -67,7 +87,7 @@ def kernel(
     def define(function: Any, frame: FrameType) -> Kernel:
         if not isinstance(function, str):
             _require_function(function, "kernel", frame)
-        made = _CallableKernel(
+        made = CallableKernel(
             Source(function, frame), Hints(inline, lanes, unroll), checked, fastmath
         )
         return made if isinstance(function, str) else _named_after(made, function)
@@ -79,10 +99,8 @@ def kernel(
 
 def program(function: Callable[P, R], /) -> Callable[P, R]:
     """Makes a function a program: it is run once, on symbolic streams, to build a graph."""
-    from .lang.graph.program import Program
-
     frame = sys._getframe(1)
-    made = Program(_require_function(function, "program", frame), frame)
+    made = _ShownProgram(_require_function(function, "program", frame), frame)
     return cast(Callable[P, R], _named_after(made, function))
 
 

@@ -10,8 +10,8 @@ from .ir.task import Task
 from .ir.types import NOTHING, Struct, Type, with_rank
 from .lang.definitions.annotations import DEFAULT_RANK
 from .lang.definitions.kernel import Kernel
-from .lang.definitions.source import MISSING
-from .lang.graph.symbols import Symbol, refuse
+from .lang.definitions.source import MISSING, refuse
+from .lang.graph.symbols import Symbol
 from .lang.kernels.translate import translate
 from .runtime.arguments.convert import fixed_column, rank_of
 from .runtime.backend import Cancellation, Options, find_backend

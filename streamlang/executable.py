@@ -21,8 +21,8 @@ from .runtime.arguments.convert import fixed_column, rank_of, stream_column
 from .runtime.arguments.frames import kind_of
 from .runtime.backend import Backend
 from .runtime.columns import Column, compact, for_user
-from .runtime.deployment import Deployment, Settings
 from .runtime.limits import physical_memory
+from .runtime.scheduling.deployment import Deployment, Settings
 
 if TYPE_CHECKING:
     import networkx

@@ -19,7 +19,7 @@ import streamlang as sl
 from streamlang.app import InputFile, Measurement, race, time_command
 
 from .example import dotted, write_internet
-from .readers.addresses.address_files import read_addresses
+from .readers.address_files import read_addresses
 from .table import RouteTable
 
 _ROUTES = 615_842

@@ -10,9 +10,9 @@ from streamlang.app import App, InputFile, Job, Measurement, TableWriter
 
 from .example import write_example
 from .program import PROGRAMS
-from .readers.addresses.address_files import read_addresses, starts_as_table
+from .readers.address_files import read_addresses, starts_as_table
 from .readers.notation import ORDER
-from .readers.tables.table_files import read_routes
+from .readers.table_files import read_routes
 from .records import NO_ADDRESS
 from .router import Router
 

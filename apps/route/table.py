@@ -12,7 +12,7 @@ from streamlang.app import InputFile
 
 from .readers.addresses.arrays import addresses_in
 from .readers.notation import Malformed, ParsedRoute, parse_route
-from .readers.tables.table_files import in_batches, read_routes
+from .readers.table_files import in_batches, read_routes
 from .records import MISS
 from .router import Compile, Router
 

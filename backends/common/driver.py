@@ -38,8 +38,8 @@ from streamlang.ir.statements import (
 from streamlang.ir.task import Task
 from streamlang.ir.types import I64, Array, Scalar, Struct, Type, holds_arrays
 from streamlang.ir.walk import Rewriter, walk_with_depth
-from streamlang.passes.pipeline import Lowered, Pipeline
-from streamlang.passes.target import Spread, Target
+from streamlang.passes.pipeline import Pipeline
+from streamlang.passes.target import Lowered, Spread, Target
 
 from .convention import Role, Signature, Variant
 

@@ -1,17 +1,13 @@
 """What `--emit` shows of a task, as far as that is the same for every backend."""
 
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING
 
 from streamlang.ir.printer import format_function
 from streamlang.ir.task import Task
-from streamlang.passes.target import Spread
-
-if TYPE_CHECKING:
-    from streamlang.passes.pipeline import Lowered
+from streamlang.passes.target import Lowered, Spread
 
 
-def lowered_form(lowered: "Lowered", kind: str) -> str | None:
+def lowered_form(lowered: Lowered, kind: str) -> str | None:
     # A run that finds all its code in the cache never imports the passes.
     from streamlang.passes.simd.remarks import format_notes
 

@@ -1,10 +1,9 @@
 """One variant of one task as PTX: from the disk cache if it is there, else compiled."""
 
 import json
-from typing import TYPE_CHECKING
 
 from streamlang.ir.task import Task
-from streamlang.passes.target import LaneMapping, Target, Tuning
+from streamlang.passes.target import LaneMapping, Lowered, Target, Tuning
 from streamlang.runtime import cache as disk
 
 from ..common.cache_key import cache_key
@@ -14,9 +13,6 @@ from ..common.mapping import WARP
 from ..llvm import jit
 from ..llvm.cpu import Cpu
 from .abi import Layout, Scratch
-
-if TYPE_CHECKING:
-    from streamlang.passes.pipeline import Lowered
 
 # The driver compiles PTX for the card that it has, so the oldest that CUDA 13 knows serves all.
 DEVICE = Cpu("nvptx64-nvidia-cuda", "sm_75", "+ptx70")
@@ -43,7 +39,7 @@ class Build:
         self.layout = Layout(self.signature.cursor_count, len(self.sites))
 
 
-def _lower_to_llvm(task: Task, variant: Variant) -> tuple["Lowered", str, list[Scratch]]:
+def _lower_to_llvm(task: Task, variant: Variant) -> tuple[Lowered, str, list[Scratch]]:
     # A run that finds all its code in the cache never imports the passes.
     from ..common.driver import lower
     from .codegen.emit import emit

@@ -15,9 +15,9 @@ from typing import TYPE_CHECKING
 from streamlang.ir.task import Task
 from streamlang.runtime.backend import Cancellation, Options, Runner, Team
 from streamlang.runtime.columns import Column, trimmed
-from streamlang.runtime.dispatcher import Firing
-from streamlang.runtime.network import Network
-from streamlang.runtime.scheduler import Scheduler, Timing
+from streamlang.runtime.scheduling.dispatcher import Firing
+from streamlang.runtime.scheduling.network import Network
+from streamlang.runtime.scheduling.scheduler import Scheduler, Timing
 
 from ..native.backend import NativeTask
 from .parcels import Argument, Copies, Held, Parcel, pack

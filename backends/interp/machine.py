@@ -11,7 +11,7 @@ import numpy as np
 
 from streamlang.errors import KernelError
 from streamlang.ir import statements as ir
-from streamlang.ir.arithmetic import TREE_BLOCK, convert, halve, identity, meaning
+from streamlang.ir.arithmetic import TREE_BLOCK, halve, identity, meaning
 from streamlang.ir.faults import Fault, out_of_memory
 from streamlang.ir.statements import Block, Const, Function, Operand, Statement
 from streamlang.ir.types import Buffer, scalar_of
@@ -166,7 +166,7 @@ _Body = Callable[[Frame, Sequence[Any]], tuple[bool, list[Any]]]
 def _initial(operand: Operand) -> Any:
     if not isinstance(operand, Const) or isinstance(operand.type, Buffer):
         return None
-    return convert(0, scalar_of(operand.type)) if operand.value is None else operand.value
+    return scalar_of(operand.type).convert(0) if operand.value is None else operand.value
 
 
 def _fail(check: ir.Check, details: Sequence[Any]) -> None:

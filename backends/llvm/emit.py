@@ -7,8 +7,7 @@ from streamlang.ir.ops import Op
 from streamlang.ir.statements import Block, Function, Operand, Statement, Value, constant_of
 from streamlang.ir.types import BOOL, scalar_of
 from streamlang.ir.walk import contains, functions_of
-from streamlang.passes.pipeline import Lowered
-from streamlang.passes.target import Spread
+from streamlang.passes.target import Lowered, Spread
 
 from . import work_sharing
 from .abi import ALIGNMENT, ENTRY, Site, Slot, Status

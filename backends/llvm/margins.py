@@ -9,8 +9,7 @@ from streamlang.analysis.alias import allocated_in, pointees
 from streamlang.ir.statements import Operand
 from streamlang.ir.types import Scalar
 from streamlang.ir.walk import functions_of
-from streamlang.passes.pipeline import Lowered
-from streamlang.passes.target import Spread
+from streamlang.passes.target import Lowered, Spread
 
 from .abi import ALIGNMENT
 

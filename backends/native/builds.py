@@ -1,12 +1,11 @@
 """One variant of one task as machine code: from the disk cache if it is there, else compiled."""
 
 import json
-from typing import TYPE_CHECKING
 
 from streamlang.ir.statements import For
 from streamlang.ir.task import Task
 from streamlang.ir.walk import reaches
-from streamlang.passes.target import Spread
+from streamlang.passes.target import Lowered, Spread
 from streamlang.runtime import cache as disk
 
 from ..common.cache_key import cache_key
@@ -16,9 +15,6 @@ from ..common.listing import lowered_form
 from ..llvm import jit
 from ..llvm.abi import Site
 from ..llvm.cpu import Cpu
-
-if TYPE_CHECKING:
-    from streamlang.passes.pipeline import Lowered
 
 
 class Build(Code):
@@ -37,7 +33,7 @@ class Build(Code):
         super().__init__(task, variant, code, [Site(*site) for site in facts["sites"]])
 
 
-def lower_to_llvm(task: Task, variant: Variant, cpu: Cpu) -> tuple["Lowered", str, list[Site]]:
+def lower_to_llvm(task: Task, variant: Variant, cpu: Cpu) -> tuple[Lowered, str, list[Site]]:
     # A run that finds all its code in the cache never imports the passes.
     from ..common.driver import lower
     from ..llvm.emit import emit

@@ -10,7 +10,7 @@ from streamlang.ir.task import Task
 from streamlang.plan.costs import Grain
 from streamlang.plan.plan import Plan
 from streamlang.runtime.backend import Options
-from streamlang.runtime.network import Network
+from streamlang.runtime.scheduling.network import Network
 
 from .description import interned
 from .events.scheduler import SimulatedScheduler

@@ -65,7 +65,8 @@ def _run(
 ) -> None:
     from ..app import Job
     from ..comparison.recording import Recorder
-    from ..runtime.backend import Simulator, find_backend
+    from ..runtime.backend import find_backend
+    from ..runtime.scheduling.self_scheduling import Simulator
 
     is_simulated = isinstance(find_backend(options["backend"]), Simulator)
     alone = {**options, "nodes": 1, "strategy": "single"}

@@ -12,8 +12,9 @@ from ..compiler import check_strategy
 from ..errors import Error, InputError
 from ..pictures.style import counted
 from ..report.run import Report, with_speedups
-from ..runtime.backend import Configurable, Distributed, find_backend, on_cluster
+from ..runtime.backend import Configurable, find_backend
 from ..runtime.limits import available_cores
+from ..runtime.scheduling.self_scheduling import Distributed, on_cluster
 
 # Runs the job once, and gives its outputs and its report.
 Trial: TypeAlias = Callable[[], tuple[Any, Report]]

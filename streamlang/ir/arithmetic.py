@@ -1,6 +1,5 @@
 """What each pure operation means on Python numbers, for the interpreter and constant folding."""
 
-import ctypes
 import math
 import operator
 from collections.abc import Callable
@@ -10,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from .ops import Op
+from .rounding import round_ratio, to_single
 from .types import BOOL, F32, Scalar
 
 Meaning = Callable[..., Any]
@@ -34,25 +34,13 @@ def halve(combine: Meaning, terms: list[Any]) -> Any:
     return terms[0]
 
 
-def convert(value: Any, to: Scalar) -> Any:
-    if to is BOOL:
-        return bool(value != 0)
-    if to.is_float:
-        if isinstance(value, float):
-            return _single(value) if to is F32 else value
-        return _round_ratio(int(value), 1, to)
-    if isinstance(value, float):
-        return 0 if math.isnan(value) else int(min(max(value, to.low), to.high))
-    return ((int(value) - to.low) & ((1 << to.bits) - 1)) + to.low
-
-
 @cache
 def meaning(op: Op, operand: Scalar, result: Scalar) -> Meaning:
     """The function that computes `op` when its last operand has type `operand`."""
     if op in _ON_ANY_TYPE:
         return _ON_ANY_TYPE[op]
     if op is Op.CONVERT:
-        return lambda a: convert(a, result)
+        return result.convert
     if op is Op.BITCAST:
         return lambda a: np.array(a, operand.dtype).view(result.dtype).item()
     if result is BOOL:
@@ -64,30 +52,10 @@ def meaning(op: Op, operand: Scalar, result: Scalar) -> Meaning:
             return _numpy_division(op, result)
         exact = _ON_FLOATS[op]
         # A double has over twice a single's digits, so rounding twice is harmless for these.
-        return (lambda *args: _single(exact(*args))) if result is F32 else exact
+        return (lambda *args: to_single(exact(*args))) if result is F32 else exact
     unbounded = _on_integers(result)[op]
     low, mask = result.low, (1 << result.bits) - 1
     return lambda *args: ((unbounded(*args) - low) & mask) + low
-
-
-def _single(value: float) -> float:
-    return ctypes.c_float(value).value
-
-
-def _round_ratio(numerator: int, denominator: int, to: Scalar) -> float:
-    """The float nearest to an exact ratio, rounded once."""
-    try:
-        double = numerator / denominator
-    except OverflowError:
-        return math.inf if numerator > 0 else -math.inf
-    if to is not F32:
-        return double
-    # Rounding to an odd double first keeps the information that a second rounding needs.
-    top, bottom = double.as_integer_ratio()
-    error = numerator * bottom - top * denominator
-    if error and double / math.ulp(double) % 2 == 0:
-        double = math.nextafter(double, math.inf if error > 0 else -math.inf)
-    return _single(double)
 
 
 def _fused(a: float, b: float, c: float, type: Scalar) -> float:
@@ -96,7 +64,7 @@ def _fused(a: float, b: float, c: float, type: Scalar) -> float:
     if not math.isfinite(c):
         return c
     (an, ad), (bn, bd), (cn, cd) = (x.as_integer_ratio() for x in (a, b, c))
-    return _round_ratio(an * bn * cd + cn * ad * bd, ad * bd * cd, type)
+    return round_ratio(an * bn * cd + cn * ad * bd, ad * bd * cd, type.bits)
 
 
 def _divide(a: float, b: float) -> float:

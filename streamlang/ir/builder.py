@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from ..errors import NOWHERE, Position
-from .arithmetic import convert, meaning
+from .arithmetic import meaning
 from .ops import COMPARISONS, Op
 from .statements import (
     FALSE,
@@ -36,7 +36,7 @@ def i32(value: int) -> Const:
 
 
 def constant(type: ValueType, value: float) -> Const:
-    return Const(type, convert(value, scalar_of(type)))
+    return Const(type, scalar_of(type).convert(value))
 
 
 def types_of(operands: Iterable[Operand]) -> list[ValueType]:

@@ -3,10 +3,13 @@
 The IR never sees an array or a struct: `layout.py` breaks them into scalars and buffers.
 """
 
+import math
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias, Union
 
 import numpy as np
+
+from .rounding import round_ratio, to_single
 
 # The longest axis of an array. The room left below 2**31 lets `len(a) + 1` be proved not to wrap.
 MAX_LENGTH = 2_000_000_000
@@ -41,10 +44,20 @@ class Scalar:
 
     def __call__(self, value: float) -> Any:
         """The cast, outside a kernel: a NumPy scalar, which keeps its type when captured."""
-        from .arithmetic import convert
-
         number = value.item() if isinstance(value, np.generic) else value
-        return self.dtype.type(convert(number, self))
+        return self.dtype.type(self.convert(number))
+
+    def convert(self, value: Any) -> Any:
+        """What the cast makes of a Python number."""
+        if self is BOOL:
+            return bool(value != 0)
+        if self.is_float:
+            if isinstance(value, float):
+                return to_single(value) if self is F32 else value
+            return round_ratio(int(value), 1, self.bits)
+        if isinstance(value, float):
+            return 0 if math.isnan(value) else int(min(max(value, self.low), self.high))
+        return ((int(value) - self.low) & ((1 << self.bits) - 1)) + self.low
 
     def __or__(self, other: object) -> Any:
         """So that `sl.i32 | None` gets as far as the compiler, which explains it."""

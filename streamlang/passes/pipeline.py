@@ -1,7 +1,6 @@
 """The order of the passes, and their thresholds: from a batch's kernel IR to lane IR."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from ..analysis.uniformity import ParamKinds, Uniformity
 from ..ir.statements import Function
@@ -28,17 +27,10 @@ from .scalar.unsigned_division import unsign_divisions
 from .scalar.zeroing_elimination import eliminate_zeroing
 from .simd.vectorise import vectorise
 from .simd.width import choose_lanes, working_size
-from .target import LaneMapping, Spread, Target, Tuning
+from .target import LaneMapping, Lowered, Spread, Target, Tuning
 
 _SIMPLIFY = use(simplify)
 _AUTO_PARALLELISE = use(auto_parallelise, fewest_trips=16, statements_per_gather=8)
-
-
-class Lowered(NamedTuple):
-    function: Function
-    mapping: LaneMapping
-    lanes: int
-    working_size: int
 
 
 @dataclass(frozen=True)

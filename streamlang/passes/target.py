@@ -1,7 +1,10 @@
-"""What the passes need to know of a machine, and of the build that is wanted."""
+"""What the passes are told of a machine and of the build that is wanted, and what they give."""
 
 from dataclasses import dataclass, field
 from enum import StrEnum, auto
+from typing import NamedTuple
+
+from ..ir.statements import Function
 
 
 @dataclass(frozen=True)
@@ -41,3 +44,10 @@ class Tuning:
     auto_parallelise: bool = False
     transpose_scratch: bool = False
     group_iterations: bool = False
+
+
+class Lowered(NamedTuple):
+    function: Function
+    mapping: LaneMapping
+    lanes: int
+    working_size: int

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 from ..ir.recurrence_counts import totals
 from ..plan.plan import Plan
-from ..runtime.scheduler import MAX_SPANS, Timing
+from ..runtime.scheduling.scheduler import MAX_SPANS, Timing
 from . import simulated_run
 
 Report: TypeAlias = dict[str, Any]

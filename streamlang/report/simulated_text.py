@@ -2,18 +2,18 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from typing import Any
 
-from ..comparison.summary import Row
 from ..pictures.style import counted, duration, printable
 
 _MOST_NODES, _MOST_ROUTINES = 16, 5
 
 
-def to_text(report: Row) -> str:
+def to_text(report: Mapping[str, Any]) -> str:
     return "\n".join(map(printable, _lines(report)))
 
 
-def _lines(report: Row) -> Iterator[str]:
+def _lines(report: Mapping[str, Any]) -> Iterator[str]:
     where = counted(report["nodes"], f"{report['backend']} node")
     yield (
         f"Simulated: {report['cycles']:,} cycles, {duration(report['seconds'])} at "

@@ -6,18 +6,13 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
 from ..errors import InputError
 from ..ir.task import Task
 from ..plan.costs import Machine
-from ..plan.plan import Plan
 from .columns import Column
 from .plugins import load_plugin
-
-if TYPE_CHECKING:
-    from .network import Network
-    from .scheduler import Scheduler
 
 
 class Cancelled(Exception):
@@ -110,38 +105,6 @@ class Configurable(Backend, Protocol):
     def has_parameter(self, name: str) -> bool: ...
 
     def with_parameters(self, parameters: Mapping[str, Any]) -> Backend: ...
-
-
-@runtime_checkable
-class SelfScheduling(Backend, Protocol):
-    """A backend whose nodes are not just threads of this process."""
-
-    def scheduler(self, network: "Network", plan: Plan, queue_limit: int) -> "Scheduler": ...
-
-
-@runtime_checkable
-class Simulator(SelfScheduling, Configurable, Protocol):
-    """A backend whose time is simulated."""
-
-    named_kernels: dict[str, str]  # that its parameters name, each with the parameter
-
-    def check_nodes(self, nodes: int) -> None: ...
-
-
-@runtime_checkable
-class Distributed(SelfScheduling, Protocol):
-    """A backend whose nodes are the workers of a cluster."""
-
-    def connected(self, scheduler: Any) -> Backend:
-        """The backend on the cluster that the user names or, given None, on its usual one."""
-
-
-def on_cluster(backend: Backend, name: object, scheduler: Any) -> Backend:
-    if isinstance(backend, Distributed):
-        return backend.connected(scheduler)
-    if scheduler is not None:
-        raise InputError(f"the {name} backend takes no scheduler: choose the dask backend")
-    return backend
 
 
 def find_backend(

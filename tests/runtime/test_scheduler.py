@@ -15,7 +15,7 @@ from streamlang.backends.native.team import NativeTeam
 from waiting import PATIENCE
 
 import streamlang as sl
-from streamlang.runtime.scheduler import Scheduler
+from streamlang.runtime.scheduling.scheduler import Scheduler
 
 
 def counting(size):

@@ -9,8 +9,7 @@ from typing import NamedTuple
 
 from streamlang.ir.statements import Access, Alloc, Call, Function, If, Loop, Statement
 from streamlang.ir.walk import Rewriter, functions_of, walk
-from streamlang.passes.pipeline import Lowered
-from streamlang.passes.target import Spread
+from streamlang.passes.target import Lowered, Spread
 
 
 class Barrier(Statement):

@@ -5,7 +5,7 @@ from streamlang.ir.lane_statements import PrefixSum
 from streamlang.ir.statements import Function, Statement
 from streamlang.ir.types import scalar_of
 from streamlang.ir.walk import functions_of
-from streamlang.passes.pipeline import Lowered
+from streamlang.passes.target import Lowered
 
 from ...common.convention import Signature
 from ...llvm.abi import Status

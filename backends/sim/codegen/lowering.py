@@ -10,7 +10,7 @@ from streamlang.ir.ops import Op
 from streamlang.ir.statements import Block, Const, Function, Operand, Statement, Value, is_undefined
 from streamlang.ir.types import BOOL, I32, Vector, scalar_of
 from streamlang.ir.walk import walk
-from streamlang.passes.pipeline import Lowered
+from streamlang.passes.target import Lowered
 
 from ..description import WORD, Core
 from ..profile.arrays import Arrays, Use

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 import simpy
 
-from streamlang.runtime.scheduler import MAX_SPANS, Span, Timing
+from streamlang.runtime.scheduling.scheduler import MAX_SPANS, Span, Timing
 
 from ..description import Machine
 from ..timing.call_cost import Effort, placement_by_name

@@ -18,10 +18,10 @@ from streamlang.runtime.actors.scans import ScanActor
 from streamlang.runtime.actors.stages import KernelActor
 from streamlang.runtime.backend import Runner, Team
 from streamlang.runtime.columns import Column
-from streamlang.runtime.dispatcher import Firing
 from streamlang.runtime.interrupt import interruptibly
-from streamlang.runtime.network import Network
-from streamlang.runtime.scheduler import Scheduler, Timing
+from streamlang.runtime.scheduling.dispatcher import Firing
+from streamlang.runtime.scheduling.network import Network
+from streamlang.runtime.scheduling.scheduler import Scheduler, Timing
 
 from ..profile.execution import leaf_bytes
 from ..runner import SimulatedTask

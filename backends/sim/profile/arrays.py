@@ -8,7 +8,7 @@ from streamlang.ir import lane_statements as simd
 from streamlang.ir import statements as ir
 from streamlang.ir.statements import Function, Operand, Statement
 from streamlang.ir.walk import functions_of, walk
-from streamlang.passes.pipeline import Lowered
+from streamlang.passes.target import Lowered
 
 from ...common import convention
 from ...common.convention import Parameter, Signature

@@ -52,12 +52,6 @@ class Kernel:
         """Users hold these, but the plain names are for the compiler alone."""
         return [name for name in super().__dir__() if name.startswith("_")]
 
-    def _repr_html_(self) -> str:
-        from ...pictures.notebook import kernel_html
-
-        place = self.source.position(self.source.tree).place
-        return kernel_html(self.name, place, self.source.text)
-
     @cached_property
     def signature(self) -> Signature:
         tree, arguments = self.source.tree, self.source.tree.args

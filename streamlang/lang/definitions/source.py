@@ -10,11 +10,24 @@ import sys
 import textwrap
 from collections.abc import Iterator, Mapping
 from types import CellType, CodeType, FrameType, FunctionType
-from typing import Any
+from typing import Any, NoReturn
 
 from ...errors import CompileError, Position
 
 MISSING: Any = object()
+_COMPILER = re.compile(r"streamlang\.(?!apps\.|bench\.)")  # those two are written in the language
+
+
+def caller() -> Position:
+    """Where the user's program called the operator, or the declaration, that is running."""
+    frame = sys._getframe(1)
+    while frame.f_back and _COMPILER.match(frame.f_globals.get("__name__", "")):
+        frame = frame.f_back
+    return position_of_frame(frame)
+
+
+def refuse(problem: str, fix: str) -> NoReturn:
+    raise CompileError(problem, fix, caller())
 
 
 def position_of_frame(frame: FrameType) -> Position:

@@ -7,7 +7,7 @@ from functools import cached_property
 from types import FrameType, FunctionType
 from typing import Any, NamedTuple, NoReturn
 
-from ...errors import CompileError, Error
+from ...errors import CompileError
 from ...ir.graph import Graph, Parameter
 from ...ir.types import Type, open_ranks, with_rank
 from ..definitions.annotations import DEFAULT_RANK, NotAType, type_of_annotation
@@ -43,15 +43,6 @@ class Program:
     def __dir__(self) -> list[str]:
         """Users hold these, but the plain names are for the compiler alone."""
         return [name for name in super().__dir__() if name.startswith("_")]
-
-    def _repr_svg_(self) -> str | None:
-        from ...pictures.graph_picture import to_svg
-        from ...plan.plan import Plan
-
-        try:
-            return to_svg(Plan(self.trace({}), {}, 0, "", 0.0).describe())
-        except Error:
-            return None  # sl.compile will explain
 
     def __call__(self, *args: Any, **keywords: Any) -> Any:
         """Inside another program, adds this one's operators to that graph."""

@@ -13,9 +13,10 @@ from ...ir.types import BOOL, MAX_LENGTH, Scalar, Type, holds_arrays, scalar_of,
 from ...ir.walk import functions_of, walk
 from ..definitions.annotations import NotAType, stored_type
 from ..definitions.kernel import Kernel
+from ..definitions.source import caller, refuse
 from ..definitions.tensors import Array
 from ..recurrences.declarations import StreamRecurrence, Table
-from .symbols import Symbol, caller, refuse
+from .symbols import Symbol
 from .wiring import Wiring, fixed_node
 
 T = TypeVar("T")
@@ -244,11 +245,13 @@ def _map(source: Node, wiring: Wiring) -> graph.Map:
 
 
 def _tables(source: Node, wiring: Wiring, table: Table) -> graph.Tally:
+    from ..recurrences.table_form import feeds_back
+
     def by(method: str) -> graph.Map:
         return _map(source, wiring._replace(kernel=table.counted(method)))
 
     filled = by(table.method)
-    if table.method == "auto" and not table.feeds_back():
+    if table.method == "auto" and not feeds_back(table):
         filled = filled.but(wavefront=by("rolling").task)
     type = table.signature.returns
     return graph.Tally(type, caller(), (filled,), name="counts", recurrence=table.name)

@@ -1,26 +1,10 @@
 """What a program's function holds while its graph is built, and how misuse of that is refused."""
 
-import sys
 from typing import TYPE_CHECKING, NoReturn
 
-from ...errors import CompileError, Position
 from ...ir.graph import Node
-from ..definitions.source import position_of_frame
+from ..definitions.source import refuse
 from ..values import advice
-
-_OWN_MODULES = ("streamlang.ir.", "streamlang.lang.")
-
-
-def caller() -> Position:
-    """Where the user's program called the operator that is running."""
-    frame = sys._getframe(1)
-    while frame.f_back and frame.f_globals.get("__name__", "").startswith(_OWN_MODULES):
-        frame = frame.f_back
-    return position_of_frame(frame)
-
-
-def refuse(problem: str, fix: str) -> NoReturn:
-    raise CompileError(problem, fix, caller())
 
 
 class Symbol:

@@ -14,10 +14,10 @@ from ...ir.statements import Function
 from ...ir.types import NOTHING, Struct, Type, open_ranks, with_rank
 from ..definitions.annotations import DEFAULT_RANK
 from ..definitions.kernel import Kernel
-from ..definitions.source import MISSING
+from ..definitions.source import MISSING, caller, refuse
 from ..kernels.translate import adapt
 from ..values import advice
-from .symbols import Symbol, caller, refuse
+from .symbols import Symbol
 
 
 def fixed_node(name: str, value: Any, type: Type) -> Node:

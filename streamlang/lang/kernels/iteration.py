@@ -2,7 +2,7 @@
 
 import ast
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from ...ir.builder import i32
 from ...ir.faults import Fault
@@ -13,9 +13,7 @@ from ..values import arrays, operators
 from ..values.captures import is_table, table
 from ..values.coercion import meet, number
 from ..values.terms import Context, Group, Literal, Static, Term, Typed
-
-if TYPE_CHECKING:
-    from .expressions import Expressions
+from .translators import Evaluator
 
 LOOP_ONLY = range, enumerate, zip, reversed
 
@@ -37,7 +35,7 @@ class Iteration(NamedTuple):
         return _stepped(cx, self.start, self.stop, i32(self.step), self.item)
 
 
-def iterate(expressions: "Expressions", node: ast.expr) -> Iteration:
+def iterate(expressions: Evaluator, node: ast.expr) -> Iteration:
     cx = expressions.cx
     with expressions.at(node):
         function = expressions.callee(node)

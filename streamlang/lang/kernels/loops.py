@@ -2,8 +2,8 @@
 
 import ast
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, NamedTuple
+from dataclasses import replace
+from typing import NamedTuple
 
 from ...errors import Position
 from ...ir.arithmetic import identity
@@ -30,21 +30,9 @@ from ..values.coercion import coerce
 from ..values.terms import Typed
 from .iteration import iterate
 from .paths import RESULT, Path, Way
-
-if TYPE_CHECKING:
-    from .statements import Statements
+from .translators import Body, Enclosing
 
 _RETURNED = "<returned>"
-
-
-@dataclass(frozen=True)
-class Enclosing:
-    """What the loops round a statement allow it to do."""
-
-    any_is_parallel: bool = False
-    innermost_is_parallel: bool = False
-    shared: frozenset[str] = frozenset()  # variables from outside a parallel loop
-    reductions: Mapping[str, Op] = field(default_factory=dict)
 
 
 def assigned_names(nodes: Iterable[ast.AST]) -> list[str]:
@@ -55,7 +43,7 @@ def assigned_names(nodes: Iterable[ast.AST]) -> list[str]:
     return list(dict.fromkeys(name.id for name in names if isinstance(name.ctx, ast.Store)))
 
 
-def translate_loop(s: "Statements", node: ast.For | ast.While) -> None:
+def translate_loop(s: Body, node: ast.For | ast.While) -> None:
     outer = s.enclosing
     if isinstance(node, ast.For) and s.expressions.callee(node.iter) is intrinsics.parallel:
         assert isinstance(node.iter, ast.Call)
@@ -66,14 +54,14 @@ def translate_loop(s: "Statements", node: ast.For | ast.While) -> None:
     s.enclosing = outer
 
 
-def _start_counter(s: "Statements", target: ast.expr) -> None:
+def _start_counter(s: Body, target: ast.expr) -> None:
     """A loop's own variable starts afresh, so that two loops can use one name for two types."""
     for name in assigned_names([target]):
         if name not in s.variables:
             s.types.pop(name, None)
 
 
-def _end_of_iteration(s: "Statements", names: Iterable[str]) -> dict[str, Typed]:
+def _end_of_iteration(s: Body, names: Iterable[str]) -> dict[str, Typed]:
     """The variables as the next iteration finds them, whether or not it came by `continue`."""
     on, skipped = s.paths.get(Way.ON), s.paths.get(Way.CONTINUE)
     if not (on and skipped):
@@ -96,7 +84,7 @@ class _PendingExit(NamedTuple):
 
 
 class _SequentialLoop:
-    def __init__(self, s: "Statements", node: ast.For | ast.While) -> None:
+    def __init__(self, s: Body, node: ast.For | ast.While) -> None:
         self.s, self.node = s, node
         self.exits: list[_PendingExit] = []
 
@@ -226,7 +214,7 @@ def _as_reduction(node: ast.AST) -> _Reduction | None:
     return _Reduction(name, op, terms) if len(terms) == len(operands) - 1 else None
 
 
-def reduce_into(s: "Statements", node: ast.stmt) -> bool:
+def reduce_into(s: Body, node: ast.stmt) -> bool:
     """Translates `node` if it adds a term to a reduction of an enclosing parallel loop."""
     reduction = _as_reduction(node)
     if reduction is None or reduction.name not in s.enclosing.reductions:
@@ -243,7 +231,7 @@ def reduce_into(s: "Statements", node: ast.stmt) -> bool:
     return True
 
 
-def _parallel_loop(s: "Statements", node: ast.For, call: ast.Call) -> None:
+def _parallel_loop(s: Body, node: ast.For, call: ast.Call) -> None:
     cx = s.cx
     if len(call.args) not in (1, 2) or call.keywords or not isinstance(node.target, ast.Name):
         problem = "sl.parallel() takes a count, or a start and a stop, and gives one index"

@@ -2,7 +2,7 @@
 
 import ast
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TypeAlias
 
 from ...ir.builder import constant
 from ...ir.faults import Fault
@@ -16,9 +16,7 @@ from ..values.comparisons import compare, equal, few_members
 from ..values.mathematics import widened
 from ..values.terms import Context, Literal, Static, Term, Total, Typed, scalar_type
 from .iteration import Iteration, elements, iterate
-
-if TYPE_CHECKING:
-    from .expressions import Expressions
+from .translators import Evaluator
 
 State: TypeAlias = Sequence[Operand]
 Step: TypeAlias = Callable[[State, Term], State]
@@ -28,7 +26,7 @@ COMPREHENSIONS = ast.GeneratorExp | ast.ListComp
 class _Items:
     """What a reduction goes through: a comprehension, or anything that `for` can."""
 
-    def __init__(self, e: "Expressions", node: ast.expr) -> None:
+    def __init__(self, e: Evaluator, node: ast.expr) -> None:
         """As in Python, the outermost iterable is evaluated at once, before any later argument."""
         self.e, self.node = e, node
         outermost = node.generators[0].iter if isinstance(node, COMPREHENSIONS) else node
@@ -84,7 +82,7 @@ def _loop(cx: Context, over: Iteration, state: State, step: Step, until_true: bo
     return cx.count(over.start, over.stop, state, body, step=over.step)
 
 
-def _finds(e: "Expressions", node: ast.expr, test: Callable[[Term], Operand]) -> Operand:
+def _finds(e: Evaluator, node: ast.expr, test: Callable[[Term], Operand]) -> Operand:
     """Whether any item passes the test. The search stops at the first, but a list is made whole."""
     items = _Items(e, node)
     if isinstance(node, ast.ListComp):
@@ -92,7 +90,7 @@ def _finds(e: "Expressions", node: ast.expr, test: Callable[[Term], Operand]) ->
     return items.fold([FALSE], lambda _, item: [test(item)], until_true=True)[0]
 
 
-def contains(e: "Expressions", node: ast.expr, wanted: Term) -> Operand:
+def contains(e: Evaluator, node: ast.expr, wanted: Term) -> Operand:
     cx = e.cx
     if isinstance(node, ast.Call) and e.callee(node) is range and len(node.args) in (1, 2):
         if meet(cx, [wanted]).is_integer:
@@ -114,7 +112,7 @@ def contains(e: "Expressions", node: ast.expr, wanted: Term) -> Operand:
     return _loop(cx, over, [FALSE], lambda _, item: [equal(cx, wanted, item)], True)[0]
 
 
-def reduction(e: "Expressions", function: object, call: ast.Call) -> Term | None:
+def reduction(e: Evaluator, function: object, call: ast.Call) -> Term | None:
     """The value of `call`, if that is a reduction."""
     cx = e.cx
     if function is sum:
@@ -137,7 +135,7 @@ def reduction(e: "Expressions", function: object, call: ast.Call) -> Term | None
     return None
 
 
-def _is_tuple(e: "Expressions", call: ast.Call) -> bool:
+def _is_tuple(e: Evaluator, call: ast.Call) -> bool:
     (node,) = call.args
     if e.is_loop_only(node):
         return False

@@ -18,6 +18,7 @@ from . import loops
 from .expressions import Expressions
 from .iteration import iterate
 from .paths import RESULT, Arm, Path, Paths, Way, join
+from .translators import Enclosing
 
 MAX_NESTING = 60
 
@@ -31,7 +32,7 @@ class Statements:
         self.locals = {*params, *loops.assigned_names(body)}
         self.returns = cx.kernel.signature.returns
         self.yields = cx.kernel.signature.yields
-        self.enclosing = loops.Enclosing()
+        self.enclosing = Enclosing()
         self.nesting = 0
         self.guesses: dict[str, Guess] = {}
         self.declared: set[str] = set()  # by an annotation, or by a cast as the first value

@@ -11,18 +11,17 @@ from ...ir.recurrence_counts import METHODS
 from ..definitions.intrinsics import parallel, scratch
 from .generated import multiply_add, template
 from .sweeps import Cost, row_by_row, wavefront
+from .table_form import TableForm
 
 if TYPE_CHECKING:
     from streamlang import f64, i32, i64
-
-    from .tables import TableForm
 else:
     i32, i64, f64 = types.I32, types.I64, types.F64
 
 Bounds = tuple[i64, i64]  # the paper's steps and coefficient cells
 
 
-def solver(form: "TableForm", method: str) -> Any:
+def solver(form: TableForm, method: str) -> Any:
     """(height, width, first state, given) -> the table's result, and its `Counts`."""
     State, States, Given, every_row = form.State, form.States, form.Given, form.table.every_row
     Result: Any = States if every_row else State
@@ -43,7 +42,7 @@ def solver(form: "TableForm", method: str) -> Any:
     return solve
 
 
-def _boundary(form: "TableForm") -> Any:
+def _boundary(form: TableForm) -> Any:
     Vector, number, zero = form.Vector, form.algebra.type, form.algebra.zero_number
     state_size, down = form.state_size, form.down
 
@@ -57,7 +56,7 @@ def _boundary(form: "TableForm") -> Any:
     return blank_boundary
 
 
-def _sequential(form: "TableForm") -> Any:
+def _sequential(form: TableForm) -> Any:
     State, States, Given = form.State, form.States, form.Given
     blank_boundary, fill = _boundary(form), row_by_row(form)
 
@@ -71,7 +70,7 @@ def _sequential(form: "TableForm") -> Any:
     return sequential
 
 
-def _rolling(form: "TableForm") -> Any:
+def _rolling(form: TableForm) -> Any:
     State, States, Given = form.State, form.States, form.Given
     blank_boundary, sweep, fed = _boundary(form), wavefront(form, form.fed), form.fed
 
@@ -85,7 +84,7 @@ def _rolling(form: "TableForm") -> Any:
     return rolling
 
 
-def _tiled(form: "TableForm") -> Any:
+def _tiled(form: TableForm) -> Any:
     """The first pass over a tile finds the state that each row needs, and the second its cells."""
     State, States, Given = form.State, form.States, form.Given
     fed, most_rows = form.fed, form.table.tile
@@ -115,7 +114,7 @@ def _tiled(form: "TableForm") -> Any:
     return tiled
 
 
-def _partitioned(form: "TableForm") -> Any:
+def _partitioned(form: TableForm) -> Any:
     """The first part has a known boundary. It takes the odd rows, so that the others are alike."""
     State, States, Given, number = form.State, form.States, form.Given, form.algebra.type
     blank_boundary, require_room = _boundary(form), form.require_room()

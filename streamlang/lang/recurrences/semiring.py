@@ -14,7 +14,7 @@ from ...ir.printer import digest
 from ...ir.statements import Check, Const, Function, Operand
 from ...ir.types import BOOL, F64, Scalar
 from ..definitions.kernel import Kernel
-from ..graph.symbols import refuse
+from ..definitions.source import refuse
 from ..kernels.translate import translate
 
 _OPS = {

@@ -1,4 +1,4 @@
-"""The two ways to fill some rows of a table, as kernels round the small ones of `tables.py`.
+"""The two ways to fill some rows of a table, as kernels round the small ones of `table_form.py`.
 
 Each counts what it does. A *step* is one round of cells that do not depend on one another, and
 *work* is evaluations of a cell, one for its constant part and one for each unknown. A *coefficient
@@ -13,18 +13,17 @@ from typing import TYPE_CHECKING, Any
 from ...ir import types
 from ..definitions.intrinsics import parallel, scratch
 from .generated import template
+from .table_form import TableForm
 
 if TYPE_CHECKING:
     from streamlang import f64, i32, i64
-
-    from .tables import TableForm
 else:
     i32, i64, f64 = types.I32, types.I64, types.F64
 
 Cost = tuple[i64, i64, i64]  # steps, work, and the most coefficient cells held at once
 
 
-def row_by_row(form: "TableForm") -> Any:
+def row_by_row(form: TableForm) -> Any:
     """Rows `top` to `top + height`, from the cells of `boundary` and into them.
 
     `states` gets the state after each row, from its second place on, unless it is empty.
@@ -58,7 +57,7 @@ def row_by_row(form: "TableForm") -> Any:
     return fill
 
 
-def wavefront(form: "TableForm", unknowns: int) -> Any:
+def wavefront(form: TableForm, unknowns: int) -> Any:
     """As `row_by_row`, an anti-diagonal at a time, which lies along the table's shorter side.
 
     A row starts before the state that it needs is known, and so opens `unknowns` unknowns. They are

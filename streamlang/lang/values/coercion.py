@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from ...ir.arithmetic import convert
 from ...ir.builder import constant
 from ...ir.faults import Fault
 from ...ir.ops import Op
@@ -191,7 +190,7 @@ def _require_fit(cx: Context, value: int | float, to: Scalar, what: str) -> None
     if to.is_integer:
         fits = to.low <= value <= to.high
     else:
-        fits = not math.isinf(convert(value, to)) or value in (math.inf, -math.inf)
+        fits = not math.isinf(to.convert(value)) or value in (math.inf, -math.inf)
     if not fits:
         holders = (x for x in (I32, U32, I64, U64) if to.is_integer and x.low <= value <= x.high)
         wider = next(holders, F64)

@@ -8,8 +8,7 @@ from ...ir.lane_statements import CopyEach, Gather, Lookup, Scatter, Transpose, 
 from ...ir.statements import Call, Check, For, Loop, Statement, constant_of
 from ...ir.types import Vector
 from ...ir.walk import functions_of, walk
-from ..pipeline import Lowered
-from ..target import Target
+from ..target import Lowered, Target
 
 
 def format_notes(lowered: Lowered) -> str:

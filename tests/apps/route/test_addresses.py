@@ -5,7 +5,7 @@ import struct
 import numpy as np
 import pytest
 from mutations import mutants
-from streamlang.apps.route.readers.addresses import address_files
+from streamlang.apps.route.readers import address_files
 
 import streamlang as sl
 from streamlang.app import InputFile

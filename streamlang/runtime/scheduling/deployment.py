@@ -4,24 +4,25 @@ import contextlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from ..errors import CompileError, Error, InputError, suggestion
-from ..ir import graph
-from ..ir.graph import Graph, Node
-from ..ir.printer import digest
-from ..ir.task import Task
-from ..plan.costs import Costs, Measured, Sample
-from ..plan.feedback import prepare_feedback
-from ..plan.plan import PREFIX_WORK, Plan, scans_twice
-from ..plan.planner import apply, make_plan
-from ..plan.rates import solve_rates
-from ..plan.strategies import Workload, single
-from ..plan.tasks import task_of
-from .arguments.convert import fixed_column
-from .backend import Backend, Options, Runner, SelfScheduling, Simulator
-from .columns import Column
+from ...errors import CompileError, Error, InputError, suggestion
+from ...ir import graph
+from ...ir.graph import Graph, Node
+from ...ir.printer import digest
+from ...ir.task import Task
+from ...plan.costs import Costs, Measured, Sample
+from ...plan.feedback import prepare_feedback
+from ...plan.plan import PREFIX_WORK, Plan, scans_twice
+from ...plan.planner import apply, make_plan
+from ...plan.rates import solve_rates
+from ...plan.strategies import Workload, single
+from ...plan.tasks import task_of
+from ..arguments.convert import fixed_column
+from ..backend import Backend, Options, Runner
+from ..columns import Column
+from ..samples import typical_parts
 from .network import Network
-from .samples import typical_parts
 from .scheduler import Scheduler
+from .self_scheduling import SelfScheduling, Simulator
 
 _MOST_PLANS = 32
 # To time each kernel before cutting a pipeline, this part of the input is run once more.

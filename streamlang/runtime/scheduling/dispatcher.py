@@ -4,11 +4,11 @@ import contextlib
 from collections import deque
 from dataclasses import dataclass, field
 
-from ..plan.strategies import Dealing
-from .actors.actor import Fault
-from .actors.stages import Batch, Call, KernelActor
-from .backend import Cancellation, Cancelled
-from .columns import Column
+from ...plan.strategies import Dealing
+from ..actors.actor import Fault
+from ..actors.stages import Batch, Call, KernelActor
+from ..backend import Cancellation, Cancelled
+from ..columns import Column
 
 # How many batches a node may fall behind the others before they wait for it.
 _AHEAD = 4

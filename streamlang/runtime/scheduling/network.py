@@ -3,21 +3,21 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 
-from ..ir import graph
-from ..ir.graph import Node
-from ..ir.types import holds_arrays
-from ..plan.plan import Plan, Stage
-from ..plan.rates import edge_name
-from ..plan.strategies import Dealing
-from .actors.actor import Actor
-from .actors.balanced import BalancedActor
-from .actors.channel import Channel
-from .actors.recurrences import DeclaredScanActor, PartitionedActor, Tally
-from .actors.routing import ROUTERS
-from .actors.scans import RecurrenceActor, ScanActor
-from .actors.stages import CrossActor, KernelActor, MapActor
-from .backend import Runner, RunnerWithHost
-from .columns import Column, detached, empty
+from ...ir import graph
+from ...ir.graph import Node
+from ...ir.types import holds_arrays
+from ...plan.plan import Plan, Stage
+from ...plan.rates import edge_name
+from ...plan.strategies import Dealing
+from ..actors.actor import Actor
+from ..actors.balanced import BalancedActor
+from ..actors.channel import Channel
+from ..actors.recurrences import DeclaredScanActor, PartitionedActor, Tally
+from ..actors.routing import ROUTERS
+from ..actors.scans import RecurrenceActor, ScanActor
+from ..actors.stages import CrossActor, KernelActor, MapActor
+from ..backend import Runner, RunnerWithHost
+from ..columns import Column, detached, empty
 
 
 def _actor(node: Node, plan: Plan, runners: Mapping[Node, Sequence[Runner]]) -> Actor:

@@ -6,17 +6,17 @@ from itertools import chain, islice
 
 from streamlang.app import InputFile
 
-from ..addresses.arrays import is_npy
-from ..addresses.captures import is_capture
-from ..columns import Block, lines_of
-from ..notation import ORDER, Malformed, ParsedRoute
-from .bgpdump import read_bgpdump
-from .ip_route import has_ip_route, read_ip_route
-from .mrt import is_mrt, read_mrt
-from .screens import read_screen
-from .show_bgp import BgpScreen, is_bgp_screen
-from .show_route import RouteScreen, is_route_screen
-from .table_text import Batch, batch_of, plain_route, read_columns
+from .addresses.arrays import is_npy
+from .addresses.captures import is_capture
+from .columns import Block, lines_of
+from .notation import ORDER, Malformed, ParsedRoute
+from .tables.bgpdump import read_bgpdump
+from .tables.ip_route import has_ip_route, read_ip_route
+from .tables.mrt import is_mrt, read_mrt
+from .tables.screens import read_screen
+from .tables.show_bgp import BgpScreen, is_bgp_screen
+from .tables.show_route import RouteScreen, is_route_screen
+from .tables.table_text import Batch, batch_of, plain_route, read_columns
 
 _SAMPLE_LINES, _SAMPLE_WIDTH = 300, 300
 _ROUTES_AT_ONCE = 1 << 16

@@ -11,14 +11,14 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
-from ..errors import Error
-from ..plan.plan import shares_loops
-from .actors.actor import Actor, Fault
-from .actors.channel import Channel
-from .backend import Cancellation, Runner, Team
-from .columns import Column
+from ...errors import Error
+from ...plan.plan import shares_loops
+from ..actors.actor import Actor, Fault
+from ..actors.channel import Channel
+from ..backend import Cancellation, Runner, Team
+from ..columns import Column
+from ..interrupt import WAKE_SECONDS, interruptibly
 from .dispatcher import Dealer, Firing
-from .interrupt import WAKE_SECONDS, interruptibly
 from .network import Network
 
 MAX_SPANS = 10_000

@@ -7,9 +7,11 @@ import numpy as np
 
 from streamlang.app import InputFile
 
-from ....formats.feedback import note
-from ...records import ADDRESS, NO_ADDRESS, Records, on_host
-from ..columns import (
+from ...formats.feedback import note
+from ..records import ADDRESS, NO_ADDRESS, Records, on_host
+from .addresses.arrays import is_npy, read_npy
+from .addresses.captures import is_capture, read_capture
+from .columns import (
     BLANKS,
     WORTH_A_KERNEL,
     Start,
@@ -19,11 +21,9 @@ from ..columns import (
     separator_of,
     split,
 )
-from ..doubts import Doubts
-from ..notation import ORDER, Malformed, parse_address
-from ..tables.mrt import is_mrt
-from .arrays import is_npy, read_npy
-from .captures import is_capture, read_capture
+from .doubts import Doubts
+from .notation import ORDER, Malformed, parse_address
+from .tables.mrt import is_mrt
 
 _DESTINATIONS = (
     *("destination", "destinationip", "destinationaddress", "dst", "dstip", "dstaddr", "ipdst"),
@@ -70,7 +70,7 @@ def _read_block(
     is_list = len(start.fields) == 1 and len(start.names) <= 1  # and so has no other columns
     may_be_padded = column and (start.separator == BLANKS or not start.names)
     if len(block) >= WORTH_A_KERNEL and not may_be_padded:
-        from ..parsing import parse_addresses
+        from .parsing import parse_addresses
 
         separator = ord("\n" if is_list else start.separator)
         addresses: Records = on_host(parse_addresses)([block], separator, column)
