@@ -7,7 +7,7 @@ from typing import Any
 
 from .errors import HidingInternals, InputError, suggestion
 from .executable import Executable
-from .ir.graph import Node
+from .ir.graph import Operator
 from .ir.statements import Function
 from .ir.task import Task
 from .ir.walk import functions_of
@@ -85,9 +85,9 @@ def check_strategy(strategy: str) -> None:
         raise InputError(f"there is no strategy '{strategy}': {known}")
 
 
-def functions_in(nodes: Iterable[Node]) -> list[Function]:
-    """All that the nodes run, callees included."""
-    held = (value for node in nodes for value in vars(node).values())
+def functions_in(ops: Iterable[Operator]) -> list[Function]:
+    """All that the operators run, callees included."""
+    held = (value for op in ops for value in vars(op).values())
     roots = (x.function if isinstance(x, Task) else x for x in held)
     return [x for root in roots if isinstance(root, Function) for x in functions_of(root)]
 
@@ -100,13 +100,13 @@ def _check_program(program: object) -> None:
 
 
 def _pinnable(programs: Iterable[Program]) -> set[str]:
-    return {node.name for program in programs for node in program.trace({}).nodes}
+    return {op.name for program in programs for op in program.trace({}).operators}
 
 
 def _check_named(named: Mapping[str, str], own: Executable, others: Iterable[Program]) -> None:
     names = {function.name for function in functions_in(own.graph)}
     if named.keys() - names:
-        names |= {x.name for other in others for x in functions_in(other.trace({}).nodes)}
+        names |= {x.name for other in others for x in functions_in(other.trace({}).operators)}
     for name in (name for name in named if name not in names):
         known = f"{suggestion(name, names)}the kernels are {', '.join(sorted(names))}"
         raise InputError(f"machine parameter '{named[name]}' names no kernel '{name}': {known}")

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .errors import CompileError, HidingInternals, InputError
-from .ir.graph import Graph, Node
+from .ir.graph import Graph, Operator
 from .ir.printer import format_function
 from .lang.definitions.annotations import DEFAULT_RANK, MAX_RANK
 from .lang.graph.program import Program
@@ -101,10 +101,10 @@ class Executable:
 
             return to_dot(self.plan.describe())
         sections = {}
-        for node, (runner, *_) in self._latest.runners.items():
+        for op, (runner, *_) in self._latest.runners.items():
             text = runner.listing(kind)
             if kind == "ir":
-                text = f"{format_function(task_of(node).function)}\n{text or ''}"
+                text = f"{format_function(task_of(op).function)}\n{text or ''}"
             if text is None:
                 raise InputError(f"the {self._backend_name} backend cannot emit '{kind}'")
             sections[runner] = text
@@ -127,13 +127,15 @@ class Executable:
         scheduler = deployment.start(loaded, columns, self._queue_limit or physical_memory() // 2)
         sources = scheduler.network.sources
         for source in sources:
-            source.emit(columns[source.node])
+            source.emit(columns[source.operator])
             source.finish()
-        deployment.drain(loaded, scheduler, sum(len(columns[source.node]) for source in sources))
+        deployment.drain(
+            loaded, scheduler, sum(len(columns[source.operator]) for source in sources)
+        )
         outputs = _outputs(deployment.graph, scheduler.network.take_outputs())
         names, timing = (self._backend_name, self._settings.strategy), scheduler.timing()
         counts = [entry for actor in scheduler.network.actors for entry in actor.counts()]
-        streams = [node.is_stream for node in deployment.graph.outputs]
+        streams = [op.is_stream for op in deployment.graph.outputs]
         return Result(outputs, lambda: make_report(loaded.plan, *names, timing, counts), streams)
 
     def stream(self, /, *args: Any, **keywords: Any) -> Iterator[Any]:
@@ -172,10 +174,12 @@ class Executable:
         while True:
             records = 0
             for source in network.sources:
-                if (chunk := pending.get(source.node.name)) is _END or not source.outputs:
+                if (chunk := pending.get(source.operator.name)) is _END or not source.outputs:
                     source.finish()
-                elif source.node.name in pending:
-                    column = stream_column(chunk, source.node.type, source.node.name, source.passed)
+                elif source.operator.name in pending:
+                    column = stream_column(
+                        chunk, source.operator.type, source.operator.name, source.passed
+                    )
                     # A caller may fill the same buffer again while some of it is still queued.
                     source.emit(compact(column))
                     source.passed, records = source.passed + len(column), records + len(column)
@@ -186,7 +190,7 @@ class Executable:
                 yield _outputs(deployment.graph, outputs)
             if not live:
                 return
-            name = min(live, key=lambda x: (network.backlog(x), x.passed)).node.name
+            name = min(live, key=lambda x: (network.backlog(x), x.passed)).operator.name
             pending = {name: next(feeds[name], _END)}
 
     def _bind(self, args: tuple[Any, ...], keywords: dict[str, Any]) -> dict[str, Any]:
@@ -226,7 +230,7 @@ def _not_chunks(name: str) -> InputError:
     return InputError(f"argument '{name}' holds records, not chunks of them: {fix}")
 
 
-def _columns(program: Graph, given: Mapping[str, Any]) -> dict[Node, Column]:
+def _columns(program: Graph, given: Mapping[str, Any]) -> dict[Operator, Column]:
     return {
         x: (stream_column if x.is_stream else fixed_column)(given[x.name], x.type, x.name)
         for x in program.params
@@ -235,7 +239,7 @@ def _columns(program: Graph, given: Mapping[str, Any]) -> dict[Node, Column]:
 
 def _outputs(program: Graph, columns: Iterable[Column | None]) -> Any:
     values = [
-        None if column is None else for_user(column) if node.is_stream else for_user(column)[0]
-        for node, column in zip(program.outputs, columns, strict=True)
+        None if column is None else for_user(column) if op.is_stream else for_user(column)[0]
+        for op, column in zip(program.outputs, columns, strict=True)
     ]
     return tuple(values) if program.gives_tuple else values[0]

@@ -28,7 +28,7 @@ _GROWTH = 4
 _HEADROOM, _SPARE_PLACES, _MOST_GUESSED = 1.125, 1 << 14, 1 << 26
 
 
-class Unsuitable(Exception):
+class Deoptimise(Exception):
     """This build could not finish the batch: a check failed, or the scratch is over budget."""
 
 
@@ -97,7 +97,7 @@ class Launcher:
             scratch = aligned(size)
         except MemoryError:
             if spread is not Spread.SCALAR:
-                raise Unsuitable from None
+                raise Deoptimise from None
             position = Position(*build.sites[context[Slot.SITE]].position)
             raise KernelError(out_of_memory(wanted), position) from None
         self.scratch_bytes = min(size, LANE_SCRATCH_BYTES)
@@ -131,7 +131,7 @@ def _call(
 
 def _fault(build: Code, context: list[int]) -> Exception:
     if build.mapping.spread is not Spread.SCALAR:
-        return Unsuitable()
+        return Deoptimise()
     site = build.sites[context[Slot.SITE]]
     pairs = zip(context[Slot.DETAILS :], site.unsigned, strict=False)
     details = [value % 2**64 if unsigned else value for value, unsigned in pairs]

@@ -17,7 +17,7 @@ from ..llvm.abi import Status
 from .abi import ALIGNMENT, Cursor, Site, Word
 from .builds import Build
 from .cards import OutOfMemory, Stream
-from .memory_estimate import Appetite, rounded_up
+from .memory_estimate import MemoryEstimate, rounded_up
 from .parts import Part
 
 _TILES_PER_BLOCK = 8  # so that blocks finish together
@@ -35,10 +35,15 @@ class NoRoomForScratch(OutOfMemory):
 
 class Launch:
     def __init__(
-        self, build: Build, appetite: Appetite, part: Part, fixed: Sequence[Column], stream: Stream
+        self,
+        build: Build,
+        estimate: MemoryEstimate,
+        part: Part,
+        fixed: Sequence[Column],
+        stream: Stream,
     ) -> None:
         self.build, self.part, self.fixed, self.stream = build, part, fixed, stream
-        self.appetite = copy.copy(appetite)
+        self.estimate = copy.copy(estimate)
         signature = build.signature
         self._count = len(part.batches[signature.side])
         # The records that a block has in hand at once.
@@ -54,18 +59,18 @@ class Launch:
     def start(self) -> int:
         """It does not wait for the kernel. Memory has the control, the columns, then scratch."""
         build, layout, card = self.build, self.build.layout, self.stream.card
-        places = self._with_records(self.appetite.places(self.part.records))
+        places = self._with_records(self.estimate.places(self.part.records))
         control = np.zeros(layout.arguments + len(self._inputs) + len(self._outputs), np.int64)
         sizes = [control.nbytes, *(0 if isinstance(x, int) else x.nbytes for x in self._inputs)]
         sizes += [places[cursor] * dtype.itemsize for dtype, cursor in self._outputs]
         *offsets, used = accumulate(rounded_up(size, ALIGNMENT) for size in sizes)
 
         kernel = card.kernel(build.ptx)
-        shared = self.appetite.shared_memory(self._shared_room(kernel))
+        shared = self.estimate.shared_memory(self._shared_room(kernel))
         shared_bytes = shared[-1].stop if shared else 0
         resident = card.resident_blocks(kernel, build.threads, shared_bytes)
         blocks, tile = self._grid(self._blocks_that_fit(resident * card.multiprocessors, used))
-        address = self.stream.memory(used + blocks * self.appetite.scratch_bytes)
+        address = self.stream.memory(used + blocks * self.estimate.scratch_bytes)
 
         control[layout.arguments :] = [address + offset for offset in offsets]
         for word, given in enumerate(self._inputs, layout.arguments):
@@ -75,7 +80,7 @@ class Launch:
                 self.stream.upload(int(control[word]), given)
         control[Word.NEXT_TILE], control[Word.TILE_RECORDS] = blocks, tile
         control[Word.SCRATCH_START] = address + used
-        control[Word.SCRATCH_BYTES] = self.appetite.scratch_bytes
+        control[Word.SCRATCH_BYTES] = self.estimate.scratch_bytes
         for number, count in enumerate(places):
             control[layout.cursor(number, Cursor.PLACES)] = count
         for number, own in enumerate(shared):
@@ -101,13 +106,13 @@ class Launch:
         return min(card.shared_bytes // resident, card.block_shared_bytes) - _KEPT_SHARED_BYTES
 
     def _blocks_that_fit(self, most: int, used: int) -> int:
-        appetite, room = self.appetite, (self.stream.card.room() - used) // ALIGNMENT * ALIGNMENT
+        estimate, room = self.estimate, (self.stream.card.room() - used) // ALIGNMENT * ALIGNMENT
         if room <= 0:
             raise OutOfMemory("a batch's columns do not fit on the GPU")
-        if appetite.least_scratch_bytes > room:
+        if estimate.least_scratch_bytes > room:
             raise NoRoomForScratch("a block's scratch does not fit on the GPU")
-        appetite.scratch_bytes = min(appetite.scratch_bytes, room)
-        return min(most, room // max(appetite.scratch_bytes, 1))
+        estimate.scratch_bytes = min(estimate.scratch_bytes, room)
+        return min(most, room // max(estimate.scratch_bytes, 1))
 
     def _grid(self, most: int) -> tuple[int, int]:
         """How many blocks to launch, and the records in a tile."""
@@ -123,11 +128,11 @@ class Launch:
             self._wait(cancellation)
             control = self.stream.download(address, words, np.dtype(np.int64))
             if control[Word.STATUS] == Status.DONE:
-                self.appetite.settle(control, self.part.records)
+                self.estimate.settle(control, self.part.records)
                 return self._collect(control)
             if control[Word.STATUS] == Status.FAULT:
                 raise Faulted
-            self.appetite.grow(control, self.part.records)
+            self.estimate.grow(control, self.part.records)
             address = self.start()
 
     def _wait(self, cancellation: Cancellation) -> None:
@@ -150,7 +155,7 @@ class Launch:
             time.sleep(_LONGEST_NAP)
 
     def _collect(self, control: NDArray) -> Column:
-        taken = self._with_records(self.appetite.taken(control))
+        taken = self._with_records(self.estimate.taken(control))
         pairs = zip(control[len(control) - len(self._outputs) :], self._outputs, strict=True)
         arrays = [self.stream.download(int(at), taken[k], dtype) for at, (dtype, k) in pairs]
         return self.build.signature.result(arrays, taken[0], self.part.records)

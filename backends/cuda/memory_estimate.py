@@ -17,7 +17,7 @@ def rounded_up(size: int, unit: int) -> int:
     return -(-size // unit) * unit
 
 
-class Appetite:
+class MemoryEstimate:
     """Of one build. A launch works on a copy, since other threads may be launching it too."""
 
     def __init__(self, build: Build) -> None:

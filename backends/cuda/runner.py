@@ -23,7 +23,7 @@ from .builds import Build, listing, variant_for
 from .cards import Card, OutOfMemory, Stream, borrowed_card
 from .host import HostTask, Rate, share_of_host
 from .launch import Faulted, Launch, NoRoomForScratch
-from .memory_estimate import Appetite
+from .memory_estimate import MemoryEstimate
 from .parts import Part
 
 WIDE_BLOCK = 8 * WARP
@@ -42,7 +42,7 @@ class CardTask:
         self.compile_seconds = 0.0
         self._mapper = Mapper(task, GPU_THREADS)
         self._has_loops = reaches(task.function, Parallel)
-        self._builds: dict[Variant, tuple[Build, Appetite]] = {}
+        self._builds: dict[Variant, tuple[Build, MemoryEstimate]] = {}
         self._rate = Rate(task)
 
     @cached_property
@@ -106,7 +106,7 @@ class CardTask:
         except Faulted:
             pass  # native code says which record, and why
         else:
-            self._builds[launch.build.variant] = launch.build, launch.appetite
+            self._builds[launch.build.variant] = launch.build, launch.estimate
             return output
         if retries:
             again = (self._launch(each, fixed, stream, spread) for each, spread in retries)
@@ -126,7 +126,7 @@ class CardTask:
             with jit.lock:  # so that nodes that need one build at once compile it once
                 if variant not in self._builds:
                     build = Build(self.task, variant)
-                    self._builds[variant] = build, Appetite(build)
+                    self._builds[variant] = build, MemoryEstimate(build)
             stream.card.kernel(self._builds[variant][0].ptx)
             self.compile_seconds += time.thread_time() - started
         return Launch(*self._builds[variant], part, fixed, stream)

@@ -93,7 +93,7 @@ class RemoteScheduler(Scheduler):
 
         firing.work(call)
         with self._changed:
-            firing.dealer.processor_seconds += processor_seconds + self._seconds_per_batch
+            firing.dispatcher.processor_seconds += processor_seconds + self._seconds_per_batch
             # A node counts as busy only while its worker is in the kernel.
             self._complete(firing, self._note(firing.node, firing, time.perf_counter() - seconds))
 

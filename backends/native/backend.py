@@ -16,7 +16,7 @@ from streamlang.runtime.columns import Column, NDArray, concatenate
 from streamlang.runtime.limits import available_cores
 
 from ..common.batches import are_regular, slides
-from ..common.launch import Launcher, Unsuitable
+from ..common.launch import Deoptimise, Launcher
 from ..common.listing import by_mapping
 from ..common.mapping import LOOPS
 from ..llvm import jit
@@ -78,7 +78,7 @@ class NativeTask:
 
         first, *others = batches
         if len(first) <= _MOST_RECORDS and self.variants.runs_in_turn(batches, launch):
-            with contextlib.suppress(Unsuitable):
+            with contextlib.suppress(Deoptimise):
                 return launch(self.variants.build(LOOPS), first, None)
         is_sorted = holds_arrays(self.task.records[0]) and not (slides(first) or are_regular(first))
         in_windows = self.task.tags_outputs or is_sorted
@@ -107,11 +107,11 @@ class NativeTask:
     def _run(
         self, batches: Sequence[Column], fixed: Sequence[Column], cancellation: Cancellation
     ) -> Column:
-        """Vector code only says that something went wrong. Halving the batch finds where."""
+        """Vector code only stops. Halving the batch finds the record, which deoptimises."""
         build, order = self.variants.choose(batches)
         try:
             return self.launch(build, batches, order, fixed, cancellation)
-        except Unsuitable:
+        except Deoptimise:
             pass
         for side, batch in enumerate(batches):
             if len(batch) > 1:
@@ -119,6 +119,6 @@ class NativeTask:
                 return self._in_parts(batches, side, halves, fixed, cancellation)
         build_of = self.variants.build
         if build.mapping.spread is Spread.RECORDS:
-            with contextlib.suppress(Unsuitable):
+            with contextlib.suppress(Deoptimise):
                 return self.launch(build_of(LOOPS), batches, None, fixed, cancellation)
         return self.launch(build_of(LaneMapping(Spread.SCALAR)), batches, None, fixed, cancellation)

@@ -8,7 +8,7 @@ from streamlang.runtime.backend import Cancellation, Runner
 from streamlang.runtime.columns import Column
 from streamlang.runtime.limits import available_cores
 
-from ..common.launch import Launcher, Unsuitable, new_context
+from ..common.launch import Deoptimise, Launcher, new_context
 from ..common.memory import aligned
 from ..llvm.abi import TeamSlot
 from .builds import Build
@@ -28,7 +28,7 @@ class NativeTeam:
         self, batches: Sequence[Column], fixed: Sequence[Column], cancellation: Cancellation
     ) -> Column:
         try:
-            with contextlib.suppress(Unsuitable):
+            with contextlib.suppress(Deoptimise):
                 address = ctypes.addressof(self._shared)
                 return self._launch(self._build(), batches, None, fixed, cancellation, address)
         finally:

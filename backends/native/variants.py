@@ -11,7 +11,7 @@ from streamlang.runtime.columns import Column, NDArray
 
 from ..common.batches import are_better_in_place, slides, sort_by_size
 from ..common.convention import PLAIN, Convention, Variant
-from ..common.launch import Unsuitable
+from ..common.launch import Deoptimise
 from ..common.mapping import LOOPS, RECORDS, Lanes, Mapper, suit_a_regular_build
 from ..llvm import jit
 from .builds import Build
@@ -76,7 +76,7 @@ class Variants:
         is_doubtful = self.task.tags_outputs or build.lanes < _SURE_SPEEDUP * build.slowdown
         size = size_class(batch, build.lanes) if is_doubtful else None
         if size is not None and size not in self._quicker_in_turn:
-            with contextlib.suppress(Unsuitable):
+            with contextlib.suppress(Deoptimise):
                 self._quicker_in_turn[size] = self._try_both(batch, launch)
         return size is not None and self._quicker_in_turn.get(size, False)
 

@@ -18,7 +18,7 @@ from streamlang.runtime.columns import Column, NDArray, Ragged, concatenate
 
 from ..common.batches import sort_by_size
 from ..common.convention import Variant
-from ..common.launch import Unsuitable
+from ..common.launch import Deoptimise
 from ..common.listing import lowered_form
 from ..common.mapping import LOOPS, Lanes, Mapper
 from ..native.backend import NativeTask
@@ -26,7 +26,7 @@ from .audit.check import audit
 from .codegen.routines import LIBRARY
 from .description import Core, Machine
 from .profile.execution import Counted, Execution, counted, leaf_bytes
-from .timing.call_cost import Effort, effort_of, lay_out
+from .timing.call_cost import CallCost, cost_of, lay_out
 from .timing.listing import format_schedule
 
 _LONGEST_STRIP = 1 << 16
@@ -39,7 +39,7 @@ class SimulatedTask:
     def __init__(self, machine: Machine, task: Task, options: Options) -> None:
         self.machine, self.task, self.options = machine, task, options
         self.core: Core = machine
-        self._latest: Effort | None = None
+        self._latest: CallCost | None = None
 
     @property
     def lanes(self) -> int:
@@ -88,7 +88,7 @@ class SimulatedTask:
 
     def simulate(
         self, batches: Sequence[Column], fixed: Sequence[Column], cancellation: Cancellation
-    ) -> tuple[Column, list[Effort]]:
+    ) -> tuple[Column, list[CallCost]]:
         """The output, and a kernel call for each strip."""
         first, *others = batches
         step, spread = self.strip(batches, fixed), self.mapping(batches).spread
@@ -96,19 +96,19 @@ class SimulatedTask:
         copies = None
         if step == 1 and isinstance(first, Ragged) and not others and not self.task.function.yields:
             starts, copies = _distinct(first)
-        efforts, outputs = list[Effort](), []
+        costs, outputs = list[CallCost](), []
         for start in starts:
             try:
                 strip = [first[start : start + step], *others]
-                output, effort = self._run(strip, spread, fixed, cancellation)
+                output, cost = self._run(strip, spread, fixed, cancellation)
             except KernelError as error:
                 raise error._moved(start * math.prod(map(len, others))) from None
             outputs.append(output)
-            efforts.append(effort)
-            self._latest = effort
+            costs.append(cost)
+            self._latest = cost
         if copies is None:
-            return concatenate(outputs), efforts
-        return concatenate(outputs)[copies], [efforts[k] for k in copies.tolist()]
+            return concatenate(outputs), costs
+        return concatenate(outputs)[copies], [costs[k] for k in copies.tolist()]
 
     def strip(self, batches: Sequence[Column], fixed: Sequence[Column]) -> int:
         """As many records as the streams' memory holds twice, beside the tables if those fit."""
@@ -134,13 +134,13 @@ class SimulatedTask:
         spread: Spread,
         fixed: Sequence[Column],
         cancellation: Cancellation,
-    ) -> tuple[Column, Effort]:
+    ) -> tuple[Column, CallCost]:
         mapping = self.mapper.over_records(batches) if spread is Spread.RECORDS else LOOPS
-        with contextlib.suppress(Unsuitable):
+        with contextlib.suppress(Deoptimise):
             return self._attempt(self.code(mapping), batches, fixed, cancellation)
         # The host names the fault. If there is none, the lanes' scratch was too much for it.
         NativeTask(self.task, self.options)(batches, fixed, cancellation)
-        with contextlib.suppress(Unsuitable):
+        with contextlib.suppress(Deoptimise):
             return self._attempt(self.code(LOOPS), batches, fixed, cancellation)
         raise InputError(f"'{self.task.function.name}' needs too much scratch to be simulated")
 
@@ -150,7 +150,7 @@ class SimulatedTask:
         batches: Sequence[Column],
         fixed: Sequence[Column],
         cancellation: Cancellation,
-    ) -> tuple[Column, Effort]:
+    ) -> tuple[Column, CallCost]:
         order = None
         if code.signature.is_sorted:
             order, _ = sort_by_size(batches[code.signature.side], code.lowered.lanes)
@@ -163,15 +163,15 @@ class SimulatedTask:
         order: NDArray | None,
         fixed: Sequence[Column],
         cancellation: Cancellation,
-    ) -> tuple[Column, Effort]:
+    ) -> tuple[Column, CallCost]:
         run = code.run(batches, order, fixed, cancellation)
-        effort = self.cost(code, run)
+        cost = self.cost(code, run)
         if self.machine.audit:
-            audit(effort, batches, order, fixed, run.output)
-        return run.output, effort
+            audit(cost, batches, order, fixed, run.output)
+        return run.output, cost
 
-    def cost(self, code: Counted, run: Execution) -> Effort:
-        return effort_of(self.core, code, run)
+    def cost(self, code: Counted, run: Execution) -> CallCost:
+        return cost_of(self.core, code, run)
 
 
 def _distinct(records: Ragged) -> tuple[Sequence[int], NDArray | None]:

@@ -1,4 +1,4 @@
-"""The stream graph: immutable nodes, each of which gives one stream or one fixed value."""
+"""The stream graph: immutable operators, each of which gives one stream or one fixed value."""
 
 import math
 from collections import defaultdict
@@ -18,8 +18,8 @@ if TYPE_CHECKING:
     import networkx
 
 
-class Node:
-    """`inputs` are the streams that a node consumes, and `fixed` the values that it only reads.
+class Operator:
+    """`inputs` are the streams that it consumes, and `fixed` the values that it only reads.
 
     Subclasses declare further attributes as annotated class variables.
     """
@@ -31,8 +31,8 @@ class Node:
         self,
         type: Type,
         position: Position,
-        inputs: tuple["Node", ...] = (),
-        fixed: tuple["Node", ...] = (),
+        inputs: tuple["Operator", ...] = (),
+        fixed: tuple["Operator", ...] = (),
         **attributes: Any,
     ) -> None:
         self.type = type
@@ -45,8 +45,8 @@ class Node:
         return self.name or type(self).__name__.lower()
 
     @property
-    def sources(self) -> tuple["Node", ...]:
-        """Every node that this one hears from, along a feedback edge too."""
+    def sources(self) -> tuple["Operator", ...]:
+        """Every operator that this one hears from, along a feedback edge too."""
         return (*self.inputs, *self.fixed)
 
     def but(self, **changes: Any) -> Self:
@@ -55,22 +55,22 @@ class Node:
         return changed
 
 
-class Parameter(Node):
+class Parameter(Operator):
     pass
 
 
-class Constant(Node):
+class Constant(Operator):
     """A Python value that the program passes to a kernel."""
 
     is_stream = False
     value: Any
 
 
-class KernelNode(Node):
-    """A node that runs the user's code, and that a plan places."""
+class KernelOperator(Operator):
+    """An operator that runs the user's code, and that a plan places."""
 
 
-class Map(KernelNode):
+class Map(KernelOperator):
     """Runs `task` on each record of one input, or on each pair from two.
 
     For a table, a plan may take `wavefront` instead, which lays each record's cells over the lanes.
@@ -80,7 +80,7 @@ class Map(KernelNode):
     wavefront: Task | None = None
 
 
-class Fold(KernelNode):
+class Fold(KernelOperator):
     """For each record, `step(state, record, entry)` over a table. `fixed` starts: table, state."""
 
     step: Function
@@ -99,7 +99,7 @@ class Partition(NamedTuple):
         return max(1, math.ceil(records / self.parts if self.parts else math.sqrt(records)))
 
 
-class Scan(KernelNode):
+class Scan(KernelOperator):
     """`step(state, record)` along a stream. `fixed` starts with the first state.
 
     It gives each state as a stream, or else the last as a fixed value.
@@ -112,7 +112,7 @@ class Scan(KernelNode):
     may_choose = False  # whether a plan may drop the partition
 
 
-class Recurrence(KernelNode):
+class Recurrence(KernelOperator):
     """A whole feedback loop as one kernel. `fixed` starts with the records of each delay.
 
     It gives tuples whose last items are what goes round again, one for each feedback stream.
@@ -122,15 +122,15 @@ class Recurrence(KernelNode):
     feedbacks: int
 
 
-class Filter(Node):
+class Filter(Operator):
     """The records of the first input for which the second is true."""
 
 
-class Zip(Node):
+class Zip(Operator):
     """Tuples of the inputs' records, in step."""
 
 
-class Item(Node):
+class Item(Operator):
     """One item of each tuple."""
 
     number: int
@@ -143,62 +143,62 @@ class Tally(Item):
     recurrence: str
 
 
-class Cross(Node):
+class Cross(Operator):
     """All pairs from two inputs, the first varying slowest."""
 
 
-class Window(Node):
+class Window(Operator):
     size: int
     step: int
 
 
-class Branch(Node):
+class Branch(Operator):
     """One output of a weighted round-robin split."""
 
     weights: tuple[int, ...]
     number: int
 
 
-class Join(Node):
+class Join(Operator):
     """A weighted round-robin join. An input that has ended is passed over."""
 
     weights: tuple[int, ...]
 
 
-class Feedback(Node):
+class Feedback(Operator):
     """The records of the array `fixed[0]`, then those of `source`, which comes later."""
 
     delay: int
-    source: Node | None = None
+    source: Operator | None = None
 
     @property
-    def sources(self) -> tuple[Node, ...]:
+    def sources(self) -> tuple[Operator, ...]:
         return (*self.fixed, self.source) if self.source else self.fixed
 
 
-class Delay(Node):
+class Delay(Operator):
     """The records of the array `fixed[0]`, then the input's, cut to the input's length."""
 
 
-class Top(Node):
+class Top(Operator):
     """The `count` records of the first input that have the largest keys in the second."""
 
     count: int
 
 
-class Collect(Node):
+class Collect(Operator):
     """A whole stream as a fixed array."""
 
     is_stream = False
 
 
-class Scatter(Node):
+class Scatter(Operator):
     """A copy of the array `fixed[0]`, with the first input stored at the second's indices."""
 
     is_stream = False
 
 
-class TablePart(Node):
+class TablePart(Operator):
     """The rows of the array `fixed[0]` between two fractions of its length."""
 
     is_stream = False
@@ -210,69 +210,71 @@ class TablePart(Node):
 class Graph:
     name: str
     params: tuple[Parameter, ...]
-    outputs: tuple[Node, ...]
+    outputs: tuple[Operator, ...]
     gives_tuple: bool
 
     @cached_property
-    def nodes(self) -> list[Node]:
+    def operators(self) -> list[Operator]:
         """The parameters and what the outputs need, each after its inputs but for feedback."""
-        ordered: dict[Node, None] = dict.fromkeys(self.params)
+        ordered: dict[Operator, None] = dict.fromkeys(self.params)
         pending = list(reversed(self.outputs))
         while pending:
             needs = (*pending[-1].inputs, *pending[-1].fixed)
-            if missing := [node for node in needs if node not in ordered]:
+            if missing := [op for op in needs if op not in ordered]:
                 pending += reversed(missing)
-            elif (node := pending.pop()) not in ordered:
-                ordered[node] = None
-                if isinstance(node, Feedback) and node.source:
-                    pending.insert(0, node.source)
+            elif (op := pending.pop()) not in ordered:
+                ordered[op] = None
+                if isinstance(op, Feedback) and op.source:
+                    pending.insert(0, op.source)
         return list(ordered)
 
     @cached_property
-    def consumers(self) -> dict[Node, list[Node]]:
+    def consumers(self) -> dict[Operator, list[Operator]]:
         found = defaultdict(list)
-        for node in self.nodes:
-            for source in node.sources:
-                found[source].append(node)
+        for op in self.operators:
+            for source in op.sources:
+                found[source].append(op)
         return found
 
     @cached_property
-    def loops(self) -> dict[Node, frozenset[Node]]:
-        """For each node that lies on a cycle, all the nodes of its feedback loop."""
-        if not any(isinstance(node, Feedback) for node in self.nodes):
+    def loops(self) -> dict[Operator, frozenset[Operator]]:
+        """For each operator that lies on a cycle, all the operators of its feedback loop."""
+        if not any(isinstance(op, Feedback) for op in self.operators):
             return {}
         import networkx
 
         parts = map(frozenset, networkx.strongly_connected_components(self.to_networkx()))
-        cycles = [part for part in parts if any(set(node.sources) & part for node in part)]
-        return {node: cycle for cycle in cycles for node in cycle}
+        cycles = [part for part in parts if any(set(op.sources) & part for op in part)]
+        return {op: cycle for cycle in cycles for op in cycle}
 
-    def to_networkx(self) -> "networkx.MultiDiGraph[Node]":
+    def to_networkx(self) -> "networkx.MultiDiGraph[Operator]":
         # Importing networkx takes longer than a whole small run, so only cycles need it.
         import networkx
 
-        made: networkx.MultiDiGraph[Node] = networkx.MultiDiGraph(name=self.name)
-        for node in self.nodes:
-            operator = type(node).__name__.lower()
-            made.add_node(node, label=repr(node), operator=operator, line=node.position.line)
-            for source in node.sources:
-                made.add_edge(source, node, type=str(source.type), stream=source.is_stream)
+        made: networkx.MultiDiGraph[Operator] = networkx.MultiDiGraph(name=self.name)
+        for op in self.operators:
+            operator = type(op).__name__.lower()
+            made.add_node(op, label=repr(op), operator=operator, line=op.position.line)
+            for source in op.sources:
+                made.add_edge(source, op, type=str(source.type), stream=source.is_stream)
         return made
 
-    def rebuilt(self, change: Callable[[Node, Callable[[Node], Node]], Node | None]) -> "Graph":
-        """A copy, with `change(node, new)` for each node where that is not None.
+    def rebuilt(
+        self, change: Callable[[Operator, Callable[[Operator], Operator]], Operator | None]
+    ) -> "Graph":
+        """A copy, with `change(op, new)` for each operator where that is not None.
 
-        `new` gives what an earlier node has become.
+        `new` gives what an earlier operator has become.
         """
-        new: dict[Node, Node] = {}
-        for node in self.nodes:
-            kept = node if isinstance(node, Parameter | Constant) else None
-            new[node] = change(node, new.__getitem__) or kept or rewired(node, new.__getitem__)
-        for node, made in new.items():
-            if isinstance(made, Feedback) and isinstance(node, Feedback) and node.source:
-                made.source = new[node.source]
-        return replace(self, outputs=tuple(new[node] for node in self.outputs))
+        new: dict[Operator, Operator] = {}
+        for op in self.operators:
+            kept = op if isinstance(op, Parameter | Constant) else None
+            new[op] = change(op, new.__getitem__) or kept or rewired(op, new.__getitem__)
+        for op, made in new.items():
+            if isinstance(made, Feedback) and isinstance(op, Feedback) and op.source:
+                made.source = new[op.source]
+        return replace(self, outputs=tuple(new[op] for op in self.outputs))
 
 
-def rewired(node: Node, new: Callable[[Node], Node]) -> Node:
-    return node.but(inputs=tuple(map(new, node.inputs)), fixed=tuple(map(new, node.fixed)))
+def rewired(op: Operator, new: Callable[[Operator], Operator]) -> Operator:
+    return op.but(inputs=tuple(map(new, op.inputs)), fixed=tuple(map(new, op.fixed)))

@@ -1,4 +1,4 @@
-"""How many records will reach each node, and how long each kernel takes on one.
+"""How many records will reach each operator, and how long each kernel takes on one.
 
 The backend estimates a kernel from its IR and the sizes of the arguments. What a run has measured
 replaces that, and gives the rates that depend on data.
@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Protocol
 
 from ..analysis.cost import Work, count_work
 from ..ir import graph
-from ..ir.graph import Graph, Node
+from ..ir.graph import Graph, Operator
 from ..ir.layout import columns_of
 from ..ir.task import Task
 from ..ir.types import MAX_LENGTH, Array, Struct, Type
@@ -57,8 +57,8 @@ class Sample(NamedTuple):
 
 @dataclass
 class Measured:
-    seconds: dict[Node, float] = field(default_factory=dict)  # for a record
-    records: dict[Node, float] = field(default_factory=dict)  # out, for a record in
+    seconds: dict[Operator, float] = field(default_factory=dict)  # for a record
+    records: dict[Operator, float] = field(default_factory=dict)  # out, for a record in
 
 
 class Cost(NamedTuple):
@@ -73,47 +73,47 @@ class Costs:
         self,
         program: Graph,
         machine: Machine,
-        samples: Mapping[Node, Sample],
+        samples: Mapping[Operator, Sample],
         measured: Measured,
     ) -> None:
         self.machine, self.measured = machine, measured
         self.is_nominal = not any(param in samples for param in program.params)
-        self.produced: dict[Node, float] = {}
-        self.kernels: dict[Node, Cost] = {}
-        self._parts: dict[Node, Sequence[Any]] = {}
-        for node in program.nodes:
-            sample = samples.get(node)
-            self._parts[node] = sample.parts if sample else self._typical_parts(node)
-            self.produced[node] = sample.records if sample else self._produced(node, program)
-            if isinstance(node, graph.KernelNode):
-                self.kernels[node] = self._cost(node)
+        self.produced: dict[Operator, float] = {}
+        self.kernels: dict[Operator, Cost] = {}
+        self._parts: dict[Operator, Sequence[Any]] = {}
+        for op in program.operators:
+            sample = samples.get(op)
+            self._parts[op] = sample.parts if sample else self._typical_parts(op)
+            self.produced[op] = sample.records if sample else self._produced(op, program)
+            if isinstance(op, graph.KernelOperator):
+                self.kernels[op] = self._cost(op)
 
-    def consumed(self, node: Node) -> float:
-        counts = [self.produced[source] for source in node.inputs]
-        if isinstance(node, graph.Map | graph.Cross) and len(counts) == 2:
+    def consumed(self, op: Operator) -> float:
+        counts = [self.produced[source] for source in op.inputs]
+        if isinstance(op, graph.Map | graph.Cross) and len(counts) == 2:
             return counts[0] * counts[1]
-        return sum(counts) if isinstance(node, graph.Join) else min(counts, default=0)
+        return sum(counts) if isinstance(op, graph.Join) else min(counts, default=0)
 
-    def _produced(self, node: Node, program: Graph) -> float:
-        if not node.is_stream:
+    def _produced(self, op: Operator, program: Graph) -> float:
+        if not op.is_stream:
             return 1
-        if isinstance(node, graph.Parameter):
+        if isinstance(op, graph.Parameter):
             return NOMINAL_RECORDS
-        if isinstance(node, graph.Feedback):
+        if isinstance(op, graph.Feedback):
             return max(self.produced[param] for param in program.params)
-        if isinstance(node, graph.Top):
-            return min(node.count, self.consumed(node))
-        ratio = 1 if isinstance(node, graph.Join) else static_ratio(node)
-        return self.consumed(node) * float(ratio or self.measured.records.get(node, 1))
+        if isinstance(op, graph.Top):
+            return min(op.count, self.consumed(op))
+        ratio = 1 if isinstance(op, graph.Join) else static_ratio(op)
+        return self.consumed(op) * float(ratio or self.measured.records.get(op, 1))
 
-    def _typical_parts(self, node: Node) -> Sequence[Any]:
-        inherited = [part for source in node.inputs for part in self._parts[source]]
-        if isinstance(node, graph.Zip | graph.Cross):
+    def _typical_parts(self, op: Operator) -> Sequence[Any]:
+        inherited = [part for source in op.inputs for part in self._parts[source]]
+        if isinstance(op, graph.Zip | graph.Cross):
             return inherited
-        if node.inputs and node.type == node.inputs[0].type:
-            return self._parts[node.inputs[0]]
-        length = node.size if isinstance(node, graph.Window) else _NOMINAL_LENGTH
-        return list(_with_length(node.type, length))
+        if op.inputs and op.type == op.inputs[0].type:
+            return self._parts[op.inputs[0]]
+        length = op.size if isinstance(op, graph.Window) else _NOMINAL_LENGTH
+        return list(_with_length(op.type, length))
 
     def partitioning(self, scan: graph.Scan) -> tuple[float, float]:
         """The work that nodes can share, and the rest, as multiples of the plain scan's."""
@@ -140,18 +140,18 @@ class Costs:
             resolve, *_with_length(resolve.records[0], 1), *state
         ) / plain
 
-    def _cost(self, node: Node) -> Cost:
-        records, task = self.consumed(node), task_of(node)
-        parts = [part for source in node.sources for part in self._parts[source]]
+    def _cost(self, op: Operator) -> Cost:
+        records, task = self.consumed(op), task_of(op)
+        parts = [part for source in op.sources for part in self._parts[source]]
         if task.serial:  # its one record is a batch, here of one
-            fixed = [part for source in node.fixed for part in self._parts[source]]
+            fixed = [part for source in op.fixed for part in self._parts[source]]
             parts = [*_with_length(task.records[0], 1), *fixed]
         work = count_work(task.function, parts)
-        seconds = records * self.measured.seconds.get(node, self.machine.seconds(task, work))
-        if work.is_guess and node not in self.measured.seconds and records >= _FEW_RECORDS:
+        seconds = records * self.measured.seconds.get(op, self.machine.seconds(task, work))
+        if work.is_guess and op not in self.measured.seconds and records >= _FEW_RECORDS:
             seconds = max(seconds, self.machine.grain.guessed_seconds)
         # A loop of unknown length is taken to be too short to share, until it has been timed.
-        sure = work.parallel - (0 if node in self.measured.seconds else work.unsure)
+        sure = work.parallel - (0 if op in self.measured.seconds else work.unsure)
         asking = records * work.loops * self.machine.grain.shared_loop
         shareable = max(seconds * sure / max(work.operations, 1) - asking, 0)
         return Cost(records, seconds, work.parallel_share, shareable)

@@ -9,7 +9,7 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 
 from ..ir import compose, graph
 from ..ir.builder import Builder
-from ..ir.graph import Graph, Node
+from ..ir.graph import Graph, Operator
 from ..ir.layout import split_parts
 from ..ir.statements import Operands
 from ..ir.task import Task
@@ -18,56 +18,58 @@ from ..ir.types import Type, tuple_of
 _LARGEST_GROUP = 64
 
 
-def is_one_to_one(node: Node) -> bool:
-    is_plain_map = isinstance(node, graph.Map) and not node.task.function.yields
-    return is_plain_map or isinstance(node, graph.Zip)
+def is_one_to_one(op: Operator) -> bool:
+    is_plain_map = isinstance(op, graph.Map) and not op.task.function.yields
+    return is_plain_map or isinstance(op, graph.Zip)
 
 
-def is_crossed(node: Node) -> bool:
-    return isinstance(node, graph.Map) and len(node.inputs) == 2
+def is_crossed(op: Operator) -> bool:
+    return isinstance(op, graph.Map) and len(op.inputs) == 2
 
 
-def outside(members: Sequence[Node], sources: Callable[[Node], Sequence[Node]]) -> list[Node]:
-    return list(dict.fromkeys(x for node in members for x in sources(node) if x not in members))
+def outside(
+    members: Sequence[Operator], sources: Callable[[Operator], Sequence[Operator]]
+) -> list[Operator]:
+    return list(dict.fromkeys(x for op in members for x in sources(op) if x not in members))
 
 
-def zipped(streams: Sequence[Node], members: Sequence[Node]) -> Node:
+def zipped(streams: Sequence[Operator], members: Sequence[Operator]) -> Operator:
     """One stream for a fused kernel to read. Unequal lengths are blamed on the group's zip."""
     if len(streams) == 1:
         return streams[0]
-    position = next(node.position for node in members if isinstance(node, graph.Zip))
+    position = next(op.position for op in members if isinstance(op, graph.Zip))
     return graph.Zip(tuple_of(*(x.type for x in streams)), position, tuple(streams))
 
 
 def fused_task(
-    members: Sequence[Node],
+    members: Sequence[Operator],
     records: Sequence[Type],
-    streams: Sequence[Node],
-    results: Sequence[Node],
+    streams: Sequence[Operator],
+    results: Sequence[Operator],
     as_tuple: bool = False,
 ) -> Task:
     """Computes `members` in order. The parts of `records` are those of the outer `streams`."""
-    maps = [node for node in members if isinstance(node, graph.Map)]
-    fixed = outside(members, lambda node: node.fixed)
-    yields = any(node.task.function.yields for node in maps)
+    maps = [op for op in members if isinstance(op, graph.Map)]
+    fixed = outside(members, lambda op: op.fixed)
+    yields = any(op.task.function.yields for op in maps)
 
     def fill(b: Builder, *args: Operands) -> Operands:
         flat, given = [part for arg in args for part in arg], [*streams, *fixed]
-        parts = split_parts([node.type for node in given], flat)
+        parts = split_parts([op.type for op in given], flat)
         values: list[Operands] = [own for _, own in parts]
         known = dict(zip(given, values, strict=True))
-        for node in members:
+        for op in members:
             # The two sides of a cross differ even if they are one stream.
-            inputs = values[:2] if is_crossed(node) else [known[x] for x in node.inputs]
-            if isinstance(node, graph.Map):
-                own = [known[x] for x in node.fixed]
-                known[node] = compose.call(b, node.task.function, *inputs, *own)
+            inputs = values[:2] if is_crossed(op) else [known[x] for x in op.inputs]
+            if isinstance(op, graph.Map):
+                own = [known[x] for x in op.fixed]
+                known[op] = compose.call(b, op.task.function, *inputs, *own)
             else:
-                known[node] = [part for value in inputs for part in value]
-        return [part for node in results for part in known[node]]
+                known[op] = [part for value in inputs for part in value]
+        return [part for op in results for part in known[op]]
 
     output = tuple_of(*(x.type for x in results)) if as_tuple or results[1:] else results[0].type
-    lanes = next(filter(None, (node.task.function.hints.lanes for node in maps)), None)
+    lanes = next(filter(None, (op.task.function.hints.lanes for op in maps)), None)
     position = maps[-1].task.function.position if maps else members[-1].position
     name, types = "+".join(map(repr, maps)) or "zip", [x.type for x in fixed]
     return compose.make_task(
@@ -75,59 +77,61 @@ def fused_task(
     )
 
 
-def fuse(program: Graph, place: Mapping[Node, Hashable]) -> tuple[Graph, dict[Node, list[Node]]]:
-    """The fused graph, and for each of its kernel nodes the old ones that it stands for."""
+def fuse(
+    program: Graph, place: Mapping[Operator, Hashable]
+) -> tuple[Graph, dict[Operator, list[Operator]]]:
+    """The fused graph, and for each of its kernel operators the old ones that it stands for."""
     groups = _groups(program, place)
-    origins: dict[Node, list[Node]] = {}
+    origins: dict[Operator, list[Operator]] = {}
 
-    def change(node: Node, new: Callable[[Node], Node]) -> Node | None:
-        members = groups.get(node, [node])
-        kernels: list[Node] = [x for x in members if isinstance(x, graph.KernelNode)]
-        if not isinstance(node, graph.KernelNode):
+    def change(op: Operator, new: Callable[[Operator], Operator]) -> Operator | None:
+        members = groups.get(op, [op])
+        kernels: list[Operator] = [x for x in members if isinstance(x, graph.KernelOperator)]
+        if not isinstance(op, graph.KernelOperator):
             return None
-        made = _fused(members, new) if len(kernels) > 1 else graph.rewired(node, new)
+        made = _fused(members, new) if len(kernels) > 1 else graph.rewired(op, new)
         origins[made] = kernels
         return made
 
     return program.rebuilt(change), origins
 
 
-def _fused(members: list[Node], new: Callable[[Node], Node]) -> Node:
+def _fused(members: list[Operator], new: Callable[[Operator], Operator]) -> Operator:
     if is_crossed(members[0]):
         streams = list(members[0].inputs)
         inputs = tuple(map(new, streams))
     else:
-        streams = outside(members, lambda node: node.inputs)
+        streams = outside(members, lambda op: op.inputs)
         inputs = (zipped([new(x) for x in streams], members),)
     task = fused_task(members, [x.type for x in inputs], streams, members[-1:])
-    fixed = tuple(map(new, outside(members, lambda node: node.fixed)))
+    fixed = tuple(map(new, outside(members, lambda op: op.fixed)))
     return members[-1].but(inputs=inputs, fixed=fixed, task=task, name=task.function.name)
 
 
-def _is_scalar(node: Node) -> bool:
-    return isinstance(node, graph.Map) and node.task.function.hints.lanes == 1
+def _is_scalar(op: Operator) -> bool:
+    return isinstance(op, graph.Map) and op.task.function.hints.lanes == 1
 
 
-def _groups(program: Graph, place: Mapping[Node, Hashable]) -> dict[Node, list[Node]]:
+def _groups(program: Graph, place: Mapping[Operator, Hashable]) -> dict[Operator, list[Operator]]:
     """The members of each group, by its last map. Only that one's output is seen outside."""
-    root: dict[Node, Node] = {}
-    groups: dict[Node, list[Node]] = {}
-    for node in reversed(program.nodes):
-        if node in program.loops:
+    root: dict[Operator, Operator] = {}
+    groups: dict[Operator, list[Operator]] = {}
+    for op in reversed(program.operators):
+        if op in program.loops:
             continue
-        readers = {root.get(consumer) for consumer in program.consumers[node]}
-        last = readers.pop() if len(readers) == 1 and node not in program.outputs else None
+        readers = {root.get(consumer) for consumer in program.consumers[op]}
+        last = readers.pop() if len(readers) == 1 and op not in program.outputs else None
         if (
             last
-            and is_one_to_one(node)
-            and place.get(node, place[last]) == place[last]
-            and (isinstance(node, graph.Zip) or _is_scalar(node) == _is_scalar(last))
+            and is_one_to_one(op)
+            and place.get(op, place[last]) == place[last]
+            and (isinstance(op, graph.Zip) or _is_scalar(op) == _is_scalar(last))
             and len(groups[last]) < _LARGEST_GROUP
             and not is_crossed(groups[last][0])
-            and (not is_crossed(node) or outside(groups[last], lambda x: x.inputs) == [node])
+            and (not is_crossed(op) or outside(groups[last], lambda x: x.inputs) == [op])
         ):
-            root[node] = last
-            groups[last].insert(0, node)
-        elif isinstance(node, graph.Map):
-            root[node], groups[node] = node, [node]
+            root[op] = last
+            groups[last].insert(0, op)
+        elif isinstance(op, graph.Map):
+            root[op], groups[op] = op, [op]
     return groups

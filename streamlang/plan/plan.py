@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from ..ir import graph
-from ..ir.graph import Graph, Node
+from ..ir.graph import Graph, Operator
 from .costs import Grain
 from .rates import solve_rates
-from .strategies import Dealing, Place
+from .strategies import Dispatch, Place
 
 # A parallel prefix finds each batch's total first, so it does this much more than a plain scan.
 PREFIX_WORK = 1.5
@@ -17,7 +17,7 @@ PREFIX_WORK = 1.5
 
 class Stage(NamedTuple):
     place: Place
-    parts: Mapping[Node, float]  # the kernels that it stands for, and its share of each
+    parts: Mapping[Operator, float]  # the kernels that it stands for, and its share of each
     records: float
     seconds: float
     parallel_share: float
@@ -43,7 +43,9 @@ class Stage(NamedTuple):
             if records >= 1.5 * batches or batches == copies
             else 1
         )
-        is_equal_share = batches == copies or (copies > 1 and self.place.dealing is Dealing.IN_TURN)
+        is_equal_share = batches == copies or (
+            copies > 1 and self.place.dispatch is Dispatch.IN_TURN
+        )
         lanes = self.grain.lanes
         if self.grain.is_exact and self.smallest_batch > 1:
             return size + -size % lanes
@@ -55,7 +57,7 @@ class Plan:
     """What runs where. It prints as text, and shows in a notebook as a picture."""
 
     _graph: Graph
-    _stages: Mapping[Node, Stage]
+    _stages: Mapping[Operator, Stage]
     nodes: int
     strategy: str  # never "auto": that gives the strategy that it chose
     predicted_seconds: float
@@ -74,19 +76,19 @@ class Plan:
         where = f"{_nodes(len(self._used) or 1)} of {self._all_nodes}"
         predicted = duration(self.predicted_seconds)
         lines = [f"{self._graph.name}: {self.strategy} on {where}, predicted {predicted}"]
-        for node, stage in self._stages.items():
-            nodes, dealing = stage.place
+        for op, stage in self._stages.items():
+            nodes, dispatch = stage.place
             where = f"node {nodes[0]}" if len(nodes) == 1 else f"nodes {nodes[0]}-{nodes[-1]}"
             facts = [f"{stage.records:,.0f} records", f"{duration(stage.seconds)} of work"]
-            if isinstance(node, graph.Scan) and node.partition:
-                facts.append(f"partitioned in parts of {node.partition.part_size(stage.records):,}")
-            elif isinstance(node, graph.Scan) and node.is_linear:
+            if isinstance(op, graph.Scan) and op.partition:
+                facts.append(f"partitioned in parts of {op.partition.part_size(stage.records):,}")
+            elif isinstance(op, graph.Scan) and op.is_linear:
                 facts.append("sequential")
             if len(nodes) > 1:
-                facts.append(f"batches of {stage.batch(stage.records):,} {dealing.value}")
-                if isinstance(node, graph.Scan):
+                facts.append(f"batches of {stage.batch(stage.records):,} {dispatch.value}")
+                if isinstance(op, graph.Scan):
                     facts.append("as a parallel prefix")
-            lines.append(f"  {where}: {node!r} ({', '.join(facts)})")
+            lines.append(f"  {where}: {op!r} ({', '.join(facts)})")
         return "\n".join([*lines, *self._notes])
 
     __repr__ = __str__
@@ -100,10 +102,10 @@ class Plan:
         """The plan in a form that JSON can hold, as reports have it."""
         program = self._graph
         rates, loops = solve_rates(program), program.loops
-        shown = [node for node in program.nodes if not isinstance(node, graph.Constant)]
-        number = {node: k for k, node in enumerate(shown)}
-        stages = [self._describe(number[node], repr(node), node) for node in shown]
-        links = [(source, number[node], node) for node in shown for source in node.sources]
+        shown = [op for op in program.operators if not isinstance(op, graph.Constant)]
+        number = {op: k for k, op in enumerate(shown)}
+        stages = [self._describe(number[op], repr(op), op) for op in shown]
+        links = [(source, number[op], op) for op in shown for source in op.sources]
         for k, output in enumerate(program.outputs, 1):
             label = f"output {k}" if program.gives_tuple else "output"
             links.append((output, len(stages), output))
@@ -123,25 +125,25 @@ class Plan:
         header = {"program": program.name, "text": str(self), "nodes": self.nodes}
         return header | {"stages": stages, "edges": edges}
 
-    def _describe(self, number: int, label: str, node: Node | None) -> dict[str, Any]:
-        stage = self._stages.get(node) if node else None
-        kind = "kernel" if stage else "input" if isinstance(node, graph.Parameter) else "routing"
+    def _describe(self, number: int, label: str, op: Operator | None) -> dict[str, Any]:
+        stage = self._stages.get(op) if op else None
+        kind = "kernel" if stage else "input" if isinstance(op, graph.Parameter) else "routing"
         return {
             "id": number,
             "label": label,
-            "kind": kind if node else "output",
+            "kind": kind if op else "output",
             "nodes": list(stage.place.nodes) if stage else [],
             "predicted_seconds": stage.seconds if stage else 0.0,
         }
 
 
-def scans_twice(node: Node, stage: Stage) -> bool:
-    is_prefix = isinstance(node, graph.Scan) and node.associative and len(stage.place.nodes) > 1
-    return is_prefix and node.is_stream
+def scans_twice(op: Operator, stage: Stage) -> bool:
+    is_prefix = isinstance(op, graph.Scan) and op.associative and len(stage.place.nodes) > 1
+    return is_prefix and op.is_stream
 
 
 def shares_loops(stage: Stage) -> bool:
-    return stage.place.dealing is Dealing.MULTIGRAIN and stage.parallel_share > 0
+    return stage.place.dispatch is Dispatch.MULTIGRAIN and stage.parallel_share > 0
 
 
 def _nodes(count: int) -> str:

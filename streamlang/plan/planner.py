@@ -5,14 +5,14 @@ from dataclasses import replace
 from fractions import Fraction
 
 from ..ir import graph
-from ..ir.graph import Graph, Node
+from ..ir.graph import Graph, Operator
 from ..ir.layout import columns_of
 from ..ir.types import holds_arrays
 from .costs import NOMINAL_RECORDS, Costs
 from .fusion import fuse
 from .plan import PREFIX_WORK, Plan, Stage, duration, scans_twice, shares_loops
 from .recurrences import choose_method
-from .strategies import BY_NAME, Assignment, Dealing, Place, Workload, can_be_copied, with_host
+from .strategies import BY_NAME, Assignment, Dispatch, Place, Workload, can_be_copied, with_host
 from .tasks import cut_fold
 
 # A later strategy must be predicted to beat an earlier one by this much.
@@ -32,9 +32,9 @@ def make_plan(
         if name == "balanced" and costs.machine.hosts:
             assignment = with_host(assignment, program, nodes)
         if name != "single" and nodes > 1:
-            for node in assignment:
-                if node.name in pins:
-                    assignment[node] = [(Fraction(1), Place((pins[node.name],)))]
+            for op in assignment:
+                if op.name in pins:
+                    assignment[op] = [(Fraction(1), Place((pins[op.name],)))]
         return apply(program, costs, assignment, nodes, name)
 
     notes = []
@@ -66,37 +66,42 @@ def apply(
     fusing: bool = True,
 ) -> Plan:
     """Cuts folds, fuses what runs together, and sizes the batches."""
-    pieces: dict[Node, tuple[Node, Fraction, Place]] = {}
-    work: dict[Node, float] = {}
+    pieces: dict[Operator, tuple[Operator, Fraction, Place]] = {}
+    work: dict[Operator, float] = {}
 
-    def change(node: Node, new: Callable[[Node], Node]) -> Node | None:
-        if node not in assignment:
+    def change(op: Operator, new: Callable[[Operator], Operator]) -> Operator | None:
+        if op not in assignment:
             return None
-        if not isinstance(node, graph.Fold):
-            ((share, place),) = assignment[node]
-            chosen, place, work[node] = choose_method(node, place, costs)
-            pieces[whole := graph.rewired(chosen, new)] = node, share, place
+        if not isinstance(op, graph.Fold):
+            ((share, place),) = assignment[op]
+            chosen, place, work[op] = choose_method(op, place, costs)
+            pieces[whole := graph.rewired(chosen, new)] = op, share, place
             return whole
-        made = cut_fold(node, [share for share, _ in assignment[node]], new)
-        for piece, (share, place) in zip(made, assignment[node], strict=True):
-            pieces[piece] = node, share, place
+        made = cut_fold(op, [share for share, _ in assignment[op]], new)
+        for piece, (share, place) in zip(made, assignment[op], strict=True):
+            pieces[piece] = op, share, place
         return made[-1]
 
     cut = program.rebuilt(change)
     fused, origins = fuse(cut, {x: place if fusing else x for x, (_, _, place) in pieces.items()})
     used = {node for _, _, place in pieces.values() for node in place.nodes}
     stages = {}
-    for node in filter(origins.__contains__, fused.nodes):
-        parts: dict[Node, float] = {}
-        for kernel, share, _ in map(pieces.__getitem__, origins[node]):
+    for op in filter(origins.__contains__, fused.operators):
+        parts: dict[Operator, float] = {}
+        for kernel, share, _ in map(pieces.__getitem__, origins[op]):
             parts[kernel] = parts.get(kernel, 0) + float(share) * work.get(kernel, 1)
-        place = pieces[origins[node][0]][2]
-        stages[node] = _stage(fused, node, parts, place, costs, alone=len(used) == 1)
+        place = pieces[origins[op][0]][2]
+        stages[op] = _stage(fused, op, parts, place, costs, alone=len(used) == 1)
     return Plan(fused, stages, nodes, strategy, _predict(fused, stages, costs, len(used)))
 
 
 def _stage(
-    program: Graph, node: Node, parts: dict[Node, float], place: Place, costs: Costs, alone: bool
+    program: Graph,
+    op: Operator,
+    parts: dict[Operator, float],
+    place: Place,
+    costs: Costs,
+    alone: bool,
 ) -> Stage:
     own = [(costs.kernels[kernel], share) for kernel, share in parts.items()]
     seconds = sum(cost.seconds * share for cost, share in own)
@@ -105,55 +110,53 @@ def _stage(
     # Ragged records are sorted within a batch, so fewer and larger batches fill the lanes better.
     grain = costs.machine.grain
     is_sorted = grain.lanes > 1 and share <= 0.5
-    ragged = is_sorted and any(holds_arrays(source.type) for source in node.inputs)
+    ragged = is_sorted and any(holds_arrays(source.type) for source in op.inputs)
     if len(place.nodes) == 1:
         batches = 1 if alone else 64
-    elif place.dealing is Dealing.IN_TURN:
+    elif place.dispatch is Dispatch.IN_TURN:
         batches = 1 if ragged else 16
     else:
         batches = 4 if ragged else 32
     largest = _LARGEST_BATCH
-    if not isinstance(node, graph.Map) and holds_arrays(node.type):
-        is_partitioned = isinstance(node, graph.Scan) and node.partition
+    if not isinstance(op, graph.Map) and holds_arrays(op.type):
+        is_partitioned = isinstance(op, graph.Scan) and op.partition
         largest = _LARGEST_BATCH if is_partitioned else _LARGEST_BATCH_OF_ARRAY_STATES
-    elif all(
-        isinstance(x, graph.Item) and not program.consumers[x] for x in program.consumers[node]
-    ):
+    elif all(isinstance(x, graph.Item) and not program.consumers[x] for x in program.consumers[op]):
         largest = grain.most_records  # its output is kept anyway
-    if share > 0.5 or not isinstance(node, graph.Map):  # records are not laid over the lanes
+    if share > 0.5 or not isinstance(op, graph.Map):  # records are not laid over the lanes
         smallest = 1
     elif len(place.nodes) == 1:  # stages overlap only if there are several batches
         smallest = grain.lanes * (1 + ragged)
     else:
-        smallest = grain.lanes * (64 if ragged else 8 if place.dealing is Dealing.IN_TURN else 1)
+        smallest = grain.lanes * (64 if ragged else 8 if place.dispatch is Dispatch.IN_TURN else 1)
     return Stage(place, parts, own[0][0].records, seconds, share, batches, smallest, largest, grain)
 
 
-def _predict(program: Graph, stages: Mapping[Node, Stage], costs: Costs, used: int) -> float:
+def _predict(program: Graph, stages: Mapping[Operator, Stage], costs: Costs, used: int) -> float:
     machine = costs.machine
     loads = dict.fromkeys((node for stage in stages.values() for node in stage.place.nodes), 0.0)
     total = longest = joining = 0.0
     fill = []
     # Work that is taken on demand goes last, and flows to wherever there is least.
-    for node, stage in sorted(stages.items(), key=lambda x: len(x[1].place.nodes)):
-        nodes, dealing = stage.place
+    for op, stage in sorted(stages.items(), key=lambda x: len(x[1].place.nodes)):
+        nodes, dispatch = stage.place
         batches = min(stage.batches(stage.records), max(stage.records, 1))
         seconds = stage.seconds + batches * machine.seconds_per_batch
-        if scans_twice(node, stage):
+        if scans_twice(op, stage):
             seconds += stage.seconds * (PREFIX_WORK - 1)
         busy = min(len(nodes), batches)
         serial = _unshared(stage, costs) if shares_loops(stage) else 1
         longest = max(longest, seconds * (serial / busy + (1 - serial) / len(nodes)))
         total += seconds
-        if dealing is Dealing.IN_TURN:
+        if dispatch is Dispatch.IN_TURN:
             loads |= {k: loads[k] + seconds / len(nodes) for k in nodes}
         else:
             level = _level([loads[k] for k in nodes], seconds)
             loads |= {k: max(loads[k], level) for k in nodes}
         if len(nodes) == 1 and used > 1:
             fill.append(seconds / batches)
-        if batches > 1 and node in program.outputs and node.is_stream:
-            size = sum(column.scalar.size for column in columns_of(node.type))
+        if batches > 1 and op in program.outputs and op.is_stream:
+            size = sum(column.scalar.size for column in columns_of(op.type))
             joining += stage.records * size * machine.seconds_per_byte
     working = (
         max(longest, total / machine.cores, *loads.values()) + sum(fill) - max(fill, default=0)

@@ -1,6 +1,6 @@
 """Solves the static rates of a graph, and refuses one that could not run in bounded memory.
 
-A rate is a multiple of the rate of some *base*: an input, or a node whose output depends on data.
+A rate is a multiple of the rate of some *base*: an input, or an output that depends on data.
 """
 
 import math
@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ..errors import CompileError
 from ..ir import graph
-from ..ir.graph import Graph, Node
+from ..ir.graph import Graph, Operator
 
 # The most times that a feedback loop is followed round, in search of a deadlock.
 _ROUNDS = 2000
@@ -17,7 +17,7 @@ _ROUNDS = 2000
 
 class Rate(NamedTuple):
     multiple: Fraction
-    base: Node
+    base: Operator
 
     def times(self, factor: Fraction | int) -> "Rate":
         return Rate(self.multiple * factor, self.base)
@@ -26,15 +26,15 @@ class Rate(NamedTuple):
         return f"{self.multiple} per record of '{self.base!r}'"
 
 
-def edge_name(source: Node, target: Node) -> str:
+def edge_name(source: Operator, target: Operator) -> str:
     return f"'{source!r}' -> '{target!r}' (line {target.position.line})"
 
 
-def static_ratio(node: Node) -> Fraction | None:
+def static_ratio(op: Operator) -> Fraction | None:
     """Records out for each record of the first input, where that does not depend on data."""
-    match node:
+    match op:
         case graph.Map(task=task):
-            return None if task.function.yields or len(node.inputs) > 1 else Fraction(1)
+            return None if task.function.yields or len(op.inputs) > 1 else Fraction(1)
         case graph.Window(step=step):
             return Fraction(1, step)
         case graph.Branch(weights=weights, number=number):
@@ -46,34 +46,34 @@ def static_ratio(node: Node) -> Fraction | None:
     return Fraction(1)
 
 
-def solve_rates(program: Graph) -> dict[Node, Rate]:
+def solve_rates(program: Graph) -> dict[Operator, Rate]:
     solver = _Solver(program)
-    for node in program.nodes:
-        if node.inputs or node.is_stream:
-            solver.visit(node)
-    for node in program.nodes:
-        if isinstance(node, graph.Feedback):
-            if node.source is None:
+    for op in program.operators:
+        if op.inputs or op.is_stream:
+            solver.visit(op)
+    for op in program.operators:
+        if isinstance(op, graph.Feedback):
+            if op.source is None:
                 problem = "this feedback stream is never closed"
-                raise CompileError(problem, "call its close() with a stream", node.position)
-            solver.equate(solver.rates[node.source], solver.rates[node], node.source, node)
+                raise CompileError(problem, "call its close() with a stream", op.position)
+            solver.equate(solver.rates[op.source], solver.rates[op], op.source, op)
     for loop in dict.fromkeys(program.loops.values()):
-        _require_progress([node for node in program.nodes if node in loop])
-    return {node: solver.resolved(rate) for node, rate in solver.rates.items()}
+        _require_progress([op for op in program.operators if op in loop])
+    return {op: solver.resolved(rate) for op, rate in solver.rates.items()}
 
 
 class _Solver:
     def __init__(self, program: Graph) -> None:
         self.program = program
-        self.rates: dict[Node, Rate] = {}
-        self.tied: dict[Node, Rate] = {}  # a base, in terms of another
+        self.rates: dict[Operator, Rate] = {}
+        self.tied: dict[Operator, Rate] = {}  # a base, in terms of another
 
     def resolved(self, rate: Rate) -> Rate:
         while rate.base in self.tied:
             rate = self.tied[rate.base].times(rate.multiple)
         return rate
 
-    def equate(self, found: Rate, needed: Rate, source: Node, target: Node) -> None:
+    def equate(self, found: Rate, needed: Rate, source: Operator, target: Operator) -> None:
         found, needed = self.resolved(found), self.resolved(needed)
         if found.base is not needed.base:
             if isinstance(needed.base, graph.Feedback):  # rates read best in terms of inputs
@@ -87,35 +87,35 @@ class _Solver:
                 target.position,
             )
 
-    def visit(self, node: Node) -> None:
-        rates = [self.resolved(self.rates[source]) for source in node.inputs]
-        ratio = static_ratio(node)
-        if isinstance(node, graph.Join):
+    def visit(self, op: Operator) -> None:
+        rates = [self.resolved(self.rates[source]) for source in op.inputs]
+        ratio = static_ratio(op)
+        if isinstance(op, graph.Join):
             # A join passes over an input that ends early, so it ties rates only round a loop.
-            per_turn: dict[Node | None, Rate] = {}
-            for source, rate, weight in zip(node.inputs, rates, node.weights, strict=True):
-                key = None if node in self.program.loops else rate.base
+            per_turn: dict[Operator | None, Rate] = {}
+            for source, rate, weight in zip(op.inputs, rates, op.weights, strict=True):
+                key = None if op in self.program.loops else rate.base
                 turn = per_turn.setdefault(key, rate.times(Fraction(1, weight)))
-                self.equate(rate, turn.times(weight), source, node)
+                self.equate(rate, turn.times(weight), source, op)
             ratio = ratio if len(per_turn) == 1 else None
-        elif isinstance(node, graph.Zip | graph.Scatter):
-            for source, rate in zip(node.inputs, rates, strict=True):
-                self.equate(rate, rates[0], source, node)
-        self.rates[node] = Rate(Fraction(1), node) if ratio is None else rates[0].times(ratio)
+        elif isinstance(op, graph.Zip | graph.Scatter):
+            for source, rate in zip(op.inputs, rates, strict=True):
+                self.equate(rate, rates[0], source, op)
+        self.rates[op] = Rate(Fraction(1), op) if ratio is None else rates[0].times(ratio)
 
 
-def _require_progress(loop: list[Node]) -> None:
+def _require_progress(loop: list[Operator]) -> None:
     """Counts records round a loop, with no end of records from outside and none filtered."""
-    back = next(node for node in loop if isinstance(node, graph.Feedback))
+    back = next(op for op in loop if isinstance(op, graph.Feedback))
     edge = edge_name(back.source or back, back)
-    if all(source in loop for node in loop for source in node.inputs):
+    if all(source in loop for op in loop for source in op.inputs):
         problem = f"the feedback loop through edge {edge} has no input, so it would never end"
         raise CompileError(problem, "zip or join it with another stream", back.position)
-    counts: dict[Node, float] = dict.fromkeys(loop, 0)
+    counts: dict[Operator, float] = dict.fromkeys(loop, 0)
     for _ in range(_ROUNDS):
         before = dict(counts)
-        for node in loop:
-            counts[node] = _most_records(node, counts)
+        for op in loop:
+            counts[op] = _most_records(op, counts)
         if counts[back] > 2**53:
             return
         if counts == before:
@@ -127,17 +127,17 @@ def _require_progress(loop: list[Node]) -> None:
             )
 
 
-def _most_records(node: Node, counts: dict[Node, float]) -> float:
-    if isinstance(node, graph.Feedback):
-        return node.delay + counts.get(node.source or node, math.inf)
-    ready = [counts.get(source, math.inf) for source in node.inputs]
-    crossed = isinstance(node, graph.Cross | graph.Map) and len(ready) > 1
-    needs_all = [*node.fixed, *node.inputs[1:] * crossed]
-    if not node.is_stream or isinstance(node, graph.Top) or any(x in counts for x in needs_all):
+def _most_records(op: Operator, counts: dict[Operator, float]) -> float:
+    if isinstance(op, graph.Feedback):
+        return op.delay + counts.get(op.source or op, math.inf)
+    ready = [counts.get(source, math.inf) for source in op.inputs]
+    crossed = isinstance(op, graph.Cross | graph.Map) and len(ready) > 1
+    needs_all = [*op.fixed, *op.inputs[1:] * crossed]
+    if not op.is_stream or isinstance(op, graph.Top) or any(x in counts for x in needs_all):
         return 0
     if min(ready) == math.inf:
         return math.inf
-    match node:
+    match op:
         case graph.Window(size=size, step=step):
             return max(0, (ready[0] - size) // step + 1)
         case graph.Branch(weights=weights, number=number):
@@ -151,5 +151,5 @@ def _most_records(node: Node, counts: dict[Node, float]) -> float:
             )
             rounds, short = min((turn, k) for k, turn in enumerate(turns))
             return rounds * sum(weights) + sum(weights[:short]) + ready[short] % weights[short]
-    multiplies = crossed or (isinstance(node, graph.Map) and node.task.function.yields)
+    multiplies = crossed or (isinstance(op, graph.Map) and op.task.function.yields)
     return math.inf if multiplies and ready[0] else min(ready)

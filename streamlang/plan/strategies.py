@@ -6,12 +6,12 @@ from fractions import Fraction
 from typing import NamedTuple, TypeAlias
 
 from ..ir import graph
-from ..ir.graph import Graph, Node
+from ..ir.graph import Graph, Operator
 from .costs import Costs
 from .cuts import Unit, bottleneck_cut, replicated_cut
 
 
-class Dealing(Enum):
+class Dispatch(Enum):
     """How the copies of a stage come by their batches."""
 
     IN_TURN = "dealt in turn"
@@ -22,27 +22,27 @@ class Dealing(Enum):
 
 class Place(NamedTuple):
     nodes: tuple[int, ...]
-    dealing: Dealing = Dealing.IN_TURN
+    dispatch: Dispatch = Dispatch.IN_TURN
 
 
 # For each kernel, its shares and their places. Only a fold has more than one.
-Assignment: TypeAlias = dict[Node, list[tuple[Fraction, Place]]]
+Assignment: TypeAlias = dict[Operator, list[tuple[Fraction, Place]]]
 
 
 class Workload:
     """The kernels of a graph as units. A feedback loop is one unit: it cannot be spread."""
 
     def __init__(self, program: Graph, costs: Costs) -> None:
-        self.members: list[list[Node]] = []
+        self.members: list[list[Operator]] = []
         self.units: list[Unit] = []
         self.costs = costs
-        upstream: dict[Node, int] = {}
+        upstream: dict[Operator, int] = {}
         for group in _in_order(program):
             needs = 0
-            for source in (source for node in group for source in node.sources):
+            for source in (source for op in group for source in op.sources):
                 needs |= upstream.get(source, 0)
-            if kernels := [node for node in group if node in costs.kernels]:
-                seconds = max(sum(costs.kernels[node].seconds for node in kernels), 1e-12)
+            if kernels := [op for op in group if op in costs.kernels]:
+                seconds = max(sum(costs.kernels[op].seconds for op in kernels), 1e-12)
                 free = group[0] not in program.loops
                 divisible = free and isinstance(group[0], graph.Fold)
                 self.units.append(Unit(seconds, needs, divisible, free and can_be_copied(group[0])))
@@ -52,22 +52,22 @@ class Workload:
 
     def whole(self, places: Sequence[Place]) -> Assignment:
         pairs = zip(self.members, places, strict=True)
-        return {node: [(Fraction(1), place)] for kernels, place in pairs for node in kernels}
+        return {op: [(Fraction(1), place)] for kernels, place in pairs for op in kernels}
 
 
-def can_be_copied(node: Node) -> bool:
+def can_be_copied(op: Operator) -> bool:
     """The copies of an associative or partitioned scan form a parallel prefix."""
-    if isinstance(node, graph.Scan):
-        return node.associative or node.partition is not None
-    return not isinstance(node, graph.Recurrence)
+    if isinstance(op, graph.Scan):
+        return op.associative or op.partition is not None
+    return not isinstance(op, graph.Recurrence)
 
 
-def _in_order(program: Graph) -> list[list[Node]]:
+def _in_order(program: Graph) -> list[list[Operator]]:
     if not program.loops:
-        return [[node] for node in program.nodes]
+        return [[op] for op in program.operators]
     import networkx
 
-    number = {node: k for k, node in enumerate(program.nodes)}
+    number = {op: k for k, op in enumerate(program.operators)}
     parts = networkx.condensation(program.to_networkx())
     groups = {k: sorted(parts.nodes[k]["members"], key=number.__getitem__) for k in parts}
     order = networkx.lexicographical_topological_sort(parts, lambda k: number[groups[k][0]])
@@ -78,12 +78,12 @@ def single(work: Workload, nodes: int) -> Assignment:
     return work.whole([Place((0,))] * len(work.units))
 
 
-def _copied(dealing: Dealing) -> Callable[[Workload, int], Assignment]:
+def _copied(dispatch: Dispatch) -> Callable[[Workload, int], Assignment]:
     """Stateless kernels go on every node. Each of the others goes where there is least of those."""
 
     def assign(work: Workload, nodes: int) -> Assignment:
         loads = [0.0] * nodes
-        places = [Place(tuple(range(nodes)), dealing)] * len(work.units)
+        places = [Place(tuple(range(nodes)), dispatch)] * len(work.units)
         for k, unit in sorted(enumerate(work.units), key=lambda pair: -pair[1].seconds):
             if not unit.stateless:
                 node = loads.index(min(loads))
@@ -96,30 +96,30 @@ def _copied(dealing: Dealing) -> Callable[[Workload, int], Assignment]:
 
 def with_host(assignment: Assignment, program: Graph, cards: int) -> Assignment:
     """Each map or fold over one stream also goes on the host, which is numbered after the cards."""
-    everywhere = [(Fraction(1), Place(tuple(range(cards + 1)), Dealing.BY_RATE))]
+    everywhere = [(Fraction(1), Place(tuple(range(cards + 1)), Dispatch.BY_RATE))]
 
-    def is_shared(node: Node) -> bool:
-        is_plain = isinstance(node, graph.Map | graph.Fold) and len(node.inputs) == 1
-        return is_plain and node not in program.loops
+    def is_shared(op: Operator) -> bool:
+        is_plain = isinstance(op, graph.Map | graph.Fold) and len(op.inputs) == 1
+        return is_plain and op not in program.loops
 
-    return {node: everywhere if is_shared(node) else own for node, own in assignment.items()}
+    return {op: everywhere if is_shared(op) else own for op, own in assignment.items()}
 
 
 def pipelined(work: Workload, nodes: int) -> Assignment:
-    assignment: Assignment = {node: [] for kernels in work.members for node in kernels}
+    assignment: Assignment = {op: [] for kernels in work.members for op in kernels}
     for unit, stage, share in bottleneck_cut(work.units, nodes) if work.units else ():
-        for node in work.members[unit]:
-            assignment[node].append((Fraction(share).limit_denominator(10_000), Place((stage,))))
-    for node, pieces in assignment.items():
+        for op in work.members[unit]:
+            assignment[op].append((Fraction(share).limit_denominator(10_000), Place((stage,))))
+    for op, pieces in assignment.items():
         *first, (_, last) = [piece for piece in pieces if piece[0]]
-        assignment[node] = [*first, (1 - sum((share for share, _ in first), Fraction()), last)]
+        assignment[op] = [*first, (1 - sum((share for share, _ in first), Fraction()), last)]
     return assignment
 
 
 def hybrid(work: Workload, nodes: int) -> Assignment:
     places, used = [], 0
     for units, copies in replicated_cut(work.units, nodes) if work.units else ():
-        places += [Place(tuple(range(used, used + copies)), Dealing.ON_DEMAND)] * len(units)
+        places += [Place(tuple(range(used, used + copies)), Dispatch.ON_DEMAND)] * len(units)
         used += copies
     return work.whole(places)
 
@@ -127,12 +127,12 @@ def hybrid(work: Workload, nodes: int) -> Assignment:
 # Of two that are predicted to do equally well, `auto` takes the earlier.
 BY_NAME = {
     "single": single,
-    "dynamic": _copied(Dealing.ON_DEMAND),
-    "parallel": _copied(Dealing.IN_TURN),
+    "dynamic": _copied(Dispatch.ON_DEMAND),
+    "parallel": _copied(Dispatch.IN_TURN),
     "pipelined": pipelined,
     "hybrid": hybrid,
-    "multigrain": _copied(Dealing.MULTIGRAIN),
-    "balanced": _copied(Dealing.BY_RATE),
+    "multigrain": _copied(Dispatch.MULTIGRAIN),
+    "balanced": _copied(Dispatch.BY_RATE),
 }
 STRATEGIES = (
     "single",

@@ -1,25 +1,25 @@
-"""The task that a backend runs for each kind of kernel node."""
+"""The task that a backend runs for each kind of kernel operator."""
 
 from collections.abc import Callable, Sequence
 from fractions import Fraction
 from itertools import accumulate
 
 from ..ir import compose, graph
-from ..ir.graph import Node
+from ..ir.graph import Operator
 from ..ir.task import Task
 from ..ir.types import Array, tuple_of
 
 
-def task_of(node: Node, total_only: bool = False) -> Task:
+def task_of(op: Operator, total_only: bool = False) -> Task:
     """`total_only` asks for the last state of a scan rather than all of them."""
-    if isinstance(node, graph.Scan):
-        rest = [source.type for source in node.fixed[1:]]
-        emits_all = node.is_stream and not total_only
-        return compose.scan_task(node.step, node.inputs[0].type, rest, emits_all)
-    if isinstance(node, graph.Fold):
-        return _fold_task(node, first=True)
-    assert isinstance(node, graph.Map | graph.Recurrence)
-    return node.task
+    if isinstance(op, graph.Scan):
+        rest = [source.type for source in op.fixed[1:]]
+        emits_all = op.is_stream and not total_only
+        return compose.scan_task(op.step, op.inputs[0].type, rest, emits_all)
+    if isinstance(op, graph.Fold):
+        return _fold_task(op, first=True)
+    assert isinstance(op, graph.Map | graph.Recurrence)
+    return op.task
 
 
 def _fold_task(fold: graph.Fold, first: bool) -> Task:
@@ -29,7 +29,7 @@ def _fold_task(fold: graph.Fold, first: bool) -> Task:
 
 
 def cut_fold(
-    fold: graph.Fold, shares: Sequence[Fraction], new: Callable[[Node], Node]
+    fold: graph.Fold, shares: Sequence[Fraction], new: Callable[[Operator], Operator]
 ) -> list[graph.Map]:
     """A chain of maps, each over its share of the table, that pass (record, state) along."""
     records, (table, first, *rest) = new(fold.inputs[0]), map(new, fold.fixed)

@@ -50,7 +50,7 @@ def _graph_of(program):
 
 def task_of(program):
     """The task of a program that has one map."""
-    (node,) = [node for node in _graph_of(program).nodes if isinstance(node, Map)]
+    (node,) = [node for node in _graph_of(program).operators if isinstance(node, Map)]
     return node.task
 
 

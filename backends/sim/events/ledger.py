@@ -10,7 +10,7 @@ import simpy
 from streamlang.runtime.scheduling.scheduler import MAX_SPANS, Span, Timing
 
 from ..description import Machine
-from ..timing.call_cost import Effort, placement_by_name
+from ..timing.call_cost import CallCost, placement_by_name
 from ..timing.timer import Tally
 
 Process: TypeAlias = Generator[simpy.Event, Any, Any]
@@ -51,21 +51,21 @@ class Ledger:
         self.nodes[node].stalled[cause] += cycles
 
     def ran(
-        self, node: int, name: str, tally: Tally, effort: Effort | None, calls: int = 1
+        self, node: int, name: str, tally: Tally, cost: CallCost | None, calls: int = 1
     ) -> None:
         own, kernel = self.nodes[node], self.kernels[name]
         own.kernels[name] += tally.cycles
         own.moved.update(tally.traffic)
         kernel.calls += calls
         kernel.tally.add(tally)
-        if effort:
-            for unit, count in effort.core.units.items():
+        if cost:
+            for unit, count in cost.core.units.items():
                 own.units[unit] += round(tally.units[unit] / count)
-            self.placed(node, name, effort)
+            self.placed(node, name, cost)
 
-    def placed(self, node: int, name: str, effort: Effort) -> None:
-        self.nodes[node].peaks |= effort.placement.used
-        self.kernels[name].placement |= placement_by_name(effort.code, effort.placement)
+    def placed(self, node: int, name: str, cost: CallCost) -> None:
+        self.nodes[node].peaks |= cost.placement.used
+        self.kernels[name].placement |= placement_by_name(cost.code, cost.placement)
 
     def ratio(self, name: str, measure: str, over: float, under: float) -> None:
         """Adds to both parts of a ratio that a kernel is reported with."""

@@ -25,7 +25,7 @@ from streamlang.runtime.scheduling.scheduler import Scheduler, Timing
 
 from ..profile.execution import leaf_bytes
 from ..runner import SimulatedTask
-from ..timing.call_cost import Effort
+from ..timing.call_cost import CallCost
 from .ledger import Process
 from .system import System
 
@@ -35,7 +35,9 @@ class SimulatedScheduler(Scheduler):
         super().__init__(network, plan._used, queue_limit)
         self.system, self.clock = system, system.clock
         self._free, self._plays = set(self.nodes), WeakSet[Process]()
-        self._own_dealers = {k: [x for x in self.dealers if k in x.nodes] for k in self.nodes}
+        self._own_dispatchers = {
+            k: [x for x in self.dispatchers if k in x.nodes] for k in self.nodes
+        }
         self._readers = {actor: dict(_kernels_after(actor, network)) for actor in network.kernels}
         self._state_known: dict[Actor, simpy.Event] = {}
         for runner in (runner for actor in network.kernels for runner in actor.runners):
@@ -66,35 +68,35 @@ class SimulatedScheduler(Scheduler):
         while started:  # a node that cuts a batch may cut them for earlier nodes too
             started = False
             for node in sorted(self._free):
-                if firing := self._start(node, self._own_dealers[node]):
+                if firing := self._start(node, self._own_dispatchers[node]):
                     self._free.remove(node)
                     self._plays.add(play := self._play(firing, self._compute(firing)))
                     self.clock.process(play)
                     started = True
 
-    def _compute(self, firing: Firing) -> list[list[Effort]]:
+    def _compute(self, firing: Firing) -> list[list[CallCost]]:
         calls = []
 
         def call(run: Runner | Team, batches: Sequence[Column], fixed: Sequence[Column]) -> Column:
             assert isinstance(run, SimulatedTask)
-            output, efforts = interruptibly(partial(run.simulate, batches, fixed))
-            calls.append(efforts)
+            output, costs = interruptibly(partial(run.simulate, batches, fixed))
+            calls.append(costs)
             return output
 
         firing.work(call)
         return calls
 
-    def _play(self, firing: Firing, calls: list[list[Effort]]) -> Process:
-        node, actor, ledger = firing.node, firing.dealer.actor, self.system.ledger
-        name, started, writes = repr(actor.node), self.clock.now, []
+    def _play(self, firing: Firing, calls: list[list[CallCost]]) -> Process:
+        node, actor, ledger = firing.node, firing.dispatcher.actor, self.system.ledger
+        name, started, writes = repr(actor.operator), self.clock.now, []
         # In a parallel prefix, a batch's second call needs the state from the batch before.
         before, known = self._state_known.get(actor), self.clock.event()
         if isinstance(actor, ScanActor):
             self._state_known[actor] = known
-        for number, efforts in enumerate(calls):
+        for number, costs in enumerate(calls):
             if number == 1 and before:
                 yield from ledger.waiting(node, "the previous batch's state", before)
-            writes += yield from self.system.play(node, name, efforts)
+            writes += yield from self.system.play(node, name, costs)
             if number == 1:
                 known.succeed()
         if not known.triggered:
@@ -106,12 +108,12 @@ class SimulatedScheduler(Scheduler):
         yield self.clock.all_of(writes)
         if firing.output is not None:
             yield from self._deliver(firing, sum(leaf_bytes(firing.output)))
-        firing.dealer.processor_seconds += seconds
+        firing.dispatcher.processor_seconds += seconds
         self._complete(firing, seconds)
         self._hand_out()
 
     def _deliver(self, firing: Firing, size: int) -> Process:
-        actor, source = firing.dealer.actor, firing.node
+        actor, source = firing.dispatcher.actor, firing.node
         own, targets = actor.stage.place.nodes, set[int]()
         for reader, is_fixed in self._readers[actor].items():
             if reader is None:
@@ -119,11 +121,11 @@ class SimulatedScheduler(Scheduler):
             elif is_fixed:
                 targets.update(reader.stage.place.nodes)
             elif (theirs := reader.stage.place.nodes) != own:
-                targets.add(theirs[(own.index(source) + firing.dealer.count) % len(theirs)])
+                targets.add(theirs[(own.index(source) + firing.dispatcher.count) % len(theirs)])
         sends = (self.system.send(source, target, size) for target in sorted(targets - {source}))
         yield self.clock.all_of(list(map(self.clock.process, sends)))
         if None in self._readers[actor] and len(own) > 1:
-            yield from self.system.merge(own[-1], f"merge after {actor.node!r}", size)
+            yield from self.system.merge(own[-1], f"merge after {actor.operator!r}", size)
 
 
 def _kernels_after(start: Actor, network: Network) -> Iterator[tuple[KernelActor | None, bool]]:
@@ -131,8 +133,8 @@ def _kernels_after(start: Actor, network: Network) -> Iterator[tuple[KernelActor
     pending, seen = [(start, False)], {start}
     while pending:
         actor, is_fixed = pending.pop()
-        is_fixed |= not actor.node.is_stream
-        if actor.node.is_stream and actor.node in network.program.outputs:
+        is_fixed |= not actor.operator.is_stream
+        if actor.operator.is_stream and actor.operator in network.program.outputs:
             yield None, is_fixed
         for reader in actor.readers:
             if isinstance(reader, KernelActor):

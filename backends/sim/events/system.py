@@ -12,7 +12,7 @@ from streamlang.runtime.backend import Options
 
 from ..description import M, Machine
 from ..runner import SimulatedTask
-from ..timing.call_cost import Effort
+from ..timing.call_cost import CallCost
 from .ledger import Ledger, Process
 
 
@@ -46,7 +46,7 @@ class System(Generic[M]):
         """How many it takes to keep all of a node's lanes busy."""
         return machine.lanes
 
-    def play(self, node: int, name: str, efforts: Sequence[Effort]) -> Process:
+    def play(self, node: int, name: str, costs: Sequence[CallCost]) -> Process:
         """Makes the calls, and ends when the node is free. Gives what is still being written."""
         raise NotImplementedError
 

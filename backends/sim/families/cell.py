@@ -17,7 +17,7 @@ from streamlang.runtime.backend import Options
 from ..codegen.operations import Invoke
 from ..events.ledger import Process
 from ..events.system import Port, System
-from ..timing.call_cost import Effort
+from ..timing.call_cost import CallCost
 from ..timing.parallel_loops import ParallelLoop, parallel_loops
 from ..timing.timer import Tally
 from ..timing.transfers import Flow, flows_of
@@ -62,8 +62,8 @@ class Cell(System[CellMachine]):
         signal = machine.dma_latency if machine.signalling == "dma" else machine.mailbox_cycles
         return max(1, 2 * signal)
 
-    def play(self, node: int, name: str, efforts: Sequence[Effort]) -> Process:
-        work = self._account(node, name, efforts)
+    def play(self, node: int, name: str, costs: Sequence[CallCost]) -> Process:
+        work = self._account(node, name, costs)
         rounds = min(ROUNDS, work.offloads) if work.offloads else ROUNDS
         self._working.append(node)
         # A worker keeps its thread, polling, unless `multigrain` switches tasks at each off-load.
@@ -126,29 +126,29 @@ class Cell(System[CellMachine]):
 
         return max([0, *(loop.cycles - shared(spes) for spes in range(2, most + 1))])
 
-    def _account(self, node: int, name: str, efforts: Sequence[Effort]) -> _Work:
+    def _account(self, node: int, name: str, costs: Sequence[CallCost]) -> _Work:
         ppe = offloads = 0
         spe, wait, loops = Tally(), 0.0, []
-        for number, effort in enumerate(efforts):
-            on_ppe = effort if effort.core is self.machine.ppe else effort.beside
+        for number, cost in enumerate(costs):
+            on_ppe = cost if cost.core is self.machine.ppe else cost.beside
             if on_ppe:
                 self.ledger.ran(node, f"{name} on the PPE", on_ppe.tally, on_ppe)
                 ppe += on_ppe.tally.cycles
-            if on_ppe is effort:
+            if on_ppe is cost:
                 continue
-            calls = _offloads(on_ppe, effort) if on_ppe else number == 0
-            staged, copies = 0 if on_ppe else effort.staged_records, _copied_for_each_call(effort)
+            calls = _offloads(on_ppe, cost) if on_ppe else number == 0
+            staged, copies = 0 if on_ppe else cost.staged_records, _copied_for_each_call(cost)
             wait += calls * self._transfer(sum(copies), len(copies))
-            tally = effort.tally.copy()
+            tally = cost.tally.copy()
             tally.traffic[self.machine.home] += staged + calls * sum(copies)
-            self.ledger.ran(node, name, tally, effort, calls if on_ppe else 1)
+            self.ledger.ran(node, name, tally, cost, calls if on_ppe else 1)
             spe.add(tally)
             offloads += calls
             is_hidden = self.machine.double_buffering and number > 0
-            wait += self._dma_wait(effort) + (0 if is_hidden else self._transfer(staged, 2))
-            loops += parallel_loops(effort.timer, effort.counts) if self.is_multigrain else []
+            wait += self._dma_wait(cost) + (0 if is_hidden else self._transfer(staged, 2))
+            loops += parallel_loops(cost.timer, cost.counts) if self.is_multigrain else []
         if spe.cycles:
-            wait += self._transfer(efforts[0].staged("table"), 1)
+            wait += self._transfer(costs[0].staged("table"), 1)
         return _Work(ppe, spe, offloads, wait, loops)
 
     def _transfer(self, size: float, commands: int) -> float:
@@ -159,11 +159,11 @@ class Cell(System[CellMachine]):
         moving = max(size, commands * _QUADWORD) / machine.spe_bytes_per_cycle
         return waves and waves * machine.dma_latency + commands * machine.dma_issue_cycles + moving
 
-    def _dma_wait(self, effort: Effort) -> float:
+    def _dma_wait(self, cost: CallCost) -> float:
         """A loop's arrays move in blocks. Any other read of main memory is a transfer by itself."""
         machine, wait = self.machine, 0.0
         by_loop: dict[object, list[Flow]] = defaultdict(list)
-        for flow in (flow for flow in flows_of(effort) if flow.memory == machine.home):
+        for flow in (flow for flow in flows_of(cost) if flow.memory == machine.home):
             if flow.loop:
                 by_loop[flow.loop].append(flow)
             elif flow.writes and machine.double_buffering:
@@ -185,15 +185,15 @@ class Cell(System[CellMachine]):
         yield self.bus.transfer(size) & self.clock.timeout(self._transfer(size, 1))
 
 
-def _copied_for_each_call(effort: Effort) -> list[int]:
+def _copied_for_each_call(cost: CallCost) -> list[int]:
     """The sizes of the PPE's arrays that are brought to the local store, and of those sent back."""
-    arrays = effort.code.arrays.within(effort.apart)
-    near = (x for x, memory in effort.placement.memory_of.items() if memory != effort.core.home)
+    arrays = cost.code.arrays.within(cost.apart)
+    near = (x for x, memory in cost.placement.memory_of.items() if memory != cost.core.home)
     written = {x for use in arrays.uses if use.writes for x in use.arrays}
-    return [effort.sizes[x] for x in near if x in arrays.foreign for _ in range(1 + (x in written))]
+    return [cost.sizes[x] for x in near if x in arrays.foreign for _ in range(1 + (x in written))]
 
 
-def _offloads(ppe: Effort, spe: Effort) -> int:
+def _offloads(ppe: CallCost, spe: CallCost) -> int:
     names = {function.name for function in spe.timer.entries}
     items = (item for items in ppe.timer.items.values() for item in items)
     calls = (item.statement for item in items if isinstance(item, Invoke))

@@ -18,7 +18,7 @@ from ..description import Core, Count, Cycles, Few, Machine, Rate
 from ..profile.execution import Counted
 from ..runner import SimulatedTask
 from ..schema import WrongKey
-from ..timing.call_cost import Effort, effort_of
+from ..timing.call_cost import CallCost, cost_of
 
 _COMPARE = "library_compare"
 
@@ -92,17 +92,17 @@ class CellTask(SimulatedTask):
         order: NDArray | None,
         fixed: Sequence[Column],
         cancellation: Cancellation,
-    ) -> tuple[Column, Effort]:
+    ) -> tuple[Column, CallCost]:
         if not self.apart:
             return super().execute(code, batches, order, fixed, cancellation)
-        efforts = []
+        costs = []
         for core, own, apart in (
             (self.ppe, self.code(LOOPS, core=self.ppe), frozenset[str]()),
             (self.core, code, self.apart),
         ):
             run = own.run(batches, order, fixed, cancellation, self.apart)
-            efforts.append(effort_of(core, own, run, apart))
+            costs.append(cost_of(core, own, run, apart))
             if self.machine.audit:
-                whole = effort_of(core, own, own.run(batches, order, fixed, cancellation))
+                whole = cost_of(core, own, own.run(batches, order, fixed, cancellation))
                 audit(whole, batches, order, fixed, run.output)
-        return run.output, replace(efforts[1], beside=efforts[0])
+        return run.output, replace(costs[1], beside=costs[0])

@@ -8,7 +8,7 @@ from streamlang.plan.plan import Plan
 from ..description import Cycles, Machine, Rate
 from ..events.ledger import Process
 from ..events.system import Port, System
-from ..timing.call_cost import Effort
+from ..timing.call_cost import CallCost
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -17,8 +17,8 @@ class CpuMachine(Machine):
     memory_bytes_per_cycle: Rate
 
 
-def memory_traffic(effort: Effort) -> int:
-    return effort.tally.traffic[effort.core.home] + effort.staged_records
+def memory_traffic(cost: CallCost) -> int:
+    return cost.tally.traffic[cost.core.home] + cost.staged_records
 
 
 class Cpu(System[CpuMachine]):
@@ -32,13 +32,13 @@ class Cpu(System[CpuMachine]):
     def cycles_per_batch(cls, machine: CpuMachine) -> float:
         return machine.batch_cycles + 1
 
-    def play(self, node: int, name: str, efforts: Sequence[Effort]) -> Process:
+    def play(self, node: int, name: str, costs: Sequence[CallCost]) -> Process:
         yield from self.ledger.waiting(
             node, "a batch", self.clock.timeout(self.machine.batch_cycles)
         )
-        for effort in efforts:
-            moved = self.memory.transfer(memory_traffic(effort))
-            yield self.clock.timeout(effort.tally.cycles)
+        for cost in costs:
+            moved = self.memory.transfer(memory_traffic(cost))
+            yield self.clock.timeout(cost.tally.cycles)
             yield from self.ledger.waiting(node, "the memory's bandwidth", moved)
-            self.ledger.ran(node, name, effort.tally, effort)
+            self.ledger.ran(node, name, cost.tally, cost)
         return []

@@ -12,12 +12,12 @@ from streamlang.runtime.backend import Options
 
 from ..events.ledger import Process
 from ..events.system import Port, System
-from ..timing.call_cost import Effort
+from ..timing.call_cost import CallCost
 from ..timing.timer import Tally
 from .cpu import memory_traffic
 from .gpu_launch import Launch, launch
 from .gpu_memory import GpuMachine
-from .gpu_task import GpuEffort, GpuTask
+from .gpu_task import GpuCallCost, GpuTask
 
 _MOST_PIECES, _SMALLEST_PIECE = 8, 1 << 18  # bytes
 
@@ -44,18 +44,18 @@ class Gpu(System[GpuMachine]):
     def records_at_once(cls, machine: GpuMachine) -> int:
         return machine.lanes * machine.multiprocessors
 
-    def play(self, node: int, name: str, efforts: Sequence[Effort]) -> Process:
-        repeats = Counter(efforts)
+    def play(self, node: int, name: str, costs: Sequence[CallCost]) -> Process:
+        repeats = Counter(costs)
         if node == self.nodes:
             return (yield from self._on_host(node, f"{name} on the host", repeats))
-        run = launch(self.machine, [x.block for x in efforts if isinstance(x, GpuEffort)])
+        run = launch(self.machine, [x.block for x in costs if isinstance(x, GpuCallCost)])
         size_in, size_out = (
             sum(n * x.bytes_in("stream", "record", outputs=outputs) for x, n in repeats.items())
             for outputs in (False, True)
         )
         if (node, name) not in self._has_tables:
             self._has_tables.add((node, name))
-            self._copy(node, efforts[0].bytes_in("table"), self.machine.bytes_in_per_cycle)
+            self._copy(node, costs[0].bytes_in("table"), self.machine.bytes_in_per_cycle)
         pieces = max(1, min(_MOST_PIECES, max(size_in, size_out) // _SMALLEST_PIECE, len(run.ends)))
         arrivals = [
             self._copy(node, size_in / pieces, self.machine.bytes_in_per_cycle)
@@ -78,17 +78,17 @@ class Gpu(System[GpuMachine]):
         return self.copiers[node].transfer(size and self.machine.copy_cycles + size / rate)
 
     def _account(
-        self, node: int, name: str, repeats: Counter[Effort], run: Launch, launches: int
+        self, node: int, name: str, repeats: Counter[CallCost], run: Launch, launches: int
     ) -> None:
         tally, totals, machine = Tally(), Counter[str](), self.machine
-        for effort, times in repeats.items():
-            assert isinstance(effort, GpuEffort)
-            tally.routines.update({k: times * n for k, n in effort.tally.routines.items()})
-            totals.update({k: times * n for k, n in effort.block.totals.items()})
-            for part, cycles in effort.block.demands.items():
-                busy = times * effort.block.copies * cycles / machine.multiprocessors
+        for cost, times in repeats.items():
+            assert isinstance(cost, GpuCallCost)
+            tally.routines.update({k: times * n for k, n in cost.tally.routines.items()})
+            totals.update({k: times * n for k, n in cost.block.totals.items()})
+            for part, cycles in cost.block.demands.items():
+                busy = times * cost.block.copies * cycles / machine.multiprocessors
                 self.ledger.nodes[node].units[part.removeprefix("the ")] += round(busy)
-            self.ledger.placed(node, name, effort)
+            self.ledger.placed(node, name, cost)
         cycles = tally.limits[run.limit] = round(run.ends[-1])
         tally.traffic.update(l2=totals["l1_misses"] * machine.line_bytes)
         tally.traffic.update(dram=totals["l2_misses"] * machine.line_bytes)
@@ -100,13 +100,13 @@ class Gpu(System[GpuMachine]):
             name, "transactions_per_request", totals["transactions"], totals["requests"]
         )
 
-    def _on_host(self, node: int, name: str, repeats: Counter[Effort]) -> Process:
+    def _on_host(self, node: int, name: str, repeats: Counter[CallCost]) -> Process:
         """Its cores take equal shares, as far as there are records for them."""
         host, total = self.machine.host, Tally()
-        for effort, times in repeats.items():
-            total.add(effort.tally, times)
-            self.ledger.placed(node, name, effort)
-        cores = min(host.nodes, sum(times * effort.records for effort, times in repeats.items()))
+        for cost, times in repeats.items():
+            total.add(cost.tally, times)
+            self.ledger.placed(node, name, cost)
+        cores = min(host.nodes, sum(times * cost.records for cost, times in repeats.items()))
         rate = self.machine.hertz / host.hertz
         total.limits = Counter(
             {k: round(n * rate / max(cores, 1)) for k, n in total.limits.items()}
@@ -114,7 +114,7 @@ class Gpu(System[GpuMachine]):
         yield from self.ledger.waiting(
             node, "a batch", self.clock.timeout(host.batch_cycles * rate)
         )
-        size = sum(times * memory_traffic(effort) for effort, times in repeats.items())
+        size = sum(times * memory_traffic(cost) for cost, times in repeats.items())
         moved = self.clock.timeout(size / host.memory_bytes_per_cycle * rate)
         yield self.clock.timeout(total.cycles)
         yield from self.ledger.waiting(node, "the memory's bandwidth", moved)

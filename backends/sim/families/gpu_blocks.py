@@ -9,7 +9,7 @@ from streamlang.ir.statements import For, Statement
 from streamlang.passes.target import Spread
 
 from ..codegen.operations import Body, Fork, Invoke, Item, Repeat, Straight, Touch, bodies_of
-from ..timing.call_cost import Effort
+from ..timing.call_cost import CallCost
 from ..timing.parallel_loops import parallel_loops
 from .gpu_memory import GpuMachine, Request
 
@@ -34,25 +34,23 @@ class Block(NamedTuple):
     totals: Counter[str]  # over all the blocks, for the report
 
 
-def shape_of(machine: GpuMachine, effort: Effort) -> Shape:
-    blocks = (x for items in effort.timer.items.values() for x in items if isinstance(x, Straight))
-    cold = _COLD * effort.tally.cycles
-    hot = (x for x in blocks if effort.counts.times(x.site) * x.schedule.interval > cold)
+def shape_of(machine: GpuMachine, cost: CallCost) -> Shape:
+    blocks = (x for items in cost.timer.items.values() for x in items if isinstance(x, Straight))
+    cold = _COLD * cost.tally.cycles
+    hot = (x for x in blocks if cost.counts.times(x.site) * x.schedule.interval > cold)
     used = max((block.schedule.registers for block in hot), default=0) + _OTHER_REGISTERS
     per_warp = _rounded_up(min(used, machine.registers) * machine.lanes, machine.register_granule)
     most = min(machine.register_file // per_warp, machine.most_warps)
-    threads = min(machine.usual_warps_in_a_block * machine.lanes, effort.records)
-    if effort.code.spread is Spread.LOOPS:
-        loops = parallel_loops(effort.timer, effort.counts)
+    threads = min(machine.usual_warps_in_a_block * machine.lanes, cost.records)
+    if cost.code.spread is Spread.LOOPS:
+        loops = parallel_loops(cost.timer, cost.counts)
         hottest = max(loops, key=lambda loop: loop.cycles, default=None)
-        threads = effort.counts.get("widest", hottest.statement) if hottest else 1
+        threads = cost.counts.get("widest", hottest.statement) if hottest else 1
     warps = max(1, min(math.ceil(threads / machine.lanes), machine.most_warps_in_a_block, most))
     limits = [machine.most_blocks, most // warps]
-    copies = 1 if effort.code.spread is Spread.LOOPS else warps
-    for name, memory in effort.core.memories.items():
-        if name != machine.home and (
-            size := effort.placement.used[name] // memory.sharers * copies
-        ):
+    copies = 1 if cost.code.spread is Spread.LOOPS else warps
+    for name, memory in cost.core.memories.items():
+        if name != machine.home and (size := cost.placement.used[name] // memory.sharers * copies):
             limits.append(memory.bytes // _rounded_up(size, machine.shared_granule))
     return Shape(warps, max(1, min(limits)))
 
@@ -62,9 +60,9 @@ def _rounded_up(size: int, granule: int) -> int:
 
 
 def block_of(
-    machine: GpuMachine, effort: Effort, shape: Shape, requests: Mapping[Statement, Request]
+    machine: GpuMachine, cost: CallCost, shape: Shape, requests: Mapping[Statement, Request]
 ) -> Block:
-    timer, counts = effort.timer, effort.counts
+    timer, counts = cost.timer, cost.counts
 
     def request(block: Straight, touch: Touch) -> Request:
         unseen = Request() if touch.is_ordered or touch.address else Request(machine.lanes)
@@ -102,9 +100,9 @@ def block_of(
         total(lambda _, own: sum(x.l2_misses for x in own if x.transactions > 2))(everything)
     )
     totals["instructions"] = round(issued(everything))
-    totals["active lanes"] = round(_active_lanes(effort, machine.lanes))
+    totals["active lanes"] = round(_active_lanes(cost, machine.lanes))
     alone, repeated, count = latency(everything), 0.0, 1
-    if effort.code.spread is Spread.LOOPS:
+    if cost.code.spread is Spread.LOOPS:
         for loop in parallel_loops(timer, counts, latency):
             slowest, work = (counts.get(kind, loop.statement) for kind in ("slowest", "work"))
             share = max(slowest / work, 1 / shape.warps) if work else 1
@@ -112,9 +110,9 @@ def block_of(
         shared = sum(loop.cycles for loop in parallel_loops(timer, counts, issued))
         repeated = (totals["instructions"] - shared) * (shape.warps - 1)  # every warp runs the rest
     else:
-        warps = max(1, math.ceil(effort.records / machine.lanes))
+        warps = max(1, math.ceil(cost.records / machine.lanes))
         alone, count = alone / warps, math.ceil(warps / shape.warps)
-    demands = _demands(machine, effort, totals, repeated)
+    demands = _demands(machine, cost, totals, repeated)
     each = Counter({name: round(cycles / count) for name, cycles in demands.items()})
     return Block(count, shape, alone, each, totals)
 
@@ -124,10 +122,10 @@ def _instructions(block: Straight) -> int:
 
 
 def _demands(
-    machine: GpuMachine, effort: Effort, totals: Counter[str], repeated: float
+    machine: GpuMachine, cost: CallCost, totals: Counter[str], repeated: float
 ) -> dict[str, float]:
     replays = totals["transactions"] - totals["requests"]
-    units = effort.tally.units + Counter({_MEMORY_UNIT: replays})
+    units = cost.tally.units + Counter({_MEMORY_UNIT: replays})
     wasted = totals["scattered"] * (1 / machine.scattered_efficiency - 1)
     line = machine.line_bytes * machine.multiprocessors  # as each has its share of the bandwidth
     return {
@@ -138,9 +136,9 @@ def _demands(
     }
 
 
-def _active_lanes(effort: Effort, lanes: int) -> float:
+def _active_lanes(cost: CallCost, lanes: int) -> float:
     """Summed over the instructions issued. Code with no mask of its own has that round it."""
-    timer, counts, seen = effort.timer, effort.counts, set(effort.timer.entries)
+    timer, counts, seen = cost.timer, cost.counts, set(cost.timer.entries)
 
     def within(site: object, outer: float) -> float:
         active, times = counts.get("active", site), counts.times(site)

@@ -12,7 +12,7 @@ from streamlang.runtime.columns import NDArray
 from ..description import Count, Cycles, Few, Machine, Rate
 from ..profile.tracing import WINDOW, Tracers
 from ..schema import WrongKey, check_names
-from ..timing.call_cost import Effort
+from ..timing.call_cost import CallCost
 from .cpu import CpuMachine
 
 _BANK_BYTES = 4
@@ -81,16 +81,16 @@ class _Lru:
 
 
 def requests_of(
-    machine: GpuMachine, effort: Effort, trace: NDArray, warps: float, copies: int
+    machine: GpuMachine, cost: CallCost, trace: NDArray, warps: float, copies: int
 ) -> dict[Statement, Request]:
     """`warps` are at work on a multiprocessor, which holds `copies` of the call's own arrays.
 
     The trace is of one warp after another, so each is given its share of the caches. A line that
     the window has not seen is in a cache as often as the data of all the warps fits there.
     """
-    counters, arrays, sizes = effort.code.counters, effort.code.arrays, effort.sizes
+    counters, arrays, sizes = cost.code.counters, cost.code.arrays, cost.sizes
     assert isinstance(counters, Tracers)
-    far = {x for x, memory in effort.placement.memory_of.items() if memory == machine.home}
+    far = {x for x, memory in cost.placement.memory_of.items() if memory == machine.home}
     own = copies * sum(sizes[x] for x in far if arrays.all[x].role == "scratch")
     rooms = machine.l1_bytes, machine.l2_bytes / machine.multiprocessors
     sums: dict[Statement, NDArray] = defaultdict(lambda: np.zeros(5))

@@ -18,7 +18,7 @@ from ..description import Core, interned
 from ..memo import Recent
 from ..profile.execution import Counted, Execution
 from ..runner import SimulatedTask
-from ..timing.call_cost import Effort, effort_of
+from ..timing.call_cost import CallCost, cost_of
 from .cpu import memory_traffic
 from .gpu_blocks import Block, Shape, block_of, shape_of
 from .gpu_launch import cycles_when_full
@@ -26,12 +26,12 @@ from .gpu_memory import GpuMachine, Request, requests_of
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class GpuEffort(Effort):
+class GpuCallCost(CallCost):
     block: Block
 
 
 class _Sample(NamedTuple):
-    effort: Effort
+    cost: CallCost
     trace: NDArray
 
 
@@ -42,7 +42,7 @@ def _shared_among(machine: GpuMachine, sharers: int) -> Core:
 
 
 _requests: Recent[dict[Statement, Request]] = Recent(512)
-_efforts: Recent[GpuEffort] = Recent(512)
+_costs: Recent[GpuCallCost] = Recent(512)
 
 
 class GpuTask(SimulatedTask):
@@ -71,26 +71,22 @@ class GpuTask(SimulatedTask):
     def strip(self, batches: Sequence[Column], fixed: Sequence[Column]) -> int:
         return 1 if self.mapping(batches) == LOOPS else super().strip(batches, fixed)
 
-    def cost(self, code: Counted, run: Execution) -> Effort:
+    def cost(self, code: Counted, run: Execution) -> CallCost:
         """Scratch goes in shared memory only as far as that leaves room for as many warps."""
-        shape = shape_of(self.machine, effort_of(_shared_among(self.machine, 1 << 30), code, run))
+        shape = shape_of(self.machine, cost_of(_shared_among(self.machine, 1 << 30), code, run))
         sharers = shape.resident * (1 if code.spread is Spread.LOOPS else shape.warps)
-        effort = effort_of(_shared_among(self.machine, sharers), code, run)
-        shape = shape_of(self.machine, effort)
+        cost = cost_of(_shared_among(self.machine, sharers), code, run)
+        shape = shape_of(self.machine, cost)
         # Calls of like size use memory alike, so this run's first stands for them all.
-        kind = effort.layout, shape, effort.tally.cycles.bit_length()
-        sample = self._samples.get(kind, lambda: _Sample(effort, run.trace))
-        return _efforts.get(
-            (effort, sample.effort), lambda: self._with_block(effort, shape, sample)
-        )
+        kind = cost.layout, shape, cost.tally.cycles.bit_length()
+        sample = self._samples.get(kind, lambda: _Sample(cost, run.trace))
+        return _costs.get((cost, sample.cost), lambda: self._with_block(cost, shape, sample))
 
-    def _with_block(self, effort: Effort, shape: Shape, sample: _Sample) -> GpuEffort:
+    def _with_block(self, cost: CallCost, shape: Shape, sample: _Sample) -> GpuCallCost:
         machine, warps = self.machine, shape.warps * shape.resident
-        copies = shape.resident if effort.code.spread is Spread.LOOPS else warps
-        requests = _requests.get(
-            sample.effort, lambda: requests_of(machine, *sample, warps, copies)
-        )
-        return GpuEffort(**vars(effort), block=block_of(machine, effort, shape, requests))
+        copies = shape.resident if cost.code.spread is Spread.LOOPS else warps
+        requests = _requests.get(sample.cost, lambda: requests_of(machine, *sample, warps, copies))
+        return GpuCallCost(**vars(cost), block=block_of(machine, cost, shape, requests))
 
     def on_host(self) -> SimulatedTask:
         return self._host
@@ -106,14 +102,14 @@ class GpuTask(SimulatedTask):
             )
         except KernelError:  # the real run will say where
             return 0
-        blocks = [effort.block for effort in ours if isinstance(effort, GpuEffort)]
+        blocks = [cost.block for cost in ours if isinstance(cost, GpuCallCost)]
         copying = sum(
-            effort.bytes_in("stream", "record") / machine.bytes_in_per_cycle
-            + effort.bytes_in("stream", "record", outputs=True) / machine.bytes_out_per_cycle
-            for effort in ours
+            cost.bytes_in("stream", "record") / machine.bytes_in_per_cycle
+            + cost.bytes_in("stream", "record", outputs=True) / machine.bytes_out_per_cycle
+            for cost in ours
         )
         card = max(cycles_when_full(machine, blocks), copying) / machine.hertz
-        computing = sum(effort.tally.cycles for effort in theirs) / machine.host.nodes
+        computing = sum(cost.tally.cycles for cost in theirs) / machine.host.nodes
         fetching = sum(map(memory_traffic, theirs)) / machine.host.memory_bytes_per_cycle
         host = max(computing, fetching) / machine.host.hertz
         return card / (card + cards * host)

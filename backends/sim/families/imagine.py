@@ -14,7 +14,7 @@ from streamlang.plan.plan import Plan
 from ..description import WORD, Count, Cycles, Machine, Rate
 from ..events.ledger import Process
 from ..events.system import Port, System
-from ..timing.call_cost import Effort
+from ..timing.call_cost import CallCost
 from ..timing.timer import Tally
 
 _HOST, _MEMORY, _START = "the host", "memory", "starting kernels"
@@ -71,36 +71,36 @@ class Imagine(System[ImagineMachine]):
         self.ledger.nodes[node].moved[self.machine.home] += size
         yield self.chips[node].memory.transfer(size)
 
-    def _prepare(self, node: int, name: str, effort: Effort) -> _Prepared:
+    def _prepare(self, node: int, name: str, cost: CallCost) -> _Prepared:
         chip, machine = self.chips[node], self.machine
-        loads = [effort.staged("stream", "record")]
-        if chip.resident != (name, effort.layout):
-            chip.resident = name, effort.layout
-            code = min(effort.timer.code_size, machine.code_store) * machine.bundle_bytes
-            loads += [code, effort.staged("table")]
+        loads = [cost.staged("stream", "record")]
+        if chip.resident != (name, cost.layout):
+            chip.resident = name, cost.layout
+            code = min(cost.timer.code_size, machine.code_store) * machine.bundle_bytes
+            loads += [code, cost.staged("table")]
         issued = self._issue(node, sum(map(bool, loads)))
         loaded = self.clock.process(self._move(node, issued, sum(loads)))
         return _Prepared(issued, loaded, self._issue(node))
 
-    def play(self, node: int, name: str, efforts: Sequence[Effort]) -> Process:
+    def play(self, node: int, name: str, costs: Sequence[CallCost]) -> Process:
         stores: list[simpy.Event] = []
-        prepared = self._prepare(node, name, efforts[0])
-        for effort, following in pairwise([*efforts, None]):
+        prepared = self._prepare(node, name, costs[0])
+        for cost, following in pairwise([*costs, None]):
             for cause, event in zip((_HOST, _MEMORY, _HOST), prepared, strict=True):
                 yield from self.ledger.waiting(node, cause, event)
             for store in stores[-2:-1]:  # its buffer is needed again
                 yield from self.ledger.waiting(node, _MEMORY, store)
-            assert effort
+            assert cost
             if following:
                 prepared = self._prepare(node, name, following)
-            yield from self._kernel(node, name, effort)
-            size = effort.staged("stream", "record", outputs=True)
+            yield from self._kernel(node, name, cost)
+            size = cost.staged("stream", "record", outputs=True)
             stores.append(self.clock.process(self._move(node, self._issue(node, bool(size)), size)))
         return stores
 
-    def _kernel(self, node: int, name: str, effort: Effort) -> Process:
-        chip, tally = self.chips[node], effort.tally.copy()
-        calls = max(1, math.ceil(effort.records / (self.machine.records_per_call or math.inf)))
+    def _kernel(self, node: int, name: str, cost: CallCost) -> Process:
+        chip, tally = self.chips[node], cost.tally.copy()
+        calls = max(1, math.ceil(cost.records / (self.machine.records_per_call or math.inf)))
         tally.limits[_START] += calls * self.machine.kernel_start_cycles
         with chip.clusters.request() as turn:
             yield turn
@@ -109,7 +109,7 @@ class Imagine(System[ImagineMachine]):
             yield self.clock.timeout(tally.cycles)
             yield from self.ledger.waiting(node, _MEMORY, streamed)
             yield from self.ledger.waiting(node, _HOST, issued)
-        self.ledger.ran(node, name, tally, effort, calls)
+        self.ledger.ran(node, name, tally, cost, calls)
 
     def send(self, source: int, target: int, size: int) -> Process:
         """A message holds every link on its way at once."""

@@ -18,7 +18,7 @@ from ..description import WORD
 from ..events.ledger import Process
 from ..events.system import Port, System
 from ..runner import SimulatedTask
-from ..timing.call_cost import Effort
+from ..timing.call_cost import CallCost
 from .ixp_commands import Group, groups_of
 from .ixp_queues import Demand, IxpMachine, slowdown
 
@@ -73,20 +73,20 @@ class Ixp(System[IxpMachine]):
     def _cycles(self, nanoseconds: float) -> float:
         return nanoseconds * self.machine.clock_mhz / 1000
 
-    def play(self, node: int, name: str, efforts: Sequence[Effort]) -> Process:
+    def play(self, node: int, name: str, costs: Sequence[CallCost]) -> Process:
         dispatched = self.xscale.transfer(self.cycles_per_batch(self.machine))
         yield from self.ledger.waiting(node, "the XScale", dispatched)
         commands, computing = Counter[Group](), 0
-        for effort in efforts:
-            own, tally = groups_of(effort, self.machine), effort.tally.copy()
+        for cost in costs:
+            own, tally = groups_of(cost, self.machine), cost.tally.copy()
             tally.limits["issuing commands"] = (
                 sum(group.commands * count for group, count in own.items())
                 * self.machine.command_cycles
             )
-            self.ledger.ran(node, name, tally, effort)
+            self.ledger.ran(node, name, tally, cost)
             commands.update(own)
             computing += tally.cycles
-        threads = min(self.machine.threads, sum(effort.records for effort in efforts))
+        threads = min(self.machine.threads, sum(cost.records for cost in costs))
         job = _Job(max(threads, 1), _pace(commands, max(computing, 1)))
         alone = computing * slowdown(self.machine, _demands([job]), 1, job.threads)
         started = self.clock.now

@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from ..description import WORD
-from ..timing.call_cost import Effort
+from ..timing.call_cost import CallCost
 from ..timing.transfers import Flow, flows_of
 from .ixp_queues import IxpMachine
 
@@ -23,10 +23,10 @@ class Group(NamedTuple):
 
 
 @lru_cache(maxsize=512)
-def groups_of(effort: Effort, machine: IxpMachine) -> Counter[Group]:
+def groups_of(cost: CallCost, machine: IxpMachine) -> Counter[Group]:
     found: Counter[Group] = Counter()
     loops: dict[object, list[Flow]] = defaultdict(list)
-    for flow in (flow for flow in flows_of(effort) if flow.memory in machine.controllers):
+    for flow in (flow for flow in flows_of(cost) if flow.memory in machine.controllers):
         if flow.loop:
             loops[flow.loop].append(flow)
         else:
@@ -35,7 +35,7 @@ def groups_of(effort: Effort, machine: IxpMachine) -> Counter[Group]:
     for flows in loops.values():
         for group, count in _loop(machine, flows):
             found[group] += count
-    for group, count in _copies(machine, effort):
+    for group, count in _copies(machine, cost):
         found[group] += count
     return +found
 
@@ -67,12 +67,12 @@ def _loop(machine: IxpMachine, flows: Sequence[Flow]) -> Iterator[tuple[Group, i
         yield Group(memory, writes, False, commands, each), count - awaited
 
 
-def _copies(machine: IxpMachine, effort: Effort) -> Iterator[tuple[Group, int]]:
+def _copies(machine: IxpMachine, cost: CallCost) -> Iterator[tuple[Group, int]]:
     """Records move between the last memory and the one in which they are placed."""
-    for array, memory in effort.placement.memory_of.items():
-        found = effort.code.arrays.all[array]
+    for array, memory in cost.placement.memory_of.items():
+        found = cost.code.arrays.all[array]
         if memory != machine.home and found.role in ("stream", "record"):
             for end, writes in ((machine.home, found.is_output), (memory, not found.is_output)):
                 if own := machine.controllers.get(end):
-                    copies = math.ceil(effort.sizes[array] / own.largest)
+                    copies = math.ceil(cost.sizes[array] / own.largest)
                     yield Group(end, writes, False, 1, own.largest), copies

@@ -17,7 +17,7 @@ from .timer import Tally, Timer
 
 
 @dataclass(frozen=True, eq=False)
-class Effort:
+class CallCost:
     core: Core
     code: Counted
     records: int
@@ -27,7 +27,7 @@ class Effort:
     timer: Timer
     tally: Tally
     apart: frozenset[str]  # the kernels that it is for, if not for the whole task
-    beside: "Effort | None" = None  # the part of the call that another processor makes
+    beside: "CallCost | None" = None  # the part of the call that another processor makes
 
     @property
     def layout(self) -> Hashable:
@@ -54,7 +54,7 @@ class Effort:
         return sum(self.staged("stream", "record", outputs=x) for x in (False, True))
 
 
-_efforts: Recent[Effort] = Recent(512)
+_costs: Recent[CallCost] = Recent(512)
 
 
 def lay_out(
@@ -78,17 +78,17 @@ def lay_out(
     return placement, timer
 
 
-def effort_of(
+def cost_of(
     core: Core, code: Counted, run: Execution, apart: frozenset[str] = frozenset()
-) -> Effort:
+) -> CallCost:
     counts = run.apart if apart else run.counts
 
-    def work_out() -> Effort:
+    def work_out() -> CallCost:
         placement, timer = lay_out(core, code, run.sizes, counts, apart)
         tally = timer.tally(counts)
-        return Effort(core, code, run.records, counts, run.sizes, placement, timer, tally, apart)
+        return CallCost(core, code, run.records, counts, run.sizes, placement, timer, tally, apart)
 
-    return _efforts.get((core, counts), work_out)
+    return _costs.get((core, counts), work_out)
 
 
 @lru_cache(maxsize=64)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from streamlang.ir import statements as ir
 
 from ..codegen.operations import Pipeline, Straight, Touch
-from .call_cost import Effort
+from .call_cost import CallCost
 from .timer import Timer
 
 
@@ -31,9 +31,9 @@ class _Key(NamedTuple):
 
 
 @lru_cache(maxsize=512)
-def flows_of(effort: Effort) -> list[Flow]:
-    counts, found = effort.counts, []
-    for (memory, writes, loop, _), parts in _grouped(effort.timer).items():
+def flows_of(cost: CallCost) -> list[Flow]:
+    counts, found = cost.counts, []
+    for (memory, writes, loop, _), parts in _grouped(cost.timer).items():
         accesses = size = 0
         for site, is_once, each in parts:
             times = counts.entries(site) if is_once else counts.times(site)

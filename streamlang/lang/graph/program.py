@@ -107,7 +107,7 @@ class Program:
             problem = f"program '{self.name}' returned {type(result).__name__}"
             self._fail(problem, "return a stream, or a tuple of streams")
         self._check_result(outputs, gives_tuple)
-        return Graph(self.name, params, tuple(output._node for output in outputs), gives_tuple)
+        return Graph(self.name, params, tuple(output._operator for output in outputs), gives_tuple)
 
     def _check_result(self, outputs: tuple[Symbol, ...], gives_tuple: bool) -> None:
         if "return" not in self._annotations:
@@ -118,7 +118,7 @@ class Program:
         if several and (... in listed or typing.get_origin(annotation) is list):
             listed = listed[:1] * len(outputs)
         promised = [self._declared(each, "the result") for each in listed]
-        given = [Declared(x._node.type, isinstance(x, Stream)) for x in outputs]
+        given = [Declared(x._operator.type, isinstance(x, Stream)) for x in outputs]
         if len(promised) != len(given) or any(
             a._replace(type=with_rank(a.type, getattr(b.type, "rank", 0))) != b
             for a, b in zip(promised, given, strict=True)

@@ -6,7 +6,7 @@ from typing import Any, Generic, TypeVar, overload
 import numpy as np
 
 from ...ir import compose, graph, types
-from ...ir.graph import Node
+from ...ir.graph import Operator
 from ...ir.statements import Compute, Function
 from ...ir.task import Task
 from ...ir.types import BOOL, MAX_LENGTH, Scalar, Type, holds_arrays, scalar_of, tuple_of
@@ -17,7 +17,7 @@ from ..definitions.source import caller, refuse
 from ..definitions.tensors import Array
 from ..recurrences.declarations import StreamRecurrence, Table
 from .symbols import Symbol
-from .wiring import Wiring, fixed_node
+from .wiring import Wiring, fixed_operator
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -35,12 +35,12 @@ class Stream(Symbol, Generic[T]):
         """What `kernel` returns, or all that it yields, for each record."""
         wiring = Wiring.of(kernel, extra, fixed)
         if isinstance(wiring.kernel, Table):
-            return Stream(_tables(self._node, wiring, wiring.kernel))
-        return Stream(_map(self._node, wiring))
+            return Stream(_tables(self._operator, wiring, wiring.kernel))
+        return Stream(_map(self._operator, wiring))
 
     def filter(self, kernel: Callable[..., bool], /, *extra: Any, **fixed: Any) -> "Stream[T]":
         """The records for which `kernel` returns true."""
-        source = self._node
+        source = self._operator
         keep = _map(source, Wiring.of(kernel, extra, fixed))
         if keep.task.function.returns is not BOOL:
             refuse("a filter's kernel must return bool", "compare its result, or use map")
@@ -51,20 +51,22 @@ class Stream(Symbol, Generic[T]):
     def window(self, n: int, step: int = 1) -> "Stream[Array[T]]":
         """Each whole window of `n` records, as an array. Windows start `step` records apart."""
         size, step = _count(n, "a window's size"), _count(step, "a window's step")
-        type, name = types.Array(self._node.type, 1), f"window({size}, {step})"
-        return Stream(graph.Window(type, caller(), (self._node,), name=name, size=size, step=step))
+        type, name = types.Array(self._operator.type, 1), f"window({size}, {step})"
+        return Stream(
+            graph.Window(type, caller(), (self._operator,), name=name, size=size, step=step)
+        )
 
     def scan(
         self, kernel: Callable[..., U], /, init: Any, *, associative: bool = False, **fixed: Any
     ) -> "Stream[U]":
         """Each new `state = kernel(state, record)`."""
-        return Stream(_scan(self._node, Wiring.of(kernel, (), fixed), init, associative, True))
+        return Stream(_scan(self._operator, Wiring.of(kernel, (), fixed), init, associative, True))
 
     def reduce(
         self, kernel: Callable[..., U], /, init: Any, *, associative: bool = False, **fixed: Any
     ) -> U:
         """The last state of a scan: a fixed value, to return or to give to other kernels."""
-        scan = _scan(self._node, Wiring.of(kernel, (), fixed), init, associative, False)
+        scan = _scan(self._operator, Wiring.of(kernel, (), fixed), init, associative, False)
         result: Any = Symbol(scan)
         return result  # type: ignore[no-any-return]
 
@@ -80,14 +82,14 @@ class Stream(Symbol, Generic[T]):
         exchange = is_ours and bool(fixed.pop("exchange", False))
         wiring = Wiring.of(kernel, (), fixed)
         entries, type = _table(table, (wiring.positional() or [BOOL])[-1])
-        step, first = wiring.stateful(self._node.type, init, [compose.entry_type(type)])
-        nodes = (entries, first, *wiring.nodes)
-        fold = graph.Fold(step.returns, caller(), (self._node,), nodes, name=step.name, step=step)
+        step, first = wiring.stateful(self._operator.type, init, [compose.entry_type(type)])
+        ops = (entries, first, *wiring.operators)
+        fold = graph.Fold(step.returns, caller(), (self._operator,), ops, name=step.name, step=step)
         return Stream(fold.but(exchange=exchange))
 
     def split(self, *weights: int) -> "tuple[Stream[T], ...]":
         """Deals the records out in turn, `weights[k]` at a time to the k-th stream."""
-        weights, source = _weights(weights, len(weights)), self._node
+        weights, source = _weights(weights, len(weights)), self._operator
         branch = graph.Branch(source.type, caller(), (source,), weights=weights)
         names = (f"split {k + 1} of {len(weights)}" for k in range(len(weights)))
         return tuple(Stream(branch.but(number=k, name=name)) for k, name in enumerate(names))
@@ -102,12 +104,14 @@ class Stream(Symbol, Generic[T]):
         """`table[index]` for each index. The table is an array, or a stream to hold in memory."""
         entries, type = _table(table, None)
         task = compose.gather_task(_indices(self).type, type, caller())
-        node = graph.Map(task.output, caller(), (self._node,), (entries,), name="gather", task=task)
-        return Stream(node)
+        op = graph.Map(
+            task.output, caller(), (self._operator,), (entries,), name="gather", task=task
+        )
+        return Stream(op)
 
     def scatter(self, indices: "Stream[int]", into: Any) -> Array[T]:
         """A copy of the array `into`, with each record stored at its index. The last one wins."""
-        source = self._node
+        source = self._operator
         table, type = _table(into, source.type, types.Array(source.type, 1))
         if type != types.Array(source.type, 1) or holds_arrays(source.type):
             problem = f"records of {source.type} cannot be scattered into {type}"
@@ -117,7 +121,7 @@ class Stream(Symbol, Generic[T]):
 
     def top(self, count: int, key: Callable[..., Any] | None = None, **fixed: Any) -> "Stream[T]":
         """The `count` records with the largest keys, largest first. Ties keep their order."""
-        source, count = self._node, _count(count, "the count")
+        source, count = self._operator, _count(count, "the count")
         if key is None and fixed:
             refuse(f"top() has no key to give '{next(iter(fixed))}' to", "pass key=a_kernel")
         keys = source if key is None else _map(source, Wiring.of(key, (), fixed))
@@ -133,14 +137,14 @@ class Feedback(Stream[T]):
 
     def close(self, source: Stream[T]) -> None:
         """Says which stream comes round, after the initial records."""
-        node, fed = self._node, node_of(source)
-        assert isinstance(node, graph.Feedback)
-        if node.source is not None:
+        op, fed = self._operator, operator_of(source)
+        assert isinstance(op, graph.Feedback)
+        if op.source is not None:
             refuse("this feedback stream is closed already", "close it once")
-        if fed.type != node.type:
-            problem = f"this feedback stream holds {node.type}, but is closed with {fed.type}"
+        if fed.type != op.type:
+            problem = f"this feedback stream holds {op.type}, but is closed with {fed.type}"
             refuse(problem, "give the two the same type")
-        node.source = fed
+        op.source = fed
 
 
 def feedback(record: type[T], initial: Sequence[Any] | np.ndarray[Any, Any]) -> Feedback[T]:
@@ -151,7 +155,7 @@ def feedback(record: type[T], initial: Sequence[Any] | np.ndarray[Any, Any]) -> 
         refuse(*error.args)
     if not isinstance(initial, Sequence | np.ndarray):
         refuse("the initial records must be a list or an array", "for a delay of 1, write [0]")
-    waiting = fixed_node("initial", initial, types.Array(type, 1))
+    waiting = fixed_operator("initial", initial, types.Array(type, 1))
     return Feedback(graph.Feedback(type, caller(), (), (waiting,), delay=len(initial)))
 
 
@@ -165,8 +169,8 @@ def zip_streams(
 def zip_streams(first: Stream[Any], second: Stream[Any], /, *more: Stream[Any]) -> Stream[Any]: ...
 def zip_streams(first: Stream[Any], second: Stream[Any], /, *more: Stream[Any]) -> Stream[Any]:
     """Tuples of records, in step. The streams must have equal lengths."""
-    nodes = tuple(map(node_of, (first, second, *more)))
-    return Stream(graph.Zip(tuple_of(*(node.type for node in nodes)), caller(), nodes))
+    ops = tuple(map(operator_of, (first, second, *more)))
+    return Stream(graph.Zip(tuple_of(*(op.type for op in ops)), caller(), ops))
 
 
 zip_streams.__name__ = zip_streams.__qualname__ = "zip"
@@ -174,28 +178,28 @@ zip_streams.__name__ = zip_streams.__qualname__ = "zip"
 
 def cross(xs: Stream[T], ys: Stream[U], /) -> Stream[tuple[T, U]]:
     """All pairs, with `xs` varying slowest. `ys` is held in memory."""
-    nodes = node_of(xs), node_of(ys)
-    return Stream(graph.Cross(tuple_of(nodes[0].type, nodes[1].type), caller(), nodes))
+    ops = operator_of(xs), operator_of(ys)
+    return Stream(graph.Cross(tuple_of(ops[0].type, ops[1].type), caller(), ops))
 
 
 def join(*streams: Stream[T], weights: Sequence[int] | None = None) -> Stream[T]:
     """Takes from the streams in turn, `weights[k]` records at a time from the k-th."""
-    nodes = tuple(map(node_of, streams))
-    turns = _weights([1] * len(nodes) if weights is None else weights, len(nodes))
-    for node in nodes:
-        if node.type != nodes[0].type:
-            refuse(f"{nodes[0].type} and {node.type} cannot be joined", "map them to one type")
-    return Stream(graph.Join(nodes[0].type, caller(), nodes, weights=turns))
+    ops = tuple(map(operator_of, streams))
+    turns = _weights([1] * len(ops) if weights is None else weights, len(ops))
+    for op in ops:
+        if op.type != ops[0].type:
+            refuse(f"{ops[0].type} and {op.type} cannot be joined", "map them to one type")
+    return Stream(graph.Join(ops[0].type, caller(), ops, weights=turns))
 
 
-def node_of(stream: object) -> Node:
+def operator_of(stream: object) -> Operator:
     if not isinstance(stream, Stream):
         found = "a fixed value" if isinstance(stream, Symbol) else type(stream).__name__
         fix = "annotate the parameter as sl.Stream[T]"
         if isinstance(stream, list | tuple | Iterator):
             fix = "pass each stream as an argument of its own, as in sl.join(*streams)"
         refuse(f"a stream is needed here, not {found}", fix)
-    return stream._node
+    return stream._operator
 
 
 def _count(value: object, what: str) -> int:
@@ -212,39 +216,39 @@ def _weights(weights: Sequence[int], streams: int) -> tuple[int, ...]:
     return tuple(_count(weight, "a weight") for weight in weights)
 
 
-def _indices(stream: object) -> Node:
-    node = node_of(stream)
-    if not (isinstance(node.type, Scalar) and node.type.is_integer):
-        refuse(f"indices must be integers, not {node.type}", "map them to sl.i32")
-    return node
+def _indices(stream: object) -> Operator:
+    op = operator_of(stream)
+    if not (isinstance(op.type, Scalar) and op.type.is_integer):
+        refuse(f"indices must be integers, not {op.type}", "map them to sl.i32")
+    return op
 
 
 def _table(
     value: Any, entry: Type | None, type: types.Array | None = None
-) -> tuple[Node, types.Array]:
+) -> tuple[Operator, types.Array]:
     """A fixed array. A constant takes the type `entry` for its entries, if that is known."""
     if isinstance(value, Stream):
-        type = types.Array(value._node.type, 1)
-        return graph.Collect(type, caller(), (value._node,)), type
+        type = types.Array(value._operator.type, 1)
+        return graph.Collect(type, caller(), (value._operator,)), type
     if not isinstance(value, Symbol) and entry is None:
         array = np.frombuffer(value, np.uint8) if isinstance(value, bytes) else np.asarray(value)
         if (element := types.scalar_of_dtype(array.dtype)) is None or not array.ndim:
             refuse("this table is not an array of numbers", "make it a parameter of the program")
         type = types.Array(element, array.ndim)
-    node = fixed_node("table", value, type or types.Array(entry or BOOL, 1))
-    if not isinstance(node.type, types.Array):
-        refuse(f"a table is needed here, not {node.type}", "annotate it as sl.Array[T]")
-    return node, node.type
+    op = fixed_operator("table", value, type or types.Array(entry or BOOL, 1))
+    if not isinstance(op.type, types.Array):
+        refuse(f"a table is needed here, not {op.type}", "annotate it as sl.Array[T]")
+    return op, op.type
 
 
-def _map(source: Node, wiring: Wiring) -> graph.Map:
+def _map(source: Operator, wiring: Wiring) -> graph.Map:
     function = wiring.function(source.type)
     inputs = source.inputs if isinstance(source, graph.Cross) else (source,)
-    task = Task(function, tuple(x.type for x in inputs), tuple(x.type for x in wiring.nodes))
-    return graph.Map(task.output, caller(), inputs, wiring.nodes, name=function.name, task=task)
+    task = Task(function, tuple(x.type for x in inputs), tuple(x.type for x in wiring.operators))
+    return graph.Map(task.output, caller(), inputs, wiring.operators, name=function.name, task=task)
 
 
-def _tables(source: Node, wiring: Wiring, table: Table) -> graph.Tally:
+def _tables(source: Operator, wiring: Wiring, table: Table) -> graph.Tally:
     from ..recurrences.table_form import feeds_back
 
     def by(method: str) -> graph.Map:
@@ -258,11 +262,11 @@ def _tables(source: Node, wiring: Wiring, table: Table) -> graph.Tally:
 
 
 def _scan(
-    source: Node, wiring: Wiring, init: Any, associative: bool, is_stream: bool
+    source: Operator, wiring: Wiring, init: Any, associative: bool, is_stream: bool
 ) -> graph.Scan:
     step, first = wiring.stateful(source.type, init)
-    nodes = first, *wiring.nodes
-    scan = graph.Scan(step.returns, caller(), (source,), nodes, name=step.name, step=step)
+    ops = first, *wiring.operators
+    scan = graph.Scan(step.returns, caller(), (source,), ops, name=step.name, step=step)
     if isinstance(wiring.kernel, StreamRecurrence):
         from ..recurrences.streams import scheduled
 

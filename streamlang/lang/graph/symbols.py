@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, NoReturn
 
-from ...ir.graph import Node
+from ...ir.graph import Operator
 from ..definitions.source import refuse
 from ..values import advice
 
@@ -10,11 +10,11 @@ from ..values import advice
 class Symbol:
     """Stands for a fixed value that will be there only when the program runs."""
 
-    def __init__(self, node: Node) -> None:
-        self._node = node
+    def __init__(self, op: Operator) -> None:
+        self._operator = op
 
     def _has_no_value(self, *_: object, **__: object) -> NoReturn:
-        kind = "a stream" if self._node.is_stream else f"'{self._node!r}'"
+        kind = "a stream" if self._operator.is_stream else f"'{self._operator!r}'"
         refuse(f"{kind} has no value while the graph is built", "do this work in a kernel")
 
     __bool__ = __len__ = __getitem__ = __int__ = __float__ = __index__ = _has_no_value
@@ -27,12 +27,12 @@ class Symbol:
 
     def __eq__(self, other: object) -> bool:
         """Python's default would make `if mode == 1` silently false."""
-        if other is not None and not (isinstance(other, Symbol) and other._node.is_stream):
+        if other is not None and not (isinstance(other, Symbol) and other._operator.is_stream):
             self._has_no_value()
         return self is other
 
     def __iter__(self) -> NoReturn:
-        if not self._node.is_stream:
+        if not self._operator.is_stream:
             self._has_no_value()
         refuse("Python cannot go through a stream", "pair streams with sl.zip, and map a kernel")
 
@@ -43,10 +43,10 @@ class Symbol:
         def __getattr__(self, name: str) -> NoReturn:
             if name.startswith("_"):
                 raise AttributeError(name)
-            if not self._node.is_stream:
+            if not self._operator.is_stream:
                 fix = "pass it to a kernel by keyword"
                 raise AttributeError(
                     f"a fixed value has no '{name}' while the graph is built: {fix}"
                 )
-            fix = advice.for_attribute_of_stream(name, dir(self), self._node.type)
+            fix = advice.for_attribute_of_stream(name, dir(self), self._operator.type)
             raise AttributeError(f"a stream has no '{name}': {fix}")

@@ -9,7 +9,7 @@ import numpy as np
 
 from ...errors import suggestion
 from ...ir import graph
-from ...ir.graph import Node
+from ...ir.graph import Operator
 from ...ir.statements import Function
 from ...ir.types import NOTHING, Struct, Type, open_ranks, with_rank
 from ..definitions.annotations import DEFAULT_RANK
@@ -20,13 +20,13 @@ from ..values import advice
 from .symbols import Symbol
 
 
-def fixed_node(name: str, value: Any, type: Type) -> Node:
-    """A symbol's node, or a constant of `type`."""
+def fixed_operator(name: str, value: Any, type: Type) -> Operator:
+    """A symbol's operator, or a constant of `type`."""
     if isinstance(value, Symbol):
-        if value._node.is_stream:
+        if value._operator.is_stream:
             problem = f"'{name}' is a stream, but it must be the same for every record"
             refuse(problem, "pair the streams with sl.zip or sl.cross")
-        return value._node
+        return value._operator
     if open_ranks(type):
         type = with_rank(type, value.ndim if isinstance(value, np.ndarray) else DEFAULT_RANK)
     # The caller may go on to change it, as a loop that refills one buffer does.
@@ -39,7 +39,7 @@ class Wiring(NamedTuple):
     """A kernel, with what it is given by keyword."""
 
     kernel: Kernel
-    fixed: Mapping[str, Node]
+    fixed: Mapping[str, Operator]
 
     @classmethod
     def of(cls, kernel: object, extra: Sequence[object], fixed: Mapping[str, Any]) -> "Wiring":
@@ -53,10 +53,12 @@ class Wiring(NamedTuple):
         for name in fixed.keys() - types.keys():
             fix = f"{suggestion(name, types)}its parameters are {', '.join(types)}"
             refuse(f"'{kernel.name}' has no parameter '{name}'", fix)
-        return cls(kernel, {name: fixed_node(name, x, types[name]) for name, x in fixed.items()})
+        return cls(
+            kernel, {name: fixed_operator(name, x, types[name]) for name, x in fixed.items()}
+        )
 
     @property
-    def nodes(self) -> tuple[Node, ...]:
+    def operators(self) -> tuple[Operator, ...]:
         return tuple(self.fixed.values())
 
     def positional(self) -> list[Type]:
@@ -77,7 +79,7 @@ class Wiring(NamedTuple):
         for option in ([record], spread) if takes_tuple else (spread,):
             given = [*before, *option, *after]
             if required <= len(given) <= len(free):
-                types = {key: node.type for key, node in self.fixed.items()}
+                types = {key: op.type for key, op in self.fixed.items()}
                 function = adapt(self.kernel, given, types, caller())
                 if (function.yields or function.returns) == NOTHING:
                     refuse(f"'{name}' gives no records", "make it return or yield a value")
@@ -88,12 +90,12 @@ class Wiring(NamedTuple):
 
     def stateful(
         self, record: Type, init: Any, after: Sequence[Type] = ()
-    ) -> tuple[Function, Node]:
+    ) -> tuple[Function, Operator]:
         """The kernel as `state = kernel(state, record, ...)`, and the first state."""
         name, signature = self.kernel.name, self.kernel.signature
         if signature.yields or signature.returns == NOTHING:
             refuse(f"'{name}' must return the new state", "make it return a value")
-        first = fixed_node("init", init, signature.returns)
+        first = fixed_operator("init", init, signature.returns)
         function = self.function(record, [first.type], after)
         if function.returns != first.type:
             problem = f"'{name}' returns {function.returns}, but the first state is {first.type}"

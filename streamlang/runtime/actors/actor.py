@@ -1,9 +1,9 @@
-"""A node of a plan while it runs."""
+"""An operator of a plan while it runs."""
 
 from typing import Any
 
 from ...errors import Error
-from ...ir.graph import Node
+from ...ir.graph import Operator
 from ..columns import Column
 from .channel import Channel
 
@@ -20,8 +20,8 @@ class Actor:
 
     can_fault = False
 
-    def __init__(self, node: Node) -> None:
-        self.node = node
+    def __init__(self, op: Operator) -> None:
+        self.operator = op
         self.inputs: list[Channel] = []
         self.outputs: list[Channel] = []
         self.fixed: list[Actor] = []

@@ -5,7 +5,7 @@ from itertools import accumulate, pairwise
 
 import numpy as np
 
-from ...ir.graph import Node
+from ...ir.graph import Operator
 from ...plan.plan import Stage
 from ..backend import Runner, RunnerWithHost
 from ..columns import Column, NDArray
@@ -19,8 +19,8 @@ _STRETCHES = 4
 class BalancedActor(MapActor):
     """Cuts what is waiting into a part for each card and one for the host, by predicted work."""
 
-    def __init__(self, node: Node, stage: Stage, runners: Sequence[Runner]) -> None:
-        super().__init__(node, stage, runners)
+    def __init__(self, op: Operator, stage: Stage, runners: Sequence[Runner]) -> None:
+        super().__init__(op, stage, runners)
         self.parts: list[tuple[int, Column]] = []
 
     def has_batch(self) -> bool:

@@ -9,7 +9,7 @@ import numpy as np
 
 from ...errors import KernelError
 from ...ir import graph
-from ...ir.graph import Node
+from ...ir.graph import Operator
 from ...ir.recurrence_counts import METHODS, Counts, totals
 from ...ir.types import tuple_of
 from ...plan.plan import Stage
@@ -23,10 +23,10 @@ from .stages import Batch, Call
 class Tally(Item):
     """Passes on the result of each table, and keeps the counts that came with it."""
 
-    node: graph.Tally
+    operator: graph.Tally
 
-    def __init__(self, node: Node) -> None:
-        super().__init__(node)
+    def __init__(self, op: Operator) -> None:
+        super().__init__(op)
         self.found: list[dict[str, Any]] = []
 
     def route(self, chunk: Column) -> None:
@@ -36,7 +36,7 @@ class Tally(Item):
         counts = (
             int(x.max() if name.endswith(("method", "cells")) else x.sum()) for name, x in columns
         )
-        self.found = totals([*self.found, Counts(*counts).described(self.node.recurrence)])
+        self.found = totals([*self.found, Counts(*counts).described(self.operator.recurrence)])
 
     def counts(self) -> list[dict[str, Any]]:
         return self.found
@@ -47,7 +47,7 @@ class DeclaredScanActor(ScanActor):
 
     def counts(self) -> list[dict[str, Any]]:
         n = self.passed
-        return [Counts(METHODS.index("sequential"), n, n, n, 0, n, 0).described(self.node.name)]
+        return [Counts(METHODS.index("sequential"), n, n, n, 0, n, 0).described(self.operator.name)]
 
 
 class PartitionedActor(ScanActor):
@@ -56,12 +56,12 @@ class PartitionedActor(ScanActor):
     Its runners are the plain scan, which names any fault, and then those of the partition.
     """
 
-    node: graph.Scan
+    operator: graph.Scan
 
-    def __init__(self, node: graph.Scan, stage: Stage, runners: Sequence[Runner]) -> None:
-        super().__init__(node, stage, runners)
-        assert node.partition
-        self.partition, self._lock = node.partition, Lock()
+    def __init__(self, op: graph.Scan, stage: Stage, runners: Sequence[Runner]) -> None:
+        super().__init__(op, stage, runners)
+        assert op.partition
+        self.partition, self._lock = op.partition, Lock()
         self._longest = self._again = self._in_order = self._work = self._cells = 0
 
     def _part_size(self) -> int:
@@ -105,11 +105,11 @@ class PartitionedActor(ScanActor):
 
         output, again = None, 0
         if rerun:
-            pair = tuple_of(self.partition.tasks()[0].records[0], self.node.type)
+            pair = tuple_of(self.partition.tasks()[0].records[0], self.operator.type)
             firsts = concatenate([before.get(), ends[:-1]])
             output = _end_to_end(call(rerun[0], [Fields(pair, [parts, firsts])], fixed))
             again = int(lengths[0])
-        elif self.node.is_stream:
+        elif self.operator.is_stream:
             output = call(plain, [as_array(records)], self._fixed_with(before.get()))
             again = len(records)
         unknowns = self._unknowns()
@@ -134,7 +134,9 @@ class PartitionedActor(ScanActor):
         parts = math.ceil(self.passed / size)
         counted = self.passed, steps, self._work, self._cells
         bounds = size + parts, parts * self._unknowns()
-        return [Counts(METHODS.index("partitioned"), *counted, *bounds).described(self.node.name)]
+        return [
+            Counts(METHODS.index("partitioned"), *counted, *bounds).described(self.operator.name)
+        ]
 
 
 def _end_to_end(arrays: Column) -> Column:

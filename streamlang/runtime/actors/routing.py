@@ -6,7 +6,7 @@ import numpy as np
 
 from ...errors import InputError, KernelError
 from ...ir import faults, graph
-from ...ir.graph import Node
+from ...ir.graph import Operator
 from ...ir.types import Struct
 from ..columns import (
     Column,
@@ -45,18 +45,18 @@ class _Single(Actor):
 
 
 class Item(_Single):
-    node: graph.Item
+    operator: graph.Item
 
     def route(self, chunk: Column) -> None:
         assert isinstance(chunk, Fields)
-        self.emit(chunk.columns[self.node.number])
+        self.emit(chunk.columns[self.operator.number])
 
 
 class Branch(_Single):
-    node: graph.Branch
+    operator: graph.Branch
 
     def route(self, chunk: Column) -> None:
-        weights, number = self.node.weights, self.node.number
+        weights, number = self.operator.weights, self.operator.number
         period, own = sum(weights), weights[number]
         # Counted from the start of one of this branch's turns.
         start = (self.passed - sum(weights[:number])) % period
@@ -88,25 +88,25 @@ class Delay(_Single):
 
 
 class Collect(_Single):
-    def __init__(self, node: Node) -> None:
-        super().__init__(node)
+    def __init__(self, op: Operator) -> None:
+        super().__init__(op)
         self.chunks: list[Column] = []
 
     def route(self, chunk: Column) -> None:
         self.chunks.append(chunk)
 
     def result(self) -> Column:
-        return as_array(concatenate(self.chunks or [empty(self.node.inputs[0].type)]))
+        return as_array(concatenate(self.chunks or [empty(self.operator.inputs[0].type)]))
 
 
 class TablePart(Actor):
-    node: graph.TablePart
+    operator: graph.TablePart
 
     def step(self) -> bool:
         (table,) = self.fixed_values()
         assert isinstance(table, Ragged)
         rows, *others = table._shape
-        low, high = (int(rows.item() * end) for end in (self.node.low, self.node.high))
+        low, high = (int(rows.item() * end) for end in (self.operator.low, self.operator.high))
         start = table._starts + low * math.prod(axis.item() for axis in others)
         return self.finish(
             Ragged._of(start, [np.array([high - low], np.int32), *others], table._values)
@@ -114,14 +114,14 @@ class TablePart(Actor):
 
 
 class Window(Actor):
-    node: graph.Window
+    operator: graph.Window
     to_skip = 0
     # Every chunk of windows shares these, as fresh memory is slow to get.
     starts: NDArray = np.empty(0, np.int64)
     lengths: NDArray = np.empty(0, np.int32)
 
     def step(self) -> bool:
-        (channel,), size, step = self.inputs, self.node.size, self.node.step
+        (channel,), size, step = self.inputs, self.operator.size, self.operator.step
         if skipped := min(self.to_skip, channel.handy()):
             channel.take(skipped)
             self.to_skip -= skipped
@@ -158,7 +158,10 @@ class _InStep(Actor):
         if not any(channel.ended for channel in counted or self.inputs):
             return False
         if longer := next((channel for channel in counted if channel.records), None):
-            short, where = next(channel for channel in counted if channel.ended), self.node.position
+            short, where = (
+                next(channel for channel in counted if channel.ended),
+                self.operator.position,
+            )
             raise Fault(
                 self.passed,
                 InputError(
@@ -177,8 +180,8 @@ class _InStep(Actor):
 
 class Zip(_InStep):
     def route(self, *chunks: Column) -> None:
-        assert isinstance(self.node.type, Struct)
-        self.emit(Fields(self.node.type, chunks))
+        assert isinstance(self.operator.type, Struct)
+        self.emit(Fields(self.operator.type, chunks))
 
 
 class _WithKeys(_InStep):
@@ -194,7 +197,7 @@ class Filter(_WithKeys):
 
 
 class Top(_WithKeys):
-    node: graph.Top
+    operator: graph.Top
     best: tuple[Column, Column] | None = None
 
     def route(self, *chunks: Column) -> None:
@@ -205,7 +208,7 @@ class Top(_WithKeys):
         self.best = compact(records), keys
 
     def _best(self, records: Column, keys: Column) -> tuple[Column, Column]:
-        values, count = np.asarray(keys), self.node.count
+        values, count = np.asarray(keys), self.operator.count
         # Ascending in these, the largest come first and NaNs last.
         ranks = -values if values.dtype.kind == "f" else ~values
         limit = np.partition(ranks, count - 1)[count - 1] if len(ranks) > count else ranks.max()
@@ -231,7 +234,7 @@ class Scatter(_InStep):
         values, indices, table = chunks[0], np.asarray(chunks[1]), self._table()
         for k in np.flatnonzero((indices < 0) | (indices >= len(table)))[:1].tolist():
             problem = faults.Fault.INDEX.describe([indices[k], len(table)], "")
-            position = self.node.position._replace(kernel="scatter")
+            position = self.operator.position._replace(kernel="scatter")
             raise Fault(self.passed + k, KernelError(problem, position, self.passed + k))
         for target, source in zip(leaves(table), leaves(values), strict=True):
             target[indices] = source
@@ -241,11 +244,11 @@ class Scatter(_InStep):
 
 
 class Join(Actor):
-    node: graph.Join
+    operator: graph.Join
 
-    def __init__(self, node: graph.Join) -> None:
-        super().__init__(node)
-        self.taken = [0] * len(node.inputs)
+    def __init__(self, op: graph.Join) -> None:
+        super().__init__(op)
+        self.taken = [0] * len(op.inputs)
 
     def _first_gap(self) -> tuple[float, int]:
         """The round, and the input, of the first record that has not arrived and is waited for."""
@@ -257,7 +260,7 @@ class Join(Actor):
         return min(gaps, default=(math.inf, 0))
 
     def _each(self) -> list[tuple[Channel, int, int]]:
-        return list(zip(self.inputs, self.taken, self.node.weights, strict=True))
+        return list(zip(self.inputs, self.taken, self.operator.weights, strict=True))
 
     def wants(self, channel: Channel) -> bool:
         return channel is self.inputs[self._first_gap()[1]]
@@ -265,7 +268,7 @@ class Join(Actor):
     def step(self) -> bool:
         gap = self._first_gap()
         now = min((taken // w for channel, taken, w in self._each() if channel.records), default=0)
-        last, late = min(gap, (now + _STEP // sum(self.node.weights) + 1, -1))
+        last, late = min(gap, (now + _STEP // sum(self.operator.weights) + 1, -1))
         chunks, rounds = [], []
         for k, (channel, taken, weight) in enumerate(self._each()):
             if (count := min(int(last + (k <= late)) * weight - taken, channel.records)) > 0:
@@ -285,19 +288,19 @@ class HeldSide:
         self._chunks: list[Column] = []
         self.whole: Column | None = None
 
-    def absorb(self, channel: Channel, node: Node) -> bool:
+    def absorb(self, channel: Channel, op: Operator) -> bool:
         if channel.records:
             self._chunks.append(channel.take(channel.handy()))
         elif channel.closed and self.whole is None:
-            self.whole, self._chunks = concatenate(self._chunks or [empty(node.type)]), []
+            self.whole, self._chunks = concatenate(self._chunks or [empty(op.type)]), []
         else:
             return False
         return True
 
 
 class Cross(Actor):
-    def __init__(self, node: Node) -> None:
-        super().__init__(node)
+    def __init__(self, op: Operator) -> None:
+        super().__init__(op)
         self.held = HeldSide()
 
     def wants(self, channel: Channel) -> bool:
@@ -306,17 +309,17 @@ class Cross(Actor):
     def step(self) -> bool:
         first, ys = self.inputs[0], self.held.whole
         if ys is None:
-            return self.held.absorb(self.inputs[1], self.node.inputs[1])
+            return self.held.absorb(self.inputs[1], self.operator.inputs[1])
         if not first.records:
             return first.closed and self.finish()
         xs = first.take(min(first.handy(), _STEP // max(len(ys), 1) + 1))
         rows, columns = np.divmod(np.arange(len(xs) * len(ys)), max(len(ys), 1))
-        assert isinstance(self.node.type, Struct)
-        self.emit(Fields(self.node.type, [xs[rows], ys[columns]]))
+        assert isinstance(self.operator.type, Struct)
+        self.emit(Fields(self.operator.type, [xs[rows], ys[columns]]))
         return True
 
 
-ROUTERS: dict[type[Node], type[Actor]] = {
+ROUTERS: dict[type[Operator], type[Actor]] = {
     graph.Branch: Branch,
     graph.Collect: Collect,
     graph.Cross: Cross,

@@ -44,7 +44,7 @@ class ScanActor(KernelActor):
     _state: State | None = None
 
     def result(self) -> Column | None:
-        if self.node.is_stream:
+        if self.operator.is_stream:
             return None
         return self._state.get() if self._state else self._first_state()
 
@@ -61,7 +61,7 @@ class ScanActor(KernelActor):
         def work(call: Call) -> Column | None:
             try:
                 if len(self.stage.place.nodes) > 1:
-                    if self._pass_on(call, records, before, after) and not self.node.is_stream:
+                    if self._pass_on(call, records, before, after) and not self.operator.is_stream:
                         return None
                 output, state = self._advance(call, records, before.get(), start)
                 after.set(state)
@@ -90,7 +90,7 @@ class ScanActor(KernelActor):
             if len(records) == 1:
                 raise Fault(start, error._moved(start)) from None
         else:
-            return output if self.node.is_stream else None, self._state_after(output, state)
+            return output if self.operator.is_stream else None, self._state_after(output, state)
         half = len(records) // 2
         first, state = self._advance(call, records[:half], state, start)
         try:
@@ -115,21 +115,21 @@ class ScanActor(KernelActor):
 class RecurrenceActor(ScanActor):
     """Its state is a tuple: for each feedback stream, the records that are on their way round."""
 
-    node: graph.Recurrence
+    operator: graph.Recurrence
 
     def _first_state(self) -> Column:
-        count = self.node.feedbacks
-        type = tuple_of(*(source.type for source in self.node.fixed[:count]))
+        count = self.operator.feedbacks
+        type = tuple_of(*(source.type for source in self.operator.fixed[:count]))
         return Fields(type, self.fixed_values()[:count])
 
     def _fixed_with(self, state: Column) -> list[Column]:
         assert isinstance(state, Fields)
-        return [*state.columns, *self.fixed_values()[self.node.feedbacks :]]
+        return [*state.columns, *self.fixed_values()[self.operator.feedbacks :]]
 
     def _state_after(self, output: Column, state: Column) -> Column:
         assert isinstance(output, Fields) and isinstance(state, Fields)
         pairs = zip(
-            map(elements, state.columns), output.columns[-self.node.feedbacks :], strict=True
+            map(elements, state.columns), output.columns[-self.operator.feedbacks :], strict=True
         )
         lines = [concatenate([old, new[-len(old) :]])[-len(old) :] for old, new in pairs]
         return Fields(state.type, list(map(as_array, lines)))

@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from ...errors import KernelError
-from ...ir.graph import Node
+from ...ir.graph import Operator
 from ...plan.plan import Stage, shares_loops
 from ..backend import Runner, Team
 from ..columns import Column, concatenate, sizes_of
@@ -39,8 +39,8 @@ class KernelActor(Actor):
     # Whether a batch may be cut before its node is free to start it.
     can_queue = True
 
-    def __init__(self, node: Node, stage: Stage, runners: Sequence[Runner]) -> None:
-        super().__init__(node)
+    def __init__(self, op: Operator, stage: Stage, runners: Sequence[Runner]) -> None:
+        super().__init__(op)
         self.stage, self.runners = stage, runners
         self.taken = self.unfinished = self._last_share = 0
         self.expect(0)
@@ -133,8 +133,8 @@ def _first(count: int, columns: list[Column]) -> list[list[Column]]:
 class CrossActor(MapActor):
     """A batch is some records of the first stream with all of the second, or one with a part."""
 
-    def __init__(self, node: Node, stage: Stage, runners: Sequence[Runner]) -> None:
-        super().__init__(node, stage, runners)
+    def __init__(self, op: Operator, stage: Stage, runners: Sequence[Runner]) -> None:
+        super().__init__(op, stage, runners)
         self.held = HeldSide()
         self.parts: list[list[Column]] = []
 
@@ -146,7 +146,7 @@ class CrossActor(MapActor):
 
     def step(self) -> bool:
         if self.held.whole is None:
-            return self.held.absorb(self.inputs[1], self.node.inputs[1])
+            return self.held.absorb(self.inputs[1], self.operator.inputs[1])
         return super().step()
 
     def cut(self) -> Batch:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from ...errors import CompileError, Error, InputError, suggestion
 from ...ir import graph
-from ...ir.graph import Graph, Node
+from ...ir.graph import Graph, Operator
 from ...ir.printer import digest
 from ...ir.task import Task
 from ...plan.costs import Costs, Measured, Sample
@@ -42,13 +42,13 @@ class Loaded:
     """A plan for inputs of about one size."""
 
     plan: Plan
-    runners: dict[Node, list[Runner]]
+    runners: dict[Operator, list[Runner]]
     costs: Costs
     runs: int = 0
 
     @property
-    def compile_seconds(self) -> dict[Node, float]:
-        return {node: sum(x.compile_seconds for x in own) for node, own in self.runners.items()}
+    def compile_seconds(self) -> dict[Operator, float]:
+        return {op: sum(x.compile_seconds for x in own) for op, own in self.runners.items()}
 
 
 class Deployment:
@@ -63,13 +63,15 @@ class Deployment:
         self._check_pins()
         self._runners: dict[object, Runner] = {}
         self._plans: dict[object, Loaded] = {}
-        self._constants: dict[Node, Column] = {
-            node: _constant(node) for node in self.graph.nodes if isinstance(node, graph.Constant)
+        self._constants: dict[Operator, Column] = {
+            op: _constant(op) for op in self.graph.operators if isinstance(op, graph.Constant)
         }
         self.nominal = self._load({}, Measured())
 
     def _check_pins(self) -> None:
-        names = dict.fromkeys(x.name for x in self.graph.nodes if isinstance(x, graph.KernelNode))
+        names = dict.fromkeys(
+            x.name for x in self.graph.operators if isinstance(x, graph.KernelOperator)
+        )
         for name in self.settings.pins.keys() - names.keys():
             known = f"{suggestion(name, names)}its kernels are {', '.join(names)}"
             raise InputError(f"program '{self.graph.name}' has no kernel '{name}' to pin: {known}")
@@ -82,27 +84,27 @@ class Deployment:
 
     def _with_code(self, plan: Plan, costs: Costs) -> Loaded:
         runners = {}
-        for node, stage in plan._stages.items():
-            runners[node] = [self._runner(task_of(node))]
-            if isinstance(node, graph.Scan) and node.partition:
-                runners[node] += map(self._runner, node.partition.tasks())
-            elif isinstance(node, graph.Scan) and len(stage.place.nodes) > 1:
-                runners[node].append(self._runner(task_of(node, total_only=True)))
+        for op, stage in plan._stages.items():
+            runners[op] = [self._runner(task_of(op))]
+            if isinstance(op, graph.Scan) and op.partition:
+                runners[op] += map(self._runner, op.partition.tasks())
+            elif isinstance(op, graph.Scan) and len(stage.place.nodes) > 1:
+                runners[op].append(self._runner(task_of(op, total_only=True)))
         return Loaded(plan, runners, costs)
 
-    def _costs(self, columns: Mapping[Node, Column], measured: Measured) -> Costs:
+    def _costs(self, columns: Mapping[Operator, Column], measured: Measured) -> Costs:
         given = {**self._constants, **columns}
-        samples = {node: _sample(node, column) for node, column in given.items()}
+        samples = {op: _sample(op, column) for op, column in given.items()}
         return Costs(self.graph, self.backend, samples, measured)
 
-    def _load(self, columns: Mapping[Node, Column], measured: Measured) -> Loaded:
+    def _load(self, columns: Mapping[Operator, Column], measured: Measured) -> Loaded:
         costs, settings = self._costs(columns, measured), self.settings
         plan = make_plan(self.graph, costs, settings.nodes, settings.strategy, settings.pins)
         return self._with_code(plan, costs)
 
-    def plan_for(self, columns: Mapping[Node, Column]) -> Loaded:
+    def plan_for(self, columns: Mapping[Operator, Column]) -> Loaded:
         """Inputs of like size share a plan. It is made again once, with what its first run took."""
-        samples = (_sample(node, column) for node, column in columns.items())
+        samples = (_sample(op, column) for op, column in columns.items())
         key = tuple(
             int(x or 0).bit_length() for records, parts in samples for x in (records, *parts)
         )
@@ -116,9 +118,11 @@ class Deployment:
             loaded.runs = 2
         return loaded
 
-    def start(self, loaded: Loaded, columns: Mapping[Node, Column], queue_limit: int) -> Scheduler:
-        def fixed_value(node: Node) -> Column:
-            return self._constants[node] if node in self._constants else columns[node]
+    def start(
+        self, loaded: Loaded, columns: Mapping[Operator, Column], queue_limit: int
+    ) -> Scheduler:
+        def fixed_value(op: Operator) -> Column:
+            return self._constants[op] if op in self._constants else columns[op]
 
         network = Network(loaded.plan, loaded.runners, fixed_value)
         if self._scheduling:
@@ -128,7 +132,7 @@ class Deployment:
     def drain(self, loaded: Loaded, scheduler: Scheduler, records: int) -> None:
         """Runs on the `records` that the sources have just been given, and times the kernels."""
         network = scheduler.network
-        planned = sum(loaded.costs.produced[source.node] for source in network.sources)
+        planned = sum(loaded.costs.produced[source.operator] for source in network.sources)
         later = network.downstream(network.kernels)
         for actor in network.kernels:
             actor.expect(actor.stage.records * records / max(planned, 1) if actor in later else 0)
@@ -138,28 +142,34 @@ class Deployment:
             self._learn(loaded, scheduler, compiling)
             loaded.runs = 1
 
-    def _learn(self, loaded: Loaded, scheduler: Scheduler, compiled: Mapping[Node, float]) -> None:
+    def _learn(
+        self, loaded: Loaded, scheduler: Scheduler, compiled: Mapping[Operator, float]
+    ) -> None:
         kernels, measured = loaded.costs.kernels, loaded.costs.measured
-        found: dict[Node, float] = {}
-        for dealer in scheduler.dealers:
-            node, stage, records = dealer.actor.node, dealer.actor.stage, dealer.actor.passed
+        found: dict[Operator, float] = {}
+        for dispatcher in scheduler.dispatchers:
+            op, stage, records = (
+                dispatcher.actor.operator,
+                dispatcher.actor.stage,
+                dispatcher.actor.passed,
+            )
             if not records:
                 continue
-            spent = dealer.processor_seconds - (loaded.compile_seconds[node] - compiled[node])
-            spent = max(spent - dealer.count * self.backend.seconds_per_batch, spent / 10, 1e-9)
-            if scans_twice(node, stage):
+            spent = dispatcher.processor_seconds - (loaded.compile_seconds[op] - compiled[op])
+            spent = max(spent - dispatcher.count * self.backend.seconds_per_batch, spent / 10, 1e-9)
+            if scans_twice(op, stage):
                 spent /= PREFIX_WORK
             for kernel, share in stage.parts.items():
                 # A method's extra work is taken out again, as costs are those of the plain one.
-                own = 1 if isinstance(node, graph.Scan) else share
+                own = 1 if isinstance(op, graph.Scan) else share
                 part = kernels[kernel].seconds * own / stage.seconds if stage.seconds else 1
                 found[kernel] = found.get(kernel, 0) + part * spent / records
-            measured.records[list(stage.parts)[-1]] = dealer.produced / records
+            measured.records[list(stage.parts)[-1]] = dispatcher.produced / records
         measured.seconds |= found
 
-    def _profile(self, columns: Mapping[Node, Column]) -> Measured:
+    def _profile(self, columns: Mapping[Operator, Column]) -> Measured:
         """Times each kernel alone on the start of the input, where a cut depends on that."""
-        measured, streams = Measured(), [node for node in columns if node.is_stream]
+        measured, streams = Measured(), [op for op in columns if op.is_stream]
         size = min(
             max((len(columns[x]) for x in streams), default=0) // _SAMPLED_PART, _LARGEST_SAMPLE
         )
@@ -174,18 +184,18 @@ class Deployment:
         scheduler = self.start(loaded, columns, queue_limit=1 << 62)
         # Streams are left open, so nothing runs here that the real run would not run too.
         for source in scheduler.network.sources:
-            source.emit(columns[source.node][:size])
+            source.emit(columns[source.operator][:size])
         with contextlib.suppress(Error):  # the real run will report it
             self.drain(loaded, scheduler, size * len(streams))
         return measured
 
 
-def _constant(node: graph.Constant) -> Column:
+def _constant(op: graph.Constant) -> Column:
     try:
-        return fixed_column(node.value, node.type, node.name)
+        return fixed_column(op.value, op.type, op.name)
     except InputError as error:
-        raise CompileError(str(error), "pass a value of that type", node.position) from None
+        raise CompileError(str(error), "pass a value of that type", op.position) from None
 
 
-def _sample(node: Node, column: Column) -> Sample:
-    return Sample(len(column), list(typical_parts(node.type, column, node.is_stream)))
+def _sample(op: Operator, column: Column) -> Sample:
+    return Sample(len(column), list(typical_parts(op.type, column, op.is_stream)))

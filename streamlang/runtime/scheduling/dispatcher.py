@@ -4,7 +4,7 @@ import contextlib
 from collections import deque
 from dataclasses import dataclass, field
 
-from ...plan.strategies import Dealing
+from ...plan.strategies import Dispatch
 from ..actors.actor import Fault
 from ..actors.stages import Batch, Call, KernelActor
 from ..backend import Cancellation, Cancelled
@@ -16,7 +16,7 @@ _AHEAD = 4
 
 @dataclass(eq=False)
 class Firing:
-    dealer: "Dealer"
+    dispatcher: "Dispatcher"
     batch: Batch
     node: int
     started: bool = False
@@ -34,10 +34,10 @@ class Firing:
             self.output, self.fault = fault.output, Fault(fault.record, fault.error)
 
 
-class Dealer:
+class Dispatcher:
     def __init__(self, actor: KernelActor) -> None:
         self.actor = actor
-        self.nodes, self.dealing = actor.stage.place
+        self.nodes, self.dispatch = actor.stage.place
         self.firings: deque[Firing] = deque()  # those not yet passed on, in order
         self.stopped = False
         self.count = self.produced = 0
@@ -71,9 +71,9 @@ class Dealer:
         return found
 
     def _owner(self, asking: int) -> int:
-        if self.dealing is Dealing.IN_TURN:
+        if self.dispatch is Dispatch.IN_TURN:
             return self.nodes[self.count % len(self.nodes)]
-        if self.dealing is not Dealing.BY_RATE:
+        if self.dispatch is not Dispatch.BY_RATE:
             return asking
         paces = {node: seconds / count for node, (count, seconds) in self._timed.items() if count}
         unknown = max(paces.values(), default=1)

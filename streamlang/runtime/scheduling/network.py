@@ -4,11 +4,11 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 
 from ...ir import graph
-from ...ir.graph import Node
+from ...ir.graph import Operator
 from ...ir.types import holds_arrays
 from ...plan.plan import Plan, Stage
 from ...plan.rates import edge_name
-from ...plan.strategies import Dealing
+from ...plan.strategies import Dispatch
 from ..actors.actor import Actor
 from ..actors.balanced import BalancedActor
 from ..actors.channel import Channel
@@ -20,23 +20,23 @@ from ..backend import Runner, RunnerWithHost
 from ..columns import Column, detached, empty
 
 
-def _actor(node: Node, plan: Plan, runners: Mapping[Node, Sequence[Runner]]) -> Actor:
-    if isinstance(node, graph.Tally):
-        return Tally(node)
-    if node not in plan._stages:
-        return ROUTERS.get(type(node), Actor)(node)
-    stage, own = plan._stages[node], runners[node]
-    return _kind_of_kernel(node, stage, own[0])(node, stage, own)
+def _actor(op: Operator, plan: Plan, runners: Mapping[Operator, Sequence[Runner]]) -> Actor:
+    if isinstance(op, graph.Tally):
+        return Tally(op)
+    if op not in plan._stages:
+        return ROUTERS.get(type(op), Actor)(op)
+    stage, own = plan._stages[op], runners[op]
+    return _kind_of_kernel(op, stage, own[0])(op, stage, own)
 
 
-def _kind_of_kernel(node: Node, stage: Stage, runner: Runner) -> Callable[..., KernelActor]:
-    if isinstance(node, graph.Scan) and node.is_linear:
-        return PartitionedActor if node.partition else DeclaredScanActor
-    if not isinstance(node, graph.Map):
-        return ScanActor if isinstance(node, graph.Scan) else RecurrenceActor
-    if len(node.inputs) == 2:
+def _kind_of_kernel(op: Operator, stage: Stage, runner: Runner) -> Callable[..., KernelActor]:
+    if isinstance(op, graph.Scan) and op.is_linear:
+        return PartitionedActor if op.partition else DeclaredScanActor
+    if not isinstance(op, graph.Map):
+        return ScanActor if isinstance(op, graph.Scan) else RecurrenceActor
+    if len(op.inputs) == 2:
         return CrossActor
-    is_balanced = stage.place.dealing is Dealing.BY_RATE and len(stage.place.nodes) > 1
+    is_balanced = stage.place.dispatch is Dispatch.BY_RATE and len(stage.place.nodes) > 1
     return BalancedActor if is_balanced and isinstance(runner, RunnerWithHost) else MapActor
 
 
@@ -44,41 +44,41 @@ class Network:
     def __init__(
         self,
         plan: Plan,
-        runners: Mapping[Node, Sequence[Runner]],
-        fixed_value: Callable[[Node], Column],
+        runners: Mapping[Operator, Sequence[Runner]],
+        fixed_value: Callable[[Operator], Column],
     ) -> None:
         program = self.program = plan._graph
-        self.actor: dict[Node, Actor] = {}
-        for node in program.nodes:
-            self.actor[node] = _actor(node, plan, runners)
-            if isinstance(node, graph.Parameter | graph.Constant) and not node.is_stream:
-                self.actor[node].finish(fixed_value(node))
+        self.actor: dict[Operator, Actor] = {}
+        for op in program.operators:
+            self.actor[op] = _actor(op, plan, runners)
+            if isinstance(op, graph.Parameter | graph.Constant) and not op.is_stream:
+                self.actor[op].finish(fixed_value(op))
         self.actors = list(self.actor.values())
         self.kernels = [actor for actor in self.actors if isinstance(actor, KernelActor)]
         self.sources = [self.actor[param] for param in program.params if param.is_stream]
         self.channels: dict[Channel, Actor] = {}  # and the reader of each
-        for node, actor in self.actor.items():
-            for source in node.sources:
+        for op, actor in self.actor.items():
+            for source in op.sources:
                 self._connect(source, actor, capacity=2 * len(plan._used) + 2)
         self.sinks = [Channel("output", math.inf) for _ in program.outputs]
-        for node, sink in zip(program.outputs, self.sinks, strict=True):
-            self.actor[node].outputs.append(sink)
+        for op, sink in zip(program.outputs, self.sinks, strict=True):
+            self.actor[op].outputs.append(sink)
 
     def __del__(self) -> None:
         """Frees the arguments now. As a cycle, the actors would keep them until a collection."""
         for actor in self.actor.values():
             actor.readers.clear()
 
-    def _connect(self, source: Node, reader: Actor, capacity: int) -> None:
+    def _connect(self, source: Operator, reader: Actor, capacity: int) -> None:
         self.actor[source].readers.append(reader)
         if not source.is_stream:
             reader.fixed.append(self.actor[source])
             return
-        channel = Channel(edge_name(source, reader.node), capacity)
+        channel = Channel(edge_name(source, reader.operator), capacity)
         self.channels[channel] = reader
         self.actor[source].outputs.append(channel)
         reader.inputs.append(channel)
-        if source in self.program.loops.get(reader.node, ()):
+        if source in self.program.loops.get(reader.operator, ()):
             reader.looped.add(channel)
 
     def take_outputs(self, is_last: bool = True) -> list[Column | None]:
@@ -86,23 +86,23 @@ class Network:
         pairs = zip(self.program.outputs, self.sinks, strict=True)
         return [self._take(x, sink) if x.is_stream or is_last else None for x, sink in pairs]
 
-    def _take(self, node: Node, sink: Channel) -> Column | None:
-        actor = self.actor[node]
-        if not node.is_stream:
+    def _take(self, op: Operator, sink: Channel) -> Column | None:
+        actor = self.actor[op]
+        if not op.is_stream:
             return None if actor.value is None else detached(actor.value)
-        is_joined = len(sink.chunks) > 1 and not holds_arrays(node.type)
-        column = sink.take(sink.records) if sink.records else empty(node.type)
+        is_joined = len(sink.chunks) > 1 and not holds_arrays(op.type)
+        column = sink.take(sink.records) if sink.records else empty(op.type)
         # The caller may write to it, so it must be no view of an input, a queue or another output.
-        return column if is_joined or self._alone_holds_output(node) else detached(column)
+        return column if is_joined or self._alone_holds_output(op) else detached(column)
 
-    def _alone_holds_output(self, node: Node) -> bool:
-        actor = self.actor[node]
-        is_item = isinstance(node, graph.Item) and self._alone_holds_output(node.inputs[0])
+    def _alone_holds_output(self, op: Operator) -> bool:
+        actor = self.actor[op]
+        is_item = isinstance(op, graph.Item) and self._alone_holds_output(op.inputs[0])
         return (is_item or isinstance(actor, KernelActor)) and len(actor.outputs) == 1
 
     def open_sources(self) -> list[Actor]:
         """The sources to read on from: none, once every output is complete."""
-        if all(self.actor[node].finished for node in self.program.outputs):
+        if all(self.actor[op].finished for op in self.program.outputs):
             return []
         return [source for source in self.sources if not source.finished]
 
@@ -110,7 +110,7 @@ class Network:
         """These and their neighbours: all that a move of theirs can have let go on."""
         found = list(actors)
         for actor in actors:
-            found += [*actor.readers, *map(self.actor.__getitem__, actor.node.sources)]
+            found += [*actor.readers, *map(self.actor.__getitem__, actor.operator.sources)]
         return list(dict.fromkeys(found))
 
     def downstream(self, starts: Sequence[Actor]) -> set[Actor]:

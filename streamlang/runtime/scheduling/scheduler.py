@@ -18,7 +18,7 @@ from ..actors.channel import Channel
 from ..backend import Cancellation, Runner, Team
 from ..columns import Column
 from ..interrupt import WAKE_SECONDS, interruptibly
-from .dispatcher import Dealer, Firing
+from .dispatcher import Dispatcher, Firing
 from .network import Network
 
 MAX_SPANS = 10_000
@@ -45,7 +45,7 @@ class Timing(NamedTuple):
 class Scheduler:
     def __init__(self, network: Network, nodes: Sequence[int], queue_limit: int) -> None:
         self.network, self.nodes, self.queue_limit = network, nodes or [0], queue_limit
-        self.dealers = [Dealer(actor) for actor in network.kernels]
+        self.dispatchers = [Dispatcher(actor) for actor in network.kernels]
         self.busy = dict.fromkeys(self.nodes, 0.0)
         self.spans: list[Span] = []
         self.origin = time.perf_counter()
@@ -121,24 +121,24 @@ class Scheduler:
     def _wait_for_work(self, node: int) -> Firing | None:
         with self._changed:
             while not self._idle.is_set():
-                if firing := self._start(node, self.dealers):
+                if firing := self._start(node, self.dispatchers):
                     return firing
                 for firing in self._running:
                     team = firing.batch.team
-                    if team and team.wants_help and node in firing.dealer.nodes:
+                    if team and team.wants_help and node in firing.dispatcher.nodes:
                         return firing
                 if not self._idle.is_set():
                     self._changed.wait(WAKE_SECONDS)
         return None
 
-    def _start(self, node: int, dealers: Sequence[Dealer]) -> Firing | None:
+    def _start(self, node: int, dispatchers: Sequence[Dispatcher]) -> Firing | None:
         """The next batch for `node`, if one can be had now."""
         while not self._idle.is_set():
             cutters = []
-            for dealer in reversed(dealers):  # later stages first, to keep queues short
-                count, firing = dealer.count, dealer.firing_for(node)
-                if dealer.count != count:
-                    cutters.append(dealer.actor)
+            for dispatcher in reversed(dispatchers):  # later stages first, to keep queues short
+                count, firing = dispatcher.count, dispatcher.firing_for(node)
+                if dispatcher.count != count:
+                    cutters.append(dispatcher.actor)
                 if firing:
                     firing.started = True
                     self._running.add(firing)
@@ -154,14 +154,14 @@ class Scheduler:
         started, processor = time.perf_counter(), time.thread_time()
         firing.work(partial(self._call, firing.cancellation))
         with self._changed:
-            firing.dealer.processor_seconds += time.thread_time() - processor
+            firing.dispatcher.processor_seconds += time.thread_time() - processor
             self._complete(firing, self._note(firing.node, firing, started))
 
     def _complete(self, firing: Firing, seconds: float) -> None:
         self._running.discard(firing)
-        if found := firing.dealer.complete(firing, seconds):
-            self._fail(firing.dealer.actor, found)
-        self._settle(self.network.around([firing.dealer.actor]))
+        if found := firing.dispatcher.complete(firing, seconds):
+            self._fail(firing.dispatcher.actor, found)
+        self._settle(self.network.around([firing.dispatcher.actor]))
 
     def _call(
         self,
@@ -178,7 +178,7 @@ class Scheduler:
         if len(self.spans) < MAX_SPANS:
             times = started - self.origin, ended - self.origin
             self.spans.append(
-                Span(node, repr(firing.dealer.actor.node), *times, firing.batch.records)
+                Span(node, repr(firing.dispatcher.actor.operator), *times, firing.batch.records)
             )
         return ended - started
 
@@ -190,7 +190,7 @@ class Scheduler:
             stirred = everyone if self._first else stirred
             if moved := [actor for actor in stirred if self._step(actor)]:
                 stirred = self.network.around(moved)
-            elif self._running or any(dealer.has_work() for dealer in self.dealers):
+            elif self._running or any(dispatcher.has_work() for dispatcher in self.dispatchers):
                 break
             elif not self._first and self._grow_a_queue():
                 stirred = everyone
@@ -237,9 +237,9 @@ class Scheduler:
             for channel, reader in self.network.channels.items():
                 if reader not in self._needed:
                     channel.abandon()
-            for dealer in self.dealers:
-                if dealer.actor not in self._needed:
-                    dealer.stop()
+            for dispatcher in self.dispatchers:
+                if dispatcher.actor not in self._needed:
+                    dispatcher.stop()
 
     def _abort(self, error: BaseException) -> None:
         with self._changed:
@@ -250,8 +250,8 @@ class Scheduler:
     def _stop(self) -> None:
         with self._changed:
             self._idle.set()
-            for dealer in self.dealers:
-                dealer.stop()
+            for dispatcher in self.dispatchers:
+                dispatcher.stop()
             self._changed.notify_all()
 
     def _require_finished(self) -> None:
