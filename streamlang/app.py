@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
+from .files.csv_dialect import CsvDialect
 from .files.input_file import InputFile
 from .files.output import open_output
 from .files.tables import TABLE_FORMATS, TableWriter
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "App",
+    "CsvDialect",
     "InputFile",
     "Job",
     "Measurement",

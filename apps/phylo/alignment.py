@@ -12,7 +12,7 @@ import streamlang as sl
 from .letters import ALPHABETS, DNA, Alphabet
 from .readers.phylip import is_phylip_header, read_phylip
 from .readers.rows import Row, read_fasta
-from .readers.text import Complain, is_nexus, lines_of, open_text, shown
+from .readers.text import Complain, is_nexus, lines_of, open_text, require_legible, shown
 
 MAX_TAXA = 100_000
 _BASES, _UNTELLING = list(b"ACGTU"), list(b"NX-?.~*")
@@ -53,6 +53,7 @@ class Alignment:
         else:
             problem = "expected FASTA ('>name'), PHYLIP (the numbers of taxa and sites) or '#NEXUS'"
             raise file.error(problem, lines[0].number)
+        require_legible(file, text, (row.name for row in rows))
         alignment = cls.__new__(cls)
         alignment._take(rows, type, file.error)
         return alignment

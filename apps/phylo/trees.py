@@ -11,7 +11,7 @@ import streamlang as sl
 
 from .readers.names import Quoted, meaning
 from .readers.newick import parse_newick, without_pamls_additions
-from .readers.text import is_nexus, open_text
+from .readers.text import is_nexus, open_text, require_legible
 
 _NEEDS_QUOTES = re.compile(r"""[\s()\[\]{},:;'"=\\]""")
 
@@ -41,8 +41,11 @@ class Tree:
         if is_nexus(text):
             from .readers.nexus import read_tree
 
-            return cls(*read_tree(file, text), file.name)
-        return cls(*parse_newick(without_pamls_additions(text), file.error), file.name)
+            tree = cls(*read_tree(file, text), file.name)
+        else:
+            tree = cls(*parse_newick(without_pamls_additions(text), file.error), file.name)
+        require_legible(file, text, (tree.labels[tip] for tip in tree.tips))
+        return tree
 
     def __repr__(self) -> str:
         return f"<tree of {len(self.tips)} taxa>"

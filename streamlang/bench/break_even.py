@@ -3,15 +3,17 @@
 The recurrence is (max, +), with each of its variables depending on all of them.
 """
 
+import math
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 import streamlang as sl
 
-from ..pictures.style import MUTED, RULE, colour
+from ..pictures.line_chart import LineChart
 
 MACHINE, RECORDS = "imagine", 1 << 18
 ORDERS, NODES = (1, 2, 4, 8, 12), (1, 2, 4, 8, 16, 32)
@@ -47,26 +49,22 @@ def speedups(order: int, nodes: Sequence[int] = NODES, records: int = RECORDS) -
 
 
 def draw(path: str) -> None:
-    import matplotlib
-    from matplotlib.figure import Figure
-
-    figure = Figure((6.4, 3.8), layout="constrained")
-    axes = figure.add_subplot(xscale="log", yscale="log", xlabel=f"nodes of {MACHINE}")
-    axes.axhline(1, color=MUTED, linestyle="--", linewidth=1, label="break-even")
-    for number, order in enumerate(ORDERS):
-        gains = speedups(order)
-        print(f"order {order:2}:", *(f"{gain:6.2f}" for gain in gains), flush=True)
-        axes.plot(NODES, gains, "o-", color=colour(number), markersize=4, label=f"order {order}")
-    axes.set_xticks(NODES, map(str, NODES))
-    axes.yaxis.set_major_formatter("{x:g}x")
-    axes.minorticks_off()
-    axes.set(ylabel="speedup over the sequential method")
-    axes.set_title(f"The last state of {RECORDS:,} records, partitioned (simulated)", size=11)
-    axes.grid(axis="y", color=RULE, linewidth=0.8)
-    axes.spines[["top", "right"]].set_visible(False)
-    figure.legend(loc="outside right center", edgecolor="none", fontsize=9)
-    with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": MACHINE}):
-        figure.savefig(path, metadata={"Date": None})
+    curves = {f"order {x}": [*zip(NODES, speedups(x), strict=True)] for x in ORDERS}
+    for name, points in curves.items():
+        print(f"{name:8}:", *(f"{gain:6.2f}" for _, gain in points))
+    powers = [math.log2(gain) for points in curves.values() for _, gain in points]
+    ticks = [2.0**k for k in range(math.floor(min(powers)), math.ceil(max(powers)) + 1)]
+    chart = LineChart(
+        title=f"Speedup of partitioning the last state of {RECORDS:,} records (simulated)",
+        x_label=f"nodes of {MACHINE}",
+        y_label="speedup over the sequential method",
+        curves=curves,
+        guides={"break-even": [(NODES[0], 1), (NODES[-1], 1)]},
+        x_ticks={count: str(count) for count in NODES},
+        y_ticks={tick: f"{tick:.3g}x" for tick in ticks},
+        is_logarithmic=True,
+    )
+    Path(path).write_text(chart.drawing(620).svg())
 
 
 if __name__ == "__main__":

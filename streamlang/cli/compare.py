@@ -66,7 +66,7 @@ def _command_for(name: str, app: "App") -> click.Command:
             click.STRING,
         ),
         _Listed(
-            "--nodes", "N,N", "Operator counts.  [default: 1, 2, 4, ... up to the cores]", click.INT
+            "--nodes", "N,N", "Node counts.  [default: 1, 2, 4, ... up to the cores]", click.INT
         ),
         _Listed(
             "--strategy",

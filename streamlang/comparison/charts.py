@@ -1,14 +1,14 @@
-"""The charts of the HTML page, drawn without matplotlib."""
+"""The charts of a comparison: speedups, times and timelines."""
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
-from ..pictures.drawing import Box, Drawing, Line, Shape, Text, legend, text_width
-from ..pictures.style import INK, MUTED, PANEL, RULE, WHITE, colour, counted, duration, shortened
+from ..pictures.drawing import Box, Drawing, Line, Scale, Shape, Text, text_width
+from ..pictures.line_chart import LineChart
+from ..pictures.style import INK, MUTED, PANEL, RULE, colour, counted, duration, shortened
 from .summary import Group, Row, busy_shares, curve_name, row_name
 
-_CHART_WIDTH, _TIMELINE_WIDTH = 540, 1060
+CHART_WIDTH, _TIMELINE_WIDTH = 540, 1060
 _MOST_LANES = 64  # beyond this, a node's stages share one lane
 
 
@@ -20,22 +20,7 @@ def _round_ticks(most: float) -> list[float]:
     return [k * step for k in range(math.ceil(most / step - 1e-9) + 1)]
 
 
-class Scale(NamedTuple):
-    """Maps values between `low` and `high` to pixels between `start` and `end`."""
-
-    low: float
-    high: float
-    start: float
-    end: float
-    logarithmic: bool = False
-
-    def __call__(self, value: float) -> float:
-        values = self.low, self.high, max(self.low, min(value, self.high))
-        low, high, x = map(math.log, values) if self.logarithmic else values
-        return self.start + (self.end - self.start) * ((x - low) / (high - low or 1))
-
-
-def speedup_ticks(group: Group) -> list[float]:
+def _speedup_ticks(group: Group) -> list[float]:
     speedups = [row["speedup"] for row in group.rows]
     most = max(*speedups, group.node_counts[-1])
     if not group.is_logarithmic:
@@ -44,7 +29,7 @@ def speedup_ticks(group: Group) -> list[float]:
     return [2.0**power for power in range(lowest, math.ceil(math.log2(most)) + 1)]
 
 
-def node_ticks(group: Group) -> list[int]:
+def _node_ticks(group: Group) -> list[int]:
     """The node counts, less those whose labels would collide."""
     counts = group.node_counts
     place = Scale(1, counts[-1], 0, 1, group.is_logarithmic)
@@ -55,34 +40,18 @@ def node_ticks(group: Group) -> list[int]:
     return ticks
 
 
-def speedup_chart(group: Group) -> Drawing:
-    curves, most, ticks = group.curves(), group.node_counts[-1], speedup_ticks(group)
-    title = f"Speedup over one node ({group.clock})"
-    entries = [(name, colour(number)) for number, name in enumerate(curves)]
-    key, key_height = legend(entries, 44, 28, _CHART_WIDTH - 50)
-    left, right, top = 44, _CHART_WIDTH - 14, 44 + key_height
-    bottom = top + 250
-    x = Scale(1, most, left + 14, right - 14, group.is_logarithmic)
-    y = Scale(ticks[0], ticks[-1], bottom, top, group.is_logarithmic)
-    shapes: list[Shape] = [Text(0, 14, title, 13, bold=True), *key]
-    for tick in ticks:
-        shapes.append(Line([(left, y(tick)), (right, y(tick))], RULE, 0.8))
-        shapes.append(Text(left - 6, y(tick) + 4, f"{tick:.4g}x", 11, MUTED, "end"))
-    shapes += [Text(x(n), bottom + 17, str(n), 11, MUTED, "middle") for n in node_ticks(group)]
-    shapes.append(Text((left + right) / 2, bottom + 35, "nodes", 11, MUTED, "middle"))
-    if most > 1:
-        shapes.append(Line([(x(1), y(1)), (x(most), y(most))], MUTED, 1, (4, 4)))
-        shapes.append(Text(x(most) - 14, y(most) - 3, "ideal", 11, MUTED, "end"))
-    marks = []
-    for number, (name, points) in enumerate(curves.items()):
-        shapes.append(Line([(x(n), y(gain)) for n, gain in points], colour(number), 2))
-        # Each mark is smaller than the last, so that strategies which tie all stay in sight.
-        radius = 3 + 0.9 * (len(curves) - 1 - number)
-        for n, gain in points[1:] or points:
-            place = x(n) - radius, y(gain) - radius, 2 * radius, 2 * radius
-            tip = f"{name} on {counted(n, 'node')}: {gain:.2f}x"
-            marks.append(Box(*place, colour(number), WHITE, radius, tip))
-    return Drawing(title, _CHART_WIDTH, bottom + 42, [*shapes, *marks])
+def speedup_chart(group: Group, title: str) -> LineChart:
+    most = group.node_counts[-1]
+    return LineChart(
+        title=title,
+        x_label="nodes",
+        y_label="speedup over one node",
+        curves=group.curves(),
+        guides={"ideal": [(1, 1), (most, most)]} if most > 1 else {},
+        x_ticks={count: str(count) for count in _node_ticks(group)},
+        y_ticks={tick: f"{tick:.4g}x" for tick in _speedup_ticks(group)},
+        is_logarithmic=group.is_logarithmic,
+    )
 
 
 def _time_axis(x: Scale, top: float, bottom: float) -> Iterator[Shape]:
@@ -99,7 +68,7 @@ def time_chart(group: Group) -> Drawing:
     longest = max(row["seconds"] for row in group.rows)
     # A wild prediction is drawn at the edge, so as not to flatten the bars.
     most = max(longest, min(2 * longest, max(row["predicted_seconds"] for row in group.rows)))
-    x = Scale(0, _round_ticks(most)[-1], left, _CHART_WIDTH - 26)
+    x = Scale(0, _round_ticks(most)[-1], left, CHART_WIDTH - 26)
     top, pitch = 30, max(16, min(30, 280 / len(group.rows)))
     bottom = top + pitch * len(group.rows)
     shapes = [Text(0, 14, title, 13, bold=True), *_time_axis(x, top, bottom)]
@@ -117,7 +86,7 @@ def time_chart(group: Group) -> Drawing:
             shapes.append(Line(arrow, INK, fill=INK))
         else:
             shapes.append(Box(x(predicted) - 1, middle - pitch * 0.42, 2.5, pitch * 0.84, INK))
-    return Drawing(title, _CHART_WIDTH, bottom + 22, shapes)
+    return Drawing(title, CHART_WIDTH, bottom + 22, shapes)
 
 
 def timeline_chart(row: Row) -> Drawing:

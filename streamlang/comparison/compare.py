@@ -12,10 +12,13 @@ from ..executable import Executable
 from ..ir.statements import Compute
 from ..ir.walk import walk
 from ..lang.graph.program import Program
+from ..pictures.line_chart import figure_of
+from ..pictures.style import printable, shortened
 from ..report.run import Report
 from . import exports, page
 from .agreement import first_difference
-from .plot import speedup_figure
+from .charts import speedup_chart
+from .summary import by_backend
 from .sweep import Configuration, Progress, Trial, configurations, sweep
 
 if TYPE_CHECKING:
@@ -45,7 +48,8 @@ class Comparison:
 
     def plot(self) -> "Figure":
         """Speedup against nodes, as a matplotlib figure. It needs the `plot` extra."""
-        return speedup_figure(self._name, self.rows)
+        charts = [speedup_chart(x, shortened(x.heading, 60)) for x in by_backend(self.rows)]
+        return figure_of(shortened(printable(self._name), 50), charts)
 
     def to_json(self) -> str:
         return json.dumps(self.rows, indent=2) + "\n"

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from ..pictures.drawing import markup
 from ..pictures.graph_picture import draw_plan
 from ..pictures.style import INK, MUTED, PANEL, RULE, colour, counted, duration
-from .charts import speedup_chart, time_chart, timeline_chart
+from .charts import CHART_WIDTH, speedup_chart, time_chart, timeline_chart
 from .summary import Group, Row, busy_range, busy_shares, by_backend, cells, row_name
 
 # Every rule is under .streamlang, so that a notebook's own look is left alone.
@@ -83,7 +83,8 @@ def _overview(group: Group, anchors: Sequence[str] = ()) -> str:
     openings = ['<tr class="fastest">' if row is best else "<tr>" for row in group.rows]
     body = "\n".join(f"{tag}{line}</tr>" for tag, line in zip(openings, lines[1:], strict=True))
     table = f"<table><thead><tr>{lines[0]}</tr></thead><tbody>{body}</tbody></table>"
-    charts = speedup_chart(group).svg() + time_chart(group).svg() if best else ""
+    speedups = speedup_chart(group, f"Speedup over one node ({group.clock})")
+    charts = speedups.drawing(CHART_WIDTH).svg() + time_chart(group).svg() if best else ""
     return (
         f'<p>{markup(group.verdict())}</p><div class="wide">{table}</div>'
         f'<div class="charts">{charts}</div>'

@@ -1,17 +1,18 @@
-"""Finds how a user's CSV file is laid out, and splits it into cells."""
+"""Finds the dialect, the header and the data of a CSV file of a program's records."""
 
+import contextlib
 import csv
 import re
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import islice, pairwise, takewhile
 from typing import NamedTuple
 
+from .csv_dialect import BLANKS, MARKS, CsvDialect, rows_of
 from .input_file import InputFile
 
-BLANKS = " "
 ROWS_SAMPLED = 1000
 
-_MARKS = "\t;,|"
 _COMMENT = re.compile(r"(?m)^[ \t]*+(sep=|#(?!N/A|[A-Z/0]+[!?])).*")  # #DIV/0! is a broken cell
 _HASH_AFTER_BLANK = re.compile(r"#(?<!\S#)")
 _MOST_TITLES = 20
@@ -75,18 +76,14 @@ def refuse_rows_like_comments(file: InputFile, text: str, line: int, layout: Lay
 def split(file: InputFile, text: str, first_line: int, delimiter: str) -> Iterator[Row]:
     """The rows that are not empty, without the empty cells at their ends."""
     lines = without_comments(text, delimiter).split("\n")
-    reader = csv.reader((f"{x}\n" for x in lines), delimiter=delimiter, skipinitialspace=True)
     done = 0
     try:
-        for cells in reader:
-            if "\n" in "".join(cells[-1:]) and reader.line_num == len(lines):
-                raise csv.Error("a quote on this line is never closed")
-            cells = [cell.strip() for cell in cells]
+        for end, cells in rows_of(lines, delimiter):
             while cells and not cells[-1] and lines[done] != '""':  # which is a lone empty cell
                 cells.pop()
             if cells:
                 yield Row(first_line + done, cells)
-            done = reader.line_num
+            done = end
     except csv.Error as error:
         raise file.error(f"this is not valid CSV: {error}", first_line + done) from None
 
@@ -128,14 +125,14 @@ def _delimiter(file: InputFile, text: str, names: Sequence[str], are_text: Seque
     first = _first_lines(_QUOTED.sub("x", text))
     is_parted = any(map(_PARTED_NUMBERS.fullmatch, first))  # then `4,5` is a short row
     marked = [_DECIMAL_CELL.sub("0", x) if is_parted or set(x) & set("\t;|") else x for x in first]
-    if not (marked := [line for line in marked if set(line) & set(_MARKS)]):
+    if not (marked := [line for line in marked if set(line) & set(MARKS)]):
         data = [*filter(_LIKE_DATA.match, first), *first[-1:]]
         return BLANKS if not any(are_text) and any(BLANKS in line for line in data) else ","
     # Counted from the bottom, since a title may have any mark.
     runs = {
-        x: next((k for k, y in enumerate(marked[::-1]) if x not in y), len(marked)) for x in _MARKS
+        x: next((k for k, y in enumerate(marked[::-1]) if x not in y), len(marked)) for x in MARKS
     }
-    best = [mark for mark in _MARKS if runs[mark] == max(runs.values())]
+    best = [mark for mark in MARKS if runs[mark] == max(runs.values())]
     if len(best) > 1 and any(are_text):  # among numbers, a wrong choice cannot go unnoticed
         best = [x for x in best if _fits(marked[-1].rstrip(x).split(x), are_text)] or best[:1]
         if len(best) > 1:
@@ -146,7 +143,7 @@ def _delimiter(file: InputFile, text: str, names: Sequence[str], are_text: Seque
 
 def _fits(cells: Sequence[str], are_text: Sequence[bool]) -> bool:
     numbers = (x.strip() for x, is_text in zip(cells, are_text, strict=False) if not is_text)
-    return len(cells) == len(are_text) and not any(set(x) & set(_MARKS) for x in numbers)
+    return len(cells) == len(are_text) and not any(set(x) & set(MARKS) for x in numbers)
 
 
 def _first_lines(text: str) -> list[str]:
@@ -154,14 +151,14 @@ def _first_lines(text: str) -> list[str]:
 
 
 def _delimiter_of_header(lines: Sequence[str], names: Sequence[str]) -> str | None:
-    def has_names(line: str, mark: str) -> bool:
-        return _has_names([cell.strip(' "') for cell in line.split(mark)], names)
-
+    has_names = partial(_has_names, names=names)
     for line in lines:
-        if found := next((x for x in _MARKS if x in line and has_names(line, x)), None):
-            return found
+        with contextlib.suppress(csv.Error):  # in a title
+            found = CsvDialect.find(line, has_names)
+            if found and found.delimiter in MARKS and found.delimiter in line:
+                return found.delimiter
     for line, below in pairwise(lines):
-        if set(line) & set(_MARKS) or not has_names(line, BLANKS):
+        if set(line) & set(MARKS) or not has_names(CsvDialect(BLANKS).cells(line)):
             continue
         if BLANKS in line and len(below.split()) >= len(line.split()) and "\t" not in below:
             return BLANKS

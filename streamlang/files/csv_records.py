@@ -15,8 +15,8 @@ import numpy as np
 
 from ..ir.types import BOOL, Array, Scalar, Struct, Type, dtype_of
 from ..runtime.columns import NDArray, Ragged
+from .csv_dialect import BLANKS
 from .csv_layout import (
-    BLANKS,
     ROWS_SAMPLED,
     Layout,
     Row,

@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import math
 import unicodedata
 import warnings
 from collections.abc import Iterator, Sequence
@@ -53,6 +54,21 @@ class Line(NamedTuple):
 
 
 Shape: TypeAlias = Box | Text | Line
+
+
+class Scale(NamedTuple):
+    """Maps values between `low` and `high` to pixels between `start` and `end`."""
+
+    low: float
+    high: float
+    start: float
+    end: float
+    logarithmic: bool = False
+
+    def __call__(self, value: float) -> float:
+        values = self.low, self.high, max(self.low, min(value, self.high))
+        low, high, x = map(math.log, values) if self.logarithmic else values
+        return self.start + (self.end - self.start) * ((x - low) / (high - low or 1))
 
 
 def text_width(text: str, size: float) -> float:

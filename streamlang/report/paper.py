@@ -3,14 +3,9 @@
 import io
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import cycle
 from typing import Any
 
-from ..pictures.style import RULE, colour
-
 Points = Sequence[tuple[float, float]]
-
-_PANELS_ACROSS = 3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,31 +48,20 @@ def _number(value: float) -> str:
 
 
 def picture_of(paper: Paper, values: Mapping[str, float], format: str) -> bytes:
-    from matplotlib.figure import Figure
+    from ..pictures.line_chart import LineChart, figure_of
 
-    plots = paper.plots(values)
-    across = min(len(plots), _PANELS_ACROSS if len(plots) != 4 else 2)
-    down = -(-len(plots) // across)
-    figure = Figure((1 + 5.5 * across, 0.5 + 4.2 * down), dpi=130, layout="constrained")
-    figure.suptitle(f"{paper.title}\nLines are simulated; crosses are published.", fontsize=11)
-    for number, plot in enumerate(plots, 1):
-        axes = figure.add_subplot(down, across, number)
-        for k, (name, marker) in enumerate(zip(plot.curves, cycle("osD^v"))):
-            style: dict[str, Any] = {
-                "color": colour(k),
-                "marker": marker,
-                "markerfacecolor": "none",
-            }
-            axes.plot(*zip(*plot.curves[name], strict=True), label=name, **style)
-            if points := plot.published.get(name):
-                axes.plot(*zip(*points, strict=True), "x", color=colour(k), markersize=11)
-        axes.set(title=plot.title, xlabel=plot.x_label, ylabel=plot.y_label)
-        if plot.x_names:
-            axes.set_xticks(range(len(plot.x_names)), plot.x_names)
-        axes.set_ylim(bottom=0)
-        axes.grid(color=RULE, linewidth=0.8)
-        axes.spines[["top", "right"]].set_visible(False)
-        axes.legend(edgecolor="none", fontsize=8)
+    charts = [
+        LineChart(
+            title=plot.title,
+            x_label=plot.x_label,
+            y_label=plot.y_label,
+            curves=plot.curves,
+            crosses=plot.published,
+            x_ticks=dict(enumerate(plot.x_names)),
+        )
+        for plot in paper.plots(values)
+    ]
+    figure = figure_of(f"{paper.title}\nLines are simulated; crosses are published.", charts)
     file = io.BytesIO()
     figure.savefig(file, format=format)
     return file.getvalue()

@@ -97,7 +97,7 @@ def _with_bottleneck(report: Report) -> Report:
         )
     else:
         work = f", mostly in '{stages.most_common(1)[0][0]}'" if stages else ""
-        sentence = f"Operator {busiest} is busy {shares[busiest]:.0%} of the time{work}"
+        sentence = f"Node {busiest} is busy {shares[busiest]:.0%} of the time{work}"
         if shares[idlest] < 0.8 * shares[busiest]:
             share = f"is busy only {shares[idlest]:.0%}" if shares[idlest] else "has no work"
             sentence += f", while node {idlest} {share}"

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import streamlang as sl
@@ -28,10 +28,14 @@ def open_text(path: str | os.PathLike[str]) -> tuple[InputFile, str]:
         raise sl.InputError(f"expected the path of a file, not {path!r:.60}")
     file = InputFile(path)
     data = b"".join(block for _, block in file.text())
-    try:
-        return file, data.decode().replace("\ufeff", "")
-    except UnicodeDecodeError:
-        return file, data.decode("cp1252", "backslashreplace")
+    return file, data.decode(errors="replace").replace("\ufeff", "")
+
+
+def require_legible(file: InputFile, text: str, names: Iterable[str]) -> None:
+    """Comments may be in any encoding, but a name is not to be guessed."""
+    for name in (name for name in names if "\ufffd" in name):
+        line = line_at(text, max(text.find(name), text.find("\ufffd")))
+        raise file.error(f"the name {shown(name)} is not UTF-8; save the file as UTF-8", line)
 
 
 def lines_of(text: str, first: int = 1) -> list[Line]:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, pairwise
 from typing import NamedTuple
 
-from streamlang.app import InputFile
+from streamlang.app import CsvDialect, InputFile
 
 from .notation import Malformed, shown
 
@@ -17,8 +17,6 @@ WORTH_A_KERNEL = 1 << 15
 
 Block = tuple[int, bytes]
 
-_SEPARATORS = "\t,;|"
-_FIRST_SEPARATOR = re.compile(r"[^\s,;|]* *([\t,;|])")
 _COMMENT = re.compile(r"( #|\s[#;] ).*")
 # A spreadsheet's #N/A or #REF! is a cell that went wrong, and starts no comment.
 _NO_DATA = re.compile(
@@ -54,10 +52,7 @@ def looks_like_address(field: str) -> bool:
 
 def content(line: bytes, separator: str = BLANKS) -> str:
     """The line without its comment, which is empty if it holds no data."""
-    try:
-        text = line.decode()
-    except UnicodeDecodeError:
-        text = line.decode("cp1252", "replace")
+    text = line.decode(errors="replace")
     text = (text if text.isascii() else text.translate(_INVISIBLE)).strip(" ").rstrip()
     bare = text.lstrip()
     if _NO_DATA.match(bare) or (bare[0] == ";" and separator != ";"):
@@ -75,23 +70,15 @@ def lines_of(blocks: Iterable[Block]) -> Iterator[tuple[int, str]]:
 
 
 def separator_of(text: str) -> str:
-    match = _FIRST_SEPARATOR.match(text.lstrip())
-    return match[1] if match else BLANKS
+    return CsvDialect.of(text).delimiter
 
 
 def split(text: str, separator: str, keep_gaps: bool = True) -> list[str]:
     """Without `keep_gaps`, a run of tabs is taken for alignment and not for empty fields."""
-    if separator == BLANKS:
-        return [word.strip('"') for word in text.split()]
     try:
-        cells = text.split(separator)
-        if '"' in text:
-            cells = next(csv.reader([text + "\n"], delimiter=separator, skipinitialspace=True))
-        if cells[-1].endswith("\n"):
-            raise csv.Error("a quote is not closed on this line")
+        fields = CsvDialect(separator).cells(text)
     except csv.Error as error:
         raise Malformed(f"this is not valid CSV: {error}") from None
-    fields = [cell.strip() for cell in cells]
     return fields if keep_gaps or separator != "\t" else list(filter(None, fields))
 
 
@@ -106,6 +93,8 @@ def find_start(
             if text := content(line):
                 try:
                     start = _as_data(number, text, titles, known_names)
+                except csv.Error as problem:
+                    raise file.error(f"this is not valid CSV: {problem}", number) from None
                 except Malformed as problem:
                     raise file.error(str(problem), number) from None
                 if start and (start.names or not titles):
@@ -137,13 +126,18 @@ def _stray_line(
 def _as_data(
     number: int, text: str, titles: list[tuple[int, str]], known_names: Sequence[str]
 ) -> Start | None:
-    for separator in (separator_of(text), *_SEPARATORS, BLANKS):
-        fields = split(text, separator, keep_gaps=bool(titles))
-        if any(_ADDRESS_LIKE.match(x) and " " not in x.replace(" / ", "/") for x in fields):
-            names = _header(titles[-1][1], separator, fields, known_names) if titles else []
-            is_header = set(names) & set(known_names) or len(titles) == 1
-            return Start(number, separator, fields, names if is_header else [])
-    return None
+    dialect = CsvDialect.find(text, lambda cells: any(map(_is_one_address, cells)))
+    if not dialect:
+        return None
+    separator = dialect.delimiter
+    fields = split(text, separator, keep_gaps=bool(titles))
+    names = _header(titles[-1][1], separator, fields, known_names) if titles else []
+    is_header = set(names) & set(known_names) or len(titles) == 1
+    return Start(number, separator, fields, names if is_header else [])
+
+
+def _is_one_address(field: str) -> bool:
+    return looks_like_address(field) and " " not in field.replace(" / ", "/")
 
 
 def _header(text: str, separator: str, row: list[str], known_names: Sequence[str]) -> list[str]:

@@ -110,6 +110,8 @@ def route_to(address: ParsedAddress, length: int, hop: str) -> ParsedRoute:
 
 def parse_route(prefix: str, hop: str, length: str | None = None) -> ParsedRoute:
     """`length` is for a prefix that has none of its own. With neither, it is a host route."""
+    if "\ufffd" in prefix + hop:
+        raise Malformed("this line is not UTF-8; save the file as UTF-8")
     if prefix.lower() == "default":
         prefix = "::/0" if hop.count(":") > 1 else "0.0.0.0/0"
     text, slash, own_length = prefix.partition("/")

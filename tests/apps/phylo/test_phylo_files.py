@@ -82,8 +82,10 @@ def test_names_are_kept_as_they_are(read):
     assert read(NEXUS.format("", matrix)).names == ("a b;c", "it's [x]", "d'Or_1")
     with pytest.raises(sl.InputError, match="FASTA cannot hold the name 'a b;c'"):
         read(NEXUS.format("", matrix)).fasta()
-    for encoding in ("utf-8", "cp1252"):
-        assert read(">é\nA\n>É\nA\n>x|1\nC\n".encode(encoding)).names == ("é", "É", "x|1")
+    assert read(">é\nA\n>É\nA\n>x|1\nC\n".encode()).names == ("é", "É", "x|1")
+    assert read("; é\n>a\nA\n>b\nA\n>c\nC\n".encode("cp1252")).names == ("a", "b", "c")
+    with pytest.raises(sl.InputError, match=r"(?s):4.*save the file as UTF-8"):
+        read("; é\n>a\nA\n>bé\nA\n>c\nC\n".encode("cp1252"))
 
 
 def test_the_type_is_guessed_or_given(read):

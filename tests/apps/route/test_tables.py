@@ -53,12 +53,19 @@ def test_layouts(read, opening, row):
         lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
         lambda text: text.encode("utf-16"),
         lambda text: gzip.compress(text.upper().encode(), mtime=0),
-        lambda text: text.replace(",", "\xa0").encode("cp1252"),
+        lambda text: text.replace(",", "\xa0").encode(),
+        lambda text: f"# Zürich\n{text}".encode("cp1252"),
     ],
 )
 def test_files_as_people_save_them(read, save):
     text = "prefix,hop\n2001:db8::/32,1\n\n10.0.0.0/8,2\n"
     assert read(save(text)) == [("2001:db8::/32", "1"), ("10.0.0.0/8", "2")]
+
+
+@pytest.mark.usefixtures("either_parser")
+def test_the_encoding_of_a_next_hop_is_not_guessed(read):
+    with pytest.raises(sl.InputError, match=r":2.*save the file as UTF-8"):
+        read("1.0.0.0/8 Bern\n2.0.0.0/8 Zürich\n".encode("cp1252"))
 
 
 @pytest.mark.usefixtures("either_parser")
@@ -139,7 +146,7 @@ def test_a_table_of_several_blocks(read, tmp_path):
         ("\n0.0.0.0/0, ubest/mbest: 1/0", ":2: this route has no next hop"),
         ("0.0.0.0/0  *[Static/5] 1w2d\n", ":1: .*`show` command"),
         ("prefix,hop\n1.0.0.0/8,a\n#REF!,b\n", ":3: '#REF!' is not an IP address"),
-        ('prefix,hop\n1.0.0.0/8,"a\n2.0.0.0/8"\n', ":2: .*a quote is not closed"),
+        ('prefix,hop\n1.0.0.0/8,"a\n2.0.0.0/8"\n', ":2: .*a quote .* never closed"),
         ("O E2    192.168.10.168\n", ":1: expected a prefix first"),
     ],
 )

@@ -1,0 +1,46 @@
+"""How the lines of a CSV file part into cells."""
+
+import csv
+import re
+from collections.abc import Callable, Iterator
+from typing import NamedTuple, Self
+
+BLANKS = " "
+MARKS = "\t;,|"
+
+_FIRST_MARK = re.compile(rf"[^\s{MARKS}]* *([{MARKS}])")
+
+
+class CsvDialect(NamedTuple):
+    """`delimiter` is a tab, `;`, `,`, `|`, or a blank for any run of blanks."""
+
+    delimiter: str
+
+    @classmethod
+    def of(cls, line: str) -> Self:
+        """Going by what ends the line's first word."""
+        found = _FIRST_MARK.match(line.lstrip())
+        return cls(found[1] if found else BLANKS)
+
+    @classmethod
+    def find(cls, line: str, recognises: Callable[[list[str]], object]) -> Self | None:
+        """The likeliest dialect in which the caller recognises the line's cells."""
+        dialects = dict.fromkeys([cls.of(line), *map(cls, MARKS + BLANKS)])
+        return next((x for x in dialects if recognises(x.cells(line))), None)
+
+    def cells(self, line: str) -> list[str]:
+        """Without their quotes and padding. It raises `csv.Error` if a quote is left open."""
+        if self.delimiter == BLANKS:
+            return [word.strip('"') for word in line.split()]
+        if '"' not in line:
+            return [cell.strip() for cell in line.split(self.delimiter)]
+        return next(rows_of([line], self.delimiter))[1]
+
+
+def rows_of(lines: list[str], delimiter: str) -> Iterator[tuple[int, list[str]]]:
+    """Each row's cells, after the number of lines that have been read up to its end."""
+    reader = csv.reader((f"{x}\n" for x in lines), delimiter=delimiter, skipinitialspace=True)
+    for cells in reader:
+        if cells and cells[-1].endswith("\n") and reader.line_num == len(lines):
+            raise csv.Error("a quote on this line is never closed")
+        yield reader.line_num, [cell.strip() for cell in cells]
