@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL = PYTHONWARNINGS=ignore $(BIN)/python -m pip install --quiet --disable-pip-version-check --editable
 
-.PHONY: demo test lint bench cuda bytecode
+.PHONY: demo test test-all replay lint bench cuda bytecode
 
 demo: .venv/has-streamlang bytecode
 	$(BIN)/python -c 'from streamlang.apps.route.example import *; write_demo(".venv/demo")'
@@ -11,6 +11,14 @@ demo: .venv/has-streamlang bytecode
 
 test: .venv/has-test bytecode
 	$(BIN)/python -m pytest --quiet --numprocesses auto
+
+test-all: .venv/has-test bytecode
+	$(BIN)/python -m pytest --quiet --numprocesses auto --all
+
+# Whether the working tree generates the same code as BASE.
+BASE ?= HEAD
+replay: .venv/has-test
+	$(BIN)/python tests/replay.py $(BASE)
 
 lint: .venv/has-lint
 	$(BIN)/ruff check .
@@ -23,7 +31,7 @@ bench: .venv/has-bench bytecode
 # The whole check of the cuda backend. Its first step fails where there is no card.
 cuda: .venv/has-test bytecode
 	$(BIN)/streamlang run route --backend cuda --output /dev/null
-	STREAMLANG_SEEDS=0:100 $(BIN)/python -m pytest --quiet tests/backends/cuda -k real
+	STREAMLANG_SEEDS=0:100 $(BIN)/python -m pytest --quiet --all tests/backends/cuda -k real
 	STREAMLANG_TEST_BACKEND=cuda $(BIN)/python -m pytest --quiet tests/lang tests/runtime/test_faults.py
 	$(BIN)/streamlang bench cuda
 

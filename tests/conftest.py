@@ -10,6 +10,24 @@ import pytest
 gc.set_threshold(50_000, 10, 20)
 
 
+def pytest_addoption(parser):
+    parser.addoption("--all", action="store_true", help="add the slow tests, and many more seeds")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "slow: runs only with --all, or when it is named")
+    os.environ["STREAMLANG_TIER"] = "all" if config.getoption("all") else "quick"
+    if config.getoption("all"):
+        os.environ.setdefault("STREAMLANG_PASSES", "verify")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not (config.getoption("all") or any("::" in arg for arg in config.args)):
+        slow = [item for item in items if item.get_closest_marker("slow")]
+        config.hook.pytest_deselected(items=slow)
+        items[:] = [item for item in items if not item.get_closest_marker("slow")]
+
+
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
     """Tests, and the processes that they start, never touch the user's own cache."""

@@ -14,19 +14,14 @@ import streamlang as sl
 
 ROOT = Path(__file__).parent.parent
 
-# From the bottom up. Each imports only from those before it, and from those joined to it by +.
-LAYERS = """
-    errors ir analysis passes pictures plan runtime lang+direct_call files report decorators
-    executable compiler comparison+report.simulated_text app bench cli __main__
-    backends.interp backends.llvm backends.common+backends.native backends.cuda backends.dask
-    backends.sim
-    apps.formats apps.align+apps.fold+apps.hmm+apps.phylo+apps.route
-"""
-# In each, a method of a basic class imports what it needs when it is called.
-KNOWN_CYCLES = [
-    {"ir.types", "ir.arithmetic"},
-    {"lang.recurrences.declarations", "lang.recurrences.tables"},
-]
+ARCHITECTURE = (ROOT / "docs/architecture.md").read_text()
+
+
+def places():
+    """From the manual's table: an edge from each place to each that it may import."""
+    table = ARCHITECTURE.partition("| May import |")[2].partition("\n\n")[0]
+    rows = re.findall(r"(?m)^\| `(.+?)` \|.*\|(.*)\|$", table)
+    return networkx.DiGraph({place: re.findall("`(.+?)`", allowed) for place, allowed in rows})
 
 
 def module_of(path):
@@ -34,61 +29,76 @@ def module_of(path):
     return ".".join(path.relative_to(ROOT).with_suffix("").parts).removeprefix("streamlang.")
 
 
-def imported(statements, package):
-    """(full name, whether it is only for annotations), wherever the import stands."""
-    for node in statements:
-        if isinstance(node, ast.Import):
-            yield from ((alias.name, False) for alias in node.names)
-        elif isinstance(node, ast.ImportFrom):
-            module = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
-            yield from ((f"{module}.{alias.name}", False) for alias in node.names)
-        elif not isinstance(node, ast.expr):
-            for_types = getattr(getattr(node, "test", None), "id", None) == "TYPE_CHECKING"
-            inner = imported(ast.iter_child_nodes(node), package)
-            yield from ((name, for_types or already) for name, already in inner)
-
-
 @cache
 def imports_of(path):
-    package = f"streamlang.{module_of(path)}".rpartition(".")[0]
-    return [*imported(ast.parse(path.read_text()).body, package)]
+    """Full names, wherever the imports stand."""
+    package, found = f"streamlang.{module_of(path)}".rpartition(".")[0], []
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import):
+            found += [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            module = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
+            found += [f"{module}.{alias.name}" for alias in node.names]
+    return found
 
 
 def imports(folder):
     """(path, full name) for each thing that the folder's modules import."""
     paths = sorted((ROOT / folder).rglob("*.py"))
-    return [(path, name) for path in paths for name, _ in imports_of(path)]
+    return [(path, name) for path in paths for name in imports_of(path)]
 
 
 def links():
-    """(importer, imported, whether only for annotations), leaving out packages' own files."""
+    """(importer, imported), leaving out packages' own files."""
     paths = (x for top in ("streamlang", "backends", "apps") for x in (ROOT / top).rglob("*.py"))
     modules = {module_of(path): path for path in paths if path.stem != "__init__"}
     for module, path in modules.items():
-        for name, for_types in imports_of(path):
+        for name in imports_of(path):
             own = name.partition("streamlang.")[2]
             for used in modules.keys() & {own, own.rpartition(".")[0]}:
-                yield module, used, for_types
+                yield module, used
 
 
 def within(name, *packages):
     return any(f"{name}.".startswith(f"{package}.") for package in packages)
 
 
-def test_imports_run_one_way_between_layers():
-    levels = {x: level for level, names in enumerate(LAYERS.split()) for x in names.split("+")}
+def test_imports_are_those_that_the_manual_allows():
+    assert networkx.is_directed_acyclic_graph(places())
+    allowed = networkx.transitive_closure(places(), reflexive=True)
 
-    def level(module):
-        found = [level for name, level in levels.items() if within(module, name)]
-        assert found, f"give {module} a place in LAYERS"
-        return found[0]
+    def place(module):
+        found = [name for name in allowed if within(module, name)]
+        assert found, f"give {module} a place in docs/architecture.md"
+        return max(found, key=len)
 
-    assert [(user, used) for user, used, _ in links() if level(used) > level(user)] == []
+    assert [(a, b) for a, b in links() if not allowed.has_edge(place(a), place(b))] == []
 
 
 def test_no_modules_import_each_other():
-    graph = networkx.DiGraph((user, used) for user, used, for_types in links() if not for_types)
-    assert [x for x in networkx.simple_cycles(graph) if set(x) not in KNOWN_CYCLES] == []
+    assert [*networkx.simple_cycles(networkx.DiGraph(links()))] == []
+
+
+def test_no_folders_that_stand_side_by_side_import_each_other():
+    graph = networkx.DiGraph()
+    for link in links():
+        user, used = (module.split(".")[:-1] for module in link)
+        if parting := [
+            k for k, pair in enumerate(zip(user, used, strict=False)) if len({*pair}) > 1
+        ]:
+            graph.add_edge(*(".".join(folders[: parting[0] + 1]) for folders in (user, used)))
+    assert [*networkx.simple_cycles(graph)] == []
+
+
+def test_the_manual_names_every_pass_and_analysis_and_only_files_that_exist():
+    pipeline = (ROOT / "streamlang/passes/pipeline.py").read_text()
+    analyses = {path.stem for path in ROOT.glob("streamlang/analysis/[a-z]*.py")}
+    for name in {*re.findall(r"\buse\(\s*(\w+)", pipeline), *analyses}:
+        assert f"`{name}`" in ARCHITECTURE
+    tops = "streamlang", "backends", "apps", "tests"
+    paths = [str(path) for top in tops for path in (ROOT / top).rglob("*.py")]
+    for name in re.findall(r"`([\w/]+\.py)`", ARCHITECTURE):
+        assert any(path.endswith(f"/{name}") for path in paths), name
 
 
 def test_the_core_imports_no_backend_and_no_app():

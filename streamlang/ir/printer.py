@@ -85,7 +85,8 @@ class _Printer:
 
     def statement(self, statement: Statement, indent: str) -> None:
         attributes = dict(statement.attributes)
-        name = attributes.pop("op") if isinstance(statement, Compute) else type(statement).__name__
+        name = type(statement).__name__
+        name = attributes.pop("op", name) if isinstance(statement, Compute) else name
         words = [name.lower(), self.use(statement.args)]
         words += [
             f"{key}={self.attribute(value)}"

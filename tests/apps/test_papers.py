@@ -16,6 +16,7 @@ def reproduced(name, folder):
     return json.loads(finished.out)
 
 
+@pytest.mark.slow
 def test_the_ixps_knee_comes_at_twelve_engines(monkeypatch, tmp_path):
     monkeypatch.setattr(ixp, "_ENGINES", (1, 8, 12, 13, 16))
     monkeypatch.setattr(ixp, "_WHAT_IF", {"together": ixp._WHAT_IF["together"]})
@@ -27,6 +28,7 @@ def test_the_ixps_knee_comes_at_twelve_engines(monkeypatch, tmp_path):
     assert values["what_if/together/mcells"] > 4 * values["sram/me16/mcells"]
 
 
+@pytest.mark.slow
 def test_each_step_of_the_cells_ladder_gains(monkeypatch, tmp_path):
     for name, value in {"_TAXA": 8, "_DISTINCT": 1, "_MEAN_BRANCH": 0.06}.items():
         monkeypatch.setattr(cell, name, value)
@@ -38,6 +40,7 @@ def test_each_step_of_the_cells_ladder_gains(monkeypatch, tmp_path):
     assert values["multigrain/b1"] < ladder[-1] < values["multigrain/b8"] < values["all/w2b8"]
 
 
+@pytest.mark.slow
 def test_the_gpu_gains_from_layout_and_from_its_host(monkeypatch, tmp_path):
     for name, value in {"_LENGTHS": (120,), "_DISTINCT": 1, "_TOGETHER": 4000}.items():
         monkeypatch.setattr(gpu, name, value)

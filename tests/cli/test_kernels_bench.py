@@ -78,6 +78,7 @@ def test_the_suite_has_four_groups_of_eight():
 
 
 @pytest.mark.parametrize("make", MAKERS, ids=lambda make: make.__name__)
+@pytest.mark.slow
 def test_a_program_compiles_and_takes_its_arguments(make, plain_numba):
     program, arguments, _ = make(np.random.default_rng(0))
     result = sl.compile(program, nodes=1)(*arguments)
@@ -135,6 +136,7 @@ def test_only_floats_may_differ_and_only_slightly():
     assert not kernels.agree([1.0], [1.0, 1.0])
 
 
+@pytest.mark.slow
 def test_programs_agree_with_their_peers_under_numba():
     pytest.importorskip("numba")
     finished = streamlang("bench kernels needleman_wunsch black_scholes")

@@ -2,12 +2,27 @@ import pytest
 from harness import task_of
 from mapping import program_of
 
+from streamlang.ir import lane_statements as simd
 from streamlang.ir.builder import Builder, i32
+from streamlang.ir.operands import Effect
 from streamlang.ir.ops import Op
 from streamlang.ir.printer import digest, format_function
-from streamlang.ir.statements import TRUE, Check, Compute, Exit, Function, Value, Yield
-from streamlang.ir.types import F32, I32
+from streamlang.ir.statements import (
+    TRUE,
+    Alloc,
+    Check,
+    Compute,
+    Const,
+    Exit,
+    Function,
+    Statement,
+    Value,
+    Yield,
+)
+from streamlang.ir.types import BOOL, F32, I32, I64, Buffer, Vector
 from streamlang.ir.verifier import InvalidIR, verify
+
+ONE = Const(I64, 1)
 
 
 def leaks_from_a_region(b, x):
@@ -29,7 +44,11 @@ def defines_twice(b, x):
         (defines_twice, "again"),
         (lambda b, x: b.add(Compute, [x, x], [F32], op=Op.ADD), r"where \[f32, f32\] belong"),
         (lambda b, x: b.add(Compute, [x], [I32], op=Op.ADD), "add takes 2 operands"),
-        (lambda b, x: b.add(Check, [x]), r"where \[bool\] belong"),
+        (lambda b, x: b.add(Check, [x]), "ok must be a bool"),
+        (lambda b, x: b.add(Alloc, [x], [Buffer(I32)], zerod=False), "count must be an i64"),
+        (lambda b, x: b.add(Alloc, [ONE], [Buffer(I32)], zerod=False), "has no attribute .*zerod"),
+        (lambda b, x: b.add(Compute, [x, x], [I32]), "lacks .*op"),
+        (lambda b, x: b.add(simd.LaneNumbers, [], [Vector(I32, 4)]), "only lane IR"),
         (lambda b, x: b.add(Exit, [TRUE]), "is not directly in a loop"),
         (lambda b, x: b.add(Yield, [x]), "is in a kernel that returns"),
         (lambda b, x: b.branch(TRUE, lambda: [x]), r"has \[\] where \[i32\] belong"),
@@ -40,6 +59,32 @@ def test_the_verifier_names_the_broken_rule(fill, rule):
     b = Builder()
     with pytest.raises(InvalidIR, match=rule):
         verify(Function("f", b.block([Value(I32, "x")], lambda x: fill(b, x))))
+
+
+@pytest.mark.parametrize(
+    ("fill", "rule"),
+    [
+        (lambda b, a, v, m: b.add(simd.Gather, [], [v.type]), "takes 3"),
+        (lambda b, a, v, m: b.add(simd.Gather, [a, m, m], [v.type]), "offsets must be an integer"),
+        (lambda b, a, v, m: b.add(simd.VectorLoad, [a, v], [v.type]), "mask must be a bool a lane"),
+        (lambda b, a, v, m: b.add(simd.VectorLoad, [a, m], [Vector(I32, 8)]), "mixes"),
+        (lambda b, a, v, m: b.add(simd.VectorLoad, [a, m], [Vector(F32, 4)]), "f32"),
+        (lambda b, a, v, m: b.add(simd.Splat, [v], [v.type]), "scalar must be no vector"),
+        (lambda b, a, v, m: b.branch(m, lambda: None), "must be a bool"),
+        (lambda b, a, v, m: b.parallel(i32(4), lambda i: None), "is not lane IR"),
+    ],
+)
+def test_lane_ir_is_verified(fill, rule):
+    b, params = Builder(), [Value(x) for x in (Buffer(I32), Vector(I32, 4), Vector(BOOL, 4))]
+    with pytest.raises(InvalidIR, match=rule):
+        verify(Function("f", b.block(params, lambda *x: fill(b, *x) and None)), is_lane_ir=True)
+
+
+def test_a_statement_that_declares_no_effects_has_them_all():
+    class Unknown(Statement):
+        pass
+
+    assert Unknown.effects == Effect.ANY and Compute.effects == Effect.NONE
 
 
 def test_the_printed_form():

@@ -58,6 +58,7 @@ LEAST = {
 }
 
 
+@pytest.mark.slow
 def test_every_pass_fires_on_random_loop_nests():
     counts = Counter()
     for seed in range(40):

@@ -15,7 +15,7 @@ from harness import plain
 from mapping import kernel_of, program_of
 
 import streamlang as sl
-from streamlang.runtime import arguments
+from streamlang.runtime.arguments import convert
 
 RECORDS = """
 @sl.record
@@ -228,5 +228,5 @@ def test_a_frame_of_one_type_is_taken_whole(frame, monkeypatch):
         echo("sl.Array[sl.u8]")(grid)
     with refused("record 1: column 'a': it is null"):
         echo("sl.Array[sl.f64]")(pl.DataFrame({"b": [1.0, 2.0], "a": [1.0, None]}))
-    monkeypatch.delattr(arguments, "_named_column")
+    monkeypatch.delattr(convert, "_named_column")
     assert plain(echo_fixed("sl.Matrix[sl.i64]")(grid)) == [[BIG, 1], [3, 2]]

@@ -81,11 +81,13 @@ def test_a_run_lets_go_of_its_arguments_without_waiting_for_a_collection(nodes):
         gc.enable()
 
 
+@pytest.mark.slow
 def test_a_thousand_compiles(tmp_path):
     script = "print(growth(lambda k: sl.compile(program, nodes=1)([9]), 1000))"
     assert int(output(tmp_path, script)) < 2000
 
 
+@pytest.mark.slow
 def test_compiles_of_kernels_that_all_differ(tmp_path):
     script = """
 def compile_another(k):
@@ -102,6 +104,7 @@ print(growth(compile_another, 100))
     assert int(output(tmp_path, script)) < 40_000
 
 
+@pytest.mark.slow
 def test_ten_thousand_runs(tmp_path):
     script = """
 plans = [sl.compile(program, nodes=nodes, strategy="parallel") for nodes in (1, 2)]

@@ -17,10 +17,11 @@ from streamlang.runtime.columns import Fields, for_user
 
 
 def seeds(count, first=0):
-    """The usual seeds of a random test, or those from STREAMLANG_SEEDS=start:stop."""
-    return range(
-        *map(int, os.environ.get("STREAMLANG_SEEDS", f"{first}:{first + count}").split(":"))
-    )
+    """A quarter of `count`, twice it under `--all`, or those of STREAMLANG_SEEDS=start:stop."""
+    if wanted := os.environ.get("STREAMLANG_SEEDS"):
+        return range(*map(int, wanted.split(":")))
+    is_quick = os.environ.get("STREAMLANG_TIER") == "quick"
+    return range(first, first + (-(-count // 4) if is_quick else 2 * count))
 
 
 def plain(value):

@@ -18,7 +18,7 @@ _ODD_TEXT = [*(bytes([x]) for x in b"\0\t\n\r \"#'(),/:;>@[]\xa0\xff"), b"\xef\x
 
 
 def mutants(data, count):
-    """Yields (label, bytes) for `count` seeds, or for those of STREAMLANG_SEEDS=start:stop.
+    """Yields (label, bytes) for each of `seeds(count)`.
 
     Each mutant has one to three changes, which its label names after its seed.
     """

@@ -147,6 +147,7 @@ def test_bad_arguments(action, problem):
         ("semi", [1, 7, 50], "DNA"),
     ],
 )
+@pytest.mark.slow
 def test_the_rolling_method_gives_the_direct_scores(mode, lengths, scheme):
     matrix, _, costs, letters = SCHEMES[scheme]
     sequences = ["", *family(letters, lengths)]

@@ -49,6 +49,7 @@ def test_the_alphabet_of_a_pair(query, target, options, score, warns):
 
 
 @pytest.mark.parametrize("options", ["--cigar", "--cigar --mode global --top 9"])
+@pytest.mark.slow
 def test_no_row_depends_on_the_other_sequences(options):
     alone = [align([x], [y], options).rows[0] for x in SEQUENCES for y in SEQUENCES]
     assert sorted(align(SEQUENCES, SEQUENCES, options).rows) == sorted(alone)

@@ -114,6 +114,7 @@ def test_bad_input(arguments, text, problem):
 
 
 @pytest.mark.parametrize("top", [None, 5])
+@pytest.mark.slow
 def test_memory_does_not_grow_with_the_targets(top, monkeypatch):
     monkeypatch.setattr(search, "sequence_batches", partial(sequence_batches, residues=1 << 20))
     engine = Engine("local", Matrix.load("BLOSUM62"), 11, 1, partial(sl.compile, nodes=1))

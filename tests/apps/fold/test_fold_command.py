@@ -185,6 +185,7 @@ def test_what_is_not_rna_is_folded_with_one_warning():
     assert found.err.count("\n") == 1 and "in.fa:3: this does not look like RNA" in found.err
 
 
+@pytest.mark.slow
 def test_memory_does_not_grow_with_the_file(monkeypatch):
     monkeypatch.setattr(reading, "_BATCH_SEQUENCES", 200)
     monkeypatch.setattr("streamlang.files.input_file._BLOCK", 1 << 12)

@@ -162,6 +162,7 @@ def test_extreme_parameters_stay_exact(section, tmp_path):
 
 
 @pytest.mark.parametrize("lonely_pairs", [True, False])
+@pytest.mark.slow
 def test_the_interpreter_agrees_and_finds_no_bad_index_or_clash(lonely_pairs, tmp_path):
     options = {"lonely_pairs": lonely_pairs, "parameters": with_file(tmp_path, CHEAP_MULTILOOPS)}
     interpreter = Folder(compile=functools.partial(sl.compile, backend="interp"), **options)
@@ -172,6 +173,7 @@ def test_the_interpreter_agrees_and_finds_no_bad_index_or_clash(lonely_pairs, tm
 @pytest.mark.parametrize(
     ("strategy", "count"), [("pipelined", 40), ("multigrain", 1), ("auto", 40)]
 )
+@pytest.mark.slow
 def test_a_plan_changes_no_answer(strategy, count):
     sequences = random_rna(range(150, 150 + count))
     planned = Folder(compile=functools.partial(sl.compile, nodes=2, strategy=strategy))
@@ -228,6 +230,7 @@ def test_bad_arguments(call, message):
 
 
 @pytest.mark.parametrize("method", ["plain", "tiled"])
+@pytest.mark.slow
 def test_the_plain_fills_give_the_same_structures(method):
     sequences = random_rna([0, 3, 5, 64, 70, 97, 130], 5, "AGGCCUUN")
     for options in ({}, {"lonely_pairs": False, "dangles": 0}):

@@ -228,6 +228,7 @@ def test_the_api_on_nothing_and_on_mistakes(searcher):
 
 
 @pytest.mark.parametrize("method", ["rolling", "tiled"])
+@pytest.mark.slow
 def test_the_derived_methods_give_the_direct_tables(method, searcher):
     for seed in (0, 1, 3, 5, 10):
         family, sequences = awkward_family(seed)

@@ -99,6 +99,7 @@ def test_iqtree_reads_our_model_and_tree_and_agrees(folder):
     assert result.log_likelihood == pytest.approx(theirs, abs=0.002)
 
 
+@pytest.mark.slow
 def test_the_bench_says_which_peers_are_missing(folder, monkeypatch):
     monkeypatch.setattr(shutil, "which", lambda name: None)
     monkeypatch.setattr(ctypes.util, "find_library", lambda name: None)

@@ -140,6 +140,7 @@ def test_support_is_the_share_of_replicates_with_each_split():
     assert given.replicates == result.replicates[:3]
 
 
+@pytest.mark.slow
 def test_a_seed_fixes_the_result_under_every_plan():
     def run(seed=7, **settings):
         own = Analysis(DATA, compile=compiled(**settings))
@@ -160,6 +161,7 @@ def test_several_rounds_in_one_call_are_as_one_in_each():
     assert all(np.array_equal(x, vars(whole)[name]) for name, x in vars(stepped).items())
 
 
+@pytest.mark.slow
 def test_the_interpreter_agrees_and_finds_no_bad_index():
     problem = Problem(simulate(5, 7, mean_branch=0.5)[0], "K80+G2{1}")
     stages = [
@@ -177,7 +179,7 @@ def test_the_interpreter_agrees_and_finds_no_bad_index():
 
 
 def test_the_likelihood_kernels_stay_calls_with_site_loops():
-    (node,) = [x for x in advance.trace({}).nodes if isinstance(x, Map)]
+    (node,) = [x for x in advance.trace({}).operators if isinstance(x, Map)]
     functions = {function.name: function for function in functions_of(node.task.function)}
     for name in ("newview", "makenewz", "evaluate", "optimize_site_rates"):
         assert functions[name].hints.inline is False

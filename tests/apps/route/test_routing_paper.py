@@ -5,6 +5,7 @@ from command_line import streamlang
 from streamlang.apps.route.paper import PAPER
 
 
+@pytest.mark.slow
 def test_the_study_is_reproduced_and_continued(tmp_path):
     finished = streamlang(f"reproduce imagine --json - --plot {tmp_path}/plot.svg")
     values = json.loads(finished.out)

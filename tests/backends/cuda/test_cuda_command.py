@@ -13,6 +13,7 @@ from streamlang.bench import cuda as bench
 
 
 @pytest.mark.parametrize("app", ["align", "fold", "hmm", "route", "route --method scan"])
+@pytest.mark.slow
 def test_apps_give_the_native_answer(card, on_host, app):
     on_card = streamlang(f"run {app} --backend cuda")
     assert on_card.status == 0 and on_card == streamlang(f"run {app}") and not on_host
@@ -20,6 +21,7 @@ def test_apps_give_the_native_answer(card, on_host, app):
 
 @pytest.mark.skipif(not PTXAS, reason="needs ptxas")
 @pytest.mark.parametrize("app", ["align", "phylo", "route"])
+@pytest.mark.slow
 def test_listed_ptx_assembles_for_a_newer_card(app):
     """The stand-in has assembled all that it ran. It is too slow to run `phylo`."""
     listing = streamlang(f"compile {app} --backend cuda --emit ptx").out

@@ -6,5 +6,6 @@ from letting_go import ENDINGS
 
 @pytest.mark.parametrize("strategy", ["single", "balanced"])
 @pytest.mark.parametrize("ending", ENDINGS, ids=lambda ending: ending.__name__)
+@pytest.mark.slow
 def test_a_run(card, ending, strategy):
     assert ending({"backend": "cuda", "strategy": strategy}) == []

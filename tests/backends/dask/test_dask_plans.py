@@ -144,6 +144,7 @@ def test_workers_that_are_threads_of_this_process(monkeypatch):
 
 
 @pytest.mark.parametrize("app", ["align", "fold", "hmm", "phylo --shakes 0", "route"])
+@pytest.mark.slow
 def test_every_app(app):
     found = streamlang(f"run {app} --backend dask --nodes 2 --strategy parallel")
     assert found.status == 0 and found.out == streamlang(f"run {app} --nodes 1").out
