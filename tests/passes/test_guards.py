@@ -34,6 +34,7 @@ class Nest(NamedTuple):
     text: str
     plain: dict
     misses: dict
+    hits: dict | None = None  # changes that it must cope with
     alone: bool = False
 
 
@@ -61,6 +62,9 @@ NESTS = {
             "a first load out of bounds": {"bounds": "20", "load": "(row[j - 1] if j else 0)"},
             "another array": {"load": "other[j - 1]"},
             "another distance": {"bounds": "2, 20", "load": "row[j - 2]"},
+            "an extent that moves a little": {"first": "w = row[: 10 + (j & 1)]", "bounds": "1, 9", "store": "w[j]", "load": "w[j - 1]"},
+            "an index by way of memory": {"first": "d = other[j]", "load": "row[(j + d) - (d + 1)]"},
+            "an index that is not affine": {"load": "row[j * j & 15]"},
             "a narrow index": {"store": "row[sl.u8(j * 128)]", "load": "row[sl.u8(j * 128 - 128)]", "bounds": "1, 2 + (n & 0)"},
         },
     ),
@@ -76,6 +80,7 @@ NESTS = {
                 {store} = last + x
                 {last}
             {epilogue}
+        {after}
         """,
         {"outer": "n", "inner": "1, 9", "start": "x + i", "prologue": "row[0] = i", "load": "row[j]", "store": "row[j]", "last": "total += last"},
         {
@@ -90,6 +95,15 @@ NESTS = {
             "a total that is read": {"last": "total += last; last ^= total"},
             "a total that does not regroup": {"last": "total = last - total"},
             "a float total": {"before": "f = 0.1", "last": "f += last", "epilogue": "total = sl.i32(f)"},
+            "a float total that is read only after": {"before": "f = 0.1", "last": "f += last", "after": "total = sl.i32(f)"},
+            "a total that is read before a pass": {"before": "keep = 0", "prologue": "old = total", "epilogue": "keep = keep * 3 + old", "after": "total += keep"},
+            "a total that is kept after a pass": {"before": "keep = 0", "epilogue": "keep = keep * 3 + total", "after": "total += keep"},
+            "a total that is scaled": {"last": "total = total * 3 + last"},
+            "a total from memory": {"last": "total = other[total & 15]"},
+            "an index with an offset": {"prologue": "row[12] = i", "load": "row[j + (n & 7)]", "store": "row[j + (n & 7)]"},
+            "a loop after the inner one": {"epilogue": "while last > 9: last >>= 1\n    total += last"},
+            "a loop in the inner one": {"last": "for _ in range(j): last += last >> 1\n        total += last"},
+            "buffers that swap": {"before": "w, z = row, other", "prologue": "w, z = z, w", "load": "w[j]", "store": "v", "last": "total += v"},
             "a total read between passes": {"epilogue": "total *= 3"},
             "a store in the epilogue": {"epilogue": "row[4] = i"},
             "a load in the epilogue": {"last": "", "epilogue": "total = total * 3 + row[4] + last"},
@@ -100,6 +114,10 @@ NESTS = {
             "a prologue by an alias": {"before": "w = row[3:]", "prologue": "w[0] = i"},
             "an offset that wraps": {"prologue": "row[3] = i", "first": "k = sl.i32(sl.i64(j) + 2**32)", "load": "row[k]", "store": "row[k]"},
             "a narrow index": {"prologue": "", "inner": "300", "first": "k = sl.u8(j)", "before": "w = sl.scratch(sl.i32, 256)", "load": "w[k]", "store": "w[k]"},
+        },
+        hits={
+            "an epilogue that needs the pass": {"last": "", "epilogue": "total = total * 3 + last * b[1]"},
+            "a load in the epilogue": {"last": "", "epilogue": "total = total * 3 + other[last & 15]"},
         },
     ),
     "hoist_invariants": Nest(
@@ -123,6 +141,11 @@ NESTS = {
             "a count that may wrap": {"bounds": "n - 5, n", "term": "b[j + n]"},
             "a test for a hole": {"term": "99 // (j - n)"},
             "either of two tests": {"first": "assert (j < 9) | (j > n)", "term": "j"},
+            "exactly one of two tests": {"first": "assert (n > 9) ^ (j < 9)", "term": "j"},
+            "a test for one value": {"first": "assert j != 7", "term": "j"},
+            "a comparison that may wrap": {"first": "assert j + x < 99", "term": "j"},
+            "a narrow sum": {"bounds": "min(n, 200)", "term": "b[sl.u8(j) + sl.u8(n)]"},
+            "a test by way of memory": {"first": "d = other[j & 15]", "term": "b[(j + d) - (d - 1)]"},
             "a test of floats": {"first": "assert j * (j - 3.0) > -9.0", "term": "j"},
             "a load that is overwritten": {"term": "row[2]", "last": "row[j & 3] = j"},
             "a load that a callee overwrites": {"term": "row[2]", "last": "poke(row)"},
@@ -146,13 +169,18 @@ NESTS = {
             "moving inner bounds": {"inner": "min(i, len(b))"},
             "a moving index": {"index": "b[j] + (i & 1) * i"},
             "memory that is written": {"inner": "9", "index": "row[j]", "prologue": "row[i & 7] = i"},
+            "a load that a moving check allows": {"inner": "n", "first": "assert j < len(b) - (i & 1)"},
             "a load that may be out of bounds": {"inner": "9", "first": "w = b[: i + 9]", "index": "w[j]"},
+        },
+        hits={
+            "a store that stays": {"prologue": "total += row[3]", "first": "row[3] = n"},
         },
     ),
     "pack_gathers": Nest(
         """
         m = sl.scratch(sl.i32, 4, 4)
         m[1, 3] = m[2, 1] = x
+        {before}
         for p in sl.parallel(3):
             c = p + x & 3
             for i in range(n):
@@ -173,6 +201,11 @@ NESTS = {
             "a column that moves": {"lookup": "m[b[j] & 3, p + j & 3]"},
             "two ragged indices": {"lookup": "m[c, b[j] + p & 3]"},
             "a slice with no rows": {"lookup": "other[c:][b[j] & 3]"},
+            "a slice of one length": {"lookup": "other[c : c + 4][b[j] & 3]"},
+            "a matrix in each lane": {"before": "t = sl.scratch(sl.i32, 3, 4, 4)", "lookup": "t[p, b[j] & 3, c]"},
+            "a matrix that moves": {"before": "t = sl.scratch(sl.i32, 2, 4, 4)", "lookup": "t[j & 1, b[j] & 3, c]"},
+            "rows that come and go": {"lookup": "m[: 4 - (i & 1)][b[j] & 1, c]"},
+            "rows that differ by lane": {"lookup": "m[: 4 - (p & 1)][b[j] & 1, c]"},
         },
         alone=True,
     ),
@@ -199,6 +232,11 @@ NESTS = {
             "a narrowing cast": {"count": "n - 256", "length": "sl.u8(count)"},
             "a cast through a float": {"count": "n", "length": "sl.i32(sl.f32(count))"},
             "another constant": {"length": "9", "bounds": "8"},
+            "a longer array": {"length": "count + 1"},
+            "an earlier load": {"length": "9", "bounds": "9", "before": "total += fresh[n & 7]"},
+        },
+        hits={
+            "constants": {"length": "9", "bounds": "9"},
         },
     ),
     "forward_stores": Nest(
@@ -236,17 +274,23 @@ NESTS = {
             "a loop": {"body": "for _ in range(n): total *= 3"},
             "scratch": {"body": "total += len(sl.scratch(sl.u8, n))"},
         },
+        hits={
+            "stores to two places": {"body": "row[2] = 1\nelse:\n    row[3] = 2"},
+            "stores to one place": {"body": "row[2] = 1\nelse:\n    row[2] = 2"},
+            "a check": {"body": "assert x != 4"},
+        },
     ),
     "unsign_divisions": Nest(
-        "total = sl.i32({value} // 3)",
-        {"value": "sl.i64(x & 255)"},
-        {"a sign": {"value": "sl.i64(x - 3)"}, "a wrap": {"value": "(sl.i64(x & 255) << 62)"}},
+        "total = sl.i32({value} // {by})",
+        {"value": "sl.i64(x & 255)", "by": "3"},
+        {"a sign": {"value": "sl.i64(x - 3)"}, "a wrap": {"value": "(sl.i64(x & 255) << 62)"}, "a negative divisor": {"by": "-3"}, "any divisor": {"by": "(n - 8)"}, "32 bits": {"value": "(x & 255)"}},
     ),
     "auto_parallelise": Nest(
         """
         {before}
         for j in range({bounds}):
             {body}
+        {after}
         """,
         {"bounds": "18", "body": "row[j] = other[j + 1] + j"},
         {
@@ -256,6 +300,14 @@ NESTS = {
             "a call": {"body": "row[j] = j; poke(other)"},
             "scratch": {"body": "row[j] = sl.scratch(sl.i32, 2)[j & 1]"},
             "a neighbour": {"body": "row[j + 1] = row[j] + j"},
+            "a step of two": {"bounds": "0, 40, 2", "body": "total += j"},
+            "a stride": {"body": "w[2 * j] = j * (j + 1) * (j + 2) * (j + 3) * (j + 4) * (j + 5)", "before": "w = sl.scratch(sl.i32, 40)"},
+            "a total of floats": {"before": "f = 0.1", "body": "f += other[j]", "after": "total = sl.i32(f)"},
+            "a total that is read": {"body": "total += j; row[j] = total"},
+            "a total that is replaced": {"body": "row[j] = total + 1; total = j"},
+            "a total that is doubled": {"body": "total += total"},
+            "a total that does not regroup": {"body": "total >>= j"},
+            "a total that chooses": {"body": "total += j if total > 3 else 1"},
             "one place": {"body": "row[n & 3] = j"},
             "a stride that wraps to 0": {"body": "row[j << 16 << 16] = j"},
             "a moving buffer": {"body": "row[18 - j :][j] = j * (j + 1) * (j + 2) * (j + 3) * (j + 4) * (j + 5)"},
@@ -280,6 +332,7 @@ NESTS = {
             "a slice of a row": {"after": "total = m[2, 1:][2]"},
             "a slice of the rows": {"after": "total = m[1:][1, 3]"},
             "fewer rows": {"after": "total = m[: n - 2][2, 3]"},
+            "a matrix that is chosen": {"after": "total = (m if n else sl.scratch(sl.i32, 4, 20))[2, 3]"},
         },
         alone=True,
     ),
@@ -292,7 +345,7 @@ NESTS = {
                     row[i] += j
         """,
         {},
-        {"a store before the branch": {"first": "other[i] += 1"}},
+        {"a store before the branch": {"first": "other[i] += 1"}, "a loop before it": {"first": "for j in range(i): total += j"}},
         alone=True,
     ),
 }  # fmt: skip
@@ -313,6 +366,11 @@ def fires(name, changes):
 @pytest.mark.parametrize("name", NESTS)
 def test_the_plain_case_is_transformed(name):
     assert fires(name, {})
+
+
+@pytest.mark.parametrize(("name", "hit"), [(x, y) for x in NESTS for y in NESTS[x].hits or ()])
+def test_a_harder_case_is_transformed_and_keeps_its_answer(name, hit):
+    assert fires(name, NESTS[name].hits[hit])
 
 
 @pytest.mark.parametrize(("name", "miss"), [(x, y) for x in NESTS for y in NESTS[x].misses])
