@@ -115,6 +115,28 @@ def test_random_loops_give_the_interpreters_output_or_fault(seed):
 
 
 @pytest.mark.parametrize(
+    ("type", "body", "is_parallel"),
+    [
+        ("Iterator[sl.f32]", "yield x", True),
+        ("Iterator[sl.f32]", "for _ in range(2): yield x", False),
+        ("Iterator[sl.Array[sl.f32]]", "yield a", False),
+        ("sl.f32", "total += x", True),
+        ("sl.f32", "total *= x", False),
+    ],
+)
+def test_a_near_miss_in_what_is_yielded_or_regrouped(type, body, is_parallel):
+    source = f"""
+        def k(a: sl.Array[sl.f32]) -> {type}:
+            total = sl.f32(1)
+            for x in a:
+                {body}
+            return {"total" * ("total" in body)}
+    """
+    function = simplify(task_of(program_of(source, fastmath=True)).function)
+    assert contains(auto_parallelise(function, 16, 8).body, Parallel) == is_parallel
+
+
+@pytest.mark.parametrize(
     "body", ["yield x", "if x % 3: yield x", "yield x; yield -x", "for _ in range(x % 3): yield x"]
 )
 def test_what_a_loop_yields_stays_in_order(body):

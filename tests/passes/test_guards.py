@@ -103,6 +103,7 @@ NESTS = {
             "an index with an offset": {"prologue": "row[12] = i", "load": "row[j + (n & 7)]", "store": "row[j + (n & 7)]"},
             "a loop after the inner one": {"epilogue": "while last > 9: last >>= 1\n    total += last"},
             "a loop in the inner one": {"last": "for _ in range(j): last += last >> 1\n        total += last"},
+            "an inner loop with no count": {"prologue": "j = 0\n    while j < n: j += last & 1 | 1; last += j; total += last\n    continue"},
             "buffers that swap": {"before": "w, z = row, other", "prologue": "w, z = z, w", "load": "w[j]", "store": "v", "last": "total += v"},
             "a total read between passes": {"epilogue": "total *= 3"},
             "a store in the epilogue": {"epilogue": "row[4] = i"},
@@ -308,6 +309,12 @@ NESTS = {
             "a total that is doubled": {"body": "total += total"},
             "a total that does not regroup": {"body": "total >>= j"},
             "a total that chooses": {"body": "total += j if total > 3 else 1"},
+            "a total that is chosen against": {"body": "total = total + 1 if j & 1 else j"},
+            "a total that bounds another": {"body": "total = sl.add_sat(total, total + j)"},
+            "a flag": {"before": "seen = n > 9", "body": "seen = seen ^ (other[j] < j)", "after": "total += sl.i32(seen)"},
+            "rows 256 apart": {"before": "m = sl.scratch(sl.i32, 9, 20); r = sl.u8(n)", "body": "m[r + sl.u8(128) + sl.u8(128), j + 1] = m[r, j] + j"},
+            "rows by two types": {"before": "m = sl.scratch(sl.i32, 9, 20); r = n & 3", "body": "m[sl.i64(r) + 1, j + 1] = m[r, j] + j"},
+            "slices that overlap": {"before": "w, z = row[1:], row[2:]", "bounds": "17", "body": "z[j] = w[j] + j"},
             "one place": {"body": "row[n & 3] = j"},
             "a stride that wraps to 0": {"body": "row[j << 16 << 16] = j"},
             "a moving buffer": {"body": "row[18 - j :][j] = j * (j + 1) * (j + 2) * (j + 3) * (j + 4) * (j + 5)"},
@@ -315,6 +322,22 @@ NESTS = {
             "an alias": {"before": "w = row[1:]", "body": "w[j] = row[j] + j"},
             "a row that may be the same": {"before": "m = sl.scratch(sl.i32, 2, 20)", "body": "m[n & 1, j + 1] = m[1, j] + j"},
             "a row that wraps to the same": {"before": "m = sl.scratch(sl.i32, 9, 20); r = sl.u8(n)", "body": "m[r, j + 1] = m[sl.u8(n + 256), j] + j"},
+        },
+        alone=True,
+    ),
+    "auto_parallelise, of rows that swap": Nest(
+        """
+        old, new = {firsts}
+        for _ in range(n):
+            for j in range(18):
+                new[j] = old[j + 1] + j
+            old, new = {nexts}
+        """,
+        {"firsts": "row, other", "nexts": "new, old"},
+        {
+            "one array twice": {"firsts": "row, row"},
+            "a slice of the other": {"firsts": "row, row[1:]"},
+            "rows that come together": {"nexts": "new, (new if n else old)"},
         },
         alone=True,
     ),
@@ -360,7 +383,7 @@ def fires(name, changes):
     nest = NESTS[name]
     body = textwrap.dedent(nest.text).format_map(Gaps(nest.plain | changes))
     program = program_of(KERNEL.format(body=textwrap.indent(body, "    ")))
-    return name in passes_that_fire(program, ARGUMENTS, nest.alone)
+    return name.partition(",")[0] in passes_that_fire(program, ARGUMENTS, nest.alone)
 
 
 @pytest.mark.parametrize("name", NESTS)
