@@ -90,14 +90,17 @@ def test_no_folders_that_stand_side_by_side_import_each_other():
     assert [*networkx.simple_cycles(graph)] == []
 
 
-def test_the_manual_names_every_pass_and_analysis_and_only_files_that_exist():
+def test_the_manual_names_every_pass_and_analysis_and_no_text_a_file_that_is_gone():
     pipeline = (ROOT / "streamlang/passes/pipeline.py").read_text()
     analyses = {path.stem for path in ROOT.glob("streamlang/analysis/[a-z]*.py")}
     for name in {*re.findall(r"\buse\(\s*(\w+)", pipeline), *analyses}:
         assert f"`{name}`" in ARCHITECTURE
     tops = "streamlang", "backends", "apps", "tests"
     paths = [str(path) for top in tops for path in (ROOT / top).rglob("*.py")]
-    for name in re.findall(r"`([\w/]+\.py)`", ARCHITECTURE):
+    sources = "".join(
+        Path(path).read_text() for path in paths if not Path(path).is_relative_to(ROOT / "tests")
+    )
+    for name in re.findall(r"`([\w/]+\.py)`", ARCHITECTURE + sources):
         assert any(path.endswith(f"/{name}") for path in paths), name
 
 

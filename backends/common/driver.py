@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 
 from streamlang.analysis.alias import aliases_of
 from streamlang.errors import CompileError
+from streamlang.ir import statements as ir
 from streamlang.ir.builder import i32
 from streamlang.ir.layout import (
     ArrayParts,
@@ -21,20 +22,7 @@ from streamlang.ir.layout import (
     split_parts,
 )
 from streamlang.ir.ops import Op
-from streamlang.ir.statements import (
-    COPY_SLACK,
-    Call,
-    Const,
-    Copy,
-    CopyOut,
-    Function,
-    Operand,
-    Operands,
-    Reserve,
-    Statement,
-    Value,
-    Yield,
-)
+from streamlang.ir.statements import Const, Function, Operand, Operands, Statement, Value
 from streamlang.ir.task import Task
 from streamlang.ir.types import I64, Array, Scalar, Struct, Type, holds_arrays
 from streamlang.ir.walk import Rewriter, walk_with_depth
@@ -59,11 +47,11 @@ def _read_in_loops(function: Function) -> set[Value]:
     aliases = aliases_of(function)
     found: set[Value] = set()
     for statement, nesting in walk_with_depth(function.body.body):
-        if isinstance(statement, Call) and not nesting:
+        if isinstance(statement, ir.Call) and not nesting:
             inner = _read_in_loops(statement.callee)
             pairs = statement.passed.items()
             found.update(*(aliases.of(arg) for param, arg in pairs if param in inner))
-        elif nesting and not isinstance(statement, Yield):
+        elif nesting and not isinstance(statement, ir.Yield):
             found |= aliases.reads(statement)
     return found
 
@@ -189,7 +177,7 @@ class _Driver(Rewriter):
             )
             return
         for pair in zip(target.buffers, source.buffers, strict=True):
-            self.add(Copy, [*pair, source.shape[0]])
+            self.add(ir.Copy, [*pair, source.shape[0]])
 
     def _run(self, number: Operand, args: Operands) -> None:
         self.number = number
@@ -198,10 +186,10 @@ class _Driver(Rewriter):
             self._write(self.task.output, self.output, number, results)
 
     def visit(self, statement: Statement) -> None:
-        if isinstance(statement, Call) and statement.callee.yields:
+        if isinstance(statement, ir.Call) and statement.callee.yields:
             self.splice(statement.callee.body, *self.all_new(statement.args))
-        elif isinstance(statement, Yield):
-            place = self.value(Reserve, [Const(I64, 1)], I64, cursor=0, is_sure=self.task.serial)
+        elif isinstance(statement, ir.Yield):
+            place = self.value(ir.Reserve, [Const(I64, 1)], I64, cursor=0, is_sure=self.task.serial)
             is_omitted = self.signature.yields_in_turn and self.target.omits_tags
             if self.signature.is_tagged and not is_omitted:
                 self.store(self._given(Role.SOURCES)[0], place, self.number)
@@ -221,7 +209,7 @@ class _Driver(Rewriter):
             size, *strides = dense_strides(self, source.shape)
             if gap := self._gap_after(type):
                 size = self.op(Op.ADD, size, gap)
-            start = self.value(Reserve, [size], I64, cursor=self.cursors[heap[0]])
+            start = self.value(ir.Reserve, [size], I64, cursor=self.cursors[heap[0]])
             for buffer, value in zip(buffers, (start, *source.shape), strict=False):
                 self.store(buffer, index, value)
             elements = advance(self, type.element, heap, start)
@@ -232,7 +220,7 @@ class _Driver(Rewriter):
         by_blocks = self.target.copies_blocks and not holds_arrays(type.element)
         if not by_blocks or not self.on_lanes or type.axes == 1:
             return 0
-        return COPY_SLACK // min(column.scalar.size for column in columns_of(type.element))
+        return ir.COPY_SLACK // min(column.scalar.size for column in columns_of(type.element))
 
     def _write_elements(self, target: ArrayParts, source: ArrayParts) -> None:
         def write_element(i: Operand) -> None:
@@ -248,6 +236,6 @@ class _Driver(Rewriter):
             self.count(i32(0), source.shape[0], (), write_element)
         elif self.target.copies_blocks:
             for pair in zip(target.buffers, source.buffers, strict=True):
-                self.add(CopyOut, [*pair, source.shape[0]])
+                self.add(ir.CopyOut, [*pair, source.shape[0]])
         else:
             self.parallel(source.shape[0], write_element)

@@ -2,7 +2,7 @@
 
 The kernel is `run(ptr control)`. The control is an array of i64 that all blocks share: the words
 below, then a `Cursor` for each output cursor, a `Site` for each allocation in the code, and the
-arguments of `passes/driver.py` without the tile.
+arguments of its `Signature`, without the tile.
 
 A *tile* is some records of one batch and, given two, one record of the other. Each block starts
 on the tile of its own number, and then takes the next that is left.

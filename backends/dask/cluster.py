@@ -25,7 +25,7 @@ from streamlang.errors import Error
 from streamlang.runtime.backend import Cancellation, Cancelled
 from streamlang.runtime.interrupt import is_done
 
-from .parcels import Argument, Copies, Held, Parcel
+from .serialisation import Argument, Copies, Held, Parcel
 from .worker import Reply, has_begun
 
 T = TypeVar("T")

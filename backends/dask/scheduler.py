@@ -20,7 +20,7 @@ from streamlang.runtime.scheduling.network import Network
 from streamlang.runtime.scheduling.scheduler import Scheduler, Timing
 
 from ..native.backend import NativeTask
-from .parcels import Argument, Copies, Held, Parcel, pack
+from .serialisation import Argument, Copies, Held, Parcel, pack
 from .worker import Code, Reply
 
 if TYPE_CHECKING:

@@ -16,7 +16,7 @@ from streamlang.runtime.backend import Cancellation, Options
 from streamlang.runtime.columns import Column, from_leaves, leaves
 
 from ..native.backend import NativeTask
-from .parcels import pack
+from .serialisation import pack
 
 _WATCH_SECONDS = 0.1
 

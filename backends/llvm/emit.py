@@ -52,7 +52,7 @@ class FunctionWriter(Values, ScratchOwner):
     ) -> None:
         super().__init__(module, function, margins, mask_bits=8 * lowered.working_size)
         self.names, self.sites = names, sites
-        self.names_faults = lowered.mapping.spread is Spread.SCALAR
+        self.has_precise_faults = lowered.mapping.spread is Spread.SCALAR
         self.scratch_top = self.stack("i64")
         self.loops: list[tuple[list[Reg], str]] = []
         self.compacted = compacted_allocations(function)
@@ -184,10 +184,7 @@ class FunctionWriter(Values, ScratchOwner):
         """The head of a counted loop. Its 64-bit counter cannot wrap, and indexes directly."""
         start, stop = map(self.exactly, loop.bounds)
         reached, nearer = ("sge", "smin") if loop.step > 0 else ("sle", "smax")
-        counter, innermost = (
-            self.stack("i64"),
-            not contains(loop.body, ir.Loop, ir.Call),
-        )
+        counter, innermost = (self.stack("i64"), not contains(loop.body, ir.Loop, ir.Call))
         self.store(start, counter)
         if innermost and (loop.trips is None or loop.trips > _STRETCH):
             # It runs in stretches, and polls only between them.
@@ -223,7 +220,7 @@ class FunctionWriter(Values, ScratchOwner):
     def _check(self, check: ir.Check) -> None:
         ok, details = check.ok, check.details
         notes: dict[int, Reg] = {}
-        if self.names_faults:  # elsewhere the details would only take up registers
+        if self.has_precise_faults:  # elsewhere the details would only take up registers
             notes = {Slot.DETAILS + k: self.exactly(x) for k, x in enumerate(details)}
             notes[Slot.SITE] = self._site(check, details)
         self._stop_if(self.binary("xor", self.reg(ok), 1), Status.FAULT, notes)

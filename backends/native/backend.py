@@ -21,7 +21,7 @@ from ..common.listing import by_mapping
 from ..common.mapping import LOOPS
 from ..llvm import jit
 from .builds import Build, listing
-from .restoring import counted_order
+from .reordering import counted_order
 from .team import NativeTeam
 from .variants import Variants
 

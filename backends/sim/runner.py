@@ -138,7 +138,7 @@ class SimulatedTask:
         mapping = self.mapper.over_records(batches) if spread is Spread.RECORDS else LOOPS
         with contextlib.suppress(Deoptimise):
             return self._attempt(self.code(mapping), batches, fixed, cancellation)
-        # The host names the fault. If there is none, the lanes' scratch was too much for it.
+        # The host reports the fault. If there is none, the lanes' scratch was too much for it.
         NativeTask(self.task, self.options)(batches, fixed, cancellation)
         with contextlib.suppress(Deoptimise):
             return self._attempt(self.code(LOOPS), batches, fixed, cancellation)

@@ -1,1 +1,1 @@
-"""Facts about a function of the IR. There is one of each analysis, and none changes the IR."""
+"""Facts about a function of the IR. A pass asks here rather than deriving its own."""

@@ -3,26 +3,20 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+from ..ir import statements as ir
 from ..ir.arithmetic import meaning
-from ..ir.statements import (
-    Block,
-    Call,
-    Compute,
-    For,
-    Function,
-    Loop,
-    Operand,
-    Parallel,
-    Statement,
-    constant_of,
-)
+from ..ir.ops import Op
+from ..ir.statements import Block, Function, Operand, Statement, constant_of
 from ..ir.types import scalar_of
 from ..ir.walk import walk_with_depth
+from .uniformity import Kind, Uniformity
 
 _TRIPS = 16  # for a loop whose count depends on data
 # A search is a loop that ends by an exit. Searches within one another share the data out between
 # them, so multiplying full counts would make a little backtracking look like the main work.
 _TRIPS_OF_INNER_SEARCH = 2
+_SLOW_ON_LANES = {Op.DIV: 8, Op.SQRT: 12, Op.FLOORDIV: 12, Op.MOD: 12}
+_GATHER = 16
 
 
 class Work(NamedTuple):
@@ -72,33 +66,42 @@ class _Counter:
         work = Work(len(block.body))
         for statement in block.body:
             args = tuple(self.typical.get(arg, constant_of(arg)) for arg in statement.args)
-            if isinstance(statement, Compute) and None not in args:
+            if isinstance(statement, ir.Compute) and None not in args:
                 types = scalar_of(statement.right.type), scalar_of(statement.result.type)
                 self.typical[statement.result] = meaning(statement.op, *types)(*args)
-            elif isinstance(statement, Call):
+            elif isinstance(statement, ir.Call):
                 work = work.plus(self.call(statement.callee, args))
-            elif isinstance(statement, Loop | Parallel):
+            elif isinstance(statement, ir.Loop | ir.Parallel):
                 work = work.plus(self.loop(statement, args))
             else:
                 for region in statement.regions:
                     work = work.plus(self.block(region))
         return work
 
-    def loop(self, loop: Loop | Parallel, args: tuple[Any, ...]) -> Work:
+    def loop(self, loop: ir.Loop | ir.Parallel, args: tuple[Any, ...]) -> Work:
         body = loop.body
-        bounds = (*args[:2], loop.step) if isinstance(loop, For) else (None,)
-        bounds = (0, args[0], 1) if isinstance(loop, Parallel) else bounds
+        bounds = (*args[:2], loop.step) if isinstance(loop, ir.For) else (None,)
+        bounds = (0, args[0], 1) if isinstance(loop, ir.Parallel) else bounds
         counters = None if None in bounds else range(*bounds)
         if counters:
             self.typical[body.params[0]] = counters[len(counters) // 2]
-        in_search, is_search = self.in_search, isinstance(loop, Loop) and bool(loop.exits)
+        in_search, is_search = self.in_search, isinstance(loop, ir.Loop) and bool(loop.exits)
         self.in_search |= is_search
         once = self.block(body)
         self.in_search = in_search
-        if isinstance(loop, Parallel):
+        if isinstance(loop, ir.Parallel):
             unsure = once.operations if counters is None else 0
             once = once._replace(parallel=once.operations, loops=0, unsure=unsure)
         guess = _TRIPS_OF_INNER_SEARCH if in_search and is_search else _TRIPS
-        return Work(is_guess=counters is None, loops=isinstance(loop, Parallel)).plus(
+        return Work(is_guess=counters is None, loops=isinstance(loop, ir.Parallel)).plus(
             once, guess if counters is None else len(counters)
         )
+
+
+def lane_cost(statement: Statement, kinds: Uniformity) -> int:
+    """Of one statement on the lanes, in simple operations."""
+    if isinstance(statement, ir.Compute):
+        return _SLOW_ON_LANES.get(statement.op, 1) if kinds.varies(statement.right) else 1
+    if isinstance(statement, ir.Load | ir.Store):
+        return _GATHER if Kind.VARYING in (kinds[statement.buffer], kinds[statement.index]) else 1
+    return len(statement.results)

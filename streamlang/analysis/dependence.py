@@ -7,8 +7,8 @@ from ..ir.types import I32, SAFE_OFFSET, Buffer
 from ..ir.walk import walk
 from .affine import Affine
 from .alias import aliases_of
+from .inequalities import Facts
 from .invariance import LoopScope
-from .ranges import Facts
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Subscript:
             return None
         return gap.constant // self.stride
 
-    def may_meet(self, later: "Subscript") -> bool:
+    def may_overlap(self, later: "Subscript") -> bool:
         """Whether the two can overlap within one iteration."""
         gap = later.start.minus(self.start)
         return bool(gap.terms) or -later.width < gap.constant < self.width
@@ -49,7 +49,7 @@ class Dependences:
         self._rotations = list(map(self._rotation, loops))
 
     def subscript(self, access: Load | Store, scope: LoopScope) -> Subscript | None:
-        """For an access that moves steadily along one buffer. It is right modulo 2**32."""
+        """For an access to one buffer at an affine index. It is right modulo 2**32."""
         start = self.facts.modular(access.index)
         stride = start.terms.get(scope.counter, 0) * scope.step
         is_affine = scope.is_invariant(access.buffer, *(start.terms.keys() - {scope.counter}))
@@ -65,7 +65,7 @@ class Dependences:
         gaps = low.minus(place), place.minus(high)
         return abs(offset) < SAFE_OFFSET and any(self.facts.proves(x.minus(1)) for x in gaps)
 
-    def are_apart(self, a: Operand, b: Operand) -> bool:
+    def no_alias(self, a: Operand, b: Operand) -> bool:
         """Whether two buffers never overlap, even where they are in one space."""
         if self.aliases.space(a) != self.aliases.space(b):
             return True

@@ -1,7 +1,7 @@
 """Interval analysis: the least and greatest value of each integer, and which operations may wrap.
 
-It follows products, masks and constant tables, which `ranges.py` does not, and asks that for what
-conditions and checks imply. Two rounds are made, so that a carried value has the first's bounds.
+It follows products, masks and constant tables, which `inequalities.py` does not, and asks that for
+what conditions and checks imply. Of two rounds, the first gives carried values their bounds.
 """
 
 from collections import defaultdict
@@ -18,7 +18,7 @@ from ..ir.statements import Block, Compute, Function, Operand, Statement, Value,
 from ..ir.types import Scalar, scalar_of
 from ..ir.walk import flows, walk
 from .alias import aliases_of
-from .ranges import Facts
+from .inequalities import Facts
 
 _DEPTH = 24  # of a condition
 

@@ -20,8 +20,8 @@ from ..ir.types import Scalar
 from ..ir.walk import definitions, flows, walk
 from .affine import ZERO, Affine
 from .alias import aliases_of, allocated_in
+from .inequalities import Facts
 from .intervals import Intervals
-from .ranges import Facts
 from .symbolic import ON_DEMAND, Term, Terms, Varies, added, unknown
 
 _ITERATIONS = 8

@@ -8,29 +8,10 @@ from collections.abc import Iterable
 from enum import Enum, auto
 from typing import TypeAlias
 
+from ..ir import statements as ir
 from ..ir.builder import UNIT_STRIDE
 from ..ir.ops import Op
-from ..ir.statements import (
-    Agree,
-    Alloc,
-    Block,
-    Call,
-    Compute,
-    Const,
-    For,
-    Function,
-    If,
-    Load,
-    Loop,
-    Operand,
-    Parallel,
-    Reserve,
-    Statement,
-    TreeReduce,
-    Value,
-    View,
-    is_undefined,
-)
+from ..ir.statements import Block, Const, Function, Operand, Statement, Value, is_undefined
 from ..ir.types import I32, Buffer
 from ..ir.walk import flows
 
@@ -70,11 +51,11 @@ class Uniformity:
 
     def diverges(self, statement: Statement) -> bool:
         """Whether lanes can take different arms of an `If`, or leave a loop at different times."""
-        if isinstance(statement, Loop):
+        if isinstance(statement, ir.Loop):
             return self.varies(*statement.bounds, *(exit.condition for exit in statement.exits))
-        return isinstance(statement, If) and self.varies(statement.condition)
+        return isinstance(statement, ir.If) and self.varies(statement.condition)
 
-    def joins_late(self, loop: For) -> bool:
+    def joins_late(self, loop: ir.For) -> bool:
         """Whether lanes that start apart and end together share the counter, by waiting for it."""
         simple = not loop.exits and not any(isinstance(x.type, Buffer) for x in loop.carried)
         is_ragged = self.varies(loop.start) and not self.varies(loop.stop)
@@ -99,22 +80,22 @@ class Uniformity:
 
     def _block(self, block: Block, on_lanes: bool) -> None:
         for statement in block.body:
-            if isinstance(statement, Parallel):
+            if isinstance(statement, ir.Parallel):
                 self._raise(statement.counter, Kind.CONSECUTIVE)
                 self._block(statement.body, on_lanes=True)
                 for result in statement.results:
                     self._raise(result, Kind.UNIFORM)
-            elif isinstance(statement, Loop):
+            elif isinstance(statement, ir.Loop):
                 self._loop(statement, on_lanes)
-            elif isinstance(statement, If):
+            elif isinstance(statement, ir.If):
                 self._if(statement, on_lanes)
-            elif isinstance(statement, Compute) and statement.op is Op.SELECT:
+            elif isinstance(statement, ir.Compute) and statement.op is Op.SELECT:
                 self._choice(statement.result, *statement.args)
             else:
                 for result in statement.results:
                     self._raise(result, self._kind_of_result(statement, on_lanes))
 
-    def _if(self, statement: If, on_lanes: bool) -> None:
+    def _if(self, statement: ir.If, on_lanes: bool) -> None:
         then, otherwise = statement.regions
         self._block(then, on_lanes)
         self._block(otherwise, on_lanes)
@@ -127,10 +108,10 @@ class Uniformity:
         if self.varies(condition) and not (is_undefined(a) or is_undefined(b)):
             self._vary([result])
 
-    def _loop(self, loop: Loop, on_lanes: bool) -> None:
+    def _loop(self, loop: ir.Loop, on_lanes: bool) -> None:
         for param, init in zip(loop.carried, loop.inits, strict=True):
             self._hand_on(param, init)
-        if isinstance(loop, For):
+        if isinstance(loop, ir.For):
             late = self.joins_late(loop)
             own_counters = self.varies(loop.start) and not late
             self._raise(loop.counter, Kind.VARYING if own_counters else Kind.UNIFORM)
@@ -147,21 +128,21 @@ class Uniformity:
 
     def _kind_of_result(self, statement: Statement, on_lanes: bool) -> Kind:
         args = statement.args
-        if isinstance(statement, Alloc):
+        if isinstance(statement, ir.Alloc):
             return Kind.INTERLEAVED if on_lanes else Kind.UNIFORM
-        if isinstance(statement, Reserve):
+        if isinstance(statement, ir.Reserve):
             return Kind.VARYING if on_lanes else Kind.UNIFORM
-        if isinstance(statement, View):
+        if isinstance(statement, ir.View):
             base, index, stride = self[statement.buffer], statement.index, statement.stride
             if (base, self[index]) == (Kind.UNIFORM, Kind.CONSECUTIVE) and stride == UNIT_STRIDE:
                 return Kind.CONSECUTIVE
             return Kind.VARYING if self.varies(index, stride) or base is Kind.CONSECUTIVE else base
-        if isinstance(statement, Load):
+        if isinstance(statement, ir.Load):
             args = statement.buffer, statement.index
-        elif not isinstance(statement, Compute | Call | TreeReduce):
-            assert isinstance(statement, Agree) or not args
+        elif not isinstance(statement, ir.Compute | ir.Call | ir.TreeReduce):
+            assert isinstance(statement, ir.Agree) or not args
             return Kind.UNIFORM
-        if isinstance(statement, Compute) and statement.result.type is I32:
+        if isinstance(statement, ir.Compute) and statement.result.type is I32:
             kinds = tuple(self[arg] for arg in args)
             if (statement.op, kinds) in _STAYS_CONSECUTIVE:
                 return Kind.CONSECUTIVE

@@ -3,6 +3,8 @@
 import csv
 import re
 from collections.abc import Callable, Iterator
+from itertools import takewhile
+from operator import methodcaller
 from typing import NamedTuple, Self
 
 BLANKS = " "
@@ -35,6 +37,12 @@ class CsvDialect(NamedTuple):
         if '"' not in line:
             return [cell.strip() for cell in line.split(self.delimiter)]
         return next(rows_of([line], self.delimiter))[1]
+
+
+def likeliest_marks(lines: list[str]) -> list[str]:
+    """Where no line is recognised. It counts from the bottom, since a title may have any mark."""
+    runs = {x: sum(1 for _ in takewhile(methodcaller("count", x), lines[::-1])) for x in MARKS}
+    return [mark for mark in MARKS if runs[mark] == max(runs.values())]
 
 
 def rows_of(lines: list[str], delimiter: str) -> Iterator[tuple[int, list[str]]]:

@@ -8,7 +8,7 @@ from functools import partial
 from itertools import islice, pairwise, takewhile
 from typing import NamedTuple
 
-from .csv_dialect import BLANKS, MARKS, CsvDialect, rows_of
+from .csv_dialect import BLANKS, MARKS, CsvDialect, likeliest_marks, rows_of
 from .input_file import InputFile
 
 ROWS_SAMPLED = 1000
@@ -128,11 +128,7 @@ def _delimiter(file: InputFile, text: str, names: Sequence[str], are_text: Seque
     if not (marked := [line for line in marked if set(line) & set(MARKS)]):
         data = [*filter(_LIKE_DATA.match, first), *first[-1:]]
         return BLANKS if not any(are_text) and any(BLANKS in line for line in data) else ","
-    # Counted from the bottom, since a title may have any mark.
-    runs = {
-        x: next((k for k, y in enumerate(marked[::-1]) if x not in y), len(marked)) for x in MARKS
-    }
-    best = [mark for mark in MARKS if runs[mark] == max(runs.values())]
+    best = likeliest_marks(marked)
     if len(best) > 1 and any(are_text):  # among numbers, a wrong choice cannot go unnoticed
         best = [x for x in best if _fits(marked[-1].rstrip(x).split(x), are_text)] or best[:1]
         if len(best) > 1:

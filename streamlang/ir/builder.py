@@ -5,27 +5,10 @@ from contextlib import contextmanager
 from typing import Any
 
 from ..errors import NOWHERE, Position
+from . import statements as ir
 from .arithmetic import meaning
 from .ops import COMPARISONS, Op
-from .statements import (
-    FALSE,
-    NO_EXTENT,
-    TRUE,
-    Block,
-    Compute,
-    Const,
-    For,
-    If,
-    Load,
-    Operand,
-    Operands,
-    Parallel,
-    Statement,
-    Store,
-    Value,
-    View,
-    constant_of,
-)
+from .statements import NO_EXTENT, Block, Const, Operand, Operands, Statement, Value, constant_of
 from .types import BOOL, I32, I64, Scalar, ValueType, scalar_of, shaped_like
 
 UNIT_STRIDE = Const(I64, 1)
@@ -105,7 +88,7 @@ class Builder:
 
     def compute(self, op: Op, args: Operands, type: ValueType, fast: bool = False) -> Operand:
         attributes = {"fast": True} if fast else {}
-        return folded(op, args, type) or self.value(Compute, args, type, op=op, **attributes)
+        return folded(op, args, type) or self.value(ir.Compute, args, type, op=op, **attributes)
 
     def op(self, op: Op, first: Operand, *others: Operand | float, fast: bool = False) -> Operand:
         """`op`, with its result type worked out. Numbers take the type of the first operand."""
@@ -119,7 +102,7 @@ class Builder:
         return operand if operand.type == type else self.compute(Op.CONVERT, [operand], type)
 
     def any_of(self, conditions: Iterable[Operand]) -> Operand:
-        result: Operand = FALSE
+        result: Operand = ir.FALSE
         for condition in conditions:
             result = self.op(Op.OR, result, condition)
         return result
@@ -131,15 +114,15 @@ class Builder:
         stride: Operand = UNIT_STRIDE,
         extent: Operand = NO_EXTENT,
     ) -> Operand:
-        return self.value(View, [buffer, index, stride, extent], buffer.type)
+        return self.value(ir.View, [buffer, index, stride, extent], buffer.type)
 
     def load(self, buffer: Operand, index: Operand, extent: Operand = NO_EXTENT) -> Operand:
-        return self.value(Load, [buffer, index, extent], scalar_of(buffer.type))
+        return self.value(ir.Load, [buffer, index, extent], scalar_of(buffer.type))
 
     def store(
         self, buffer: Operand, index: Operand, value: Operand, extent: Operand = NO_EXTENT
     ) -> None:
-        self.add(Store, [buffer, index, extent, value, TRUE])
+        self.add(ir.Store, [buffer, index, extent, value, ir.TRUE])
 
     def branch(
         self,
@@ -148,7 +131,7 @@ class Builder:
         otherwise: Callable[[], Operands | None] = tuple,
     ) -> tuple[Value, ...]:
         arms = [self.block((), then), self.block((), otherwise)]
-        return self.add(If, [condition], types_of(arms[0].results), arms)
+        return self.add(ir.If, [condition], types_of(arms[0].results), arms)
 
     def count(
         self,
@@ -160,7 +143,7 @@ class Builder:
     ) -> tuple[Value, ...]:
         """A `For` loop whose region is `body(counter, *carried)`."""
         block = self.block([Value(I32, "i"), *fresh(inits)], body)
-        return self.add(For, [start, stop, *inits], types_of(inits), [block], **attributes)
+        return self.add(ir.For, [start, stop, *inits], types_of(inits), [block], **attributes)
 
     def parallel(self, count: Operand, body: Callable[[Value], None]) -> None:
-        self.add(Parallel, [count], regions=[self.block([Value(I32, "i")], body)])
+        self.add(ir.Parallel, [count], regions=[self.block([Value(I32, "i")], body)])

@@ -1,7 +1,7 @@
 """Walking the IR, and copying it with changes."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -152,3 +152,13 @@ class Rewriter(Builder):
         attributes = statement.attributes | changes
         self.append(type(statement)(args, results, regions, statement.position, attributes))
         self.bind(statement.results, results)
+
+
+def callees_first(
+    root: Function, rewriter: Callable[[Function, dict[Function, Function]], Rewriter]
+) -> Function:
+    """Rewrites `root` and its callees. Each rewriter is given what the earlier ones made."""
+    done: dict[Function, Function] = {}
+    for function in functions_of(root):
+        done[function] = rewriter(function, done).rewrite(function)
+    return done[root]

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Mapping
 from types import MappingProxyType
 from typing import Any, Concatenate, NamedTuple, ParamSpec
 
+from ..errors import InputError
 from ..ir.printer import format_function
 from ..ir.statements import Function
 from ..ir.verifier import InvalidIR, verify
@@ -38,7 +39,11 @@ def use(run: Callable[Concatenate[Function, P], Function], *_: P.args, **options
 
 def run_passes(function: Function, passes: Iterable[Pass], to_lanes: bool = False) -> Function:
     """The result is always verified. Passes that go `to_lanes` all give lane IR."""
-    requests = os.environ.get("STREAMLANG_PASSES", "").split(",")
+    requests = set(os.environ.get("STREAMLANG_PASSES", "").replace(",", " ").split())
+    if unknown := requests - {"verify", "time", "dump"}:
+        raise InputError(f"STREAMLANG_PASSES takes verify, time and dump, not '{min(unknown)}'")
+    if "dump" in requests:
+        print(f"# before the passes\n{format_function(function)}", file=sys.stderr)
     for step in passes:
         before, started = function, time.thread_time()
         function = step(before)

@@ -44,12 +44,12 @@ class Pipeline:
 
     def program_passes(self) -> list[Pass]:
         """These see a function with all that it calls. The later ones take one at a time."""
-        passes = [use(inline_calls, kept=self.tuning.kept)]
+        passes = [use(inline_calls, kept=self.tuning.kept, small=150)]
         if self.mapping.shared:
             passes += [use(outline_parallel_loops), use(share_zeroing, block=1 << 18)]
         return passes
 
-    def scalar_passes(self, params: ParamKinds) -> list[Pass]:
+    def function_passes(self, params: ParamKinds) -> list[Pass]:
         spread, tuning = self.mapping.spread, self.tuning
         has_lanes = spread is Spread.RECORDS or (spread is Spread.LOOPS and tuning.lanes != 1)
         lanes_are_free = has_lanes and params is None
@@ -111,12 +111,12 @@ class Pipeline:
 
         def callee(function: Function, params: ParamKinds) -> Function:
             if (function, params) not in callees:
-                optimised = run_passes(function, self.scalar_passes(params))
+                optimised = run_passes(function, self.function_passes(params))
                 callees[function, params] = to_lanes(optimised, params)
             return callees[function, params]
 
         callees: dict[tuple[Function, ParamKinds], Function] = {}
-        root = run_passes(root, [*self.program_passes(), *self.scalar_passes(None)])
+        root = run_passes(root, [*self.program_passes(), *self.function_passes(None)])
         kinds = Uniformity(root)
         hint = root.hints.lanes if self.mapping.spread is Spread.RECORDS else None
         lanes = self.tuning.lanes or hint or choose_lanes(root, kinds, self.target)

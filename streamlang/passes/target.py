@@ -24,7 +24,7 @@ class Spread(StrEnum):
 
     RECORDS = auto()
     LOOPS = auto()  # one record at a time, with its `sl.parallel` loops over the lanes
-    SCALAR = auto()  # in source order: what the others deoptimise to, as it can name a fault
+    SCALAR = auto()  # in source order: the others deoptimise to it, for precise faults
 
 
 @dataclass(frozen=True)

@@ -34,7 +34,7 @@ class Grain(NamedTuple):
     most_records: int = MAX_LENGTH  # in any batch
 
 
-class Machine(Protocol):
+class CostModel(Protocol):
     """What a planner asks of a backend."""
 
     cores: int  # how many nodes can really work at once
@@ -72,7 +72,7 @@ class Costs:
     def __init__(
         self,
         program: Graph,
-        machine: Machine,
+        machine: CostModel,
         samples: Mapping[Operator, Sample],
         measured: Measured,
     ) -> None:

@@ -10,7 +10,7 @@ from typing import Any, Protocol, runtime_checkable
 
 from ..errors import InputError
 from ..ir.task import Task
-from ..plan.costs import Machine
+from ..plan.costs import CostModel
 from .columns import Column
 from .plugins import load_plugin
 
@@ -93,7 +93,7 @@ class RunnerWithHost(Runner, Protocol):
         """The part of the work on records like these that the host should take."""
 
 
-class Backend(Machine, Protocol):
+class Backend(CostModel, Protocol):
     description: str
     default_nodes: int
 

@@ -14,12 +14,12 @@ def test_constant_gaps():
         later = Subscript(Affine.of(gap), stride, second)
         starts = {k: gap + k * stride for k in range(-20, 20)}
         meetings = [k for k, start in starts.items() if -second < start < first]
-        assert early.may_meet(later) == (0 in meetings)
+        assert early.may_overlap(later) == (0 in meetings)
         assert early.distance_to(later) == min((k for k in meetings if k > 0), default=None)
         assert early.lag(later) == next((k for k in starts if stride and not starts[k]), None)
 
 
 def test_what_is_unknown_is_taken_at_its_worst():
     early, later = Subscript(Affine.of(9), 1), Subscript(Affine.of(Value(I32)), 1)
-    assert (early.lag(later), early.may_meet(later), later.distance_to(early)) == (None, True, 1)
+    assert (early.lag(later), early.may_overlap(later), later.distance_to(early)) == (None, True, 1)
     assert Subscript(Affine.of(0), None).distance_to(early) == 1

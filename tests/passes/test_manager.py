@@ -7,6 +7,7 @@ import pytest
 from harness import task_of
 from mapping import program_of
 
+import streamlang as sl
 from streamlang.ir.verifier import InvalidIR
 from streamlang.passes.manager import run_passes, use
 from streamlang.passes.scalar.simplify import simplify
@@ -31,3 +32,9 @@ def test_broken_ir_is_always_caught_and_on_request_blamed_on_its_pass(requests, 
     monkeypatch.setenv("STREAMLANG_PASSES", requests)
     with pytest.raises(InvalidIR, match=blame):
         run_passes(task_of(program_of(SOURCE)).function, [use(lose_statements, count=1)])
+
+
+def test_an_unknown_request_is_refused(monkeypatch):
+    monkeypatch.setenv("STREAMLANG_PASSES", "dump, times")
+    with pytest.raises(sl.InputError, match="not 'times'"):
+        run_passes(task_of(program_of(SOURCE)).function, [])

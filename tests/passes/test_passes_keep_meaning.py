@@ -28,7 +28,7 @@ def test_each_pass(seed):
     expected, function = interpreted(program, arguments), task.function
     record = (Kind.INTERLEAVED, Kind.VARYING, Kind.VARYING)
     kinds = record + (Kind.UNIFORM,) * (len(function.body.params) - len(record))
-    passes = Pipeline(FAMILIES["avx2"].target, RECORDS).scalar_passes(kinds)
+    passes = Pipeline(FAMILIES["avx2"].target, RECORDS).function_passes(kinds)
     for number, step in enumerate([inline_calls, *passes]):
         function = step(function)
         verify(function)

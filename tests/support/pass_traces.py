@@ -33,7 +33,7 @@ def passes_that_fire(program, arguments, alone=False):
         group_iterations=True,
     )
     pipeline = Pipeline(FAMILIES["avx2"].target, LOOPS if alone else RECORDS, tuning)
-    for step in pipeline.scalar_passes(None if alone else kinds):
+    for step in pipeline.function_passes(None if alone else kinds):
         before, function = function, run_passes(function, [step])
         if step.name not in _ALWAYS_FIRE and format_function(function) != format_function(before):
             fired.add(step.name)

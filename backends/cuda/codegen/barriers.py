@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from streamlang.ir.statements import Access, Alloc, Call, Function, If, Loop, Statement
-from streamlang.ir.walk import Rewriter, functions_of, walk
+from streamlang.ir.walk import Rewriter, callees_first, functions_of, walk
 from streamlang.passes.target import Lowered, Spread
 
 
@@ -22,10 +22,7 @@ def with_barriers(lowered: Lowered) -> Function:
     exchanges = any(isinstance(x, Alloc) and x.exchanged for x in statements)
     if lowered.mapping.spread is Spread.RECORDS and not exchanges:
         return lowered.function
-    done: dict[Function, Function] = {}
-    for function in functions:
-        done[function] = _Placer(done).rewrite(function)
-    return done[lowered.function]
+    return callees_first(lowered.function, lambda _, done: _Placer(done))
 
 
 class _Uses(NamedTuple):

@@ -7,26 +7,12 @@ all the threads of a block take the same branches, and may meet at a barrier any
 from dataclasses import replace
 
 from streamlang.ir import lane_statements as simd
+from streamlang.ir import statements as ir
 from streamlang.ir.operands import ADDRESS, COUNT, NUMBER, Effect, operand
 from streamlang.ir.ops import Op
-from streamlang.ir.statements import (
-    NO_EXTENT,
-    TRUE,
-    Access,
-    Block,
-    Call,
-    Const,
-    Function,
-    Load,
-    Operand,
-    Operands,
-    Statement,
-    Store,
-    Value,
-    undefined,
-)
+from streamlang.ir.statements import Block, Const, Function, Operand, Operands, Statement, Value
 from streamlang.ir.types import I32, Vector, one_lane, scalar_of
-from streamlang.ir.walk import Rewriter, functions_of
+from streamlang.ir.walk import Rewriter, callees_first
 
 
 class ThreadNumber(Statement, effects=Effect.NONE):
@@ -50,10 +36,7 @@ class ReduceThreads(Statement, effects=Effect.CONVERGE):
 
 
 def per_thread(root: Function, threads: int) -> Function:
-    done: dict[Function, Function] = {}
-    for function in functions_of(root):
-        done[function] = _OneThread(done, threads).rewrite(function)
-    return done[root]
+    return callees_first(root, lambda _, done: _OneThread(done, threads))
 
 
 def _lanes(vector: Operand) -> int:
@@ -104,7 +87,7 @@ class _OneThread(Rewriter):
                 self._store(statement, args[0], self._number(), *args[1:])
             case simd.Scatter():
                 self._store(statement, *args)
-            case Store():
+            case ir.Store():
                 address, index, _, value, when = args
                 is_first = self.op(Op.EQ, self._number(), 0)
                 self._store(statement, address, index, value, self.op(Op.AND, when, is_first))
@@ -116,7 +99,7 @@ class _OneThread(Rewriter):
     def _copy(self, statement: Statement, args: tuple[Operand, ...]) -> None:
         results, regions = tuple(map(_own, statement.results)), self.copy_regions(statement)
         attributes = statement.attributes
-        if isinstance(statement, Call):
+        if isinstance(statement, ir.Call):
             attributes = attributes | {"callee": self.done[statement.callee]}
         self.append(type(statement)(args, results, tuple(regions), statement.position, attributes))
         self.bind(statement.results, results)
@@ -124,16 +107,16 @@ class _OneThread(Rewriter):
     def _number(self) -> Operand:
         return self.value(ThreadNumber, [], I32)
 
-    def _load(self, access: Access, address: Operand, index: Operand, mask: Operand) -> None:
+    def _load(self, access: ir.Access, address: Operand, index: Operand, mask: Operand) -> None:
         type = scalar_of(address.type)
 
         def load() -> Operands:
-            return self.add(Load, [address, index, NO_EXTENT], [type], space=access.space)
+            return self.add(ir.Load, [address, index, ir.NO_EXTENT], [type], space=access.space)
 
-        found = load() if mask == TRUE else self.branch(mask, load, lambda: [undefined(type)])
+        found = load() if mask == ir.TRUE else self.branch(mask, load, lambda: [ir.undefined(type)])
         self.bind(access.results, found)
 
     def _store(
-        self, access: Access, address: Operand, index: Operand, value: Operand, mask: Operand
+        self, access: ir.Access, address: Operand, index: Operand, value: Operand, mask: Operand
     ) -> None:
-        self.add(Store, [address, index, NO_EXTENT, value, mask], space=access.space)
+        self.add(ir.Store, [address, index, ir.NO_EXTENT, value, mask], space=access.space)

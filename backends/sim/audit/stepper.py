@@ -18,7 +18,7 @@ from ..codegen.operations import (
     Invoke,
     Leave,
     Operation,
-    Pipeline,
+    PipelinedLoop,
     Program,
     Repeat,
     Straight,
@@ -56,7 +56,7 @@ class Stepper:
     def _body(self, body: Body, values: Values) -> None:
         for item in body:
             match item:
-                case Pipeline(site=Statement() as statement):
+                case PipelinedLoop(site=Statement() as statement):
                     self._pipeline(item, statement, values)
                 case Straight():
                     values.update(self._step(item, values, [{}])[0])
@@ -87,7 +87,7 @@ class Stepper:
             return left.results
         return state
 
-    def _pipeline(self, block: Pipeline, statement: Statement, values: Values) -> None:
+    def _pipeline(self, block: PipelinedLoop, statement: Statement, values: Values) -> None:
         args = _all(statement.args, values)
         if isinstance(statement, ir.For):
             starts: list[Values] = [{statement.counter: k} for k in _counters(statement, values)]
@@ -118,7 +118,7 @@ class Stepper:
                 run.issue(cycle, number, operation)
         run.land(run.end)
         # A loop ends only when its last iteration has had its whole interval.
-        least = len(iterations) * block.schedule.interval if isinstance(block, Pipeline) else 0
+        least = len(iterations) * block.schedule.interval if isinstance(block, PipelinedLoop) else 0
         self._clock += max(run.end, least)
         return iterations
 
@@ -130,7 +130,7 @@ class _Run:
         self, stepper: Stepper, block: Straight, outside: Values, iterations: list[Values]
     ) -> None:
         self.stepper, self.outside, self.iterations = stepper, outside, iterations
-        self.handed_on = block.handed_on if isinstance(block, Pipeline) else {}
+        self.handed_on = block.handed_on if isinstance(block, PipelinedLoop) else {}
         self.own = {operation.result for operation in block.operations}
         self.landing: dict[int, list[tuple[Values, Operand, Any, list[Write]]]] = defaultdict(list)
         counts = {**stepper.core.units, ISSUE: stepper.core.issue_width}

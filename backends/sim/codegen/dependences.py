@@ -7,7 +7,7 @@ from streamlang.ir.statements import Operand, Value
 from streamlang.ir.types import I32
 
 from ..description import Core
-from .operations import Operation, Pipeline, Straight, Touch
+from .operations import Operation, PipelinedLoop, Straight, Touch
 from .routines import resources_of, routines_of
 from .schedule import Edge, Graph, schedule
 
@@ -40,7 +40,7 @@ def _spill(core: Core, block: Straight, count: int, ends_in_branch: bool) -> Non
 
 def graph_of(block: Straight, registers_of: Callable[[Operand], int], pipelining: bool) -> Graph:
     operations = block.operations
-    handed_on = block.handed_on if isinstance(block, Pipeline) else {}
+    handed_on = block.handed_on if isinstance(block, PipelinedLoop) else {}
     number: dict[Operand, int] = {x.result: k for k, x in enumerate(operations)}
     edges: dict[Edge, None] = {}
     outside: set[Operand] = set()
@@ -52,7 +52,7 @@ def graph_of(block: Straight, registers_of: Callable[[Operand], int], pipelining
             elif isinstance(value, Value):
                 outside.add(value)
     edges |= dict.fromkeys(_memory_edges(block))
-    is_loop = isinstance(block, Pipeline)
+    is_loop = isinstance(block, PipelinedLoop)
     # Straight code can fetch what it needs from outside just before it is read.
     live_in = sum(map(registers_of, outside)) if is_loop else 0
     usages, registers = (tuple(getattr(x, k) for x in operations) for k in ("usage", "registers"))
@@ -68,8 +68,8 @@ def _memory_edges(block: Straight) -> Iterator[Edge]:
             latency = block.operations[a.last].usage.latency if a.writes else 0
             for b in (b for b in touches if a.writes or b.writes):
                 pair = (a.address, b.address) if a.address and b.address else None
-                if a.last < b.first and (not pair or pair[0].may_meet(pair[1])):
+                if a.last < b.first and (not pair or pair[0].may_overlap(pair[1])):
                     yield Edge(a.last, b.first, latency, 0, False)
-                elif isinstance(block, Pipeline) and not block.is_independent:
+                elif isinstance(block, PipelinedLoop) and not block.is_independent:
                     if distance := pair[0].distance_to(pair[1]) if pair else 1:
                         yield Edge(a.last, b.first, latency, distance, False)

@@ -22,7 +22,7 @@ from .operations import (
     Leave,
     Move,
     Operation,
-    Pipeline,
+    PipelinedLoop,
     Program,
     Repeat,
     Straight,
@@ -138,7 +138,7 @@ class _Lowering:
         )
 
     def _pipeline(self, statement: Statement, items: Body) -> None:
-        site, loop = self.block.site, Pipeline(statement, statement.position.line)
+        site, loop = self.block.site, PipelinedLoop(statement, statement.position.line)
         self.block = loop
         if isinstance(statement, ir.For):
             for inner in statement.body.body:

@@ -67,7 +67,7 @@ class Straight:
 
 
 @dataclass(eq=False)
-class Pipeline(Straight):
+class PipelinedLoop(Straight):
     """An inner loop. Its `site` is a `For`, or a statement that fills an array."""
 
     handed_on: dict[Operand, Value] = field(default_factory=dict)  # by the value that it becomes

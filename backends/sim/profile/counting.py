@@ -13,16 +13,7 @@ from streamlang.ir import lane_statements as simd
 from streamlang.ir import statements as ir
 from streamlang.ir.builder import fresh, i32
 from streamlang.ir.ops import Op
-from streamlang.ir.statements import (
-    NO_EXTENT,
-    TRUE,
-    Block,
-    Const,
-    Function,
-    Operand,
-    Statement,
-    Value,
-)
+from streamlang.ir.statements import NO_EXTENT, Block, Const, Function, Operand, Statement, Value
 from streamlang.ir.types import I64, Buffer
 from streamlang.ir.walk import Rewriter, functions_of
 from streamlang.runtime.columns import NDArray
@@ -113,7 +104,7 @@ class Counter(Rewriter):
         return self.value(ir.Load, [self.counters, slot, NO_EXTENT], I64, space=SPACE)
 
     def put(self, slot: Operand, value: Operand) -> None:
-        self.add(ir.Store, [self.counters, slot, NO_EXTENT, value, TRUE], space=SPACE)
+        self.add(ir.Store, [self.counters, slot, NO_EXTENT, value, ir.TRUE], space=SPACE)
 
     def note(self, kind: str, site: object, amount: Operand | int = 1, op: Op = Op.ADD) -> Operand:
         """Updates a counter, and gives what it was."""

@@ -17,12 +17,7 @@ from .counting import SPACE, Counter, Counters
 WINDOW, WINDOWS = 512, 8  # accesses in a window; windows
 _HASH = 0x9E3779B1
 _FAR_APART = 1 << 20  # elements; for lanes that have addresses of their own from elsewhere
-_TRACED = (
-    simd.VectorLoad,
-    simd.VectorStore,
-    simd.Gather,
-    simd.Scatter,
-)
+_TRACED = (simd.VectorLoad, simd.VectorStore, simd.Gather, simd.Scatter)
 
 
 class Tracers(Counters):
@@ -114,11 +109,7 @@ class _Tracer(Counter):
             trace = self.view(self.counters, self.get(i32(self.owner.slots["trace", None])))
             start = self.view(trace, row, Const(I64, 1 + lanes))
             mark = Const(I64, len(self.owner.traced))
-            self.add(
-                ir.Store,
-                [start, i32(0), ir.NO_EXTENT, mark, ir.TRUE],
-                space=SPACE,
-            )
+            self.add(ir.Store, [start, i32(0), ir.NO_EXTENT, mark, ir.TRUE], space=SPACE)
             if isinstance(access, simd.Gather | simd.Scatter):
                 own = self._spread(self.new(access.offsets))
             else:

@@ -5,7 +5,16 @@ from collections.abc import Iterator
 
 from streamlang.ir import statements as ir
 
-from ..codegen.operations import Body, Fork, Invoke, Leave, Operation, Pipeline, Repeat, Straight
+from ..codegen.operations import (
+    Body,
+    Fork,
+    Invoke,
+    Leave,
+    Operation,
+    PipelinedLoop,
+    Repeat,
+    Straight,
+)
 from ..codegen.placement import Placement
 from ..profile.counting import Counts
 from ..profile.execution import Counted
@@ -57,7 +66,7 @@ def _block(block: Straight, counts: Counts | None) -> Iterator[str]:
     plan, ran = block.schedule, f", run {counts.times(block.site):,} times" if counts else ""
     if not plan.length:
         return
-    if isinstance(block, Pipeline):
+    if isinstance(block, PipelinedLoop):
         kind = "loop" if isinstance(block.site, ir.For) else "filling scratch"
         yield (
             f"{kind}, line {block.line}: initiation interval {plan.interval}, limited by "

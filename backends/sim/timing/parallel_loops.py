@@ -6,7 +6,7 @@ from typing import NamedTuple
 from streamlang.ir import statements as ir
 from streamlang.ir.statements import Function
 
-from ..codegen.operations import Body, Invoke, Item, Pipeline, Repeat, bodies_of, items_of
+from ..codegen.operations import Body, Invoke, Item, PipelinedLoop, Repeat, bodies_of, items_of
 from ..profile.counting import Counts
 from .timer import Timer
 
@@ -54,5 +54,9 @@ def parallel_loops(
 
 
 def _parallel(item: Item) -> ir.For | None:
-    loop = item.statement if isinstance(item, Repeat) else isinstance(item, Pipeline) and item.site
+    loop = (
+        item.statement
+        if isinstance(item, Repeat)
+        else isinstance(item, PipelinedLoop) and item.site
+    )
     return loop if isinstance(loop, ir.For) and loop.was_parallel else None

@@ -11,7 +11,7 @@ from ..codegen.operations import (
     Fork,
     Invoke,
     Item,
-    Pipeline,
+    PipelinedLoop,
     Program,
     Repeat,
     Straight,
@@ -76,7 +76,7 @@ class Timer:
         for item in items:
             if isinstance(item, Straight) and (times := counts.times(item.site)):
                 total.add(self._one_pass(item), times)
-            if isinstance(item, Pipeline):
+            if isinstance(item, PipelinedLoop):
                 entries, plan = counts.entries(item.site), item.schedule
                 total.limits[PRIMING] += entries * (plan.length - plan.interval)
                 misses += entries
@@ -113,7 +113,7 @@ class Timer:
         total = 0
         for item in body:
             if isinstance(item, Straight):
-                fits = isinstance(item, Pipeline) and item.bundles <= self.core.code_store
+                fits = isinstance(item, PipelinedLoop) and item.bundles <= self.core.code_store
                 loads = counts.entries(item.site) if fits else counts.times(item.site)
                 total += loads * item.bundles
             elif isinstance(item, Invoke) and item.is_library:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from streamlang.ir import statements as ir
 
-from ..codegen.operations import Pipeline, Straight, Touch
+from ..codegen.operations import PipelinedLoop, Straight, Touch
 from .call_cost import CallCost
 from .timer import Timer
 
@@ -64,7 +64,7 @@ def _grouped(timer: Timer) -> dict[_Key, list[tuple[object, bool, int]]]:
                 loop = address.loop if address.steps else None
                 # What does not move is fetched once, before the loop.
                 part = (address.loop, True, touch.bytes) if address.stride == 0 else part
-            elif isinstance(block, Pipeline) and not isinstance(block.site, ir.For):
+            elif isinstance(block, PipelinedLoop) and not isinstance(block.site, ir.For):
                 loop = block.site
             key = _Key(touch.memory, touch.writes, loop, touch.space if loop else None)
             groups[key].append(part)

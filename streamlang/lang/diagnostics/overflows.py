@@ -17,7 +17,7 @@ from ...ir.statements import Compute, Function, Operand, Statement, Value, const
 from ...ir.types import BOOL, I32, I64, U8, Scalar, scalar_of
 from ...ir.walk import definitions, flows, walk
 from ..values.terms import Context
-from . import rewording
+from . import fix_its
 
 _WRAPPING = {Op.ADD, Op.SUB, Op.MUL, Op.NEG, Op.ABS, Op.SHL}
 _SUMMING = {Op.ADD, Op.SUB, Op.MIN, Op.MAX, Op.SELECT, Op.CONVERT}
@@ -46,7 +46,7 @@ def report_overflows(cx: Context, function: Function) -> None:
         type = first.result.type
         later = (x for x in holders if any(y.result in flow.slice(x) for y in found))
         names = dict.fromkeys(name for x in later for name in holders[x])
-        fix = rewording.widened(cx.kernel.source, [x.position for x in found], wider, names)
+        fix = fix_its.widened(cx.kernel.source, [x.position for x in found], wider, names)
         fix += f", or put sl.{type}() round it if it is meant to"
         cx.warn(f"this {type} arithmetic may wrap before it is widened", fix, first.position)
     for value, loop in flow.narrow_reductions(widened):
@@ -56,7 +56,7 @@ def report_overflows(cx: Context, function: Function) -> None:
         guess, position, _ = cx.intent.totals[value]
         later = (x for x in totals if value in flow.slice(x))
         guesses = dict.fromkeys(cx.intent.totals[x].guess for x in (value, *later))
-        fixes = [] if guess else [rewording.wide_sum(cx.kernel.source, position)]
+        fixes = [] if guess else [fix_its.wide_sum(cx.kernel.source, position)]
         fix = ", and ".join([*fixes, *(x.redeclared(I64) for x in guesses if x)])
         if flow.adds_wrapping_products(value):
             fix += ", and widen each product, as in sl.i64(x) * y"

@@ -6,23 +6,11 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from ...errors import Position
+from ...ir import statements as ir
 from ...ir.arithmetic import identity
 from ...ir.builder import fresh, types_of
 from ...ir.ops import Op
-from ...ir.statements import (
-    FALSE,
-    TRUE,
-    Block,
-    Const,
-    Exit,
-    For,
-    Operand,
-    Parallel,
-    Statement,
-    Value,
-    While,
-    undefined,
-)
+from ...ir.statements import FALSE, TRUE, Block, Const, Operand, Statement, Value, undefined
 from ...ir.types import BOOL, I32, Scalar
 from ..definitions import intrinsics
 from ..values import arrays, operators
@@ -123,10 +111,10 @@ class _SequentialLoop:
             unroll = cx.kernel.hints.unroll
             args = (iteration.start, iteration.stop, *args)
             results = cx.add(
-                For, args, types_of(carried), [block], step=iteration.step, unroll=unroll
+                ir.For, args, types_of(carried), [block], step=iteration.step, unroll=unroll
             )
         else:
-            results = cx.add(While, args, types_of(carried), [block])
+            results = cx.add(ir.While, args, types_of(carried), [block])
         self._leave(before, slots, results, counted=iteration is not None)
 
     def _take_exits(self) -> None:
@@ -152,7 +140,9 @@ class _SequentialLoop:
     def _insert_exits(self, body: list[Statement], slots: Mapping[str, Typed]) -> None:
         for index, way, path, position in reversed(self.exits):
             values = {**path.variables, _RETURNED: Typed.scalar(Const(BOOL, way is Way.RETURN))}
-            body.insert(index, Exit((path.taken, *_flatten(slots, values)), (), (), position, {}))
+            body.insert(
+                index, ir.Exit((path.taken, *_flatten(slots, values)), (), (), position, {})
+            )
 
     def _leave(
         self,
@@ -262,7 +252,7 @@ def _parallel_loop(s: Body, node: ast.For, call: ast.Call) -> None:
 
     inits = [before[name].parts[0] for name in reductions]
     block, reducers = cx.block([Value(I32)], body), tuple(reductions.values())
-    results = cx.add(Parallel, [count, *inits], types_of(inits), [block], reducers=reducers)
+    results = cx.add(ir.Parallel, [count, *inits], types_of(inits), [block], reducers=reducers)
     s.paths = {Way.ON: Path(TRUE, before)}
     for name, result in zip(reductions, results, strict=True):
         s.bind(name, Typed.scalar(result))

@@ -88,10 +88,7 @@ def translate(kernel: Kernel, types: Sequence[Type], position: Position) -> Func
 
 
 def adapt(
-    kernel: Kernel,
-    streamed: Sequence[Type],
-    fixed: Mapping[str, Type],
-    position: Position,
+    kernel: Kernel, streamed: Sequence[Type], fixed: Mapping[str, Type], position: Position
 ) -> Function:
     """The kernel as an operator runs it: on `streamed` values by position, then the `fixed` ones.
 

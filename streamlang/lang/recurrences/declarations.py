@@ -35,12 +35,11 @@ class Table(Declared):
     every_row: bool
     tile: int
     memory: int
-    is_counted = False
 
     def counted(self, method: str) -> Self:
         """The same table by one method, giving a tuple of its result and its `Counts`."""
         made = copy(self)
-        made.method, made.is_counted = method, True
+        made.method = method
         returns = tuple_of(self.signature.returns, tuple_of(*[I64] * len(Counts._fields)))
         made.signature = self.signature._replace(returns=returns)
         return made

@@ -15,16 +15,7 @@ from ...errors import CompileError
 from ...ir import statements as ir
 from ...ir.builder import Builder, constant, fresh, i32
 from ...ir.ops import COMPARISONS, Op
-from ...ir.statements import (
-    FALSE,
-    Block,
-    Function,
-    Operand,
-    Operands,
-    Statement,
-    Value,
-    is_undefined,
-)
+from ...ir.statements import FALSE, Block, Function, Operand, Operands, Statement, Value
 from ...ir.types import BOOL, I32, Buffer
 from ...ir.walk import Rewriter, flows, walk
 from ...passes.scalar.dead_code import remove_dead_code
@@ -100,7 +91,7 @@ class _Lifter(Rewriter):
                 fix = "copy it into the scratch that holds the new state"
                 self._refuse("an array of terms stands for the state here", fix)
             return self.new(old)
-        if old in self.variables or is_undefined(old):
+        if old in self.variables or ir.is_undefined(old):
             return self.new(old)
         return self._if_affine(self._term(self.new(old)))
 

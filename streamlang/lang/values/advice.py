@@ -16,10 +16,7 @@ from .terms import Term, as_array
 EXPRESSIONS: dict[type[ast.expr], tuple[str, str]] = {
     ast.List: ("lists", "use sl.scratch(T, n), or a tuple"),
     ast.ListComp: ("comprehensions", "fill sl.scratch(T, n) in a loop"),
-    ast.GeneratorExp: (
-        "generator objects",
-        "pass it to sum, min, max, any or all",
-    ),
+    ast.GeneratorExp: ("generator objects", "pass it to sum, min, max, any or all"),
     ast.SetComp: ("comprehensions", "write a loop"),
     ast.DictComp: ("comprehensions", "write a loop"),
     ast.Dict: ("dictionaries", "use an array as the table"),

@@ -8,38 +8,16 @@ its own element. Of a nest, the innermost loop that qualifies is taken. It assum
 from collections.abc import Iterator
 
 from ...analysis.dependence import Dependences
+from ...analysis.inequalities import Facts
 from ...analysis.invariance import LoopScope
-from ...analysis.ranges import Facts
+from ...ir import statements as ir
 from ...ir.arithmetic import identity
 from ...ir.builder import constant, types_of
 from ...ir.operands import Effect
 from ...ir.ops import REGROUPABLE, Op
-from ...ir.statements import (
-    Block,
-    Call,
-    Compute,
-    For,
-    Function,
-    If,
-    Load,
-    Loop,
-    Operand,
-    Operands,
-    Parallel,
-    Reserve,
-    Statement,
-    Store,
-    Value,
-    Yield,
-)
+from ...ir.statements import Block, Function, Operand, Operands, Statement, Value
 from ...ir.types import BOOL, I32, Scalar, scalar_of
-from ...ir.walk import (
-    Rewriter,
-    contains,
-    use_counts,
-    walk,
-    walk_with_depth,
-)
+from ...ir.walk import Rewriter, contains, use_counts, walk, walk_with_depth
 
 # What the statements of such a loop may do, besides plain loads and stores.
 _ORDERLESS = Effect.STOP | Effect.ASSUME | Effect.CONVERGE | Effect.JUMP | Effect.OUTPUT
@@ -53,11 +31,11 @@ def parallel_depth(function: Function) -> int:
     """How deep its loops nest, if each is or holds or lies in a `Parallel`. Otherwise 0."""
 
     def is_covered(statement: Statement) -> bool:
-        if isinstance(statement, Parallel):
+        if isinstance(statement, ir.Parallel):
             return True
-        if isinstance(statement, Call):
-            return not contains(statement.callee.body, Loop, Call)
-        if isinstance(statement, Loop) and not contains(statement.body, Parallel):
+        if isinstance(statement, ir.Call):
+            return not contains(statement.callee.body, ir.Loop, ir.Call)
+        if isinstance(statement, ir.Loop) and not contains(statement.body, ir.Parallel):
             return False
         return all(is_covered(inner) for region in statement.regions for inner in region.body)
 
@@ -74,36 +52,38 @@ class _Finder(Rewriter):
         self.dependences = Dependences(function, self.facts)
         self.chosen: dict[Statement, list[Op]] = {}
         for loop in reversed(list(walk(function.body.body))):
-            if isinstance(loop, For) and self._may_suit(loop):
+            if isinstance(loop, ir.For) and self._may_suit(loop):
                 reducers = [_reducer(loop.body, k) for k in range(len(loop.carried))]
                 if all(reducers) and self._is_independent(loop) and self._pays(loop):
                     self.chosen[loop] = [op for op in reducers if op]
 
-    def _may_suit(self, loop: For) -> bool:
+    def _may_suit(self, loop: ir.For) -> bool:
         is_short = loop.trips is not None and loop.trips < self.fewest_trips
-        others = (x for x in walk(loop.body.body) if not isinstance(x, Load | Store | Yield))
+        others = (
+            x for x in walk(loop.body.body) if not isinstance(x, ir.Load | ir.Store | ir.Yield)
+        )
         return (
             loop.step == 1
             and not (loop.in_order or loop.exits or is_short)
             and self.facts.proves(self.facts.exact(loop.start))  # so that the count cannot wrap
-            and all(x.has_only(_ORDERLESS) and not isinstance(x, Parallel) for x in others)
+            and all(x.has_only(_ORDERLESS) and not isinstance(x, ir.Parallel) for x in others)
             and _yields_in_order(loop)
             and self.chosen.keys().isdisjoint(walk(loop.body.body))
         )
 
-    def _is_independent(self, loop: For) -> bool:
+    def _is_independent(self, loop: ir.For) -> bool:
         scope, accesses, tests = LoopScope(loop), list(_accesses(loop)), self.dependences
-        for store in (x for x in accesses if isinstance(x, Store)):
+        for store in (x for x in accesses if isinstance(x, ir.Store)):
             place = tests.subscript(store, scope)
             if not place or place.stride != 1:
                 return False
             for other in accesses:
                 is_own = other.buffer == store.buffer and tests.subscript(other, scope) == place
-                if not is_own and not tests.are_apart(store.buffer, other.buffer):
+                if not is_own and not tests.no_alias(store.buffer, other.buffer):
                     return False
         return True
 
-    def _pays(self, loop: For) -> bool:
+    def _pays(self, loop: ir.For) -> bool:
         varying, gathers = LoopScope(loop).counter_dependents(), 0
         for access in _accesses(loop):
             terms = self.facts.modular(access.index).terms
@@ -112,7 +92,7 @@ class _Finder(Rewriter):
         return gathers * self.statements_per_gather <= sum(1 for _ in walk(loop.body.body))
 
     def visit(self, statement: Statement) -> None:
-        if not isinstance(statement, For) or statement not in self.chosen:
+        if not isinstance(statement, ir.For) or statement not in self.chosen:
             self.copy(statement)
             return
         loop, reducers = statement, self.chosen[statement]
@@ -128,14 +108,16 @@ class _Finder(Rewriter):
         args = [count, *inits]
         self.bind(
             loop.results,
-            self.add(Parallel, args, types_of(inits), [body], reducers=tuple(reducers)),
+            self.add(ir.Parallel, args, types_of(inits), [body], reducers=tuple(reducers)),
         )
 
 
-def _yields_in_order(loop: For) -> bool:
+def _yields_in_order(loop: ir.For) -> bool:
     """Lanes keep the order of what they yield only if each yields at most once, in one place."""
     places = [
-        pair for pair in walk_with_depth(loop.body.body) if isinstance(pair[0], Reserve | Yield)
+        pair
+        for pair in walk_with_depth(loop.body.body)
+        if isinstance(pair[0], ir.Reserve | ir.Yield)
     ]
     return len(places) <= 1 and all(
         not depth and all(isinstance(arg.type, Scalar) for arg in place.args)
@@ -143,10 +125,10 @@ def _yields_in_order(loop: For) -> bool:
     )
 
 
-def _accesses(loop: For) -> Iterator[Load | Store]:
+def _accesses(loop: ir.For) -> Iterator[ir.Load | ir.Store]:
     """All but the stores to a place in the output, which is the iteration's own."""
-    reserved = {x.result for x in walk(loop.body.body) if isinstance(x, Reserve)}
-    found = (x for x in walk(loop.body.body) if isinstance(x, Load | Store))
+    reserved = {x.result for x in walk(loop.body.body) if isinstance(x, ir.Reserve)}
+    found = (x for x in walk(loop.body.body) if isinstance(x, ir.Load | ir.Store))
     return (access for access in found if access.index not in reserved)
 
 
@@ -155,13 +137,13 @@ def _reducer(body: Block, slot: int) -> Op | None:
     totals: set[Operand] = {body.params[1 + slot]}
     ops, links = set(), 1  # the loop's own result is a use too
     for statement in _in_order_of_completion(body):
-        if isinstance(statement, If):
+        if isinstance(statement, ir.If):
             arms = (region.results for region in statement.regions)
             for result, *choices in zip(statement.results, *arms, strict=True):
                 if totals.issuperset(choices):
                     totals.add(result)
                     links += 2
-        elif isinstance(statement, Compute):
+        elif isinstance(statement, ir.Compute):
             which = [arg in totals for arg in statement.args]
             op = Op.ADD if (statement.op, which) == (Op.SUB, [True, False]) else statement.op
             if op is Op.SELECT and which == [False, True, True]:
@@ -176,7 +158,7 @@ def _reducer(body: Block, slot: int) -> Op | None:
     return ops.pop() if is_closed and len(ops) == 1 else None
 
 
-def _may_regroup(op: Op, statement: Compute) -> bool:
+def _may_regroup(op: Op, statement: ir.Compute) -> bool:
     type = scalar_of(statement.result.type)
     if type.is_float:
         return op is Op.ADD and statement.fast
@@ -186,7 +168,7 @@ def _may_regroup(op: Op, statement: Compute) -> bool:
 def _in_order_of_completion(block: Block) -> Iterator[Statement]:
     """Inner loops are passed over, so a total that enters one does not count as such."""
     for statement in block.body:
-        if isinstance(statement, If):
+        if isinstance(statement, ir.If):
             for region in statement.regions:
                 yield from _in_order_of_completion(region)
         yield statement

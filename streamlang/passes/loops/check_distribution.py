@@ -5,8 +5,8 @@ settles it. This is loop distribution, for checks. A failure only deoptimises, a
 """
 
 from ...analysis.alias import aliases_of
+from ...analysis.inequalities import RewriterWithFacts
 from ...analysis.invariance import LoopScope
-from ...analysis.ranges import RewriterWithFacts
 from ...ir.ops import Op
 from ...ir.statements import Check, For, Function, Load, Operand, Statement
 
@@ -57,5 +57,5 @@ class _Distributor(RewriterWithFacts):
     def _can_repeat(self, statement: Statement, written: set[int]) -> bool:
         if isinstance(statement, Load):
             unchanged = self.aliases.space(statement.buffer) not in written
-            return unchanged and self.facts.can_make(statement)
+            return unchanged and self.facts.is_speculatable(statement)
         return statement.is_pure or (isinstance(statement, Check) and statement not in self.moved)

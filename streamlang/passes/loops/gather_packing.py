@@ -10,20 +10,11 @@ from typing import NamedTuple
 from ...analysis.alias import aliases_of
 from ...analysis.invariance import LoopScope
 from ...analysis.uniformity import Kind, ParamKinds, Uniformity
+from ...ir import statements as ir
 from ...ir.builder import i32
 from ...ir.layout import allocate
 from ...ir.ops import Op
-from ...ir.statements import (
-    Check,
-    For,
-    Function,
-    Load,
-    Loop,
-    Operand,
-    Statement,
-    View,
-    is_undefined,
-)
+from ...ir.statements import Function, Operand, Statement, is_undefined
 from ...ir.types import scalar_of
 from ...ir.walk import Rewriter, contains, definitions
 
@@ -36,10 +27,10 @@ def pack_gathers(function: Function, params: ParamKinds, longest_row: int) -> Fu
 class _Lookup(NamedTuple):
     """`row` is given where the shared index picks the row, and each lane's index the column."""
 
-    load: Load
+    load: ir.Load
     shared_index: Operand
     extent: Operand
-    row: View | None
+    row: ir.View | None
 
 
 class _Packer(Rewriter):
@@ -58,28 +49,28 @@ class _Packer(Rewriter):
             self.tables = {x.load: (self._fill(x), x) for x in self.chosen[statement]}
             self.copy(statement)
             self.tables = {}
-        elif isinstance(statement, For) and (found := self._lookups(statement)):
+        elif isinstance(statement, ir.For) and (found := self._lookups(statement)):
             self._both_versions(statement, *found)
         else:
             self.copy(statement)
 
-    def _lookups(self, outer: For) -> tuple[For, list[_Lookup]] | None:
-        inner = next((x for x in reversed(outer.body.body) if isinstance(x, Loop)), None)
+    def _lookups(self, outer: ir.For) -> tuple[ir.For, list[_Lookup]] | None:
+        inner = next((x for x in reversed(outer.body.body) if isinstance(x, ir.Loop)), None)
         if (
-            not isinstance(inner, For)
+            not isinstance(inner, ir.For)
             or inner.exits
             or inner.step != 1
-            or contains(inner.body, Loop)
+            or contains(inner.body, ir.Loop)
         ):
             return None
         around, scope = LoopScope(outer), LoopScope(inner)
         if self.kinds.varies(*inner.bounds) or not around.is_invariant(*inner.bounds):
             return None
         # A check left in the loop on a lane's own index would come after the table is filled.
-        if self.kinds.varies(*(x.ok for x in inner.body.body if isinstance(x, Check))):
+        if self.kinds.varies(*(x.ok for x in inner.body.body if isinstance(x, ir.Check))):
             return None
         written = self.aliases.spaces_written(outer.body.body)
-        loads = (x for x in inner.body.body if isinstance(x, Load))
+        loads = (x for x in inner.body.body if isinstance(x, ir.Load))
         unwritten = (x for x in loads if self.aliases.space(x.buffer) not in written)
         lookups = [
             x
@@ -90,9 +81,9 @@ class _Packer(Rewriter):
         ]
         return (inner, lookups) if lookups else None
 
-    def _lookup(self, load: Load, scope: LoopScope) -> _Lookup | None:
+    def _lookup(self, load: ir.Load, scope: LoopScope) -> _Lookup | None:
         row = self.definition.get(load.buffer)
-        if not isinstance(row, View) or self.kinds[row.buffer] is not Kind.UNIFORM:
+        if not isinstance(row, ir.View) or self.kinds[row.buffer] is not Kind.UNIFORM:
             return None
         is_matrix = not (is_undefined(row.extent) or is_undefined(load.extent))
         if not is_matrix or not scope.is_invariant(row.buffer, row.stride, load.extent):
@@ -108,7 +99,7 @@ class _Packer(Rewriter):
             return _Lookup(load, row.index, row.extent, row)
         return None
 
-    def _both_versions(self, outer: For, inner: For, lookups: list[_Lookup]) -> None:
+    def _both_versions(self, outer: ir.For, inner: ir.For, lookups: list[_Lookup]) -> None:
         start, stop = self.all_new(inner.bounds)
         most = self.op(Op.MIN, self.op(Op.SUB_SAT, stop, start), 2 * self.longest_row)
         too_long = self.any_of(

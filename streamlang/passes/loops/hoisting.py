@@ -1,13 +1,13 @@
 """Loop-invariant code motion for loads, and bounds-check hoisting.
 
-A check that every iteration makes, on a value that moves steadily, becomes one test of the first
+A check that every iteration makes, on an affine value, becomes one test of the first
 and last iterations. If that fails, the runtime deoptimises: it runs the records again in the
 scalar build, whose checks are all in place and in order.
 """
 
 from ...analysis.alias import aliases_of
+from ...analysis.inequalities import RewriterWithFacts
 from ...analysis.invariance import LoopScope
-from ...analysis.ranges import RewriterWithFacts
 from ...ir.ops import Op
 from ...ir.statements import Check, Compute, Exit, For, Function, Load, Operand, Parallel, Statement
 from ...ir.types import scalar_of
@@ -40,7 +40,7 @@ class _Hoister(RewriterWithFacts):
                 isinstance(load, Load)
                 and scope.is_invariant(*load.args)
                 and self.aliases.space(load.buffer) not in written
-                and self.facts.can_make(load)
+                and self.facts.is_speculatable(load)
             ):
                 self.copy(load)
                 self.moved.add(load)

@@ -6,8 +6,8 @@ leaves all of a loop's accesses to a row at one place, which is what unroll-and-
 
 from ...analysis.alias import aliases_of
 from ...analysis.dependence import Dependences
+from ...analysis.inequalities import RewriterWithFacts
 from ...analysis.invariance import LoopScope
-from ...analysis.ranges import RewriterWithFacts
 from ...ir.statements import TRUE, For, Function, Load, Operand, Operands, Statement, Store
 from ...ir.walk import walk
 

@@ -11,25 +11,13 @@ from collections.abc import Iterable
 
 from ...analysis.alias import allocated_in
 from ...analysis.dependence import Dependences
+from ...analysis.inequalities import RewriterWithFacts
 from ...analysis.invariance import LoopScope
-from ...analysis.ranges import RewriterWithFacts
 from ...analysis.uniformity import Kind, ParamKinds, Uniformity
+from ...ir import statements as ir
 from ...ir.operands import Effect
 from ...ir.ops import REGROUPABLE, Op
-from ...ir.statements import (
-    Check,
-    Compute,
-    For,
-    Function,
-    Load,
-    Loop,
-    Operand,
-    Operands,
-    Parallel,
-    Statement,
-    Store,
-    Value,
-)
+from ...ir.statements import Function, Operand, Operands, Statement, Value
 from ...ir.types import Buffer, scalar_of
 from ...ir.walk import contains, operands_of, use_counts, walk
 
@@ -48,7 +36,7 @@ def unroll_and_jam(
 
 class _Nest:
     def __init__(
-        self, outer: For, inner: For, dependences: Dependences, uses: Counter[Operand]
+        self, outer: ir.For, inner: ir.For, dependences: Dependences, uses: Counter[Operand]
     ) -> None:
         self.outer, self.inner, self.dependences, self.uses = outer, inner, dependences, uses
         self.scope = LoopScope(outer)
@@ -59,7 +47,7 @@ class _Nest:
         self.prologue = list(outer.body.body[:at])
         self.epilogue: list[Statement] = []
         for statement in outer.body.body[at + 1 :]:
-            early = isinstance(statement, Compute) and statement.result not in self.late
+            early = isinstance(statement, ir.Compute) and statement.result not in self.late
             (self.prologue if early else self.epilogue).append(statement)
 
     def _is_total(self, slot: int) -> bool:
@@ -70,7 +58,7 @@ class _Nest:
             return False
         step = self.dependences.facts.definition.get(value)
         return (
-            isinstance(step, Compute)
+            isinstance(step, ir.Compute)
             and step.op in REGROUPABLE
             and not scalar_of(value.type).is_float
             and inner.carried[slot] in step.args
@@ -84,7 +72,7 @@ class _Nest:
         while size != len(late):
             size = len(late)
             for statement in after:
-                if not isinstance(statement, Compute) or not late.isdisjoint(statement.args):
+                if not isinstance(statement, ir.Compute) or not late.isdisjoint(statement.args):
                     late.update(statement.results)
             pairs = zip(self.outer.carried, self.outer.body.results, strict=True)
             late.update(param for param, value in pairs if value in late)
@@ -99,8 +87,11 @@ class _Nest:
             self.scope.is_invariant(*inner.bounds)
             and self.late.isdisjoint(early)
             and all(
-                isinstance(statement, Compute | Check)
-                or (isinstance(statement, Load) and aliases.space(statement.buffer) not in written)
+                isinstance(statement, ir.Compute | ir.Check)
+                or (
+                    isinstance(statement, ir.Load)
+                    and aliases.space(statement.buffer) not in written
+                )
                 for statement in self.epilogue
             )
             and all(map(self._keeps_order, written))
@@ -110,8 +101,8 @@ class _Nest:
         """Whether the accesses to one space of memory that can meet stay in their order."""
         inner, dependences = self.inner, self.dependences
 
-        def accesses(statements: Iterable[Statement]) -> list[Load | Store]:
-            found = (x for x in walk(statements) if isinstance(x, Load | Store))
+        def accesses(statements: Iterable[Statement]) -> list[ir.Load | ir.Store]:
+            found = (x for x in walk(statements) if isinstance(x, ir.Load | ir.Store))
             return [x for x in found if dependences.aliases.space(x.buffer) == space]
 
         inside, before = accesses(inner.body.body), accesses(self.prologue)
@@ -139,18 +130,18 @@ class _Jammer(RewriterWithFacts):
         self.dependences, self.uses = Dependences(function, self.facts), use_counts(function.body)
 
     def visit(self, statement: Statement) -> None:
-        nest = self._nest(statement) if isinstance(statement, For) else None
+        nest = self._nest(statement) if isinstance(statement, ir.For) else None
         if nest and (copies := self._copies(nest)) > 1:
             self._jam(nest, copies)
         else:
             self.copy(statement)
 
-    def _nest(self, outer: For) -> _Nest | None:
-        loops = [statement for statement in outer.body.body if isinstance(statement, Loop)]
-        if not loops or not isinstance(inner := loops[-1], For) or contains(inner.body, Loop):
+    def _nest(self, outer: ir.For) -> _Nest | None:
+        loops = [statement for statement in outer.body.body if isinstance(statement, ir.Loop)]
+        if not loops or not isinstance(inner := loops[-1], ir.For) or contains(inner.body, ir.Loop):
             return None
-        others = (x for x in walk(outer.body.body) if not isinstance(x, Load | Store))
-        if not all(x.has_only(_REORDERABLE) and not isinstance(x, Parallel) for x in others):
+        others = (x for x in walk(outer.body.body) if not isinstance(x, ir.Load | ir.Store))
+        if not all(x.has_only(_REORDERABLE) and not isinstance(x, ir.Parallel) for x in others):
             return None
         if abs(outer.step) != 1 or any(isinstance(x.type, Buffer) for x in outer.carried):
             return None

@@ -8,23 +8,11 @@ from collections.abc import Sequence
 
 from ...analysis.alias import aliases_of
 from ...analysis.uniformity import Uniformity
+from ...ir import statements as ir
 from ...ir.builder import i32
 from ...ir.operands import Effect
 from ...ir.ops import Op
-from ...ir.statements import (
-    Alloc,
-    Call,
-    Const,
-    For,
-    Function,
-    Operand,
-    Operands,
-    Parallel,
-    Statement,
-    Table,
-    Value,
-    View,
-)
+from ...ir.statements import Const, Function, Operand, Operands, Statement, Value
 from ...ir.types import I64, Buffer, scalar_of
 from ...ir.walk import Rewriter, operands_of, walk
 
@@ -32,7 +20,7 @@ _MOVABLE = Effect.READ | Effect.STOP | Effect.JUMP | Effect.ASSUME
 
 
 def exchange_entries(function: Function, block: int) -> Function:
-    if not any(isinstance(x, For) and x.exchange for x in walk(function.body.body)):
+    if not any(isinstance(x, ir.For) and x.exchange for x in walk(function.body.body)):
         return function
     return _Exchanger(function, block).rewrite(function)
 
@@ -44,20 +32,20 @@ class _Exchanger(Rewriter):
         self.off_the_lanes: list[Statement] | None = None
 
     def visit(self, statement: Statement) -> None:
-        if isinstance(statement, Parallel):
+        if isinstance(statement, ir.Parallel):
             self.off_the_lanes = self.statements
             self.copy(statement)
             self.off_the_lanes = None
-        elif isinstance(statement, For) and statement.exchange and self._suits(statement):
+        elif isinstance(statement, ir.For) and statement.exchange and self._suits(statement):
             self._exchange(statement)
         else:
             self.copy(statement)
 
-    def _suits(self, loop: For) -> bool:
+    def _suits(self, loop: ir.For) -> bool:
         is_plain = loop.step == 1 and not loop.exits and not self.kinds.diverges(loop)
         return is_plain and self.off_the_lanes is not None
 
-    def _entry_only(self, loop: For) -> list[Statement]:
+    def _entry_only(self, loop: ir.For) -> list[Statement]:
         """The statements of the body that use neither the record nor the state."""
         found, tainted = [], set[Operand](loop.carried)
         for statement in loop.body.body:
@@ -75,10 +63,10 @@ class _Exchanger(Rewriter):
 
     def _is_movable(self, statement: Statement) -> bool:
         touched = self.aliases.reads(statement) | self.aliases.writes(statement).keys()
-        is_movable = statement.has_only(_MOVABLE) or isinstance(statement, Call)
+        is_movable = statement.has_only(_MOVABLE) or isinstance(statement, ir.Call)
         return is_movable and touched.isdisjoint(self.aliases.written)
 
-    def _exchange(self, loop: For) -> None:
+    def _exchange(self, loop: ir.For) -> None:
         dealt = self._entry_only(loop)
         # An address is not sent: the rest works it out again.
         rest = [x for x in loop.body.body if x not in dealt or _is_address(x)]
@@ -112,15 +100,15 @@ class _Exchanger(Rewriter):
 
     def _slots(self, value: Value) -> Operand:
         type = Buffer(scalar_of(value.type))
-        return self.value(Alloc, [Const(I64, self.size)], type, zeroed=False, exchanged=True)
+        return self.value(ir.Alloc, [Const(I64, self.size)], type, zeroed=False, exchanged=True)
 
-    def _run(self, loop: For, statements: Sequence[Statement], counter: Operand) -> None:
+    def _run(self, loop: ir.For, statements: Sequence[Statement], counter: Operand) -> None:
         self.bind([loop.counter], [counter])
         self.copy_unchanged(statements)
 
 
 def _is_address(statement: Statement) -> bool:
-    return isinstance(statement, View | Table)
+    return isinstance(statement, ir.View | ir.Table)
 
 
 def _gives_buffer(statement: Statement) -> bool:

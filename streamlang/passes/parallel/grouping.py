@@ -5,20 +5,11 @@ so only one group of lanes is mixed. The price is that neighbouring lanes are no
 """
 
 from ...analysis.uniformity import Uniformity
+from ...ir import statements as ir
 from ...ir.builder import i32, types_of
 from ...ir.operands import Effect
 from ...ir.ops import Op
-from ...ir.statements import (
-    Alloc,
-    Function,
-    If,
-    Loop,
-    Operand,
-    Operands,
-    Parallel,
-    Statement,
-    Value,
-)
+from ...ir.statements import Function, Operand, Operands, Statement, Value
 from ...ir.types import BOOL, I32, I64, Buffer
 from ...ir.walk import Rewriter, contains, walk
 
@@ -36,20 +27,22 @@ class _Grouper(Rewriter):
 
     def visit(self, statement: Statement) -> None:
         for number, inner in (
-            enumerate(statement.body.body) if isinstance(statement, Parallel) else ()
+            enumerate(statement.body.body) if isinstance(statement, ir.Parallel) else ()
         ):
-            if isinstance(inner, If) and any(contains(arm, Loop) for arm in inner.regions):
+            if isinstance(inner, ir.If) and any(contains(arm, ir.Loop) for arm in inner.regions):
                 if self.kinds.diverges(inner):
                     self._group(statement, number, inner.condition)
                     return
-            if not all(x.has_only(_REPEATABLE) and not isinstance(x, Loop) for x in walk([inner])):
+            if not all(
+                x.has_only(_REPEATABLE) and not isinstance(x, ir.Loop) for x in walk([inner])
+            ):
                 break
         self.copy(statement)
 
     def _group(self, loop: Statement, branch: int, condition: Operand) -> None:
         (body,), (count, *inits) = loop.regions, self.all_new(loop.args)
         size = self.convert(self.op(Op.MAX, count, 0), I64)
-        holds, order = (self.value(Alloc, [size], Buffer(x), zeroed=False) for x in (BOOL, I32))
+        holds, order = (self.value(ir.Alloc, [size], Buffer(x), zeroed=False) for x in (BOOL, I32))
 
         def decide(i: Value) -> None:
             self.bind(body.params, [i])
@@ -68,4 +61,6 @@ class _Grouper(Rewriter):
             [Value(I32)], lambda k: self.splice(body, self.load(order, k, count))
         )
         args, types = [count, *inits], types_of(inits)
-        self.bind(loop.results, self.add(Parallel, args, types, [sorted_body], **loop.attributes))
+        self.bind(
+            loop.results, self.add(ir.Parallel, args, types, [sorted_body], **loop.attributes)
+        )

@@ -6,20 +6,11 @@ Floats are reduced in the language's fixed tree, which is the same under every m
 
 from collections.abc import Callable
 
+from ...ir import statements as ir
 from ...ir.arithmetic import TREE_BLOCK, identity
 from ...ir.builder import i32, types_of
 from ...ir.ops import Op
-from ...ir.statements import (
-    Alloc,
-    Const,
-    Function,
-    Operand,
-    Operands,
-    Parallel,
-    Statement,
-    TreeReduce,
-    Value,
-)
+from ...ir.statements import Const, Function, Operand, Operands, Statement, Value
 from ...ir.types import I32, I64, Buffer, scalar_of
 from ...ir.walk import Rewriter
 
@@ -34,7 +25,7 @@ class _Lowering(Rewriter):
         self.lanes_are_free = lanes_are_free
 
     def visit(self, statement: Statement) -> None:
-        if not isinstance(statement, Parallel):
+        if not isinstance(statement, ir.Parallel):
             self.copy(statement)
             return
         count, *inits = self.all_new(statement.args)
@@ -54,7 +45,7 @@ class _Lowering(Rewriter):
         self.bind(statement.results, results)
 
     def _tree_block(
-        self, loop: Parallel, first: Operand, count: Operand, totals: Operands
+        self, loop: ir.Parallel, first: Operand, count: Operand, totals: Operands
     ) -> Operands:
         floats = [k for k, total in enumerate(totals) if scalar_of(total.type).is_float]
         integers = [k for k in range(len(totals)) if k not in floats]
@@ -71,14 +62,14 @@ class _Lowering(Rewriter):
         reduced = self._loop(size, [totals[k] for k in integers], reducers, iteration)
         results: dict[int, Operand] = dict(zip(integers, reduced, strict=True))
         for k in floats:
-            block = self.value(TreeReduce, [terms[k]], totals[k].type, op=loop.reducers[k])
+            block = self.value(ir.TreeReduce, [terms[k]], totals[k].type, op=loop.reducers[k])
             results[k] = self.op(loop.reducers[k], totals[k], block)
         return [results[k] for k in range(len(totals))]
 
     def _terms(self, op: Op, total: Operand) -> Operand:
         """Room for one block's terms. The places of a last, short block hold the identity."""
         type = scalar_of(total.type)
-        terms = self.value(Alloc, [Const(I64, TREE_BLOCK)], Buffer(type))
+        terms = self.value(ir.Alloc, [Const(I64, TREE_BLOCK)], Buffer(type))
         if blank := identity(op, type):
 
             def fill(i: Operand) -> Operands:
@@ -103,4 +94,4 @@ class _Lowering(Rewriter):
         self.lanes_are_free = False
         body = self.block([Value(I32, "i")], iteration)
         self.lanes_are_free = True
-        return self.add(Parallel, [count, *inits], types_of(inits), [body], reducers=reducers)
+        return self.add(ir.Parallel, [count, *inits], types_of(inits), [body], reducers=reducers)

@@ -6,29 +6,17 @@ combined in order afterwards, so the answer does not depend on who ran what.
 
 from ...analysis.divisibility import Divisibility
 from ...analysis.invariance import LoopScope
+from ...ir import statements as ir
 from ...ir.arithmetic import TREE_BLOCK, identity
 from ...ir.builder import fresh, i32, types_of
 from ...ir.ops import Op
-from ...ir.statements import (
-    Alloc,
-    Call,
-    Const,
-    Function,
-    Operand,
-    Operands,
-    Parallel,
-    Statement,
-    Value,
-)
+from ...ir.statements import Const, Function, Operand, Operands, Statement, Value
 from ...ir.types import I32, I64, Buffer, scalar_of
-from ...ir.walk import Rewriter, functions_of, operands_of
+from ...ir.walk import Rewriter, callees_first, operands_of
 
 
 def outline_parallel_loops(root: Function) -> Function:
-    done: dict[Function, Function] = {}
-    for function in functions_of(root):
-        done[function] = _Outliner(done, Divisibility(function)).rewrite(function)
-    return done[root]
+    return callees_first(root, lambda x, done: _Outliner(done, Divisibility(x)))
 
 
 class _Outliner(Rewriter):
@@ -37,26 +25,26 @@ class _Outliner(Rewriter):
         self.done, self.divisibility = done, divisibility
 
     def visit(self, statement: Statement) -> None:
-        if isinstance(statement, Call):
+        if isinstance(statement, ir.Call):
             self.copy(statement, callee=self.done[statement.callee])
-        elif isinstance(statement, Parallel):
+        elif isinstance(statement, ir.Parallel):
             self._share(statement)
         else:
             self.copy(statement)
 
-    def _share(self, loop: Parallel) -> None:
+    def _share(self, loop: ir.Parallel) -> None:
         count, *inits = self.all_new(loop.args)
         rounded_down = self.op(Op.FLOORDIV, self.op(Op.NEG, self.op(Op.MAX, count, 0)), TREE_BLOCK)
         blocks = self.op(Op.NEG, rounded_down)
         size = self.convert(blocks, I64)
-        totals = [self.value(Alloc, [size], Buffer(scalar_of(init.type))) for init in inits]
+        totals = [self.value(ir.Alloc, [size], Buffer(scalar_of(init.type))) for init in inits]
         body = loop.body
         used = dict.fromkeys([*operands_of(body.body), *body.results])
         inner = LoopScope(loop).changing
         captured = [x for x in used if isinstance(x, Value) and x not in inner]
         args = [i32(0), blocks, count, *totals, *self.all_new(captured)]
         callee = _outlined(loop, args, captured, self.divisibility.factor(loop.stop))
-        self.add(Call, args, callee=callee, shared=True)
+        self.add(ir.Call, args, callee=callee, shared=True)
 
         def combine(block: Operand, *so_far: Operand) -> Operands:
             steps = zip(loop.reducers, so_far, totals, strict=True)
@@ -65,7 +53,7 @@ class _Outliner(Rewriter):
         self.bind(loop.results, self.count(i32(0), blocks, inits, combine))
 
 
-def _outlined(loop: Parallel, args: Operands, captured: list[Value], factor: int) -> Function:
+def _outlined(loop: ir.Parallel, args: Operands, captured: list[Value], factor: int) -> Function:
     """`factor` divides the loop's count."""
     b = Rewriter()
     b.position = loop.position
@@ -84,7 +72,7 @@ def _outlined(loop: Parallel, args: Operands, captured: list[Value], factor: int
             size = b.op(Op.MIN, most, b.op(Op.SUB, count, start))
             body = b.block([Value(I32)], lambda i: b.splice(loop.body, b.op(Op.ADD, start, i)))
             return b.add(
-                Parallel, [size, *blanks], types_of(blanks), [body], reducers=loop.reducers
+                ir.Parallel, [size, *blanks], types_of(blanks), [body], reducers=loop.reducers
             )
 
         def one_block(block: Operand) -> None:

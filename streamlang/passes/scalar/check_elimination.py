@@ -1,6 +1,6 @@
 """Removes the checks that are waived or sure to pass, and the branches that are never taken."""
 
-from ...analysis.ranges import RewriterWithFacts
+from ...analysis.inequalities import RewriterWithFacts
 from ...ir.faults import Fault
 from ...ir.statements import Check, Function, If, Statement
 from ...ir.walk import Rewriter

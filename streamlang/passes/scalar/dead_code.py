@@ -5,18 +5,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
+from ...ir import statements as ir
 from ...ir.operands import Effect
-from ...ir.statements import (
-    AssumeLength,
-    Block,
-    Exit,
-    Function,
-    If,
-    Loop,
-    Operand,
-    Statement,
-    undefined,
-)
+from ...ir.statements import Block, Function, Operand, Statement, undefined
 from ...ir.walk import flows
 
 T = TypeVar("T")
@@ -56,9 +47,9 @@ def _find_live(body: Block) -> set[Operand | Statement]:
 
 
 def _always_needed(statement: Statement) -> Iterable[Operand | Statement]:
-    if isinstance(statement, Loop):
+    if isinstance(statement, ir.Loop):
         return [*statement.bounds, *statement.exits]
-    if isinstance(statement, If | Exit):
+    if isinstance(statement, ir.If | ir.Exit):
         return [statement.condition]
     return [*statement.args, *(x for region in statement.regions for x in region.results)]
 
@@ -71,7 +62,7 @@ def _sweep(
     for statement in statements:
         if statement in live:
             kept.append(_trim(statement, live, slots))
-        elif isinstance(statement, AssumeLength) and statement.length in live:
+        elif isinstance(statement, ir.AssumeLength) and statement.length in live:
             kept.append(statement)
     return tuple(kept)
 
@@ -86,12 +77,12 @@ def _trim(statement: Statement, live: set[Operand | Statement], slots: Sequence[
         return tuple(x if x in live else undefined(x.type) for x in operands)
 
     args, results, keep = statement.args, statement.results, []
-    if isinstance(statement, Exit):
+    if isinstance(statement, ir.Exit):
         args = blank_dead(pick(args, slots))
-    elif isinstance(statement, Loop):
+    elif isinstance(statement, ir.Loop):
         keep = [a in live or b in live for a, b in zip(results, statement.carried, strict=True)]
         args = blank_dead(pick(args, keep))
-    elif isinstance(statement, If):
+    elif isinstance(statement, ir.If):
         keep = [result in live for result in results]
     elif not statement.regions:
         return statement

@@ -6,28 +6,14 @@ bounds whatever the condition. The vectoriser branches round any other arm when 
 
 from typing import NamedTuple
 
-from ...analysis.ranges import RewriterWithFacts
-from ...analysis.uniformity import Kind, ParamKinds, Uniformity
+from ...analysis.cost import lane_cost
+from ...analysis.inequalities import RewriterWithFacts
+from ...analysis.uniformity import ParamKinds, Uniformity
+from ...ir import statements as ir
 from ...ir.faults import Fault
 from ...ir.ops import Op
-from ...ir.statements import (
-    AssumeLength,
-    Block,
-    Check,
-    Compute,
-    Function,
-    If,
-    Load,
-    Operand,
-    Operands,
-    Statement,
-    Store,
-)
+from ...ir.statements import Block, Function, Operand, Operands, Statement
 from ...ir.walk import walk
-
-# In simple operations.
-_SLOW = {Op.DIV: 8, Op.SQRT: 12, Op.FLOORDIV: 12, Op.MOD: 12}
-_GATHER = 16
 
 
 def if_convert(function: Function, params: ParamKinds, budget: int) -> Function:
@@ -38,7 +24,7 @@ def if_convert(function: Function, params: ParamKinds, budget: int) -> Function:
 class _Write(NamedTuple):
     """A store that is put off until both arms have run, so that twin stores can become one."""
 
-    store: Store
+    store: ir.Store
     value: Operand
     when: Operand
 
@@ -49,36 +35,32 @@ class _Converter(RewriterWithFacts):
         self.kinds, self.budget = kinds, budget
 
     def visit(self, statement: Statement) -> None:
-        if isinstance(statement, If) and self.kinds.diverges(statement) and self._suits(statement):
+        if (
+            isinstance(statement, ir.If)
+            and self.kinds.diverges(statement)
+            and self._suits(statement)
+        ):
             for store, value, when in self._flatten(statement, []):
                 self.copy(store, value=value, when=when)
         else:
             self.copy(statement)
 
-    def _suits(self, branch: If) -> bool:
+    def _suits(self, branch: ir.If) -> bool:
         inner = list(walk([branch]))
         return (
-            sum(map(self._cost, inner)) <= self.budget
+            sum(lane_cost(x, self.kinds) for x in inner) <= self.budget
             and all(map(self._is_harmless, inner))
             and all(_loads_come_first(arm) for arm in branch.regions)
         )
 
-    def _cost(self, statement: Statement) -> int:
-        if isinstance(statement, Compute):
-            return _SLOW.get(statement.op, 1) if self.kinds.varies(statement.right) else 1
-        if isinstance(statement, Load | Store):
-            kinds = self.kinds[statement.buffer], self.kinds[statement.index]
-            return _GATHER if Kind.VARYING in kinds else 1
-        return len(statement.results)
-
     def _is_harmless(self, statement: Statement) -> bool:
-        if isinstance(statement, Load | Store):
-            return self.facts.can_make(statement)
-        if isinstance(statement, Check):
+        if isinstance(statement, ir.Load | ir.Store):
+            return self.facts.is_speculatable(statement)
+        if isinstance(statement, ir.Check):
             return statement.fault is not Fault.SIZE
-        return isinstance(statement, If | AssumeLength) or statement.is_pure
+        return isinstance(statement, ir.If | ir.AssumeLength) or statement.is_pure
 
-    def _flatten(self, branch: If, skipped: Operands) -> list[_Write]:
+    def _flatten(self, branch: ir.If, skipped: Operands) -> list[_Write]:
         """`skipped` are the conditions under which `branch` is not reached at all."""
         condition = self.new(branch.condition)
         opposite = self.op(Op.NOT, condition)
@@ -106,15 +88,15 @@ class _Converter(RewriterWithFacts):
         writes = []
         for statement in arm.body:
             self.position = statement.position
-            if isinstance(statement, If):
+            if isinstance(statement, ir.If):
                 writes += self._flatten(statement, skipped)
-            elif isinstance(statement, Store):
+            elif isinstance(statement, ir.Store):
                 writes.append(
                     _Write(statement, self.new(statement.value), self.new(statement.when))
                 )
-            elif isinstance(statement, Check):
+            elif isinstance(statement, ir.Check):
                 self.copy(statement, args=[self.any_of([*skipped, self.new(statement.ok)])])
-            elif not isinstance(statement, AssumeLength):
+            elif not isinstance(statement, ir.AssumeLength):
                 self.copy(statement)
         return writes
 
@@ -127,9 +109,9 @@ def _loads_come_first(arm: Block) -> bool:
     stored = False
     for statement in arm.body:
         inner = list(walk([statement]))
-        if stored and any(isinstance(x, Load) for x in inner):
+        if stored and any(isinstance(x, ir.Load) for x in inner):
             return False
         if not all(map(_loads_come_first, statement.regions)):
             return False
-        stored |= any(isinstance(x, Store) for x in inner)
+        stored |= any(isinstance(x, ir.Store) for x in inner)
     return True

@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 from ...ir.statements import Call, Function, Statement
 from ...ir.types import Buffer
-from ...ir.walk import Rewriter, functions_of, walk
+from ...ir.walk import Rewriter, callees_first, functions_of, walk
 
 # Given a call, its callee with that one's own calls settled, and the number of calls to it.
 Policy: TypeAlias = Callable[[Call, Function, int], bool]
@@ -28,10 +28,7 @@ def inline_calls(
 def inline(root: Function, policy: Policy) -> Function:
     functions = functions_of(root)
     calls = Counter(s.callee for f in functions for s in walk(f.body.body) if isinstance(s, Call))
-    done: dict[Function, Function] = {}
-    for function in functions:
-        done[function] = _Inliner(done, calls, policy).rewrite(function)
-    return done[root]
+    return callees_first(root, lambda _, done: _Inliner(done, calls, policy))
 
 
 class _Inliner(Rewriter):

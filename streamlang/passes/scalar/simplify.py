@@ -7,34 +7,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
+from ...ir import statements as ir
 from ...ir.builder import folded, fresh
 from ...ir.lane_statements import LaneNumbers, Splat
 from ...ir.ops import Op
-from ...ir.statements import (
-    FALSE,
-    TRUE,
-    Agree,
-    Alloc,
-    Block,
-    Check,
-    Compute,
-    Const,
-    Exit,
-    For,
-    Function,
-    If,
-    Loop,
-    Operand,
-    Operands,
-    Parallel,
-    Statement,
-    Store,
-    Table,
-    Value,
-    View,
-    constant_of,
-    is_undefined,
-)
+from ...ir.statements import Block, Function, Operand, Operands, Statement, Value, constant_of
 from ...ir.types import BOOL, ValueType, Vector
 from ...ir.walk import Rewriter, contains
 from .dead_code import remove_dead_code
@@ -56,7 +33,7 @@ class _Simplifier(Rewriter):
         super().__init__()
         self.scopes: list[_Scope] = []
         self.level: dict[Operand, int] = {}
-        self.definition: dict[Operand, Compute] = {}
+        self.definition: dict[Operand, ir.Compute] = {}
 
     @contextmanager
     def _scope(self, params: Sequence[Value], repeats: bool) -> Iterator[list[Statement]]:
@@ -84,7 +61,7 @@ class _Simplifier(Rewriter):
     def compute(self, op: Op, args: Operands, type: ValueType, fast: bool = False) -> Operand:
         result = folded(op, args, type) or simpler(self, op, args, type, self.definition.get)
         attributes: dict[str, object] = {"op": op, "fast": True} if fast else {"op": op}
-        return result or self._pure(Compute, tuple(args), type, attributes)
+        return result or self._pure(ir.Compute, tuple(args), type, attributes)
 
     def _pure(
         self,
@@ -104,52 +81,52 @@ class _Simplifier(Rewriter):
         statement = kind(args, (result,), (), self.position, attributes)
         self.scopes[level].statements.append(statement)
         self.level[result] = level
-        if isinstance(statement, Compute):
+        if isinstance(statement, ir.Compute):
             self.definition[result] = statement
         return result
 
     def visit(self, statement: Statement) -> None:
         new = self.new
         match statement:
-            case Compute(op=op, fast=fast):
+            case ir.Compute(op=op, fast=fast):
                 args = self.all_new(statement.args)
                 self.bind(statement.results, [self.compute(op, args, statement.result.type, fast)])
-            case View() if constant_of(new(statement.index)) == 0 and is_undefined(
+            case ir.View() if constant_of(new(statement.index)) == 0 and ir.is_undefined(
                 new(statement.extent)
             ):
                 if statement.buffer.type == statement.result.type:
                     self.bind(statement.results, [new(statement.buffer)])
                 else:
                     self.copy(statement)
-            case Splat() if isinstance(scalar := new(statement.scalar), Const):
-                self.bind(statement.results, [Const(statement.result.type, scalar.value)])
-            case View() | Table() | Splat() | LaneNumbers():
+            case Splat() if isinstance(scalar := new(statement.scalar), ir.Const):
+                self.bind(statement.results, [ir.Const(statement.result.type, scalar.value)])
+            case ir.View() | ir.Table() | Splat() | LaneNumbers():
                 args, gives = self.all_new(statement.args), statement.result.type
                 pure = self._pure(type(statement), args, gives, statement.attributes)
                 self.bind(statement.results, [pure])
-            case Agree() if isinstance(new(statement.value), Const):
+            case ir.Agree() if isinstance(new(statement.value), ir.Const):
                 self.bind(statement.results, [new(statement.value)])
-            case Check() if new(statement.ok) == TRUE:
+            case ir.Check() if new(statement.ok) == ir.TRUE:
                 pass
-            case Exit() if new(statement.condition) == FALSE:
+            case ir.Exit() if new(statement.condition) == ir.FALSE:
                 pass
-            case Store() if new(statement.when) == FALSE:
+            case ir.Store() if new(statement.when) == ir.FALSE:
                 pass
-            case If():
+            case ir.If():
                 self._if(statement, new(statement.condition))
-            case For() if self._trips(statement) == 0:
+            case ir.For() if self._trips(statement) == 0:
                 self.bind(statement.results, self.all_new(statement.inits))
-            case For() if self._runs_once(statement):
+            case ir.For() if self._runs_once(statement):
                 first = self.all_new([statement.start, *statement.inits])
                 self.bind(statement.results, self.splice(statement.body, *first))
-            case Loop():
+            case ir.Loop():
                 self._loop(statement)
-            case Parallel():
+            case ir.Parallel():
                 self.copy(statement, regions=[self._region(statement.body, repeats=True)])
             case _:
                 self.copy(statement)
 
-    def _if(self, statement: If, condition: Operand) -> None:
+    def _if(self, statement: ir.If, condition: Operand) -> None:
         if constant_of(condition) is not None:
             taken = statement.regions[0 if constant_of(condition) else 1]
             self.bind(statement.results, self.splice(taken))
@@ -163,14 +140,14 @@ class _Simplifier(Rewriter):
                     test = self._pure(Splat, (condition,), Vector(BOOL, result.type.lanes), {})
                 self.bind([result], [self.op(Op.SELECT, test, a, b)])
 
-    def _loop(self, loop: Loop) -> None:
+    def _loop(self, loop: ir.Loop) -> None:
         """Finds redundant phis: carried values that never change, as two swapped rows' lengths."""
         inits = dict(zip(loop.carried, self.all_new(loop.inits), strict=True))
-        redundant = {param: init for param, init in inits.items() if not is_undefined(init)}
+        redundant = {param: init for param, init in inits.items() if not ir.is_undefined(init)}
 
         def keeps(param: Value, value: Operand) -> bool:
-            outside = value if isinstance(value, Const) else self.renamed.get(value)
-            return is_undefined(value) or redundant.get(value, outside) == inits[param]  # type: ignore[arg-type]
+            outside = value if isinstance(value, ir.Const) else self.renamed.get(value)
+            return ir.is_undefined(value) or redundant.get(value, outside) == inits[param]  # type: ignore[arg-type]
 
         nexts = dict(zip(loop.carried, loop.body.results, strict=True))
         while changing := [param for param in redundant if not keeps(param, nexts[param])]:
@@ -185,12 +162,12 @@ class _Simplifier(Rewriter):
         self.copy(loop, regions=[self._region(loop.body, True, fixed)])
         self.renamed.update(settled)
 
-    def _runs_once(self, loop: For) -> bool:
+    def _runs_once(self, loop: ir.For) -> bool:
         """A loop with scratch stays, as its end frees that."""
         is_once = self._trips(loop) == 1
-        return is_once and not loop.exits and not contains(loop.body, Alloc)
+        return is_once and not loop.exits and not contains(loop.body, ir.Alloc)
 
-    def _trips(self, loop: For) -> int | None:
+    def _trips(self, loop: ir.For) -> int | None:
         start, stop = self.all_new(loop.bounds)
         first, last = (0, 0) if start == stop else map(constant_of, (start, stop))
         return None if None in (first, last) else len(range(first, last, loop.step))

@@ -3,17 +3,8 @@
 from typing import TypeVar
 
 from ...analysis.alias import aliases_of
-from ...ir.statements import (
-    TRUE,
-    Block,
-    Check,
-    Function,
-    If,
-    Load,
-    Operand,
-    Statement,
-    Store,
-)
+from ...ir import statements as ir
+from ...ir.statements import TRUE, Block, Function, Operand, Statement
 from ...ir.walk import Rewriter
 
 T = TypeVar("T")
@@ -41,20 +32,20 @@ class _Forwarder(Rewriter):
         return {at: x for at, x in places.items() if self.aliases.space(at[0]) not in spaces}
 
     def visit(self, statement: Statement) -> None:
-        if isinstance(statement, Load):
+        if isinstance(statement, ir.Load):
             self._load(statement, (statement.buffer, statement.index))
-        elif isinstance(statement, Store):
+        elif isinstance(statement, ir.Store):
             self._store(statement, (statement.buffer, statement.index))
-        elif statement.is_pure or isinstance(statement, Check):
+        elif statement.is_pure or isinstance(statement, ir.Check):
             self.copy(statement)
         else:
             after = self._outside(self.held, self.aliases.spaces_written([statement]))
-            if not isinstance(statement, If):
+            if not isinstance(statement, ir.If):
                 self.held = after
             self.copy(statement)
             self.held, self.unread = after, {}
 
-    def _load(self, load: Load, place: _Place) -> None:
+    def _load(self, load: ir.Load, place: _Place) -> None:
         if place in self.held:
             self.bind(load.results, [self.held[place]])
             return
@@ -62,7 +53,7 @@ class _Forwarder(Rewriter):
         self.held[place] = self.new(load.result)
         self.unread = self._outside(self.unread, {self.aliases.space(place[0])})
 
-    def _store(self, store: Store, place: _Place) -> None:
+    def _store(self, store: ir.Store, place: _Place) -> None:
         self.held = self._outside(self.held, {self.aliases.space(place[0])})
         self.copy(store)
         if store.when == TRUE:

@@ -5,7 +5,7 @@ Before AVX-512, vectors of that width have no signed shift, and making one takes
 
 from typing import TypeGuard
 
-from ...analysis.ranges import RewriterWithFacts
+from ...analysis.inequalities import RewriterWithFacts
 from ...ir.ops import Op
 from ...ir.statements import Compute, Function, Statement, constant_of
 from ...ir.types import I64, U64

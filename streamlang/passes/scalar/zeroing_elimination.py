@@ -2,20 +2,10 @@
 
 from collections.abc import Iterable
 
+from ...ir import statements as ir
 from ...ir.builder import i32
 from ...ir.ops import Op
-from ...ir.statements import (
-    TRUE,
-    Agree,
-    Alloc,
-    Compute,
-    For,
-    Function,
-    Operand,
-    Statement,
-    Store,
-    constant_of,
-)
+from ...ir.statements import TRUE, Function, Operand, Statement, constant_of
 from ...ir.types import scalar_of
 from ...ir.walk import Rewriter, definitions, operands_of
 
@@ -32,20 +22,20 @@ class _Skipper(Rewriter):
     def visit_all(self, statements: Iterable[Statement]) -> None:
         listed = list(statements)
         for k, statement in enumerate(listed):
-            if isinstance(statement, Alloc):
+            if isinstance(statement, ir.Alloc):
                 users = (x for x in listed[k + 1 :] if statement.result in operands_of([x]))
-                if isinstance(first := next(users, None), For) and self._fills(first, statement):
+                if isinstance(first := next(users, None), ir.For) and self._fills(first, statement):
                     self.copy(statement, zeroed=False)
                     continue
             self.copy(statement)
 
-    def _fills(self, loop: For, alloc: Alloc) -> bool:
+    def _fills(self, loop: ir.For, alloc: ir.Alloc) -> bool:
         length, stop = alloc.count, loop.stop
         while length != stop and (same := _same_length(self.definition.get(length))):
             length = same
         is_whole = length == stop or constant_of(length) == constant_of(stop) is not None
         writes_each = any(
-            isinstance(x, Store)
+            isinstance(x, ir.Store)
             and (x.buffer, x.index, x.when) == (alloc.result, loop.counter, TRUE)
             for x in loop.body.body
         )
@@ -56,9 +46,9 @@ class _Skipper(Rewriter):
 
 def _same_length(statement: Statement | None) -> Operand | None:
     """Its operand, if a lane's own array is as long by that as by its result."""
-    if isinstance(statement, Agree) and statement.op is Op.MAX:
+    if isinstance(statement, ir.Agree) and statement.op is Op.MAX:
         return statement.value
-    if not isinstance(statement, Compute) or statement.op is not Op.CONVERT:
+    if not isinstance(statement, ir.Compute) or statement.op is not Op.CONVERT:
         return None
     source, result = scalar_of(statement.left.type), scalar_of(statement.result.type)
     return (

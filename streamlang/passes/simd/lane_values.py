@@ -8,21 +8,11 @@ elements. A consecutive value is held as a varying one, and then its first lane'
 from collections.abc import Iterable
 
 from ...analysis.uniformity import Kind, Uniformity
+from ...ir import statements as ir
 from ...ir.builder import Builder, constant
 from ...ir.lane_statements import LaneNumbers, ReduceLanes, Splat
 from ...ir.ops import Op
-from ...ir.statements import (
-    NO_EXTENT,
-    Compute,
-    Const,
-    Operand,
-    Operands,
-    Value,
-    View,
-    constant_of,
-    is_undefined,
-    undefined,
-)
+from ...ir.statements import Const, Operand, Operands, Value, constant_of, is_undefined, undefined
 from ...ir.types import BOOL, I32, I64, Buffer, ValueType, Vector, scalar_of
 
 
@@ -99,7 +89,7 @@ class LaneValues(Builder):
         args = [address, index, stride]
         if any(isinstance(arg.type, Vector) for arg in args):
             args = [arg if isinstance(arg.type, Vector) else self.splat(arg) for arg in args]
-        return self.value(View, [*args, NO_EXTENT], args[0].type)
+        return self.value(ir.View, [*args, ir.NO_EXTENT], args[0].type)
 
     def any_lane(self, mask: Operand) -> Operand:
         if constant_of(mask) is not None:
@@ -115,7 +105,7 @@ class LaneValues(Builder):
     def blend(self, mask: Operand, chosen: Operands, others: Operands) -> list[Operand]:
         return [self.op(Op.SELECT, mask, a, b) for a, b in zip(chosen, others, strict=True)]
 
-    def lower_compute(self, statement: Compute) -> None:
+    def lower_compute(self, statement: ir.Compute) -> None:
         op, args, result = statement.op, statement.args, statement.result
         kind = self.kinds[result]
         if op is Op.SELECT:
@@ -130,7 +120,7 @@ class LaneValues(Builder):
             forms.append(self.compute(op, scalars, result.type, statement.fast))
         self.hold(result, *forms)
 
-    def _select(self, statement: Compute, kind: Kind) -> None:
+    def _select(self, statement: ir.Compute, kind: Kind) -> None:
         condition, a, b = statement.args
         chosen, others = self.as_kind(a, kind), self.as_kind(b, kind)
         if is_undefined(a) or is_undefined(b):

@@ -2,44 +2,15 @@
 
 from ...analysis.alias import aliases_of
 from ...analysis.idle_lanes import stores_needing_masks
-from ...analysis.ranges import Facts
+from ...analysis.inequalities import Facts
 from ...analysis.uniformity import Kind, Uniformity
+from ...ir import lane_statements as simd
+from ...ir import statements as ir
 from ...ir.arithmetic import TREE_BLOCK, halve
 from ...ir.builder import i32
 from ...ir.faults import Fault
-from ...ir.lane_statements import (
-    CompressStore,
-    CopyEach,
-    Gather,
-    Lookup,
-    PrefixSum,
-    Scatter,
-    Transpose,
-    TransposeOut,
-    VectorLoad,
-    VectorStore,
-)
 from ...ir.ops import Op
-from ...ir.statements import (
-    NO_EXTENT,
-    TRUE,
-    Alloc,
-    Check,
-    Const,
-    Copy,
-    CopyOut,
-    Function,
-    Load,
-    Loop,
-    Operand,
-    Reserve,
-    Statement,
-    Store,
-    TreeReduce,
-    View,
-    constant_of,
-    is_undefined,
-)
+from ...ir.statements import NO_EXTENT, Function, Operand, Statement, constant_of, is_undefined
 from ...ir.types import BOOL, I32, I64, MAX_LENGTH, Vector, scalar_of
 from ...ir.walk import walk
 from ..target import Target
@@ -59,46 +30,46 @@ class MemoryForms:
         self.kinds: Uniformity = b.kinds
         self.aliases, self.facts = aliases_of(function), Facts(function)
         self.masked = stores_needing_masks(function, b.kinds)
-        loops = (x for x in walk(function.body.body) if isinstance(x, Loop))
+        loops = (x for x in walk(function.body.body) if isinstance(x, ir.Loop))
         self.escaping = set().union(*map(self.aliases.escaping, loops))
         self.first_places: dict[Operand, Operand] = {}  # where the active lanes took one each
 
     def lower(self, statement: Statement) -> None:
         match statement:
-            case Alloc():
+            case ir.Alloc():
                 self._alloc(statement)
-            case View():
+            case ir.View():
                 self._view(statement)
-            case Load():
+            case ir.Load():
                 self.b.hold(statement.result, self._load(statement))
-            case Store():
+            case ir.Store():
                 self._store(statement)
-            case TreeReduce():
+            case ir.TreeReduce():
                 self.b.hold(statement.result, self._tree(statement))
-            case Copy():
+            case ir.Copy():
                 self._copy(statement)
-            case CopyOut():
+            case ir.CopyOut():
                 self._copy_out(statement)
-            case Reserve():
+            case ir.Reserve():
                 self._reserve(statement)
             case _:
                 raise AssertionError(f"no lane form for {type(statement).__name__}")
 
-    def _alloc(self, alloc: Alloc) -> None:
+    def _alloc(self, alloc: ir.Alloc) -> None:
         b = self.b
         count = b.scalar(alloc.count)
         if self.kinds[alloc.result] is Kind.INTERLEAVED:
             # Offsets into interleaved scratch are 32-bit. Anything larger is left to scalar code.
-            b.add(Check, [b.op(Op.LE, count, MAX_LENGTH // b.lanes)], fault=Fault.SIZE)
+            b.add(ir.Check, [b.op(Op.LE, count, MAX_LENGTH // b.lanes)], fault=Fault.SIZE)
             count = b.op(Op.MUL, count, b.lanes)
         size = constant_of(count) and constant_of(count) * scalar_of(alloc.result.type).size
         on_stack = (
             bool(size) and size <= self.largest_on_stack and alloc.result not in self.escaping
         )
         attributes = alloc.attributes | {"on_stack": on_stack}
-        b.hold(alloc.result, b.value(Alloc, [count], alloc.result.type, **attributes))
+        b.hold(alloc.result, b.value(ir.Alloc, [count], alloc.result.type, **attributes))
 
-    def _view(self, view: View) -> None:
+    def _view(self, view: ir.View) -> None:
         b, (buffer, index, stride, _) = self.b, view.args
         kind = self.kinds[view.result]
         forms: list[Operand] = []
@@ -131,17 +102,17 @@ class MemoryForms:
         addresses, spacing = b.as_kind(buffer, Kind.VARYING)
         return addresses, b.op(Op.MUL, b.convert(indices, I64), spacing)
 
-    def _load(self, load: Load) -> Operand:
+    def _load(self, load: ir.Load) -> Operand:
         b, (buffer, index, extent) = self.b, load.args
         space, element = self.aliases.space(buffer), scalar_of(buffer.type)
         if not self.kinds.varies(buffer, index):
             args = [b.scalar(buffer), b.scalar(index), NO_EXTENT]
-            return b.value(Load, args, element, space=space)
+            return b.value(ir.Load, args, element, space=space)
         type = b.vector_type(element)
         if address := self._contiguous(buffer, index):
             # Interleaved scratch is as long as its longest lane, so idle lanes can be read too.
             mask = b.all_lanes if self.kinds[buffer] is Kind.INTERLEAVED else b.mask
-            return b.value(VectorLoad, [address, mask], type, space=space)
+            return b.value(simd.VectorLoad, [address, mask], type, space=space)
         args = [*self._scattered(buffer, index), b.mask]
         entries = self.target.lookup_entries.get(element.size, 0) if element is not BOOL else 0
         if not self.kinds.varies(buffer, extent) and not is_undefined(extent):
@@ -149,8 +120,8 @@ class MemoryForms:
             if reach := self._reach(index, entries):
                 used, entries = b.op(Op.MIN, used, reach), reach
             if (constant_of(used) or 1) <= entries:
-                return b.value(Lookup, [*args, used], type, space=space, entries=entries)
-        return b.value(Gather, args, type, space=space)
+                return b.value(simd.Lookup, [*args, used], type, space=space, entries=entries)
+        return b.value(simd.Gather, args, type, space=space)
 
     def _reach(self, index: Operand, most: int) -> int | None:
         """How many entries suffice for an index that was masked or clamped, if `most` do."""
@@ -158,71 +129,77 @@ class MemoryForms:
         sizes = range(_REACH_STEP, most + 1, _REACH_STEP)
         return next((size for size in sizes if self.facts.proves(form.plus(size - 1))), None)
 
-    def _store(self, store: Store) -> None:
+    def _store(self, store: ir.Store) -> None:
         b, (buffer, index, _, value, when) = self.b, store.args
         space = self.aliases.space(buffer)
         if not self.kinds.varies(buffer, index, value, when):
             args = [b.scalar(buffer), b.scalar(index), NO_EXTENT, b.scalar(value), b.scalar(when)]
-            b.add(Store, args, space=space)
+            b.add(ir.Store, args, space=space)
             return
         if index in self.first_places:
             first = b.offset(b.scalar(buffer), self.first_places[index])
-            kind = VectorStore if b.mask == b.all_lanes else CompressStore
+            kind = simd.VectorStore if b.mask == b.all_lanes else simd.CompressStore
             b.add(kind, [first, b.vector(value), b.mask], space=space)
             return
         private = self.kinds[buffer] is Kind.INTERLEAVED
         address = self._contiguous(buffer, index)
         mask = b.all_lanes if address and private and store not in self.masked else b.mask
-        mask = mask if when == TRUE else b.op(Op.AND, mask, b.vector(when))
+        mask = mask if when == ir.TRUE else b.op(Op.AND, mask, b.vector(when))
         if address:
-            b.add(VectorStore, [address, b.vector(value), mask], space=space, private=private)
+            b.add(simd.VectorStore, [address, b.vector(value), mask], space=space, private=private)
         else:
-            b.add(Scatter, [*self._scattered(buffer, index), b.vector(value), mask], space=space)
+            b.add(
+                simd.Scatter, [*self._scattered(buffer, index), b.vector(value), mask], space=space
+            )
 
-    def _tree(self, tree: TreeReduce) -> Operand:
+    def _tree(self, tree: ir.TreeReduce) -> Operand:
         b, buffer = self.b, tree.buffer
         element, space = scalar_of(buffer.type), self.aliases.space(buffer)
         if self.kinds[buffer] is Kind.UNIFORM:
-            everything = Const(Vector(BOOL, TREE_BLOCK), True)
+            everything = ir.Const(Vector(BOOL, TREE_BLOCK), True)
             type = Vector(element, TREE_BLOCK)
             return b.reduce(
-                tree.op, b.value(VectorLoad, [b.scalar(buffer), everything], type, space=space)
+                tree.op, b.value(simd.VectorLoad, [b.scalar(buffer), everything], type, space=space)
             )
         rows = [b.offset(b.scalar(buffer), i32(k), b.lanes) for k in range(TREE_BLOCK)]
         type = b.vector_type(element)
-        terms = [b.value(VectorLoad, [row, b.all_lanes], type, space=space) for row in rows]
+        terms = [b.value(simd.VectorLoad, [row, b.all_lanes], type, space=space) for row in rows]
         total: Operand = halve(lambda low, high: b.op(tree.op, low, high), terms)
         return total
 
-    def _copy(self, copy: Copy) -> None:
+    def _copy(self, copy: ir.Copy) -> None:
         b, (target, source, count) = self.b, copy.args
         assert self.kinds[target] is Kind.INTERLEAVED
         counts = b.where_active(b.vector(count), 0)
-        b.add(Transpose, [b.scalar(target), b.vector(source), counts, b.reduce(Op.MAX, counts)])
+        b.add(
+            simd.Transpose, [b.scalar(target), b.vector(source), counts, b.reduce(Op.MAX, counts)]
+        )
 
-    def _copy_out(self, copy: CopyOut) -> None:
+    def _copy_out(self, copy: ir.CopyOut) -> None:
         b, (target, source, count) = self.b, copy.args
         if not self.kinds.varies(*copy.args):
-            b.add(CopyOut, [*map(b.scalar, copy.args)])
+            b.add(ir.CopyOut, [*map(b.scalar, copy.args)])
             return
         targets, counts = b.vector(target), b.where_active(b.vector(count), 0)
         if self.kinds[source] is Kind.INTERLEAVED:
-            b.add(TransposeOut, [b.scalar(source), targets, counts, b.reduce(Op.MAX, counts)])
+            b.add(simd.TransposeOut, [b.scalar(source), targets, counts, b.reduce(Op.MAX, counts)])
         else:
-            b.add(CopyEach, [targets, *b.as_kind(source, Kind.VARYING), counts])
+            b.add(simd.CopyEach, [targets, *b.as_kind(source, Kind.VARYING), counts])
 
-    def _reserve(self, reserve: Reserve) -> None:
+    def _reserve(self, reserve: ir.Reserve) -> None:
         b, count = self.b, reserve.count
         if not self.kinds.varies(reserve.result):
-            b.hold(reserve.result, b.value(Reserve, [b.scalar(count)], I64, cursor=reserve.cursor))
+            b.hold(
+                reserve.result, b.value(ir.Reserve, [b.scalar(count)], I64, cursor=reserve.cursor)
+            )
             return
         counts = b.vector(count)
         if constant_of(count) == 1:  # as for every yield: narrow sums are quicker
             counts = b.convert(counts, I32)
         counts = b.where_active(counts, 0)
         total = b.convert(b.reduce(Op.ADD, counts), I64)
-        first = b.value(Reserve, [total], I64, cursor=reserve.cursor)
+        first = b.value(ir.Reserve, [total], I64, cursor=reserve.cursor)
         if constant_of(count) == 1 and reserve.cursor == 0 and self.target.compresses_stores:
             self.first_places[reserve.result] = first
-        before = b.convert(b.value(PrefixSum, [counts], counts.type), I64)
+        before = b.convert(b.value(simd.PrefixSum, [counts], counts.type), I64)
         b.hold(reserve.result, b.op(Op.ADD, b.splat(first), before))

@@ -12,31 +12,11 @@ from typing import TypeAlias
 
 from ...analysis.divisibility import Divisibility
 from ...analysis.uniformity import Kind, ParamKinds, Uniformity
+from ...ir import statements as ir
 from ...ir.arithmetic import identity
 from ...ir.builder import i32, types_of
 from ...ir.ops import Op
-from ...ir.statements import (
-    Agree,
-    AssumeLength,
-    Block,
-    Call,
-    Check,
-    Compute,
-    Const,
-    Exit,
-    For,
-    Function,
-    If,
-    Loop,
-    Operand,
-    Operands,
-    Parallel,
-    Statement,
-    Table,
-    Value,
-    is_undefined,
-    undefined,
-)
+from ...ir.statements import Block, Function, Operand, Operands, Statement, Value, undefined
 from ...ir.types import I32, scalar_of
 from ...ir.walk import contains, walk
 from ..target import Target
@@ -88,11 +68,11 @@ class _Vectoriser(LaneValues):
         yield
         self.mask = outer
 
-    def lower(self, block: Block, on_exit: Callable[[Exit], None] | None = None) -> None:
+    def lower(self, block: Block, on_exit: Callable[[ir.Exit], None] | None = None) -> None:
         position = self.position
         for statement in block.body:
             self.position = statement.position
-            if isinstance(statement, Exit) and on_exit:
+            if isinstance(statement, ir.Exit) and on_exit:
                 on_exit(statement)
             else:
                 self._statement(statement)
@@ -100,28 +80,28 @@ class _Vectoriser(LaneValues):
 
     def _statement(self, statement: Statement) -> None:
         match statement:
-            case Compute():
+            case ir.Compute():
                 self.lower_compute(statement)
-            case Table():
+            case ir.Table():
                 self.add_like(statement, [])
-            case Check():
+            case ir.Check():
                 self._check(statement)
-            case Agree():
+            case ir.Agree():
                 self._agree(statement)
-            case Call():
+            case ir.Call():
                 self._call(statement)
-            case If() if self.kinds.diverges(statement):
+            case ir.If() if self.kinds.diverges(statement):
                 self._divergent_if(statement)
-            case If():
+            case ir.If():
                 arms = [self.block((), partial(self._arm, statement, k)) for k in (0, 1)]
                 self.add_like(statement, [self.scalar(statement.condition)], arms)
-            case Loop() if self.kinds.diverges(statement):
+            case ir.Loop() if self.kinds.diverges(statement):
                 self._divergent_loop(statement)
-            case Loop():
+            case ir.Loop():
                 self._uniform_loop(statement)
-            case Parallel():
+            case ir.Parallel():
                 self._parallel(statement)
-            case AssumeLength():
+            case ir.AssumeLength():
                 pass
             case _:
                 self.memory.lower(statement)
@@ -147,7 +127,7 @@ class _Vectoriser(LaneValues):
                 value, *(next(remaining) for _ in self.types_for(value.type, self.kinds[value]))
             )
 
-    def _check(self, check: Check) -> None:
+    def _check(self, check: ir.Check) -> None:
         ok = check.ok
         if self.kinds.varies(ok):
             failed = self.any_lane(self.op(Op.AND, self.mask, self.op(Op.NOT, self.vector(ok))))
@@ -156,7 +136,7 @@ class _Vectoriser(LaneValues):
             details = () if self.kinds.varies(*check.args) else check.details
             self.add_like(check, [self.scalar(arg) for arg in (ok, *details)])
 
-    def _agree(self, agree: Agree) -> None:
+    def _agree(self, agree: ir.Agree) -> None:
         value = agree.value
         if self.kinds.varies(value):
             candidates = self.where_active(self.vector(value), identity(agree.op, I32))
@@ -164,7 +144,7 @@ class _Vectoriser(LaneValues):
         else:
             self.hold(agree.result, self.scalar(value))
 
-    def _call(self, call: Call) -> None:
+    def _call(self, call: ir.Call) -> None:
         args = self._as_kinds_of(call.args, call.args)
         if self.kinds.varies(*call.args):
             callee = self.lower_callee(call.callee, tuple(self.kinds[arg] for arg in call.args))
@@ -172,11 +152,11 @@ class _Vectoriser(LaneValues):
         else:
             self.add_like(call, args, callee=self.lower_callee(call.callee, None))
 
-    def _arm(self, branch: If, number: int) -> Operands:
+    def _arm(self, branch: ir.If, number: int) -> Operands:
         self.lower(branch.regions[number])
         return self._as_kinds_of(branch.regions[number].results, branch.results)
 
-    def _divergent_if(self, branch: If) -> None:
+    def _divergent_if(self, branch: ir.If) -> None:
         condition = self.vector(branch.condition)
         outcomes: list[Iterator[Operand]] = []
         for number, taken in enumerate((condition, self.op(Op.NOT, condition))):
@@ -186,27 +166,27 @@ class _Vectoriser(LaneValues):
                     skip = Block((), (), tuple(map(undefined, types_of(arm.results))))
                     wanted = self.any_lane(self.mask)
                     outcomes.append(
-                        iter(self.add(If, [wanted], types_of(arm.results), [arm, skip]))
+                        iter(self.add(ir.If, [wanted], types_of(arm.results), [arm, skip]))
                     )
                 else:
                     outcomes.append(iter(self._arm(branch, number)))
         for k, result in enumerate(branch.results):
             parts = self.types_for(result.type, self.kinds[result])
             chosen, others = ([next(outcome) for _ in parts] for outcome in outcomes)
-            if is_undefined(branch.regions[0].results[k]):
+            if ir.is_undefined(branch.regions[0].results[k]):
                 self.hold(result, *others)
-            elif is_undefined(branch.regions[1].results[k]):
+            elif ir.is_undefined(branch.regions[1].results[k]):
                 self.hold(result, *chosen)
             else:
                 self.hold(result, *self.blend(condition, chosen, others))
 
-    def _bounds(self, loop: Loop) -> list[Operand]:
+    def _bounds(self, loop: ir.Loop) -> list[Operand]:
         return [self.scalar(bound) for bound in loop.bounds]
 
-    def _uniform_loop(self, loop: Loop) -> None:
-        def leave(exit: Exit) -> None:
+    def _uniform_loop(self, loop: ir.Loop) -> None:
+        def leave(exit: ir.Exit) -> None:
             values = self._as_kinds_of(exit.values, loop.results)
-            self.add(Exit, [self.scalar(exit.condition), *values])
+            self.add(ir.Exit, [self.scalar(exit.condition), *values])
 
         def body(*_: Operand) -> Operands:
             self.lower(loop.body, leave)
@@ -216,7 +196,7 @@ class _Vectoriser(LaneValues):
         block = self.block(self.declare(loop.body.params), body)
         self.add_like(loop, args, [block], keeps_scratch=bool(self.memory.aliases.escaping(loop)))
 
-    def _divergent_loop(self, loop: Loop) -> None:
+    def _divergent_loop(self, loop: ir.Loop) -> None:
         """A lane's results are put aside as it leaves, so what is carried needs no mask.
 
         The new loop carries the mask, the results put aside, and the old carried values.
@@ -228,10 +208,12 @@ class _Vectoriser(LaneValues):
         mask, first_kept = Value(self.mask.type, "mask"), [Value(type) for type in types]
         kept: list[Operand] = list(first_kept)
 
-        def leave(exit: Exit) -> None:
+        def leave(exit: ir.Exit) -> None:
             kept[:] = self.blend(self.mask, self._as_kinds_of(exit.values, loop.results), kept)
             self.mask = self.op(Op.AND, self.mask, self.op(Op.NOT, self.vector(exit.condition)))
-            self.add(Exit, [self.op(Op.NOT, self.any_lane(self.mask)), self.mask, *kept, *carried])
+            self.add(
+                ir.Exit, [self.op(Op.NOT, self.any_lane(self.mask)), self.mask, *kept, *carried]
+            )
 
         def body(*_: Operand) -> Operands:
             with self._under(mask):
@@ -243,12 +225,12 @@ class _Vectoriser(LaneValues):
         attributes = loop.attributes | {"keeps_scratch": bool(self.memory.aliases.escaping(loop))}
         stayed, *rest = self.add(type(loop), args, types_of(block.results), [block], **attributes)
         results: Operands = rest[: len(types)]
-        if isinstance(loop, For):  # some lanes may have run to the end
+        if isinstance(loop, ir.For):  # some lanes may have run to the end
             self._hold_all(loop.carried, rest[len(types) :])
             results = self.blend(stayed, self._as_kinds_of(loop.carried, loop.results), results)
         self._hold_all(loop.results, results)
 
-    def _parallel(self, loop: Parallel) -> None:
+    def _parallel(self, loop: ir.Parallel) -> None:
         count, *inits = map(self.scalar, loop.args)
         body, types = loop.body, [scalar_of(init.type) for init in inits]
         blanks = [identity(op, type) for op, type in zip(loop.reducers, types, strict=True)]
@@ -265,12 +247,12 @@ class _Vectoriser(LaneValues):
                 terms = map(self.where_active, map(self.vector, body.results), blanks)
                 return [self.op(*step) for step in zip(loop.reducers, totals, terms, strict=True)]
 
-        totals: Operands = [self.splat(Const(*pair)) for pair in zip(types, blanks, strict=True)]
+        totals: Operands = [self.splat(ir.Const(*pair)) for pair in zip(types, blanks, strict=True)]
         start: Operand = i32(0)
         groups = partial(self.count, step=self.lanes, was_parallel=True)
         all_whole = self.divisibility.factor(loop.stop) >= self.lanes
         is_small = (
-            not contains(body, Loop) and sum(1 for _ in walk(body.body)) <= self.largest_peeled
+            not contains(body, ir.Loop) and sum(1 for _ in walk(body.body)) <= self.largest_peeled
         )
         if is_small and not all_whole:
             start = self.op(Op.AND, self.op(Op.MAX, count, 0), -self.lanes)

@@ -8,7 +8,7 @@ from ..columns import Column
 from .channel import Channel
 
 
-class Fault(Exception):
+class RecordError(Exception):
     """An error at one record of an actor's input. `output` is from the records before it."""
 
     def __init__(self, record: int, error: Error, output: Column | None = None) -> None:

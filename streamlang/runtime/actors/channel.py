@@ -42,7 +42,7 @@ class Channel:
         self.abandoned, self.records = True, 0
         self.chunks.clear()
 
-    def handy(self) -> int:
+    def head_size(self) -> int:
         """How many records can be taken without copying a large chunk."""
         count = 0
         for chunk in self.chunks:

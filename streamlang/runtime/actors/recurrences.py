@@ -1,4 +1,4 @@
-"""The actors of recurrences over a semiring. `streamlang/recurrences/` derives their tasks."""
+"""The actors of recurrences over a semiring. `lang/recurrences/` derives their tasks."""
 
 import math
 from collections.abc import Sequence
@@ -72,7 +72,7 @@ class PartitionedActor(ScanActor):
         count, size = super()._batch_records(), self._part_size()
         share = math.ceil(self._expected / size / len(self.stage.place.nodes))
         group = size * min(share, self.stage.grain.lanes)
-        return min(count + -count % group, max(count, self.inputs[0].handy()))
+        return min(count + -count % group, max(count, self.inputs[0].head_size()))
 
     def _batch_for(self, records: Column, before: State, after: State, start: int) -> Batch:
         size = self._part_size()

@@ -20,7 +20,7 @@ from ..columns import (
     empty,
     leaves,
 )
-from .actor import Actor, Fault
+from .actor import Actor, RecordError
 from .channel import Channel
 
 # The most records that one step makes, where it does more than pass a chunk on.
@@ -33,7 +33,7 @@ class _Single(Actor):
     def step(self) -> bool:
         (channel,) = self.inputs
         if channel.records:
-            self.route(channel.take(channel.handy()))
+            self.route(channel.take(channel.head_size()))
             return True
         return channel.closed and self.finish(self.result())
 
@@ -122,14 +122,14 @@ class Window(Actor):
 
     def step(self) -> bool:
         (channel,), size, step = self.inputs, self.operator.size, self.operator.step
-        if skipped := min(self.to_skip, channel.handy()):
+        if skipped := min(self.to_skip, channel.head_size()):
             channel.take(skipped)
             self.to_skip -= skipped
             return True
         if channel.records < size:
             return channel.closed and self.finish()
-        handy = channel.handy() if channel.handy() >= size else channel.records
-        count = min((handy - size) // step + 1, _STEP)
+        head_size = channel.head_size() if channel.head_size() >= size else channel.records
+        count = min((head_size - size) // step + 1, _STEP)
         values = channel.take((count - 1) * step + size)
         channel.put_back(values[count * step :])
         self.to_skip = max(0, step - size)
@@ -149,7 +149,7 @@ class _InStep(Actor):
         return self.can_run() and not channel.records
 
     def step(self) -> bool:
-        if count := min(channel.handy() for channel in self.inputs):
+        if count := min(channel.head_size() for channel in self.inputs):
             self.route(*(channel.take(count) for channel in self.inputs))
             self.passed += count
             return True
@@ -162,7 +162,7 @@ class _InStep(Actor):
                 next(channel for channel in counted if channel.ended),
                 self.operator.position,
             )
-            raise Fault(
+            raise RecordError(
                 self.passed,
                 InputError(
                     f"{where.file}:{where.line}: these streams differ in length: {short.name} "
@@ -235,7 +235,7 @@ class Scatter(_InStep):
         for k in np.flatnonzero((indices < 0) | (indices >= len(table)))[:1].tolist():
             problem = faults.Fault.INDEX.describe([indices[k], len(table)], "")
             position = self.operator.position._replace(kernel="scatter")
-            raise Fault(self.passed + k, KernelError(problem, position, self.passed + k))
+            raise RecordError(self.passed + k, KernelError(problem, position, self.passed + k))
         for target, source in zip(leaves(table), leaves(values), strict=True):
             target[indices] = source
 
@@ -290,7 +290,7 @@ class HeldSide:
 
     def absorb(self, channel: Channel, op: Operator) -> bool:
         if channel.records:
-            self._chunks.append(channel.take(channel.handy()))
+            self._chunks.append(channel.take(channel.head_size()))
         elif channel.closed and self.whole is None:
             self.whole, self._chunks = concatenate(self._chunks or [empty(op.type)]), []
         else:
@@ -312,25 +312,16 @@ class Cross(Actor):
             return self.held.absorb(self.inputs[1], self.operator.inputs[1])
         if not first.records:
             return first.closed and self.finish()
-        xs = first.take(min(first.handy(), _STEP // max(len(ys), 1) + 1))
+        xs = first.take(min(first.head_size(), _STEP // max(len(ys), 1) + 1))
         rows, columns = np.divmod(np.arange(len(xs) * len(ys)), max(len(ys), 1))
         assert isinstance(self.operator.type, Struct)
         self.emit(Fields(self.operator.type, [xs[rows], ys[columns]]))
         return True
 
 
+# Each actor here runs the operator of its own name.
 ROUTERS: dict[type[Operator], type[Actor]] = {
-    graph.Branch: Branch,
-    graph.Collect: Collect,
-    graph.Cross: Cross,
-    graph.Delay: Delay,
-    graph.Feedback: Feedback,
-    graph.Filter: Filter,
-    graph.Item: Item,
-    graph.Join: Join,
-    graph.Scatter: Scatter,
-    graph.TablePart: TablePart,
-    graph.Top: Top,
-    graph.Window: Window,
-    graph.Zip: Zip,
+    getattr(graph, name): actor
+    for name, actor in globals().items()
+    if isinstance(actor, type) and issubclass(actor, Actor) and hasattr(graph, name)
 }

@@ -8,7 +8,7 @@ from ...ir.types import tuple_of
 from ..backend import Cancelled
 from ..columns import Column, Fields, as_array, compact, concatenate, elements
 from ..interrupt import WAKE_SECONDS
-from .actor import Fault
+from .actor import RecordError
 from .stages import Batch, Call, KernelActor
 
 
@@ -88,16 +88,16 @@ class ScanActor(KernelActor):
             output = call(self.runners[0], [as_array(records)], self._fixed_with(state))
         except KernelError as error:
             if len(records) == 1:
-                raise Fault(start, error._moved(start)) from None
+                raise RecordError(start, error._moved(start)) from None
         else:
             return output if self.operator.is_stream else None, self._state_after(output, state)
         half = len(records) // 2
         first, state = self._advance(call, records[:half], state, start)
         try:
             self._advance(call, records[half:], state, start + half)
-        except Fault as fault:
+        except RecordError as fault:
             pieces = [piece for piece in (first, fault.output) if piece is not None]
-            raise Fault(
+            raise RecordError(
                 fault.record, fault.error, concatenate(pieces) if pieces else None
             ) from None
         raise AssertionError("a fault did not happen again")

@@ -11,7 +11,7 @@ from ...ir.graph import Operator
 from ...plan.plan import Stage, shares_loops
 from ..backend import Runner, Team
 from ..columns import Column, concatenate, sizes_of
-from .actor import Actor, Fault
+from .actor import Actor, RecordError
 from .channel import Channel
 from .routing import HeldSide
 
@@ -26,7 +26,7 @@ _STRETCH = 1.125
 
 
 class Batch(NamedTuple):
-    """`work` runs outside the scheduler's lock. It gives the output, or raises a `Fault`."""
+    """`work` runs outside the scheduler's lock. It gives the output, or raises a `RecordError`."""
 
     records: int
     work: Callable[[Call], Column | None]
@@ -84,8 +84,8 @@ class KernelActor(Actor):
         stride = min(len(ahead), math.ceil(batch)) // _MOST_WEIGHED + 1
         sizes = sizes_of(ahead[::stride]) if len(self.stage.place.nodes) > 1 else None
         if sizes is None:
-            handy = channel.handy()
-            return handy if handy <= _STRETCH * batch else math.ceil(batch), 1 / batch
+            head_size = channel.head_size()
+            return head_size if head_size <= _STRETCH * batch else math.ceil(batch), 1 / batch
         ends = np.cumsum(sizes + _RECORD_WEIGHT, dtype=float)
         self._mean_weight = self._mean_weight or ends[-1] / len(ends)
         ends *= stride / (batch * self._mean_weight)
@@ -117,7 +117,7 @@ class MapActor(KernelActor):
             except KernelError as error:
                 before = [call(runner, part, fixed) for part in _first(error.record, columns)]
                 moved = error._moved(start)
-                raise Fault(moved.record, moved, concatenate(before)) from None
+                raise RecordError(moved.record, moved, concatenate(before)) from None
 
         return Batch(records, work, team)
 

@@ -5,7 +5,7 @@ from collections import deque
 from dataclasses import dataclass, field
 
 from ...plan.strategies import Dispatch
-from ..actors.actor import Fault
+from ..actors.actor import RecordError
 from ..actors.stages import Batch, Call, KernelActor
 from ..backend import Cancellation, Cancelled
 from ..columns import Column
@@ -22,16 +22,16 @@ class Firing:
     started: bool = False
     done: bool = False
     output: Column | None = None
-    fault: Fault | None = None
+    fault: RecordError | None = None
     cancellation: Cancellation = field(default_factory=Cancellation)
 
     def work(self, call: Call) -> None:
         try:
             with contextlib.suppress(Cancelled):
                 self.output = self.batch.work(call)
-        except Fault as fault:
+        except RecordError as fault:
             # Its traceback leads back here, and as a cycle would keep the arguments alive.
-            self.output, self.fault = fault.output, Fault(fault.record, fault.error)
+            self.output, self.fault = fault.output, RecordError(fault.record, fault.error)
 
 
 class Dispatcher:
@@ -79,7 +79,7 @@ class Dispatcher:
         unknown = max(paces.values(), default=1)
         return min(self.nodes, key=lambda node: self._dealt[node] * paces.get(node, unknown))
 
-    def complete(self, firing: Firing, seconds: float) -> Fault | None:
+    def complete(self, firing: Firing, seconds: float) -> RecordError | None:
         """Notes that a batch is done. Gives a fault once all before it have been passed on."""
         firing.done = True
         count, total = self._timed[firing.node]

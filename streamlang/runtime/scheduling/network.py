@@ -23,8 +23,10 @@ from ..columns import Column, detached, empty
 def _actor(op: Operator, plan: Plan, runners: Mapping[Operator, Sequence[Runner]]) -> Actor:
     if isinstance(op, graph.Tally):
         return Tally(op)
+    if isinstance(op, graph.Parameter | graph.Constant):
+        return Actor(op)
     if op not in plan._stages:
-        return ROUTERS.get(type(op), Actor)(op)
+        return ROUTERS[type(op)](op)
     stage, own = plan._stages[op], runners[op]
     return _kind_of_kernel(op, stage, own[0])(op, stage, own)
 

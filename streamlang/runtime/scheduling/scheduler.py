@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from ...errors import Error
 from ...plan.plan import shares_loops
-from ..actors.actor import Actor, Fault
+from ..actors.actor import Actor, RecordError
 from ..actors.channel import Channel
 from ..backend import Cancellation, Runner, Team
 from ..columns import Column
@@ -204,7 +204,7 @@ class Scheduler:
             return False
         try:
             return actor.has_room() and actor.step()
-        except Fault as fault:
+        except RecordError as fault:
             self._fail(actor, fault)
             return True
 
@@ -224,7 +224,7 @@ class Scheduler:
         smallest.capacity += max(1, smallest.capacity // 4)
         return True
 
-    def _fail(self, actor: Actor, fault: Fault) -> None:
+    def _fail(self, actor: Actor, fault: RecordError) -> None:
         """Of several faults, the one with the lowest record number is reported, on any plan."""
         actor.failed = True
         found = fault.record, self.network.actors.index(actor), fault.error

@@ -6,7 +6,7 @@ from harness import can_run, native, plain, run_task, task_of
 from mapping import program_of
 from streamlang.backends.llvm import jit
 from streamlang.backends.llvm.cpu import FAMILIES
-from streamlang.backends.native import restoring, variants
+from streamlang.backends.native import reordering, variants
 from streamlang.backends.native.backend import NativeTask
 
 import streamlang as sl
@@ -75,9 +75,9 @@ def test_yields_are_packed_and_put_back_in_order(type, lanes, family, monkeypatc
 
 
 def test_the_few_yields_of_a_large_cross_are_sorted_without_counters(monkeypatch):
-    monkeypatch.delattr(restoring, "_compiled")
+    monkeypatch.delattr(reordering, "_compiled")
     sources = np.arange(10_000, dtype=np.int32)[::-1] * 100_000
-    assert restoring.counted_order(sources, 10**9).tolist() == list(range(10_000))[::-1]
+    assert reordering.counted_order(sources, 10**9).tolist() == list(range(10_000))[::-1]
 
 
 @pytest.mark.parametrize("verdict", [False, True])

@@ -1,4 +1,4 @@
-"""Range analysis: proves comparisons of integers from what is known at a point in a function.
+"""Proves linear inequalities of integers from what is known at a point in a function.
 
 Facts are affine forms known not to be negative. They come from loop bounds, conditions, passed
 checks and the definitions of values. A proof eliminates one value at a time with one fact.
@@ -8,28 +8,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
+from ..ir import statements as ir
 from ..ir.ops import Op
-from ..ir.statements import (
-    Alloc,
-    AssumeLength,
-    Block,
-    Check,
-    Compute,
-    Const,
-    Exit,
-    For,
-    Function,
-    If,
-    Load,
-    Operand,
-    Parallel,
-    Statement,
-    Store,
-    Table,
-    View,
-    constant_of,
-    is_undefined,
-)
+from ..ir.statements import Block, Const, Function, Operand, Statement, constant_of, is_undefined
 from ..ir.types import MAX_LENGTH, scalar_of
 from ..ir.walk import Rewriter, definitions
 from .affine import ZERO, Affine
@@ -56,9 +37,9 @@ class Facts:
     def inside(self, statement: Statement, region: Block) -> Iterator[None]:
         """What holds within a region. All that is learnt there is forgotten on leaving it."""
         with self.tentatively():
-            if isinstance(statement, If):
+            if isinstance(statement, ir.If):
                 self.assume(statement.condition, region is statement.regions[0])
-            elif isinstance(statement, For | Parallel):
+            elif isinstance(statement, ir.For | ir.Parallel):
                 start, stop, step = self.bounds(statement)
                 counter, sign = Affine.of(region.params[0]), 1 if step > 0 else -1
                 self._add(counter.minus(start).times(sign))
@@ -73,16 +54,16 @@ class Facts:
             self._about[self._log.pop()].pop()
         del self._truths[truths:]
 
-    def bounds(self, loop: For | Parallel) -> tuple[Affine, Affine, int]:
+    def bounds(self, loop: ir.For | ir.Parallel) -> tuple[Affine, Affine, int]:
         return self.exact(loop.start), self.exact(loop.stop), loop.step
 
     def learn(self, statement: Statement) -> None:
         """Takes in what holds once control has passed `statement`."""
-        if isinstance(statement, Check):
+        if isinstance(statement, ir.Check):
             self.assume(statement.ok, True)
-        elif isinstance(statement, Exit):
+        elif isinstance(statement, ir.Exit):
             self.assume(statement.condition, False)
-        elif isinstance(statement, AssumeLength) and not is_undefined(statement.length):
+        elif isinstance(statement, ir.AssumeLength) and not is_undefined(statement.length):
             length = self.exact(statement.length)
             self._add(length)
             self._add(Affine.of(MAX_LENGTH).minus(length))
@@ -90,16 +71,16 @@ class Facts:
     def assume(self, condition: Operand, truth: bool, depth: int = _EXPANSION) -> None:
         source = self.definition.get(condition) if depth else None
         self._truths.append((condition, truth))
-        if isinstance(source, If):  # a short-circuit `and` or `or`
+        if isinstance(source, ir.If):  # a short-circuit `and` or `or`
             outcomes = [arm.results[source.results.index(condition)] for arm in source.regions]
             for arm in (0, 1):
                 if constant_of(outcomes[1 - arm]) == (not truth):
                     self.assume(source.condition, arm == 0, depth - 1)
                     self.assume(outcomes[arm], truth, depth - 1)
-        elif isinstance(source, Compute):
+        elif isinstance(source, ir.Compute):
             self._assume_computed(source, truth, depth)
 
-    def _assume_computed(self, source: Compute, truth: bool, depth: int) -> None:
+    def _assume_computed(self, source: ir.Compute, truth: bool, depth: int) -> None:
         op, args = source.op, source.args
         if op is Op.NOT:
             self.assume(source.left, not truth, depth)
@@ -131,12 +112,12 @@ class Facts:
     def _membership(self, test: Statement | None) -> tuple[Operand, list[int]] | None:
         """The value and the constants of a test such as `c in b"0123"`."""
         equalities = []
-        while isinstance(test, Compute) and test.op is Op.OR:
+        while isinstance(test, ir.Compute) and test.op is Op.OR:
             test, last = map(self.definition.get, test.args)
             equalities.append(last)
         values, members = set(), []
         for x in (*equalities, test):
-            if not (isinstance(x, Compute) and x.op is Op.EQ and _compares_integers(x)):
+            if not (isinstance(x, ir.Compute) and x.op is Op.EQ and _compares_integers(x)):
                 return None
             values.add(x.left)
             members.append(constant_of(x.right))
@@ -153,7 +134,7 @@ class Facts:
         source = self.definition.get(condition)
         if constant_of(condition) == truth or (condition, truth) in self._truths:
             return True
-        if not isinstance(source, Compute) or not depth:
+        if not isinstance(source, ir.Compute) or not depth:
             return False
         op, args = source.op, source.args
         if op is Op.NOT:
@@ -185,12 +166,12 @@ class Facts:
     def is_valid(self, buffer: Operand) -> bool:
         """Whether `buffer` surely points at as many elements as its array claims."""
         source = self.definition.get(buffer)
-        if isinstance(source, View):
+        if isinstance(source, ir.View):
             is_within = is_undefined(source.extent) or self.within(source.index, source.extent)
             return is_within and self.is_valid(source.buffer)
-        return isinstance(source, Alloc | Table | None) and not isinstance(buffer, Const)
+        return isinstance(source, ir.Alloc | ir.Table | None) and not isinstance(buffer, Const)
 
-    def can_make(self, access: Load | Store) -> bool:
+    def is_speculatable(self, access: ir.Load | ir.Store) -> bool:
         return self.within(access.index, access.extent) and self.is_valid(access.buffer)
 
     def modular(self, operand: Operand, depth: int = _EXPANSION) -> Affine:
@@ -198,7 +179,7 @@ class Facts:
         if constant_of(operand) is not None:
             return Affine.of(int(constant_of(operand)))
         source = self.definition.get(operand)
-        if not isinstance(source, Compute) or not depth:
+        if not isinstance(source, ir.Compute) or not depth:
             return Affine.of(operand)
         op, args, last = source.op, source.args, constant_of(source.right)
         if op in (Op.ADD, Op.SUB):
@@ -270,13 +251,15 @@ class Facts:
             if fact.terms[value] * sign > 0:
                 yield [fact]
         source = self.definition.get(value)
-        if isinstance(source, Compute):
+        if isinstance(source, ir.Compute):
             for scale, limits in self._defined_limits(source, lower=sign > 0):
                 facts = [Affine({value: scale}).minus(limit).times(sign) for limit in limits]
                 if all(fact.terms.get(value, 0) * sign > 0 for fact in facts):
                     yield facts
 
-    def _defined_limits(self, source: Compute, lower: bool) -> Iterator[tuple[int, list[Affine]]]:
+    def _defined_limits(
+        self, source: ir.Compute, lower: bool
+    ) -> Iterator[tuple[int, list[Affine]]]:
         """(k, forms): k times the result is at least (or at most) one of the forms."""
         op, args, last = source.op, source.args, constant_of(source.right)
         if op is (Op.MAX if lower else Op.MIN):
@@ -302,7 +285,7 @@ class Facts:
                 yield 1, [Affine.of(0 if lower else 1)]
 
 
-def _compares_integers(source: Compute) -> bool:
+def _compares_integers(source: ir.Compute) -> bool:
     comparison = source.op in (Op.EQ, Op.NE, Op.LT, Op.LE, Op.WITHIN)
     usable = not any(map(is_undefined, source.args))
     return comparison and usable and scalar_of(source.left.type).is_integer
