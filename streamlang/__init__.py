@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
     from .comparison.compare import Comparison, compare
     from .compiler import compile
-    from .decorators import kernel, program
+    from .decorators import kernel
     from .errors import CompileError, Error, InputError, KernelError
     from .executable import Executable, Result
     from .lang.definitions.intrinsics import add_sat, clz, fma, parallel, popcount, scratch, sub_sat
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from .lang.graph.streams import zip_streams as zip
     from .lang.recurrences.semiring import Semiring
     from .plan.plan import Plan
+    from .programs import program
     from .recurrences import recurrence, table
     from .runtime.columns import Ragged
 
@@ -45,7 +46,8 @@ __all__ = [
 # Each name is imported when it is first used, so that importing the package costs nothing.
 _HOMES = {
     "compiler": "compile",
-    "decorators": "kernel program",
+    "decorators": "kernel",
+    "programs": "program",
     "errors": "CompileError Error InputError KernelError",
     "ir.types": "i8 i16 i32 i64 u8 u16 u32 u64 f32 f64",
     "lang.definitions.tensors": "Array Matrix Tensor",

@@ -1,15 +1,14 @@
-"""`@sl.kernel` and `@sl.program`."""
+"""`@sl.kernel`, and what it shares with `@sl.program`."""
 
 import sys
 from collections.abc import Callable
 from types import FrameType, FunctionType
-from typing import Any, ParamSpec, TypeVar, cast, overload
+from typing import Any, ParamSpec, TypeVar, overload
 
-from .errors import CompileError, Error, HidingInternals
+from .errors import CompileError, HidingInternals
 from .ir.statements import Hints
 from .lang.definitions.kernel import Kernel
 from .lang.definitions.source import Source, position_of_frame
-from .lang.graph.program import Program
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -32,17 +31,6 @@ class CallableKernel(Kernel):
 
         place = self.source.position(self.source.tree).place
         return kernel_html(self.name, place, self.source.text)
-
-
-class _ShownProgram(Program):
-    def _repr_svg_(self) -> str | None:
-        from .pictures.graph_picture import to_svg
-        from .plan.plan import Plan
-
-        try:
-            return to_svg(Plan(self.trace({}), {}, 0, "", 0.0).describe())
-        except Error:
-            return None  # sl.compile will explain
 
 
 @overload
@@ -86,32 +74,25 @@ def kernel(
 
     def define(function: Any, frame: FrameType) -> Kernel:
         if not isinstance(function, str):
-            _require_function(function, "kernel", frame)
+            require_function(function, "kernel", frame)
         made = CallableKernel(
             Source(function, frame), Hints(inline, lanes, unroll), checked, fastmath
         )
-        return made if isinstance(function, str) else _named_after(made, function)
+        return made if isinstance(function, str) else named_after(made, function)
 
     if function is None:
         return lambda function: define(function, sys._getframe(1))
     return define(function, frame)
 
 
-def program(function: Callable[P, R], /) -> Callable[P, R]:
-    """Makes a function a program: it is run once, on symbolic streams, to build a graph."""
-    frame = sys._getframe(1)
-    made = _ShownProgram(_require_function(function, "program", frame), frame)
-    return cast(Callable[P, R], _named_after(made, function))
-
-
-def _require_function(candidate: object, decorator: str, frame: FrameType) -> FunctionType:
+def require_function(candidate: object, decorator: str, frame: FrameType) -> FunctionType:
     if not isinstance(candidate, FunctionType):
         problem = f"@sl.{decorator} needs a plain function, not {type(candidate).__name__}"
         raise CompileError(problem, "put it directly above a def", position_of_frame(frame))
     return candidate
 
 
-def _named_after(made: R, function: Any) -> R:
+def named_after(made: R, function: Any) -> R:
     for name in ("__module__", "__name__", "__qualname__", "__doc__"):
         setattr(made, name, getattr(function, name))
     return made

@@ -10,7 +10,8 @@ from .ir.statements import Function
 from .ir.types import MAX_LENGTH, Array, Type
 from .lang.definitions.kernel import Kernel, Signature
 from .lang.definitions.source import refuse
-from .lang.recurrences.declarations import StreamRecurrence, Table, whole
+from .lang.recurrences import declarations
+from .lang.recurrences.declarations import whole
 from .lang.recurrences.semiring import Semiring
 
 Step = TypeVar("Step", bound=Callable[..., Any])
@@ -18,11 +19,13 @@ Step = TypeVar("Step", bound=Callable[..., Any])
 DEFAULT_TILE, DEFAULT_MEMORY = 32, 256 << 20
 
 
-class _Recurrence(StreamRecurrence, CallableKernel):
+class StreamRecurrence(declarations.StreamRecurrence, CallableKernel):
     pass
 
 
-class _Table(Table, CallableKernel):
+class Table(declarations.Table, CallableKernel):
+    """It has the parameters of `start`."""
+
     def generate(self, types: Sequence[Type]) -> Function:
         from .lang.recurrences.tables import table_function
 
@@ -38,7 +41,7 @@ def recurrence(
     `parts` is how many parts to cut a stream into: by default, the square root of its length.
     """
     _require_method(method, ("auto", "sequential", "partitioned"), "a stream")
-    return cast(Step, _Recurrence(_kernel(step), semiring, method, parts))
+    return cast(Step, StreamRecurrence(_kernel(step), semiring, method, parts))
 
 
 def table(
@@ -63,7 +66,7 @@ def table(
     time) or `auto`. Coefficients may take `memory` bytes. `every_row` gives all the states.
     """
     _require_method(method, ("auto", *METHODS), "a table")
-    made = _Table(_kernel(start), semiring, method, parts)
+    made = Table(_kernel(start), semiring, method, parts)
     made.start, made.cell, made.finish = map(_kernel, (start, cell, finish))
     made.name, made.every_row = made.cell.name, bool(every_row)
     made.tile, made.memory = whole(tile, "tile", MAX_LENGTH), whole(memory, "memory", 1 << 50)

@@ -53,7 +53,7 @@ class Alignment:
         else:
             problem = "expected FASTA ('>name'), PHYLIP (the numbers of taxa and sites) or '#NEXUS'"
             raise file.error(problem, lines[0].number)
-        require_legible(file, text, (row.name for row in rows))
+        require_legible(file, text, (x for row in rows for x in (row.name, row.letters)))
         alignment = cls.__new__(cls)
         alignment._take(rows, type, file.error)
         return alignment

@@ -44,7 +44,7 @@ class Tree:
             tree = cls(*read_tree(file, text), file.name)
         else:
             tree = cls(*parse_newick(without_pamls_additions(text), file.error), file.name)
-        require_legible(file, text, (tree.labels[tip] for tip in tree.tips))
+        require_legible(file, text, tree.labels)
         return tree
 
     def __repr__(self) -> str:

@@ -1,7 +1,7 @@
 """Finds the parallel loops whose iterations clash whatever the data.
 
 A few iterations are executed symbolically: the first ones and the last, and the same of each inner
-loop. An address is a affine form over symbols, so two that are equal are equal for every input.
+loop. An address is an affine form over symbols, so two that are equal are equal for every input.
 The one assumption is that a length which is not known is long enough for those iterations.
 """
 

@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import takewhile
 from operator import methodcaller
 from typing import NamedTuple, Self
@@ -25,10 +25,15 @@ class CsvDialect(NamedTuple):
         return cls(found[1] if found else BLANKS)
 
     @classmethod
-    def find(cls, line: str, recognises: Callable[[list[str]], object]) -> Self | None:
-        """The likeliest dialect in which the caller recognises the line's cells."""
-        dialects = dict.fromkeys([cls.of(line), *map(cls, MARKS + BLANKS)])
-        return next((x for x in dialects if recognises(x.cells(line))), None)
+    def find(
+        cls,
+        line: str,
+        recognises: Callable[[list[str]], object],
+        among: Iterable[str] | None = None,
+    ) -> Self | None:
+        """The first of those delimiters, or the likeliest, whose cells the caller recognises."""
+        marks = [cls.of(line).delimiter, *"\t,;|", BLANKS] if among is None else among
+        return next((x for x in map(cls, marks) if recognises(x.cells(line))), None)
 
     def cells(self, line: str) -> list[str]:
         """Without their quotes and padding. It raises `csv.Error` if a quote is left open."""

@@ -1,6 +1,5 @@
 """Finds the dialect, the header and the data of a CSV file of a program's records."""
 
-import contextlib
 import csv
 import re
 from collections.abc import Iterator, Sequence
@@ -149,10 +148,9 @@ def _first_lines(text: str) -> list[str]:
 def _delimiter_of_header(lines: Sequence[str], names: Sequence[str]) -> str | None:
     has_names = partial(_has_names, names=names)
     for line in lines:
-        with contextlib.suppress(csv.Error):  # in a title
-            found = CsvDialect.find(line, has_names)
-            if found and found.delimiter in MARKS and found.delimiter in line:
-                return found.delimiter
+        marks = (mark for mark in MARKS if mark in line)
+        if found := CsvDialect.find(line.replace('"', ""), has_names, marks):
+            return found.delimiter
     for line, below in pairwise(lines):
         if set(line) & set(MARKS) or not has_names(CsvDialect(BLANKS).cells(line)):
             continue

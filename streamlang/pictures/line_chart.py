@@ -30,7 +30,7 @@ class LineChart:
     is_logarithmic: bool = False
 
     def drawing(self, width: float) -> Drawing:
-        """For pages, which must not need matplotlib. The ticks have to be given."""
+        """Speedups, for pages that must not need matplotlib. The title stands for `y_label`."""
         entries = [(name, colour(number)) for number, name in enumerate(self.curves)]
         key, key_height = legend(entries, 44, 28, width - 50)
         left, right, top = 44, width - 14, 44 + key_height
@@ -54,7 +54,7 @@ class LineChart:
             radius = 3 + 0.9 * (len(self.curves) - 1 - number)
             for a, b in points[1:] or points:
                 place = x(a) - radius, y(b) - radius, 2 * radius, 2 * radius
-                tip = f"{name}: {b:.2f} at {self.x_label} = {a:g}"
+                tip = f"{name}, {a:g} {self.x_label}: {b:.2f}x"
                 marks.append(Box(*place, colour(number), WHITE, radius, tip))
         return Drawing(self.title, width, bottom + 42, [*shapes, *marks])
 

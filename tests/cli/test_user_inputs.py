@@ -55,6 +55,7 @@ def saved(save, *arrays, **named):
         'x,y\n1,"0,5"\n-2,"1000,25"\n',
         ",x,y\n0,1,0.5\n1,-2,1000.25\n",
         '"x" "y"\n"1" 1 0.5\n"2" -2 1000.25\n',
+        "sample id\tx\ty\ttags (a;b)\ns1\t1\t0.5\ta;b\ns2\t-2\t1000.25\tc;d\n",
         "x|y\n1|0.5\n-2|1000.25\n",
         "é,x,y\né,1,0.5\né,-2,1000.25\n".encode("latin-1"),
         saved(np.savetxt, POINTS),
@@ -62,7 +63,7 @@ def saved(save, *arrays, **named):
         gzip.compress(b"1,0.5\n-2,", mtime=0) + gzip.compress(b"1000.25", mtime=0),
         saved(np.save, np.array(POINTS, [("x", ">i8"), ("y", ">f8")])),
     ],
-    ids=range(13),
+    ids=range(14),
 )
 def test_records_as_people_save_them(read, content):
     assert read(content, POINT) == POINTS

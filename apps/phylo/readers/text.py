@@ -31,11 +31,11 @@ def open_text(path: str | os.PathLike[str]) -> tuple[InputFile, str]:
     return file, data.decode(errors="replace").replace("\ufeff", "")
 
 
-def require_legible(file: InputFile, text: str, names: Iterable[str]) -> None:
-    """Comments may be in any encoding, but a name is not to be guessed."""
-    for name in (name for name in names if "\ufffd" in name):
-        line = line_at(text, max(text.find(name), text.find("\ufffd")))
-        raise file.error(f"the name {shown(name)} is not UTF-8; save the file as UTF-8", line)
+def require_legible(file: InputFile, text: str, words: Iterable[str]) -> None:
+    """Comments may be in any encoding, but names and letters are not to be guessed."""
+    for word in (word for word in words if "\ufffd" in word):
+        line = line_at(text, max(text.find(word), text.find("\ufffd")))
+        raise file.error("this line is not UTF-8; save the file as UTF-8", line)
 
 
 def lines_of(text: str, first: int = 1) -> list[Line]:

@@ -126,18 +126,22 @@ def _stray_line(
 def _as_data(
     number: int, text: str, titles: list[tuple[int, str]], known_names: Sequence[str]
 ) -> Start | None:
-    dialect = CsvDialect.find(text, lambda cells: any(map(_is_one_address, cells)))
+    title = titles[-1][1] if titles else ""
+    named = (
+        x for x in "\t,;|" if x in title and x in text and {*_names(title, x)} & {*known_names}
+    )
+    dialect = CsvDialect.find(text, _has_address, named) or CsvDialect.find(text, _has_address)
     if not dialect:
         return None
     separator = dialect.delimiter
     fields = split(text, separator, keep_gaps=bool(titles))
-    names = _header(titles[-1][1], separator, fields, known_names) if titles else []
+    names = _header(title, separator, fields, known_names) if titles else []
     is_header = set(names) & set(known_names) or len(titles) == 1
     return Start(number, separator, fields, names if is_header else [])
 
 
-def _is_one_address(field: str) -> bool:
-    return looks_like_address(field) and " " not in field.replace(" / ", "/")
+def _has_address(fields: list[str]) -> bool:
+    return any(looks_like_address(x) and " " not in x.replace(" / ", "/") for x in fields)
 
 
 def _header(text: str, separator: str, row: list[str], known_names: Sequence[str]) -> list[str]:

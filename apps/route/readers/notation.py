@@ -35,6 +35,12 @@ def shown(text: str) -> str:
     return repr(text if len(text) <= 60 else text[:57] + "...")
 
 
+def legible(text: str) -> str:
+    if "\ufffd" in text:
+        raise Malformed("this line is not UTF-8; save the file as UTF-8")
+    return text
+
+
 def unpack(packed: bytes) -> ParsedAddress:
     """From the 4 or 16 bytes of an address."""
     bits = int.from_bytes(packed)
@@ -49,7 +55,7 @@ def _plain_address(text: str) -> ParsedAddress:
             return unpack(socket.inet_pton(socket.AF_INET6, text.partition("%")[0]))
         return unpack(socket.inet_pton(socket.AF_INET, text))
     except (OSError, ValueError):
-        raise Malformed(f"{shown(text)} is not an IP address{_reason(text)}") from None
+        raise Malformed(f"{shown(legible(text))} is not an IP address{_reason(text)}") from None
 
 
 def _reason(text: str) -> str:
@@ -110,12 +116,10 @@ def route_to(address: ParsedAddress, length: int, hop: str) -> ParsedRoute:
 
 def parse_route(prefix: str, hop: str, length: str | None = None) -> ParsedRoute:
     """`length` is for a prefix that has none of its own. With neither, it is a host route."""
-    if "\ufffd" in prefix + hop:
-        raise Malformed("this line is not UTF-8; save the file as UTF-8")
     if prefix.lower() == "default":
         prefix = "::/0" if hop.count(":") > 1 else "0.0.0.0/0"
     text, slash, own_length = prefix.partition("/")
     address = _plain_address(text.strip())
     length = own_length.strip() if slash else length
     bits = _BITS[address.version] if length is None else _length(length, address)
-    return route_to(address, bits, hop)
+    return route_to(address, bits, legible(hop))

@@ -286,3 +286,15 @@ def test_damaged_addresses_are_read_or_get_one_message(read, content):
         except sl.InputError as error:
             assert "in:" in str(error) and str(error).isprintable(), label
             assert len(str(error)) < 500, label
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "my host,10.0.0.1,was;192.168.0.9\nmy pc,10.0.0.2,was;192.168.0.8\n",
+        "host name\tip\nmy pc\t10.0.0.1\nZoë\t10.0.0.2\n",
+        "host name, ip\nmy pc, 10.0.0.1\nZoë, 10.0.0.2\n",
+    ],
+)
+def test_a_blank_in_the_first_cell_does_not_mislead(read, text):
+    assert read(text) == ["10.0.0.1", "10.0.0.2"]

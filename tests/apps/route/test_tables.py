@@ -63,9 +63,17 @@ def test_files_as_people_save_them(read, save):
 
 
 @pytest.mark.usefixtures("either_parser")
-def test_the_encoding_of_a_next_hop_is_not_guessed(read):
+@pytest.mark.parametrize(
+    "text",
+    [
+        "1.0.0.0/8 Bern\n2.0.0.0/8 Zürich\n",
+        "1.0.0.0/8 Bern\n2.0.0.0\xa0 Basel\n",
+        "C    1.0.0.0/8 is directly connected, eth0\nC    2.0.0.0/8 is directly connected, Büro\n",
+    ],
+)
+def test_an_encoding_is_not_guessed(read, text):
     with pytest.raises(sl.InputError, match=r":2.*save the file as UTF-8"):
-        read("1.0.0.0/8 Bern\n2.0.0.0/8 Zürich\n".encode("cp1252"))
+        read(text.encode("cp1252"))
 
 
 @pytest.mark.usefixtures("either_parser")

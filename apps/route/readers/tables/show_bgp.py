@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from streamlang.app import InputFile
 
 from ..doubts import Doubts
-from ..notation import Malformed, ParsedRoute, parse_address
+from ..notation import Malformed, ParsedRoute, legible, parse_address
 from .screens import ADDRESS, FOUR, NO_NEXT_HOP, PREFIX, network, not_understood
 
 _IS_BGP = re.compile(
@@ -70,7 +70,7 @@ class BgpScreen:
             if (entry := self._entries[-1]).hop:
                 entry.more_best_at = entry.more_best_at or number
             else:
-                entry.hop = address or found["name"]
+                entry.hop = address or legible(found["name"])
 
     def routes(self, file: InputFile, doubts: Doubts) -> Iterator[ParsedRoute]:
         if self._awaits_best:

@@ -8,7 +8,7 @@ from enum import IntEnum
 from streamlang.app import InputFile
 
 from ..doubts import Doubts
-from ..notation import ParsedRoute, parse_route
+from ..notation import ParsedRoute, legible, parse_route
 from .screens import FOUR, NO_NEXT_HOP, PREFIX, classful, network, not_understood
 
 _IS_ROUTES = re.compile(
@@ -111,7 +111,7 @@ class RouteScreen:
 
     def _add_hop(self, flags: str, text: str) -> None:
         entry = self._entries[-1]
-        if entry.use == _Use.INSTALLED or not (hop := _hop(text)):
+        if entry.use == _Use.INSTALLED or not (hop := legible(_hop(text))):
             return
         states = _STATE.findall(text)
         is_backup = "(!)" in states or flags == "b"
