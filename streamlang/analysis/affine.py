@@ -1,9 +1,10 @@
 """Affine forms: an integer plus integer multiples of values, in unbounded arithmetic."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-from ..ir.statements import Operand
+from ..ir.ops import Op
+from ..ir.statements import Compute, Operand, constant_of
 
 
 class Affine(NamedTuple):
@@ -35,3 +36,17 @@ class Affine(NamedTuple):
 
 
 ZERO = Affine({})
+
+
+def expand(source: Compute, form: Callable[[Operand], Affine]) -> Affine | None:
+    """An integer result but for wrapping, given its operands' forms, if the operation is linear."""
+    op, last = source.op, constant_of(source.right)
+    if op in (Op.ADD, Op.SUB):
+        return form(source.left).plus(form(source.right), 1 if op is Op.ADD else -1)
+    if op is Op.NEG:
+        return form(source.left).times(-1)
+    if op is Op.MUL and last is not None:
+        return form(source.left).times(last)
+    if op is Op.SHL and last is not None and 0 <= last < 64:
+        return form(source.left).times(1 << last)
+    return None

@@ -13,7 +13,7 @@ from ..ir.ops import Op
 from ..ir.statements import Block, Const, Function, Operand, Statement, constant_of, is_undefined
 from ..ir.types import MAX_LENGTH, scalar_of
 from ..ir.walk import Rewriter, definitions
-from .affine import ZERO, Affine
+from .affine import ZERO, Affine, expand
 
 # Bounds on the search, which keep compile time linear in the size of a kernel.
 _DEPTH = 5
@@ -181,19 +181,9 @@ class Facts:
         source = self.definition.get(operand)
         if not isinstance(source, ir.Compute) or not depth:
             return Affine.of(operand)
-        op, args, last = source.op, source.args, constant_of(source.right)
-        if op in (Op.ADD, Op.SUB):
-            a, b = (self.modular(arg, depth - 1) for arg in args)
-            return a.plus(b) if op is Op.ADD else a.minus(b)
-        if op is Op.NEG:
-            return self.modular(source.left, depth - 1).times(-1)
-        if op is Op.MUL and last is not None:
-            return self.modular(source.left, depth - 1).times(last)
-        if op is Op.SHL and last is not None and 0 <= last < 64:
-            return self.modular(source.left, depth - 1).times(1 << last)
-        if op is Op.CONVERT and scalar_of(source.left.type).is_integer:
+        if source.op is Op.CONVERT and scalar_of(source.left.type).is_integer:
             return self.exact(source.left, depth - 1)
-        return Affine.of(operand)
+        return expand(source, lambda x: self.modular(x, depth - 1)) or Affine.of(operand)
 
     def exact(self, operand: Operand, depth: int = _EXPANSION) -> Affine:
         """A form that equals `operand`: its modular one, where that is sure not to wrap."""

@@ -8,8 +8,8 @@ from ..ir import statements as ir
 from ..ir.builder import folded
 from ..ir.ops import Op
 from ..ir.statements import Compute, Const, Operand, Statement, Value
-from ..ir.types import BOOL, I32, Scalar, scalar_of
-from .affine import ZERO, Affine
+from ..ir.types import BOOL, I32, scalar_of
+from .affine import ZERO, Affine, expand
 
 _DEPTH = 32  # of an expression
 ON_DEMAND = (Compute, ir.View, ir.Agree, ir.Table, ir.Load)
@@ -84,7 +84,7 @@ class Terms:
         pairs = zip(statement.args, args, strict=True)
         known = [x if arg.form.terms else Const(x.type, arg.form.constant) for x, arg in pairs]
         result = None if type.is_float else folded(op, known, type)
-        if source.is_integer and (linear := self._linear(op, args, source, type)):
+        if source.is_integer and (linear := self._linear(statement, args)):
             return linear._replace(form=self.term(result).form) if result else linear
         if result:
             return _function_of(args, self.term(result).form)
@@ -95,12 +95,14 @@ class Terms:
             self.sizes.update(symbol.form.terms if args[1].form.constant > 0 else ())
         return symbol
 
-    def _linear(self, op: Op, args: list[Term], source: Scalar, type: Scalar) -> Term | None:
-        if op in (Op.ADD, Op.SUB):
-            return added(args[0], args[1], sign=1 if op is Op.ADD else -1)
-        if op is Op.MUL:
+    def _linear(self, statement: Compute, args: list[Term]) -> Term | None:
+        source, type = scalar_of(statement.left.type), scalar_of(statement.result.type)
+        if statement.op is Op.MUL:
             return self._product(args[0], args[1])
-        return args[0] if op is Op.CONVERT and type.is_integer and type.holds(source) else None
+        if statement.op is Op.CONVERT:
+            return args[0] if type.is_integer and type.holds(source) else None
+        form = expand(statement, lambda x: args[statement.args.index(x)].form)
+        return form and Term(form, max(arg.varies for arg in args))
 
     def _by_order(self, op: Op, a: Term, b: Term) -> Affine | None:
         """A comparison or division of integers, where sizes are large and the iteration is not."""

@@ -64,6 +64,7 @@ def unexamined(monkeypatch):
         ("y[i] = y[i - 3] + a[i]", "3, n"),
         ("y[i] = y[i + 1]", "c + 1, n - c"),
         ("y[i] = y[n - 1 - i]", "n"),
+        ("y[i] = y[-i + n - 1]", "n"),
         ("y[i] -= y[0]", "n"),
         ("y[i] -= y[n - 1]", "n"),
         ("y[i // 2] += a[i]", "n"),

@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from streamlang.analysis.affine import ZERO, Affine
+from streamlang.analysis.affine import ZERO, Affine, expand
 from streamlang.analysis.dependence import Subscript
 from streamlang.analysis.invariance import LoopScope
 from streamlang.ir import lane_statements as simd
@@ -114,14 +114,12 @@ class Addresses:
             )
         if not isinstance(statement, ir.Compute) or not all(map(_is_index, args)):
             return None
-        if statement.op in (Op.ADD, Op.SUB):
-            return self.form(args[0]).plus(self.form(args[1]), 1 - 2 * (statement.op is Op.SUB))
         if statement.op is Op.MUL:
             return self._times(self.form(args[0]), args[1])
         if statement.op is Op.CONVERT and _is_index(statement.result):
             widens = scalar_of(statement.result.type).holds(scalar_of(args[0].type))
             return self.form(args[0]) if widens else None
-        return None
+        return expand(statement, self.form)
 
     def _folded(self, function: Function) -> set[Statement]:
         left: Counter[Operand] = use_counts(function.body)

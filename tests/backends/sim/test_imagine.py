@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from machines import reporter
+from mapping import program_of
 from streamlang.apps.route.program import scan4
 
 import streamlang as sl
@@ -161,3 +162,13 @@ def test_the_schedule_shows_bundles_and_what_limits_each_loop():
     text = sl.compile(hashes, "imagine").emit("schedule")
     assert "initiation interval 6, limited by a recurrence" in text and "multiply" in text
     assert "limited by the multiplier unit" in sl.compile(powers, "imagine").emit("schedule")
+
+
+def test_an_index_costs_the_same_by_a_shift_as_by_a_product():
+    source = """
+        def k(a: sl.Array[sl.i32]) -> sl.i32:
+            return sum(a[{}] for i in range(len(a) >> 2))
+    """
+    rows = np.ones((50, 64), np.int32)
+    shifted, scaled = (busy(program_of(source.format(x)), rows) for x in ("i << 2", "i * 4"))
+    assert shifted == scaled
