@@ -15,6 +15,7 @@ NAN, INF = math.nan, math.inf
 
 
 @pytest.mark.parametrize("name", INTEGERS)
+@pytest.mark.slow
 def test_integer_operations_at_the_edges_of_each_type(name):
     limits = np.iinfo(getattr(sl, name).dtype)
     low, high, bits = int(limits.min), int(limits.max), limits.bits

@@ -84,6 +84,7 @@ def assert_within(bound, found, exact):
     ("function", "name"), [*((function, "f64") for function in BOUNDS), ("pow", "f32")]
 )
 @np.errstate(all="ignore")
+@pytest.mark.slow
 def test_error_bounds_and_special_values(function, name):
     rng, dtype = np.random.default_rng(2), getattr(sl, name).dtype
     bases = rng.uniform(0.5, 2, 2000)

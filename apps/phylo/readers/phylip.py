@@ -37,7 +37,7 @@ def read_phylip(file: InputFile, lines: Sequence[Line]) -> list[Row]:
     for k, reading in enumerate(readings):
         count = fitting(rows := list(reading()), sites)
         if count == len(rows) == taxa:
-            if k < len(_STARTS) and len(body) > taxa and not {"I", "S"} & set(options):
+            if k < len(_STARTS) and len(body) > taxa > 0 and not {"I", "S"} & set(options):
                 return _only_reading(file, header, rows, readings[len(_STARTS) :])
             return rows
         if count > most:

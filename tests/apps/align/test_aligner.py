@@ -98,6 +98,7 @@ def score_of(found, query, target, matrix, costs):
 
 @pytest.mark.parametrize("mode", ORACLES)
 @pytest.mark.parametrize("scheme", ["proteins", "free gaps", "DNA"])
+@pytest.mark.slow
 def test_cigars_add_up_to_the_score(mode, scheme):
     matrix, _, costs, letters = SCHEMES[scheme]
     matrix = matrix if isinstance(matrix, Matrix) else Matrix.load(matrix)

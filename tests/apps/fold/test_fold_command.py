@@ -44,6 +44,7 @@ def fold(text, options=""):
         FASTA + "@\nnot read, as by RNAfold",
     ],
 )
+@pytest.mark.slow
 def test_input_as_people_save_it_gives_rnafolds_output(text):
     assert fold(text) == (0, RESULT, "")
 
@@ -79,6 +80,7 @@ def test_connectivity_table():
     assert [lines[7], *lines[16:18]] == ["7 U 6 8 0 7", "16 C 15 0 1 16", "9 ENERGY = 0.00 two"]
 
 
+@pytest.mark.slow
 def test_a_picture_has_every_base_and_keeps_an_id_as_text():
     root = ElementTree.fromstring(fold(FASTA + ">a<b>&\x01\nG\n>empty\n", "--format svg").out)
     assert len(list(root.iter(f"{SVG}circle"))) == 16 + 9 + 1

@@ -63,6 +63,7 @@ def test_no_structure_is_better_than_the_one_found(dangles, parameters, tmp_path
 
 
 @pytest.mark.parametrize("lonely_pairs", [True, False])
+@pytest.mark.slow
 def test_structures_have_the_energy_that_is_given(lonely_pairs):
     folder = folder_for(lonely_pairs=lonely_pairs, temperature=20)
     sequences = random_rna([700, *range(0, 400, 7), *range(64)])

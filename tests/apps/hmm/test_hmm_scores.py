@@ -128,6 +128,7 @@ def mixed_library(searcher, **options):
     return searcher(*texts, **options), sequences
 
 
+@pytest.mark.slow
 def test_direction_strips_and_screening_change_nothing(searcher, monkeypatch):
     search, sequences = mixed_library(searcher)
     everything = search.search(sequences, evalue=np.inf, alignments=True)

@@ -120,6 +120,7 @@ def test_the_type_is_guessed_or_given(read):
         (NEXUS.format("", "a ACGT\nb AC{A1}\nc AC{AE}T;"), ":7: taxon 'b' has 6 sites"),
         (NEXUS.format("", "a ACGT\nb ACGT\nc AC{AE}T;"), ":8: taxon 'c' has 'E' at site 3"),
         ("0 0\n", ": a tree needs 3"),
+        ("0 4\na ACGT\nb ACGT\nc ACGT\n", ": a tree needs 3"),
         (2 * "3 1\na A\nb C\nc G\n", ":5: a second alignment"),
         ("#NEXUS\nbegin trees; end;", ": this NEXUS file has no matrix"),
         ("#NEXUS\n[ open", r":2: this '\[' is never closed"),

@@ -24,6 +24,8 @@ from waiting import until
 import streamlang as sl
 from streamlang.runtime.backend import Cancelled
 
+pytestmark = pytest.mark.slow
+
 ENDLESS = """
 import streamlang as sl
 @sl.kernel
@@ -63,7 +65,6 @@ def closed_port():
 
 
 @pytest.mark.parametrize("strategy", ["dynamic", "pipelined"])
-@pytest.mark.slow
 def test_a_killed_worker_loses_and_repeats_nothing(strategy, monkeypatch):
     @sl.program
     def program(xs: Ints, table: sl.Array[sl.i64]) -> Ints:
@@ -227,7 +228,6 @@ def worker_of(process):
 
 
 @pytest.mark.parametrize("blow", [signal.SIGINT, signal.SIGKILL])
-@pytest.mark.slow
 def test_no_process_outlives_the_command(blow, tmp_path):
     (tmp_path / "p.py").write_text(ENDLESS)
     words = ["run", tmp_path / "p.py", "1", "--backend", "dask", "--nodes", "1"]

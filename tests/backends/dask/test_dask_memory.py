@@ -20,6 +20,8 @@ import streamlang as sl
 from streamlang.ir.types import I64, Array
 from streamlang.runtime.columns import leaves
 
+pytestmark = pytest.mark.slow
+
 XS = np.arange(1000)
 
 
@@ -62,7 +64,6 @@ def batches_run(client):
 
 @pytest.mark.parametrize("status", [Status.paused, Status.closing_gracefully])
 @pytest.mark.parametrize("has_code", [True, False])
-@pytest.mark.slow
 def test_a_worker_that_stops_between_runs_is_passed_over_until_it_resumes(client, status, has_code):
     @sl.kernel
     def shifted(x: sl.i64) -> sl.i64:
@@ -168,7 +169,6 @@ def test_an_array_that_was_spilled_is_aligned_again():
 
 @pytest.mark.parametrize("nodes", [1, 2])
 @pytest.mark.parametrize("ending", ENDINGS, ids=lambda ending: ending.__name__)
-@pytest.mark.slow
 def test_arguments_are_freed_without_a_collection(client, ending, nodes):
     plan = {"backend": "dask", "nodes": nodes, "strategy": "parallel", "scheduler": client}
     assert ending(plan, settle=until) == []

@@ -104,6 +104,7 @@ def test_a_table_too_large_for_the_coefficient_memory_is_told_to_use_tiles():
 
 
 @pytest.mark.parametrize("method", ["partitioned", "rolling", "tiled"])
+@pytest.mark.slow
 def test_empty_tables_and_calls_from_python(method):
     table = sl.table(start, looping, finish, MAX_PLUS, method=method, every_row=True)
     assert [table(costs(*shape)).tolist() for shape in [(0, 3), (2, 0)]] == [[], [0, 0]]
@@ -113,6 +114,7 @@ def test_empty_tables_and_calls_from_python(method):
 @pytest.mark.parametrize(
     ("backend", "method"), [("imagine", "rolling"), ("ixp2850", "tiled"), ("cell", "partitioned")]
 )
+@pytest.mark.slow
 def test_tables_on_simulated_machines(backend, method):
     given = [costs(40, 9), costs(5, 11)]
     assert (tables(looping, method, backend)(given) == tables(looping, "sequential")(given)).all()
