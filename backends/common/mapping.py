@@ -56,12 +56,10 @@ class Mapper:
 
     def choose(self, batches: Sequence[Column] | None = None) -> LaneMapping:
         """From the shapes alone. Given no batches, it is for a long stream of small records."""
-        if self.is_serial or (batches and self._suit_loops(batches)):
-            return LOOPS
-        return self.over_records(batches) if batches else RECORDS
+        return LOOPS if self.is_serial or (batches and self._suit_loops(batches)) else RECORDS
 
     def over_records(self, batches: Sequence[Column]) -> LaneMapping:
-        """Of two crossed streams, the second goes over the lanes unless the first fills more."""
+        """For one call. Of two streams, the second takes the lanes unless the first fills more."""
         is_short = len(batches[-1]) < min(len(batches[0]), self.lanes.width or 0)
         return LaneMapping(Spread.RECORDS, side=0) if is_short else RECORDS
 
