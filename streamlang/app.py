@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
-from .files.csv_dialect import CsvDialect
 from .files.input_file import InputFile
 from .files.output import open_output
 from .files.tables import TABLE_FORMATS, TableWriter
@@ -21,7 +20,6 @@ if TYPE_CHECKING:
 
 __all__ = [
     "App",
-    "CsvDialect",
     "InputFile",
     "Job",
     "Measurement",

@@ -13,7 +13,7 @@ PROMISED = {
         Matrix Plan Ragged Result Semiring Stream Tensor add_sat clz compare compile cross f32 f64
         feedback fma i8 i16 i32 i64 join kernel parallel popcount program record recurrence scratch
         sub_sat table u8 u16 u32 u64 zip""",
-    "streamlang.app": """App CsvDialect InputFile Job Measurement Paper Plot TableWriter
+    "streamlang.app": """App InputFile Job Measurement Paper Plot TableWriter
         cache_folder open_output race time_command""",
     "streamlang.apps.align": "Aligner Alignment Matrix",
     "streamlang.apps.fold": "Fold Folder draw",

@@ -1,1 +1,1 @@
-"""Reading and checking sequences, for the apps that take them."""
+"""What the built-in apps share: file formats, and parts of their commands. It is internal."""

@@ -44,6 +44,10 @@ class CsvDialect(NamedTuple):
         return next(rows_of([line], self.delimiter))[1]
 
 
+def not_csv(error: csv.Error) -> str:
+    return f"this is not valid CSV: {error}"
+
+
 def likeliest_marks(lines: list[str]) -> list[str]:
     """Where no line is recognised. It counts from the bottom, since a title may have any mark."""
     runs = {x: sum(1 for _ in takewhile(methodcaller("count", x), lines[::-1])) for x in MARKS}

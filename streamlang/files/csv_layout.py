@@ -7,7 +7,7 @@ from functools import partial
 from itertools import islice, pairwise, takewhile
 from typing import NamedTuple
 
-from .csv_dialect import BLANKS, MARKS, CsvDialect, likeliest_marks, rows_of
+from .csv_dialect import BLANKS, MARKS, CsvDialect, likeliest_marks, not_csv, rows_of
 from .input_file import InputFile
 
 ROWS_SAMPLED = 1000
@@ -84,7 +84,7 @@ def split(file: InputFile, text: str, first_line: int, delimiter: str) -> Iterat
                 yield Row(first_line + done, cells)
             done = end
     except csv.Error as error:
-        raise file.error(f"this is not valid CSV: {error}", first_line + done) from None
+        raise file.error(not_csv(error), first_line + done) from None
 
 
 def find_layout(

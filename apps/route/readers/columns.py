@@ -7,8 +7,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, pairwise
 from typing import NamedTuple
 
-from streamlang.app import CsvDialect, InputFile
+from streamlang.app import InputFile
 
+from ...formats.delimited import CsvDialect, not_csv
 from .notation import Malformed, shown
 
 BLANKS = " "
@@ -78,7 +79,7 @@ def split(text: str, separator: str, keep_gaps: bool = True) -> list[str]:
     try:
         fields = CsvDialect(separator).cells(text)
     except csv.Error as error:
-        raise Malformed(f"this is not valid CSV: {error}") from None
+        raise Malformed(not_csv(error)) from None
     return fields if keep_gaps or separator != "\t" else list(filter(None, fields))
 
 
@@ -94,7 +95,7 @@ def find_start(
                 try:
                     start = _as_data(number, text, titles, known_names)
                 except csv.Error as problem:
-                    raise file.error(f"this is not valid CSV: {problem}", number) from None
+                    raise file.error(not_csv(problem), number) from None
                 except Malformed as problem:
                     raise file.error(str(problem), number) from None
                 if start and (start.names or not titles):
