@@ -8,14 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from .apps import (
-    AppCommand,
-    ForEachApp,
-    example_line,
-    files_in_use,
-    inputs_or_example,
-    is_user_program,
-)
+from . import apps
 from .destinations import open_destinations, plot_format
 from .plan_options import pin_option, scheduler_option, set_option
 from .progress import ProgressBar
@@ -82,11 +75,11 @@ def _command_for(name: str, app: "App") -> click.Command:
             for kind, help in _FILES.items()
         ),
     ]
-    example = example_line("compare", name, app, "--nodes 1,2 --strategy parallel,dynamic")
-    return AppCommand(name, params=params, callback=callback, help=app.summary, epilog=example)
+    example = apps.example_line("compare", name, app, "--nodes 1,2 --strategy parallel,dynamic")
+    return apps.AppCommand(name, params=params, callback=callback, help=app.summary, epilog=example)
 
 
-compare = ForEachApp(
+compare = apps.ForEachApp(
     "compare",
     _command_for,
     subcommand_metavar="APP [INPUT]... [OPTIONS]",
@@ -118,8 +111,8 @@ def _compare(
 
     groups = configurations(backend or "native", nodes, strategy, pin or None, machine, scheduler)
     with contextlib.ExitStack() as stack:
-        inputs = stack.enter_context(inputs_or_example(name, app, inputs))
-        sources = [*inputs, *files_in_use(name, app, {**options, "backend": backend})]
+        inputs = stack.enter_context(apps.inputs_or_example(name, app, inputs))
+        sources = [*inputs, *apps.files_in_use(name, app, {**options, "backend": backend})]
         opened = stack.enter_context(open_destinations(files, sources))
         with contextlib.closing(ProgressBar("compare")) as bar:
             comparison = Comparison(name, _rows(name, app, inputs, options, groups, bar.update))
@@ -137,7 +130,7 @@ def _rows(
     groups: Sequence[Sequence["Configuration"]],
     progress: "Progress",
 ) -> list["Report"]:
-    if not is_user_program(name):
+    if not apps.is_user_program(name):
         from .app_sweep import sweep_app
 
         return sweep_app(app, inputs, options, groups, progress)

@@ -15,16 +15,9 @@ import numpy as np
 
 from ..ir.types import BOOL, Array, Scalar, Struct, Type, dtype_of
 from ..runtime.columns import NDArray, Ragged
+from . import csv_layout
 from .csv_dialect import BLANKS
-from .csv_layout import (
-    ROWS_SAMPLED,
-    Layout,
-    Row,
-    find_layout,
-    refuse_rows_like_comments,
-    split,
-    without_comments,
-)
+from .csv_layout import Layout, Row, split
 from .input_file import InputFile
 from .literals import TEXT, parse_scalar, shown
 
@@ -60,9 +53,9 @@ def read_csv(file: InputFile, blocks: Iterable[tuple[int, bytes]], type: Type) -
     is_named = isinstance(cell, Struct) and cell.name
     names = [".".join(field.path) for field in fields] if is_named else []
     are_text = [field.type == TEXT for field in fields]
-    layout = find_layout(file, texts[0][1], names, are_text)
+    layout = csv_layout.find_layout(file, texts[0][1], names, are_text)
     for line, text in texts:
-        refuse_rows_like_comments(file, text, line, layout)
+        csv_layout.refuse_rows_like_comments(file, text, line, layout)
     texts[0] = layout.first_line, texts[0][1].split("\n", layout.first_line - 1)[-1]
 
     first_rows = (row for first, x in texts for row in split(file, x, first, layout.delimiter))
@@ -105,7 +98,7 @@ def _whole_rows(blocks: Iterable[tuple[int, bytes]]) -> Iterator[tuple[int, str]
     waiting: list[bytes] = []
     first, quotes = 1, 0
     for number, block in blocks:
-        if waiting and not quotes % 2 and number > ROWS_SAMPLED:
+        if waiting and not quotes % 2 and number > csv_layout.ROWS_SAMPLED:
             yield first, b"".join(waiting).decode(errors="surrogateescape")
             first, waiting = number, []
         waiting.append(block)
@@ -181,7 +174,7 @@ class _Reader(NamedTuple):
 
     def _read_tidy(self, text: str, wholes_as_floats: bool) -> _Part:
         """Raises ValueError wherever `_read_cells` might give something else."""
-        text = without_comments(text, self.layout.delimiter)
+        text = csv_layout.without_comments(text, self.layout.delimiter)
         if self.layout.decimal_comma:
             _require(self.layout.delimiter != "," and "." not in text)
             _require(all(field.type != TEXT for field in self.fields))

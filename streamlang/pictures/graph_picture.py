@@ -5,21 +5,10 @@ import textwrap
 from collections.abc import Iterator, Mapping
 from typing import Any, TypeAlias
 
+from . import style
 from .drawing import Box, Drawing, Line, Point, Shape, Text, legend, text_width
 from .graph_layout import Link, Route, lay_out
-from .style import (
-    INK,
-    MUTED,
-    PANEL,
-    WHITE,
-    colour,
-    counted,
-    duration,
-    node_names,
-    printable,
-    shortened,
-    tint,
-)
+from .style import INK, MUTED, PANEL, WHITE, colour, duration, shortened, tint
 
 Described: TypeAlias = Mapping[str, Any]
 
@@ -63,12 +52,12 @@ def to_png(plan: Described) -> bytes:
 def _quoted(*lines: str) -> str:
     # Graphviz reads entities such as &lt; even in a plain label.
     escapes = str.maketrans({"\\": "\\\\", '"': '\\"', "&": "&amp;"})
-    return '"' + "\\n".join(printable(line).translate(escapes) for line in lines) + '"'
+    return '"' + "\\n".join(style.printable(line).translate(escapes) for line in lines) + '"'
 
 
 def _title(plan: Described) -> str:
     """A program that has no plan yet is described with no nodes."""
-    where = f" on {counted(plan['nodes'], 'node')}" if plan["nodes"] else ""
+    where = f" on {style.counted(plan['nodes'], 'node')}" if plan["nodes"] else ""
     return shortened(plan["program"], 60) + where
 
 
@@ -83,7 +72,7 @@ def _paint(stage: Described) -> tuple[str, str]:
 
 
 def _label_lines(stage: Described, most: int | None = _LABEL_LINES) -> list[str]:
-    label = printable(stage["label"]).replace("+", " + ")  # fused kernels wrap between names
+    label = style.printable(stage["label"]).replace("+", " + ")  # fused kernels wrap between names
     return textwrap.wrap(label, _LABEL_COLUMNS, max_lines=most, placeholder=" …") or [""]
 
 
@@ -91,7 +80,9 @@ def _details(stage: Described) -> list[str]:
     if not stage["nodes"]:
         return []
     cost = stage["predicted_seconds"]
-    return [shortened(node_names(stage["nodes"]), 30) + (f" · {duration(cost)}" if cost else "")]
+    return [
+        shortened(style.node_names(stage["nodes"]), 30) + (f" · {duration(cost)}" if cost else "")
+    ]
 
 
 def _edge_label(edge: Described) -> str:
@@ -134,7 +125,7 @@ def _key(plan: Described, top: float, width: float) -> tuple[list[Shape], float]
     shapes, height = legend([(f"node {x}", colour(x)) for x in used], _MARGIN, top, width)
     notes = []
     if idle := set(range(plan["nodes"])) - set(used):
-        notes.append(f"Unused: {shortened(node_names(idle), 40)}.")
+        notes.append(f"Unused: {shortened(style.node_names(idle), 40)}.")
     if any(stage["predicted_seconds"] for stage in plan["stages"]):
         notes.append("Times are predicted.")
     if any(edge["feedback"] for edge in plan["edges"]):

@@ -10,17 +10,9 @@ from typing import TYPE_CHECKING, Any
 import streamlang as sl
 
 from ..energies.model import LARGEST_INTERIOR, SHORTEST_SPAN, Model
+from . import loops
 from .cells import Cells
-from .loops import (
-    Bytes,
-    bases_of,
-    end_of,
-    hairpin_size,
-    loop_energy,
-    small_loop,
-    special_hairpin,
-    wide,
-)
+from .loops import Bytes, end_of, wide
 
 if TYPE_CHECKING:
     Cell = int
@@ -58,7 +50,7 @@ def plain_fill_kernel(cells: Cells, tiled: bool) -> Callable[..., Any]:
 
     @sl.kernel(checked=False)
     def fill(letters: Bytes, model: Model) -> tuple[Bytes, sl.Matrix[Cell], sl.Matrix[Cell]]:
-        n, bases = len(letters), bases_of(letters)
+        n, bases = len(letters), loops.bases_of(letters)
         paired, multi, stacked = (
             sl.scratch(Cell, n, n),
             sl.scratch(Cell, n, n),
@@ -70,7 +62,7 @@ def plain_fill_kernel(cells: Cells, tiled: bool) -> Callable[..., Any]:
                 paired[i, d] = multi[i, d] = splits[i, d] = stacked[i, d] = infinite
 
         for d in range(SHORTEST_SPAN, n):
-            hairpin_cost, most = wide(hairpin_size(model, d - 1)), d - 2 - SHORTEST_SPAN
+            hairpin_cost, most = wide(loops.hairpin_size(model, d - 1)), d - 2 - SHORTEST_SPAN
             most = min(most, LARGEST_INTERIOR)
             if d % tile == 0:
                 find_splits(multi, splits, d)
@@ -78,18 +70,18 @@ def plain_fill_kernel(cells: Cells, tiled: bool) -> Callable[..., Any]:
                 end, best = end_of(bases, i, i + d), sl.i32(infinite)
                 if end != 0:
                     best = hairpin_cost + wide(model.hairpin_end[sl.i32(d > SHORTEST_SPAN), end])
-                    is_special, special = special_hairpin(model, bases, i, d)
+                    is_special, special = loops.special_hairpin(model, bases, i, d)
                     best = wide(special) if is_special else best
                     for left in range(most + 1):
                         for right in range(most - left + 1):
                             p, span = i + 1 + left, d - 2 - left - right
                             if ends[p, span] != 0:
-                                loop = loop_energy(model, bases, i, d, left, right)
+                                loop = loops.loop_energy(model, bases, i, d, left, right)
                                 best = min(best, paired[p, span] + loop)
                     closing = wide(model.multi_closing) + wide(model.branch_end[end])
                     best = min(best, splits[i + 1, d - 2] + closing)
                 if not model.lonely_pairs:
-                    stack = wide(small_loop(model, 0, end, ends[i + 1, d - 2]))
+                    stack = wide(loops.small_loop(model, 0, end, ends[i + 1, d - 2]))
                     unstacked, best = best, stacked[i + 1, d - 2] + stack
                     stacked[i, d] = settled(min(best, unstacked))
                 paired[i, d], ends[i, d] = settled(best), end_of(bases, i + d, i)

@@ -6,17 +6,9 @@ from typing import TYPE_CHECKING, Any
 import streamlang as sl
 
 from ..energies.model import LARGEST_INTERIOR, SHORTEST_SPAN, Model
+from . import loops
 from .cells import Cells
-from .loops import (
-    Bytes,
-    end_of,
-    exterior_stem,
-    hairpin_size,
-    loop_energy,
-    small_loop,
-    special_hairpin,
-    wide,
-)
+from .loops import Bytes, end_of, small_loop, wide
 
 if TYPE_CHECKING:
     Cell = int  # a type checker cannot follow the choice of width below
@@ -42,9 +34,9 @@ class Part:
 
 @sl.kernel
 def hairpin(model: Model, bases: Bytes, i: sl.i32, j: sl.i32) -> sl.i32:
-    is_special, special = special_hairpin(model, bases, i, j - i)
+    is_special, special = loops.special_hairpin(model, bases, i, j - i)
     end = model.hairpin_end[sl.i32(j - i > SHORTEST_SPAN), end_of(bases, i, j)]
-    return wide(special) if is_special else wide(hairpin_size(model, j - i - 1)) + wide(end)
+    return wide(special) if is_special else wide(loops.hairpin_size(model, j - i - 1)) + wide(end)
 
 
 def traceback_kernel(cells: Cells) -> Callable[..., Any]:
@@ -58,7 +50,7 @@ def traceback_kernel(cells: Cells) -> Callable[..., Any]:
         """The nearest base that j can pair with to give the energy of the prefix that it ends."""
         i = j - SHORTEST_SPAN
         while True:
-            stem = paired[j - i, i] + wide(exterior_stem(model, bases, i, j))
+            stem = paired[j - i, i] + wide(loops.exterior_stem(model, bases, i, j))
             if prefixes[i] + stem == prefixes[j + 1]:
                 return i
             i -= 1
@@ -73,7 +65,7 @@ def traceback_kernel(cells: Cells) -> Callable[..., Any]:
             for right in range(largest - left + 1):
                 p, q = i + 1 + left, j - 1 - right
                 if paired[q - p, p] < cells.ceiling:
-                    loop = loop_energy(model, bases, i, j - i, left, right)
+                    loop = loops.loop_energy(model, bases, i, j - i, left, right)
                     if paired[q - p, p] + loop == energy:
                         return Part(p, q, True)
         return Part(i + 1, j - 1, False)

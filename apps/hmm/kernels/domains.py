@@ -8,27 +8,8 @@ import numpy as np
 import streamlang as sl
 
 from ..alphabets import AMINO, DNA, LETTERS, meanings
-from .records import (
-    DD,
-    DM,
-    ENTRY_PAID,
-    EXIT_PAID,
-    FIRST_NODE,
-    II,
-    IM,
-    INSERT,
-    LAST_NODE,
-    LN_2,
-    MD,
-    MI,
-    MM,
-    NEVER,
-    PER_NAT,
-    Domain,
-    Model,
-    Target,
-    Traced,
-)
+from . import records
+from .records import DD, DM, II, IM, INSERT, LN_2, MD, MI, MM, NEVER, Domain, Model, Target, Traced
 from .trace import flanks_for
 
 Letters = sl.Array[sl.u8]
@@ -82,7 +63,7 @@ def bias(model: Model, letters: Letters, path: Path) -> sl.i64:
     bits = sl.scratch(sl.f64, size)
     for x in sl.parallel(size):
         odds = mixture[x] / total / background[x]
-        bits[x] = math.log(sl.f64(odds)) * PER_NAT if odds > 0 else -9999.0
+        bits[x] = math.log(sl.f64(odds)) * records.PER_NAT if odds > 0 else -9999.0
 
     alphabet, score = sl.i32(size == _BASES), sl.i64(-_PRIOR)
     for letter in range(_LETTERS):
@@ -97,7 +78,7 @@ def bias(model: Model, letters: Letters, path: Path) -> sl.i64:
                     weighted = sl.f32(sl.f64(weighted) + sl.f64(background[x]) * bits[x])
                     weight += background[x]
             score += counts[letter] * sl.i64(1000 * sl.f64(weighted) / sl.f64(weight))
-    lesser = 1000 * PER_NAT * math.log(1 + math.exp(LN_2 * -sl.f64(abs(score)) / 1000))
+    lesser = 1000 * records.PER_NAT * math.log(1 + math.exp(LN_2 * -sl.f64(abs(score)) / 1000))
     return max(score, 0) + (sl.i64(lesser) if abs(score) < _NEGLIGIBLE else 0)
 
 
@@ -113,7 +94,7 @@ def rescore(
         start, path = ~traced.domains[head], traced.domains[head + 1 : stop]
         letters = target.letters[start : start + len(path)]
         first, last = model.steps[path[0] >> 2], model.steps[path[len(path) - 1] >> 2]
-        ends = sl.i64(f.nb) + first[ENTRY_PAID] + last[EXIT_PAID] + f.ec + f.ct
+        ends = sl.i64(f.nb) + first[records.ENTRY_PAID] + last[records.EXIT_PAID] + f.ec + f.ct
         bits = (ends + path_score(model, letters, path)) / model.per_bit
         if model.is_hmmer3:  # as if it were the sequence's only domain
             bits += (len(target.letters) - len(path)) * target.loop - target.null
@@ -127,7 +108,7 @@ def rescore(
             score,
             start + 1,
             start + len(path),
-            first[FIRST_NODE],
-            last[LAST_NODE],
+            first[records.FIRST_NODE],
+            last[records.LAST_NODE],
             path[: len(path) if keep_paths else 0],
         )

@@ -8,26 +8,8 @@ import math
 
 import streamlang as sl
 
-from .records import (
-    DD,
-    DM,
-    ENTRY,
-    EXIT,
-    FIRST_MATCH,
-    II,
-    IM,
-    INSERT,
-    MATCH,
-    MD,
-    MI,
-    MM,
-    NEVER,
-    OUTSIDE,
-    Flanks,
-    Model,
-    Target,
-    Traced,
-)
+from . import records
+from .records import DD, DM, ENTRY, EXIT, II, IM, MD, MI, MM, NEVER, Flanks, Model, Target, Traced
 
 # A cell's moves: whether its match came from B, and which of its states its successors come from.
 _BEGUN, _ON_BY_INSERT, _ON_BY_DELETE, _INSERT_GOES_ON, _DELETE_GOES_ON = 1, 2, 4, 8, 16
@@ -146,12 +128,12 @@ def step_back(place: Place, moves: sl.Array[sl.u8], row_moves: sl.i32) -> tuple[
     elif state == _M and moves[node] & _ON_BY_INSERT:
         state = _I
     if state == _I:
-        return Place(_I, node), node << 2 | INSERT
+        return Place(_I, node), node << 2 | records.INSERT
     if state != _M:
-        return Place(state, 0), OUTSIDE
+        return Place(state, 0), records.OUTSIDE
     if moves[node] & _BEGUN:
-        return Place(_B, 0), node << 2 | FIRST_MATCH
-    return Place(_M, node - 1), node << 2 | MATCH
+        return Place(_B, 0), node << 2 | records.FIRST_MATCH
+    return Place(_M, node - 1), node << 2 | records.MATCH
 
 
 @sl.kernel
@@ -195,10 +177,10 @@ def follow(model: Model, target: Target, height: sl.i32, ends: sl.Array[sl.i64])
             break
         for row in reversed(range(rows)):
             place, step = step_back(place, moves[row], row_moves[row])
-            if step != OUTSIDE:
+            if step != records.OUTSIDE:
                 first -= 1
                 found[first] = step
-            if step & 3 == FIRST_MATCH:
+            if step & 3 == records.FIRST_MATCH:
                 first -= 1
                 found[first] = ~(top + row)
     return Traced(bits, found[first:])

@@ -13,20 +13,8 @@ from typing import Any
 
 import numpy as np
 
-from ..kernels.records import (
-    BOUND_LARGEST,
-    BOUND_LETTERS,
-    DD,
-    DM,
-    ENTRY,
-    EXIT,
-    II,
-    IM,
-    MD,
-    MI,
-    MM,
-    NEVER,
-)
+from ..kernels import records
+from ..kernels.records import BOUND_LARGEST, DD, DM, ENTRY, EXIT, II, IM, MD, MI, MM, NEVER
 from .profile import Floats, Profile
 
 _FLOOR_BITS = -24
@@ -72,8 +60,8 @@ def bound_of(profile: Profile) -> dict[str, Any]:
 
 def _lumped(scores: np.ndarray) -> np.ndarray:
     """The rare letters share the last column."""
-    rare = scores[:, BOUND_LETTERS - 1 :].max(axis=1)
-    return np.column_stack([scores[:, : BOUND_LETTERS - 1], rare])
+    rare = scores[:, records.BOUND_LETTERS - 1 :].max(axis=1)
+    return np.column_stack([scores[:, : records.BOUND_LETTERS - 1], rare])
 
 
 def _rounded_up(scores: Floats) -> np.ndarray:

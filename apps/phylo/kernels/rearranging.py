@@ -8,23 +8,11 @@ import math
 
 import streamlang as sl
 
+from . import tree as trees
 from .likelihood import evaluate, makenewz, newview
 from .shortlist import admits, enlist, new_shortlist, take_best
 from .sites import Sites
-from .tree import (
-    LEAST_GAIN,
-    STALE,
-    Tree,
-    branches,
-    copy_branches,
-    focus,
-    is_inner,
-    link,
-    node_of,
-    other_ports,
-    score_at,
-    topology_hash,
-)
+from .tree import LEAST_GAIN, STALE, Tree, is_inner, link, node_of, other_ports, score_at
 
 BEST_TREES = 20
 # Margins are for an alignment that scores this much. Longer ones get more.
@@ -85,7 +73,7 @@ def rearrange(
     shortlist = new_shortlist(best_trees, ports)
     trial = Tree(tree.taxa, sl.scratch(sl.i32, ports), sl.scratch(sl.f64, ports), tree.facing)
     shortfalls = sl.scratch(sl.f64, 2)  # their sum and number
-    first_hash = topology_hash(tree)
+    first_hash = trees.topology_hash(tree)
     first_score = score = score_at(sites, tree, 0)
     margin = reach.margin * max(-score / tree.taxa / _USUAL_SCORE_PER_TAXON, 1)
     reach = Reach(reach.radius, margin, reach.cutoff)
@@ -93,7 +81,7 @@ def rearrange(
     settled = sl.scratch(bool, len(tree.facing))
     for _ in range(sweeps):
         before = score
-        for entry in branches(tree):
+        for entry in trees.branches(tree):
             node = node_of(entry)
             if settled[node] or not is_inner(tree, entry):
                 continue
@@ -107,14 +95,14 @@ def rearrange(
                     tree.facing[node] = STALE
                     score = score_at(sites, tree, port)
                 elif admits(shortlist, move.score):
-                    copy_branches(tree.links, tree.lengths, trial.links, trial.lengths)
+                    trees.copy_branches(tree.links, tree.lengths, trial.links, trial.lengths)
                     _apply(trial, port, move)
                     enlist(shortlist, trial, move.score)
         if not score > before + LEAST_GAIN:
             break
 
     score = take_best(sites, tree, score, shortlist)
-    improved = score > first_score + LEAST_GAIN and topology_hash(tree) != first_hash
+    improved = score > first_score + LEAST_GAIN and trees.topology_hash(tree) != first_hash
     return score, improved, shortfalls[0] / shortfalls[1] if shortfalls[1] > 0 else math.inf
 
 
@@ -152,7 +140,7 @@ def _best_move(
     left, right = tree.links[one], tree.links[two]
     if not (is_inner(tree, left) or is_inner(tree, right)):
         return best
-    focus(sites, tree, port)
+    trees.focus(sites, tree, port)
     joined = tree.lengths[one] + tree.lengths[two]
     joined = makenewz(sites, node_of(left), node_of(right), joined)
     subtree, centre = node_of(tree.links[port]), len(tree.facing)

@@ -9,18 +9,10 @@ from streamlang.app import InputFile
 
 from ...formats.feedback import note
 from ..records import ADDRESS, NO_ADDRESS, Records, on_host
+from . import columns
 from .addresses.arrays import is_npy, read_npy
 from .addresses.captures import is_capture, read_capture
-from .columns import (
-    BLANKS,
-    WORTH_A_KERNEL,
-    Start,
-    content,
-    find_start,
-    looks_like_address,
-    separator_of,
-    split,
-)
+from .columns import BLANKS, Start
 from .doubts import Doubts
 from .notation import ORDER, Malformed, parse_address
 from .tables.mrt import is_mrt
@@ -52,7 +44,7 @@ def starts_as_table(file: InputFile) -> bool:
 
 
 def _read_text(file: InputFile) -> Iterator[Records]:
-    start, blocks = find_start(file, file.text(), _NAMES, "an IP address")
+    start, blocks = columns.find_start(file, file.text(), _NAMES, "an IP address")
     if start:
         column = (start.columns_named(_NAMES) or start.address_columns())[0]
         if len(start.address_columns()) > 1 and not start.columns_named(_DESTINATIONS):
@@ -69,7 +61,7 @@ def _read_block(
 ) -> Records:
     is_list = len(start.fields) == 1 and len(start.names) <= 1  # and so has no other columns
     may_be_padded = column and (start.separator == BLANKS or not start.names)
-    if len(block) >= WORTH_A_KERNEL and not may_be_padded:
+    if len(block) >= columns.WORTH_A_KERNEL and not may_be_padded:
         from .parsing import parse_addresses
 
         separator = ord("\n" if is_list else start.separator)
@@ -81,21 +73,21 @@ def _read_block(
         return addresses
     lines, parsed = block.split(b"\n"), {}
     for k in untidy:
-        if text := content(lines[k], start.separator):
+        if text := columns.content(lines[k], start.separator):
             try:
                 fields = _fields(text, start, column)
                 parsed[k] = parse_address(fields[column])
             except Malformed as problem:
                 raise file.error(str(problem), first + k) from None
-            if is_list and len(fields) > 1 and any(map(looks_like_address, fields[1:])):
+            if is_list and len(fields) > 1 and any(map(columns.looks_like_address, fields[1:])):
                 doubts.add("lines with several addresses, of which the first is used", first + k)
     addresses[list(parsed)] = np.array(list(parsed.values()), ADDRESS)
     return addresses.compress(addresses["version"] != NO_ADDRESS)
 
 
 def _fields(text: str, start: Start, column: int) -> list[str]:
-    separator = start.separator if column or len(start.names) > 1 else separator_of(text)
-    fields = split(text, separator, keep_gaps=bool(start.names))
+    separator = start.separator if column or len(start.names) > 1 else columns.separator_of(text)
+    fields = columns.split(text, separator, keep_gaps=bool(start.names))
     if column >= len(fields):
         raise Malformed(f"expected an address in column {column + 1}")
     return fields

@@ -12,17 +12,8 @@ from streamlang.ir import statements as ir
 from streamlang.ir.statements import Const, Function, Operand, Statement
 from streamlang.ir.types import Vector
 
-from ..codegen.operations import (
-    Body,
-    Fork,
-    Invoke,
-    Leave,
-    Operation,
-    PipelinedLoop,
-    Program,
-    Repeat,
-    Straight,
-)
+from ..codegen import operations as code
+from ..codegen.operations import Operation, PipelinedLoop, Straight
 from ..codegen.reservations import ISSUE, Usage
 from ..description import Core
 from ..timing.timer import fork_misses
@@ -37,11 +28,11 @@ class _Left(Exception):
 
 
 class Stepper:
-    def __init__(self, core: Core, program: Program, lanes: int, cursors: int) -> None:
+    def __init__(self, core: Core, program: code.Program, lanes: int, cursors: int) -> None:
         self.core, self.program, self.lanes = core, program, lanes
         self.cursors = [0] * cursors
         self._clock = self._loops_left = 0
-        self._arms: dict[Fork, list[int]] = defaultdict(lambda: [0, 0])
+        self._arms: dict[code.Fork, list[int]] = defaultdict(lambda: [0, 0])
 
     @property
     def cycles(self) -> int:
@@ -53,28 +44,28 @@ class Stepper:
         self._body(self.program[function], values)
         return _all(function.body.results, values)
 
-    def _body(self, body: Body, values: Values) -> None:
+    def _body(self, body: code.Body, values: Values) -> None:
         for item in body:
             match item:
                 case PipelinedLoop(site=Statement() as statement):
                     self._pipeline(item, statement, values)
                 case Straight():
                     values.update(self._step(item, values, [{}])[0])
-                case Fork(statement=branch):
+                case code.Fork(statement=branch):
                     arm = 0 if _get(branch.condition, values) else 1
                     self._arms[item][arm] += 1
                     self._body(item.arms[arm], values)
                     _bind(branch.results, _all(branch.regions[arm].results, values), values)
-                case Repeat(statement=loop):
+                case code.Repeat(statement=loop):
                     _bind(loop.results, self._repeat(item, values), values)
-                case Leave(statement=exit) if _get(exit.condition, values):
+                case code.Leave(statement=exit) if _get(exit.condition, values):
                     raise _Left(_all(exit.values, values))
-                case Invoke(statement=call):
+                case code.Invoke(statement=call):
                     untimed = Stepper(self.core, self.program, self.lanes, 0)
                     runner = untimed if item.is_library else self
                     _bind(call.results, runner.call(call.callee, _all(call.args, values)), values)
 
-    def _repeat(self, item: Repeat, values: Values) -> list[Any]:
+    def _repeat(self, item: code.Repeat, values: Values) -> list[Any]:
         loop, state = item.statement, _all(item.statement.inits, values)
         counters = _counters(loop, values) if isinstance(loop, ir.For) else range(1 << 62)
         self._loops_left += bool(counters)

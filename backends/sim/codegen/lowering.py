@@ -14,20 +14,9 @@ from streamlang.passes.target import Lowered
 
 from ..description import WORD, Core
 from ..profile.arrays import Arrays, Use
+from . import operations as code
 from .dependences import schedule_block
-from .operations import (
-    Body,
-    Fork,
-    Invoke,
-    Leave,
-    Move,
-    Operation,
-    PipelinedLoop,
-    Program,
-    Repeat,
-    Straight,
-    Touch,
-)
+from .operations import Body, Operation, Straight
 from .reservations import FREE
 from .routines import library_routine, routines_of
 from .selection import Selection
@@ -35,7 +24,7 @@ from .selection import Selection
 
 def lower_to_machine(
     core: Core, lowered: Lowered, arrays: Arrays, memory_of: Mapping[Operand, str]
-) -> Program:
+) -> code.Program:
     return {
         function: _Lowering(core, function, lowered, arrays, memory_of).body(function.body)
         for function in arrays.functions
@@ -107,10 +96,10 @@ class _Lowering:
             case ir.If(regions=(then, otherwise)):
                 self._close(items, "branch", args)
                 arms = self.body(then, "branch" if otherwise.body else ""), self.body(otherwise)
-                items.append(Fork(statement, arms))
+                items.append(code.Fork(statement, arms))
             case ir.Exit():
                 self._close(items, "branch", [statement.condition])
-                items.append(Leave(statement))
+                items.append(code.Leave(statement))
                 self.block.site = statement
             case ir.Call(callee=callee):
                 routine = library_routine(self.core, callee)
@@ -118,7 +107,7 @@ class _Lowering:
                     type = statement.result.type
                     self._emit(routine, type.lanes if isinstance(type, Vector) else 1, args)
                 self._close(items, "" if routine else "call")
-                items.append(Invoke(statement, bool(routine)))
+                items.append(code.Invoke(statement, bool(routine)))
             case ir.Loop():
                 bounds = statement.bounds
                 self._close(items, "loop" * any(isinstance(x, Value) for x in bounds), bounds)
@@ -126,7 +115,7 @@ class _Lowering:
                     self._pipeline(statement, items)
                 else:
                     body = self.body(statement.body, "loop" if bounds else "branch")
-                    items.append(Repeat(statement, body))
+                    items.append(code.Repeat(statement, body))
             case _:
                 self._close(items, "")
                 self._pipeline(statement, items)
@@ -138,14 +127,14 @@ class _Lowering:
         )
 
     def _pipeline(self, statement: Statement, items: Body) -> None:
-        site, loop = self.block.site, PipelinedLoop(statement, statement.position.line)
+        site, loop = self.block.site, code.PipelinedLoop(statement, statement.position.line)
         self.block = loop
         if isinstance(statement, ir.For):
             for inner in statement.body.body:
                 self._plain(inner)
             for carried, result in zip(statement.carried, statement.body.results, strict=True):
                 moved = loop.handed_on[carried] = Value(carried.type, carried.name)
-                self._plain(Move((result,), (moved,), (), statement.position, {}))
+                self._plain(code.Move((result,), (moved,), (), statement.position, {}))
         elif isinstance(statement, ir.Alloc):
             self._fill(Use(statement, {statement.result}, True, True), statement.result)
         elif isinstance(statement, simd.Transpose):
@@ -200,7 +189,7 @@ class _Lowering:
                 select = {"op": Op.SELECT}
                 self._plain(ir.Compute((condition, *chosen), (result,), (), b.position, select))
             else:
-                self._plain(Move((chosen or tuple(pair))[:1], (result,), (), b.position, {}))
+                self._plain(code.Move((chosen or tuple(pair))[:1], (result,), (), b.position, {}))
 
     def _access(
         self, use: Use, moved: Operand, reads: Sequence[Operand], meaning: Statement | None
@@ -250,7 +239,7 @@ class _Lowering:
         last = len(self.block.operations) - 1
         address = self.addresses.of.get(statement) if statement else None
         self.block.touches.append(
-            Touch(first, last, space, writes, address, memory, size, is_ordered)
+            code.Touch(first, last, space, writes, address, memory, size, is_ordered)
         )
 
     def _emit(

@@ -15,17 +15,9 @@ from streamlang.ir.types import scalar_of
 from streamlang.ir.walk import walk
 from streamlang.passes.target import Target
 from streamlang.runtime import cache as disk
+from streamlang.runtime import columns
 from streamlang.runtime.backend import Cancellation
-from streamlang.runtime.columns import (
-    Column,
-    Fields,
-    NDArray,
-    Ragged,
-    bytes_of,
-    compact,
-    detached,
-    leaves,
-)
+from streamlang.runtime.columns import Column, Fields, NDArray, Ragged
 
 from ...common.cache_key import identity_of
 from ...common.code import Code
@@ -92,7 +84,7 @@ class Counted:
         if key[-1] is None:
             return self._run(batches, order, fixed, cancellation, apart)
         found = _runs.get(key, lambda: self._run(batches, order, fixed, cancellation, apart))
-        return found._replace(output=detached(found.output))
+        return found._replace(output=columns.detached(found.output))
 
     def _run(
         self,
@@ -142,18 +134,18 @@ def leaf_bytes(column: Column, share: float = 1) -> list[int]:
     return own + leaf_bytes(column._values, share * inner)
 
 
-def _fingerprint(columns: Sequence[Column]) -> bytes | None:
-    if sum(size for column in columns for size in leaf_bytes(column)) > _LARGEST_REMEMBERED:
+def _fingerprint(given: Sequence[Column]) -> bytes | None:
+    if sum(size for column in given for size in leaf_bytes(column)) > _LARGEST_REMEMBERED:
         return None
     hash = hashlib.blake2b()
-    for leaf in (leaf for column in columns for leaf in leaves(compact(column))):
+    for leaf in (leaf for column in given for leaf in columns.leaves(columns.compact(column))):
         hash.update(b"%d:" % len(leaf) + leaf.tobytes())
     return hash.digest()
 
 
 _codes: Recent[Counted] = Recent(48)
 _runs: Recent[Execution] = Recent(
-    64 << 20, lambda run: bytes_of(run.output) + run.trace.nbytes + (16 << 10)
+    64 << 20, lambda run: columns.bytes_of(run.output) + run.trace.nbytes + (16 << 10)
 )
 
 

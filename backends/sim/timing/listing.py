@@ -5,16 +5,8 @@ from collections.abc import Iterator
 
 from streamlang.ir import statements as ir
 
-from ..codegen.operations import (
-    Body,
-    Fork,
-    Invoke,
-    Leave,
-    Operation,
-    PipelinedLoop,
-    Repeat,
-    Straight,
-)
+from ..codegen import operations as code
+from ..codegen.operations import Operation, PipelinedLoop, Straight
 from ..codegen.placement import Placement
 from ..profile.counting import Counts
 from ..profile.execution import Counted
@@ -43,22 +35,22 @@ def _indented(lines: Iterator[str]) -> Iterator[str]:
     return (f"  {line}" for line in lines)
 
 
-def _body(body: Body, counts: Counts | None) -> Iterator[str]:
+def _body(body: code.Body, counts: Counts | None) -> Iterator[str]:
     for item in body:
         match item:
             case Straight():
                 yield from _block(item, counts)
-            case Fork(arms=(then, otherwise)):
+            case code.Fork(arms=(then, otherwise)):
                 yield f"if, line {item.statement.position.line}:"
                 yield from _indented(_body(then, counts))
                 yield from ["else:"] * bool(otherwise)
                 yield from _indented(_body(otherwise, counts))
-            case Repeat():
+            case code.Repeat():
                 yield f"loop, line {item.statement.position.line}, not pipelined as it holds jumps:"
                 yield from _indented(_body(item.body, counts))
-            case Leave():
+            case code.Leave():
                 yield "leave the loop if the branch is taken"
-            case Invoke():
+            case code.Invoke():
                 yield f"call {item.statement.callee.name}"
 
 

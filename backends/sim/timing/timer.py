@@ -6,20 +6,8 @@ from dataclasses import dataclass, field
 
 from streamlang.ir.statements import Function
 
-from ..codegen.operations import (
-    Body,
-    Fork,
-    Invoke,
-    Item,
-    PipelinedLoop,
-    Program,
-    Repeat,
-    Straight,
-    Touch,
-    bodies_of,
-    code_size,
-    items_of,
-)
+from ..codegen import operations as code
+from ..codegen.operations import Fork, Invoke, PipelinedLoop, Repeat, Straight
 from ..codegen.routines import library_routine
 from ..codegen.schedule import unit_cycles
 from ..description import Core
@@ -52,11 +40,11 @@ class Tally:
 
 
 class Timer:
-    def __init__(self, core: Core, program: Program, entries: Sequence[Function]) -> None:
+    def __init__(self, core: Core, program: code.Program, entries: Sequence[Function]) -> None:
         self.core, self.program, self.entries = core, program, entries
         own = {x: body for x, body in program.items() if not library_routine(core, x)}
-        self.items = {function: items_of(body) for function, body in own.items()}
-        self.code_size = code_size(program, [item for x in entries for item in program[x]])
+        self.items = {function: code.items_of(body) for function, body in own.items()}
+        self.code_size = code.code_size(program, [item for x in entries for item in program[x]])
         self._once: dict[Straight, Tally] = {}
         self._sizes: dict[object, int] = {}
 
@@ -70,7 +58,7 @@ class Timer:
             total.limits[OVERLAYS] = loaded * self.core.code_load_cycles
         return total
 
-    def of_items(self, items: Iterable[Item], counts: Counts) -> Tally:
+    def of_items(self, items: Iterable[code.Item], counts: Counts) -> Tally:
         """Without what they hold or call."""
         total, misses = Tally(), 0
         for item in items:
@@ -101,14 +89,14 @@ class Timer:
             once.limits[CACHE_MISSES] = round(sum(map(self._missed, block.touches)))
         return self._once[block]
 
-    def _missed(self, touch: Touch) -> float:
+    def _missed(self, touch: code.Touch) -> float:
         if not touch.memory or (touch.address and touch.address.stride == 0):
             return 0
         memory = self.core.memories[touch.memory]
         each = memory.ordered_miss_cycles if touch.is_ordered else memory.miss_cycles
         return each * touch.bytes / memory.granule
 
-    def _code_loaded(self, body: Body, counts: Counts, seen: set[Function]) -> int:
+    def _code_loaded(self, body: code.Body, counts: Counts, seen: set[Function]) -> int:
         """A loop or a callee that fits is loaded as it is entered; other code, whenever it runs."""
         total = 0
         for item in body:
@@ -124,12 +112,14 @@ class Timer:
                 seen.add(callee)
                 total += self._code_loaded(self.program[callee], counts, seen)
             else:
-                total += sum(self._code_loaded(inner, counts, seen) for inner in bodies_of(item))
+                total += sum(
+                    self._code_loaded(inner, counts, seen) for inner in code.bodies_of(item)
+                )
         return total
 
     def _size(self, item: Repeat | Invoke) -> int:
         if item not in self._sizes:
-            self._sizes[item] = code_size(self.program, [item])
+            self._sizes[item] = code.code_size(self.program, [item])
         return self._sizes[item]
 
 

@@ -14,22 +14,12 @@ from ...ir.ops import Op
 from ...ir.statements import FALSE, TRUE, Operand
 from ...ir.types import BOOL, Struct
 from ..definitions.source import MISSING
-from ..values import advice, arrays, comparisons, library, operators
+from ..values import advice, arrays, comparisons, library, operators, terms
 from ..values.arrays import Slice
 from ..values.captures import capture, is_table, table
 from ..values.choices import choose
 from ..values.coercion import settle, truth
-from ..values.terms import (
-    Context,
-    Group,
-    Literal,
-    Static,
-    Term,
-    Typed,
-    as_array,
-    describe,
-    scalar_type,
-)
+from ..values.terms import Context, Group, Literal, Static, Term, Typed
 from . import reductions
 from .iteration import LOOP_ONLY, pick
 
@@ -171,7 +161,7 @@ class Expressions:
             return
         items = operators.items_of(term) or arrays.unpack(self.cx, term, len(target.elts))
         if items is None or len(items) != len(target.elts):
-            problem = f"{describe(term)} cannot be unpacked into {len(target.elts)} names"
+            problem = f"{terms.describe(term)} cannot be unpacked into {len(target.elts)} names"
             self.cx.fail(problem, "unpack a tuple, with one name for each item")
         for inner, item in zip(target.elts, items, strict=True):
             yield from self.unpacked(inner, item)
@@ -236,7 +226,7 @@ class Expressions:
             if hasattr(owner.value, name):
                 return capture(getattr(owner.value, name))
             known = dir(owner.value)
-        elif array := as_array(owner):
+        elif array := terms.as_array(owner):
             if name == "shape":
                 return Group(tuple(map(Typed.scalar, array.shape)))
             self.cx.fail(f"{array.type} has no '{name}'", advice.for_attribute_of_array(name))
@@ -246,7 +236,7 @@ class Expressions:
                 return owner.fields()[known.index(name)]
             fix = f"{suggestion(name, known)}its fields are {', '.join(known)}"
             self.cx.fail(f"{owner.type} has no field '{name}'", fix)
-        owner_name = getattr(getattr(owner, "value", None), "__name__", describe(owner))
+        owner_name = getattr(getattr(owner, "value", None), "__name__", terms.describe(owner))
         self.cx.fail(f"{owner_name} has no '{name}'", suggestion(name, known) + "check the name")
 
     def _subscript(self, owner: Term, subscripts: list[Term | Slice]) -> Term:
@@ -304,7 +294,7 @@ class Expressions:
         result = self.evaluate(nodes[0])
         for node in nodes[1:]:
             holds = truth(self.cx, result)
-            if scalar_type(result) is BOOL:
+            if terms.scalar_type(result) is BOOL:
                 result = Typed.scalar(FALSE if is_and else TRUE)
             arms = [lambda node=node: self.evaluate(node), lambda result=result: result]
             result = self._choose(holds, *(arms if is_and else arms[::-1]))

@@ -6,18 +6,9 @@ from streamlang import f32, f64, i64
 
 from ..definitions.intrinsics import bitcast, polynomial
 from ..definitions.kernel import define
+from . import exponentials
 from .exact import ROUND, exact_product, exact_sum
-from .exponentials import (
-    LN2_HIGH,
-    LN2_LOW,
-    LOG2_E,
-    E,
-    L,
-    about_one,
-    exp_of_sum,
-    if_in_domain,
-    near_zero,
-)
+from .exponentials import LN2_HIGH, LN2_LOW, LOG2_E, E, L
 
 # Each is a pair: the nearest float, and what that leaves.
 TWO_THIRDS = 0.6666666666666666, 3.700743415417188e-17
@@ -32,7 +23,7 @@ HUGE_EXPONENT = 2.0**70  # beyond this, every power is 0, 1 or infinity
 @define
 def long_log(x: f64) -> tuple[f64, f64]:
     """The logarithm of a positive, finite x to about 64 bits, as a sum of two floats."""
-    k, f = about_one(x)
+    k, f = exponentials.about_one(x)
     divisor, divisor_low = exact_sum(2.0, f)
     reciprocal = 1.0 / divisor
     s = f * reciprocal
@@ -53,7 +44,7 @@ def long_log(x: f64) -> tuple[f64, f64]:
 def log_times(x: f64, factor: tuple[f64, f64]) -> f64:
     high, low = long_log(x)
     product, error = exact_product(high, factor[0])
-    return if_in_domain(x, product + (error + (high * factor[1] + low * factor[0])))
+    return exponentials.if_in_domain(x, product + (error + (high * factor[1] + low * factor[0])))
 
 
 @define
@@ -83,15 +74,15 @@ def pow(x: f64, y: f64) -> f64:
     held = min(max(y, -HUGE_EXPONENT), HUGE_EXPONENT)
     product, error = exact_product(high, held)
     product = (size - 1.0) * y * math.inf if size == 0.0 or size == math.inf else product
-    return signed_power(x, y, exp_of_sum(product, error + low * held))
+    return signed_power(x, y, exponentials.exp_of_sum(product, error + low * held))
 
 
 @define
 def short_log(x: f32) -> f64:
     """The logarithm to about 40 bits, which is enough for any power that an f32 can hold."""
-    k, f = about_one(x)
+    k, f = exponentials.about_one(x)
     s = f / (2.0 + f)
-    return if_in_domain(x, k * LN_2[0] + s * polynomial(s * s, SHORT_ATANH))
+    return exponentials.if_in_domain(x, k * LN_2[0] + s * polynomial(s * s, SHORT_ATANH))
 
 
 @define
@@ -108,7 +99,7 @@ def pow32(x: f32, y: f32) -> f32:
 def exp2(x: f64) -> f64:
     held = min(max(x, -1100.0), 1100.0)
     product, error = exact_product(held, LN_2[0])
-    return exp_of_sum(product, error + held * LN_2[1])
+    return exponentials.exp_of_sum(product, error + held * LN_2[1])
 
 
 @define
@@ -116,7 +107,7 @@ def expm1(x: f64) -> f64:
     held = min(max(x, -40.0), 710.0)
     rounded = held * LOG2_E + ROUND
     k = rounded - ROUND
-    small = near_zero(held - k * LN2_HIGH, k * LN2_LOW)
+    small = exponentials.near_zero(held - k * LN2_HIGH, k * LN2_LOW)
     half = bitcast(f64, (bitcast(i64, rounded) + 1022) << 52)  # 2**k itself may overflow
     return math.copysign(small if k == 0.0 else 2.0 * (half * small + (half - 0.5)), x)
 

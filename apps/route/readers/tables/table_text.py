@@ -10,17 +10,10 @@ from streamlang.app import InputFile
 
 from ....formats.feedback import note
 from ...records import NO_ADDRESS, ROUTE, Records, on_host
+from .. import notation
 from ..columns import BLANKS, WORTH_A_KERNEL, Block, Start, content, find_start, separator_of, split
 from ..doubts import Doubts
-from ..notation import (
-    Malformed,
-    ParsedRoute,
-    is_length,
-    lengths_differ,
-    parse_address,
-    parse_route,
-    shown,
-)
+from ..notation import Malformed, ParsedRoute, parse_route, shown
 
 _PREFIX_NAMES = (
     *("prefix", "cidr", "ipprefix", "network", "subnet", "destination", "dest", "dst", "route"),
@@ -103,7 +96,7 @@ def _layout(file: InputFile, start: Start) -> _Layout:
     hop = next(iter(start.columns_named(_HOP_NAMES)), None)
     after = _field(fields, prefix + 1)
     if is_bare and length is None and hop != prefix + 1:
-        if is_length(after):
+        if notation.is_length(after):
             length = prefix + 1 if start.names else None
         elif prefix + 1 in candidates and fields[prefix].lower() != "default":
             problem = f"{shown(after)} is not a netmask, and ranges are not read"
@@ -181,7 +174,7 @@ def _doubt(fields: list[str], route: ParsedRoute, layout: _Layout) -> str | None
         return "routes with a distance, which is not compared"
     if "/" not in fields[layout.prefix] and route.length == (32 if route.version == 4 else 128):
         with contextlib.suppress(Malformed):
-            end = parse_address(_field(fields, layout.prefix + 1))
+            end = notation.parse_address(_field(fields, layout.prefix + 1))
             if (
                 end.version == route.version
                 and end > route[:3]
@@ -205,7 +198,7 @@ def _route(fields: list[str], separator: str, layout: _Layout) -> ParsedRoute:
         raise Malformed(f"{shown(' '.join(fields))} is not a route")
     prefix = _field(fields, layout.prefix)
     length = None if layout.length is None else _field(fields, layout.length)
-    if length and lengths_differ(prefix, length):
+    if length and notation.lengths_differ(prefix, length):
         raise Malformed(f"{shown(prefix)} does not have the length {shown(length)} of its row")
     if separator == BLANKS and layout.hop == layout.named_columns - 1:
         return parse_route(prefix, " ".join(fields[layout.hop :]), length)
@@ -214,7 +207,7 @@ def _route(fields: list[str], separator: str, layout: _Layout) -> ParsedRoute:
     rest = fields[layout.prefix + 1 :]
     if rest and "/" not in prefix and prefix.lower() != "default":
         # In `address length origin`, a word in the middle is a mistyped length.
-        if is_length(rest[0]) or (len(rest) > 1 and rest[1].isdigit()):
+        if notation.is_length(rest[0]) or (len(rest) > 1 and rest[1].isdigit()):
             length = rest.pop(0)
     return parse_route(prefix, " ".join(rest if separator == BLANKS else rest[:1]), length)
 
