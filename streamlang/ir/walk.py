@@ -3,10 +3,23 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 from .builder import Builder, fresh
 from .statements import Block, Call, Function, If, Loop, Operand, Parallel, Statement, Value
+
+T = TypeVar("T")
+
+
+def reachable(starts: Iterable[T], successors: Callable[[T], Iterable[T]]) -> dict[T, None]:
+    """The `starts` and all that they lead to, depth first and last first."""
+    found: dict[T, None] = {}
+    pending = list(starts)
+    while pending:
+        if (item := pending.pop()) not in found:
+            found[item] = None
+            pending += successors(item)
+    return found
 
 
 def walk(statements: Iterable[Statement]) -> Iterator[Statement]:

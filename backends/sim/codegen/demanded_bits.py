@@ -8,7 +8,7 @@ from streamlang.ir import statements as ir
 from streamlang.ir.ops import Op
 from streamlang.ir.statements import Function, Operand, Statement
 from streamlang.ir.types import I32, scalar_of
-from streamlang.ir.walk import flows, walk
+from streamlang.ir.walk import flows, reachable, walk
 
 # The low half of the result depends only on the low halves of the operands.
 _LOW_HALF = {Op.ADD, Op.SUB, Op.MUL, Op.NEG, Op.AND, Op.OR, Op.XOR, Op.NOT, Op.SHL, Op.SELECT}
@@ -18,19 +18,14 @@ _MOVES = (simd.Splat, simd.PrefixSum, simd.ReduceLanes)
 def _closure(function: Function, seeds: Callable[[Statement], Iterable[Operand]]) -> set[Operand]:
     """The values that flow into one that `seeds` names or that the function returns."""
     sources: dict[Operand, list[Operand]] = defaultdict(list)
-    pending: list[Operand] = list(function.body.results)
+    roots: list[Operand] = list(function.body.results)
     for statement in walk(function.body.body):
-        pending += seeds(statement)
+        roots += seeds(statement)
         for target, source in flows(statement):
             sources[target].append(source)
         if isinstance(statement, (ir.Compute, *_MOVES)):
             sources[statement.result] += statement.args
-    found: set[Operand] = set()
-    while pending:
-        if (value := pending.pop()) not in found:
-            found.add(value)
-            pending += sources[value]
-    return found
+    return set(reachable(roots, sources.__getitem__))
 
 
 def wide_values(function: Function) -> set[Operand]:

@@ -20,6 +20,7 @@ from ...ir.ops import Op
 from ...ir.statements import FALSE, TRUE, Check, Function, Operand, Operands
 from ...ir.task import Task
 from ...ir.types import BOOL, NOTHING, Array, Scalar, Type, tuple_of
+from ...ir.walk import reachable
 from ..definitions.intrinsics import scratch
 from ..definitions.kernel import Kernel
 from ..kernels.translate import translate
@@ -95,7 +96,7 @@ class _Variables(_Form):
         direct = [linear.reaches(k) for k in every]
         # For each unknown, and last for the constant part: the variables that it comes to affect.
         self.columns: dict[int | None, Sequence[int]] = {
-            k: sorted(_closure(k, direct)) for k in every if direct[k]
+            k: sorted(reachable([k], direct.__getitem__)) for k in every if direct[k]
         }
         self.unknowns = len(self.columns)
         self.columns[None] = every
@@ -226,10 +227,3 @@ class _Vector(_Form):
     def _translated(self, kernel: Kernel, role: str) -> Function:
         function = translate(kernel, [x.type for x in kernel.signature.params], self.position)
         return replace(function, name=f"{self.name}.{role}", position=self.position)
-
-
-def _closure(start: int, direct: Sequence[set[int]]) -> set[int]:
-    found = {start}
-    while more := set().union(*(direct[k] for k in found)) - found:
-        found |= more
-    return found

@@ -8,7 +8,7 @@ from typing import TypeVar
 from ...ir import statements as ir
 from ...ir.operands import Effect
 from ...ir.statements import Block, Function, Operand, Statement, undefined
-from ...ir.walk import flows
+from ...ir.walk import flows, reachable
 
 T = TypeVar("T")
 
@@ -23,12 +23,12 @@ def remove_dead_code(function: Function) -> Function:
 
 def _find_live(body: Block) -> set[Operand | Statement]:
     needs: dict[Operand | Statement, list[Operand | Statement]] = defaultdict(list)
-    pending: list[Operand | Statement] = [*body.results]
+    roots: list[Operand | Statement] = [*body.results]
 
     def link(block: Block, owner: list[Statement]) -> None:
         for statement in block.body:
             if statement.effects & _LASTING:
-                pending.append(statement)
+                roots.append(statement)
             for result in statement.results:
                 needs[result].append(statement)
             for target, source in flows(statement):
@@ -38,12 +38,7 @@ def _find_live(body: Block) -> set[Operand | Statement]:
                 link(region, [statement])
 
     link(body, [])
-    live: set[Operand | Statement] = set()
-    while pending:
-        if (item := pending.pop()) not in live:
-            live.add(item)
-            pending += needs[item]
-    return live
+    return set(reachable(roots, needs.__getitem__))
 
 
 def _always_needed(statement: Statement) -> Iterable[Operand | Statement]:
