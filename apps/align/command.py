@@ -1,14 +1,15 @@
 """`streamlang run align`."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import click
 import numpy as np
 
 import streamlang as sl
-from streamlang.app import App, InputFile, Job, Measurement, TableWriter
+from streamlang.app import App, InputFile, Job, TableWriter
 
+from ..formats.commands import deferred, option
 from ..formats.feedback import note
 from ..formats.sequences import read_sequences
 from .alphabets import ALPHABETS, EitherAlphabet
@@ -22,30 +23,26 @@ from .suitability import doubtful
 _COORDINATES = ["query_start", "query_end", "target_start", "target_end"]
 
 
-def _option(name: str, help: str, **settings: Any) -> click.Option:
-    return click.Option([name], help=help, show_default=True, **settings)
-
-
 _OPTIONS = [
-    _option("--mode", "semi frees all four ends.", type=click.Choice(MODES), default="local"),
-    _option(
+    option("--mode", "semi frees all four ends.", type=click.Choice(MODES), default="local"),
+    option(
         "--matrix",
         "Scores in NCBI's format, or a name: BLOSUM80, PAM250, DNAFULL...  [default: BLOSUM62]",
         metavar="FILE",
     ),
-    _option("--match", "Score for equal letters, instead of a matrix.", type=int),
-    _option("--mismatch", "Score for unequal letters; 3 means -3.", type=int),
-    _option(
+    option("--match", "Score for equal letters, instead of a matrix.", type=int),
+    option("--mismatch", "Score for unequal letters; 3 means -3.", type=int),
+    option(
         "--alphabet",
         "For --match. In dna, letters such as N score 0.  [default: by each pair's letters]",
         type=click.Choice(list(ALPHABETS), False),
     ),
-    _option("--gap-open", "Cost of a gap's first letter.", type=int, default=11),
-    _option("--gap-extend", "Cost of each further letter.", type=int, default=1),
-    _option("--top", "Only each query's N best targets.", type=click.IntRange(1), metavar="N"),
-    _option("--coordinates", "Add where each alignment starts and ends.", is_flag=True),
-    _option("--cigar", "Add the coordinates and a CIGAR string.", is_flag=True),
-    _option("--method", "How to fill the table.", type=click.Choice(METHODS), default="direct"),
+    option("--gap-open", "Cost of a gap's first letter.", type=int, default=11),
+    option("--gap-extend", "Cost of each further letter.", type=int, default=1),
+    option("--top", "Only each query's N best targets.", type=click.IntRange(1), metavar="N"),
+    option("--coordinates", "Add where each alignment starts and ends.", is_flag=True),
+    option("--cigar", "Add the coordinates and a CIGAR string.", is_flag=True),
+    option("--method", "How to fill the table.", type=click.Choice(METHODS), default="direct"),
 ]
 
 
@@ -105,12 +102,6 @@ def _programs(options: Mapping[str, Any]) -> list[Any]:
     return [*scorers, alignments] if options["cigar"] or options["coordinates"] else scorers
 
 
-def _bench(inputs: Sequence[str]) -> Iterable[Measurement]:
-    from .bench import bench
-
-    return bench(inputs)
-
-
 APP = App(
     summary="Aligns every query with every target (Smith-Waterman and its relatives).",
     usage="queries.fa proteome.fa.gz --top 5 --cigar",
@@ -119,5 +110,5 @@ APP = App(
     run=_run,
     example=write_example,
     programs=_programs,
-    bench=_bench,
+    bench=deferred(".bench", "bench", __package__),
 )

@@ -1,13 +1,13 @@
 """`streamlang run fold`."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator
 
 import click
 
 import streamlang as sl
-from streamlang.app import App, InputFile, Job, Measurement
+from streamlang.app import App, InputFile, Job
 
+from ..formats.commands import deferred, option
 from ..formats.feedback import FirstOfKind, with_progress
 from .engine import why_too_long
 from .example import write_example
@@ -17,30 +17,25 @@ from .program import METHODS, fold_program
 from .reading import USUAL_BASES, Entry, read_batches, sequences_of
 from .writing import FORMATS, Results, write
 
-
-def _option(names: str, help: str, **settings: Any) -> click.Option:
-    return click.Option(names.split(), help=help, show_default=True, **settings)
-
-
 _OPTIONS = [
-    _option(
+    option(
         "-d --dangles",
         "2 counts the bases beside every stem, and 0 none.",
         type=click.Choice(DANGLES),
         default=2,
     ),
-    _option("--no-lp", "No lonely pairs: every stem has two pairs or more.", is_flag=True),
-    _option("-T --temperature", "In degrees Celsius.", type=float, default=37.0),
-    _option(
+    option("--no-lp", "No lonely pairs: every stem has two pairs or more.", is_flag=True),
+    option("-T --temperature", "In degrees Celsius.", type=float, default=37.0),
+    option(
         "-P --params", "Energies in ViennaRNA's format.  [default: Turner 2004]", metavar="FILE"
     ),
-    _option(
+    option(
         "--method",
         "How the matrices are filled. All give the same.",
         type=click.Choice(METHODS),
         default="fast",
     ),
-    _option("--eval", "Give the energy of the structure that follows each sequence.", is_flag=True),
+    option("--eval", "Give the energy of the structure that follows each sequence.", is_flag=True),
 ]
 
 
@@ -92,12 +87,6 @@ def _evaluated(folder: Folder, file: InputFile, entry: Entry) -> Fold:
         raise file.error(str(error), entry.structure_line) from None
 
 
-def _bench(inputs: Sequence[str]) -> Iterable[Measurement]:
-    from .bench import bench
-
-    return bench(inputs)
-
-
 APP = App(
     summary="Folds RNA into its structure of least free energy, as RNAfold does.",
     usage="rna.fa --no-lp --format tsv -o folded.tsv",
@@ -107,5 +96,5 @@ APP = App(
     run=_run,
     example=write_example,
     programs=lambda options: [fold_program(x, options["method"]) for x in (NARROW, WIDE)],
-    bench=_bench,
+    bench=deferred(".bench", "bench", __package__),
 )

@@ -1,8 +1,7 @@
 """`streamlang run hmm`."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import click
@@ -10,8 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 import streamlang as sl
-from streamlang.app import App, InputFile, Job, Measurement, TableWriter
+from streamlang.app import App, InputFile, Job, TableWriter
 
+from ..formats.commands import deferred, option
 from ..formats.feedback import note, with_progress
 from ..formats.sequences import sequence_batches
 from .alphabets import CODES
@@ -28,18 +28,14 @@ _THRESHOLDS = ("evalue", "score", "domain_evalue", "domain_score", "cutoffs")
 _ROWS_AT_ONCE = 1 << 13
 
 
-def _option(names: str, help: str, **settings: Any) -> click.Option:
-    return click.Option(names.split(), help=help, **settings)
-
-
 def _number(names: str, help: str, least: float | None = None) -> click.Option:
     kind = float if least is None else click.FloatRange(least)
-    return _option(names, help, type=kind, metavar="X")
+    return option(names, help, type=kind, metavar="X")
 
 
 def _choice(name: str, help: str, choices: Sequence[str], **settings: Any) -> click.Option:
     kind = click.Choice(choices, case_sensitive=False)
-    return _option(name, help, type=kind, show_default=True, **settings)
+    return option(name, help, type=kind, **settings)
 
 
 _OPTIONS = [
@@ -48,13 +44,13 @@ _OPTIONS = [
     _number("--domain-evalue", "As -E, for domains.", least=0),
     _number("--domain-score", "As -T, for domains."),
     _choice("--cutoffs", "Use each model's own thresholds.", CUTOFFS),
-    _option("--all", "Report every pair.", is_flag=True),
+    option("--all", "Report every pair.", is_flag=True),
     _choice("--database", "What E-values count. auto: the larger side.", DATABASES, default="auto"),
     _number("-Z z", "Give E-values for a database of this size."),
-    _option("--no-null2", "Do not correct HMMER2 scores for biased composition.", is_flag=True),
-    _option("--domains", "Write a row for each domain.", is_flag=True),
-    _option("--alignments", "As --domains, with the alignments.", is_flag=True),
-    _option("--pack", "Write MODELS to -o in a form that opens at once.", is_flag=True),
+    option("--no-null2", "Do not correct HMMER2 scores for biased composition.", is_flag=True),
+    option("--domains", "Write a row for each domain.", is_flag=True),
+    option("--alignments", "As --domains, with the alignments.", is_flag=True),
+    option("--pack", "Write MODELS to -o in a form that opens at once.", is_flag=True),
     _choice("--method", "How to fill the table.", METHODS, default="direct"),
 ]
 
@@ -136,21 +132,9 @@ def _write(job: Job, rows: NDArray[Any], models: Models, ids: Mapping[int, str])
             table.write(*columns.values(), [models.accessions[k] or "-" for k in numbers])
 
 
-def _example(folder: Path) -> Sequence[str]:
-    from .example import write_example
-
-    return write_example(folder)
-
-
 def _programs(options: Mapping[str, Any]) -> list[Any]:
     screened, method = not options["all"], options["method"]
     return [cascade(models_stream, screened, method) for models_stream in (False, True)]
-
-
-def _bench(inputs: Sequence[str]) -> Iterable[Measurement]:
-    from .bench import bench
-
-    return bench(inputs)
 
 
 APP = App(
@@ -159,7 +143,7 @@ APP = App(
     inputs=["MODELS", "[SEQUENCES]"],
     options=_OPTIONS,
     run=_run,
-    example=_example,
+    example=deferred(".example", "write_example", __package__),
     programs=_programs,
-    bench=_bench,
+    bench=deferred(".bench", "bench", __package__),
 )

@@ -3,15 +3,16 @@
 import contextlib
 import json
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import click
 
 import streamlang as sl
-from streamlang.app import App, Job, Measurement, open_output
+from streamlang.app import App, Job, open_output
 
+from ..formats.commands import deferred, option
 from ..formats.feedback import note
 from .alignment import Alignment
 from .analysis import Analysis, Result
@@ -27,26 +28,22 @@ _SEARCH = "seed", "starts", "shakes", "radius", "cutoff"
 _TASKS = {"evaluate": (), "optimize": (), "search": _SEARCH, "bootstrap": (*_SEARCH, "replicates")}
 
 
-def _option(name: str, help: str, **settings: Any) -> click.Option:
-    return click.Option([name], help=help, show_default=True, **settings)
-
-
 _OPTIONS = [
-    _option("--task", "What to do.", type=click.Choice(list(_TASKS)), default="search"),
-    _option("--tree", "A tree (Newick or NEXUS) to score, start from or label.", metavar="FILE"),
-    _option("--model", "Such as HKY+G4 or WAG+F+CAT.  [default: GTR+F+G4 or LG+G4]"),
-    _option(
+    option("--task", "What to do.", type=click.Choice(list(_TASKS)), default="search"),
+    option("--tree", "A tree (Newick or NEXUS) to score, start from or label.", metavar="FILE"),
+    option("--model", "Such as HKY+G4 or WAG+F+CAT.  [default: GTR+F+G4 or LG+G4]"),
+    option(
         "--type", "The kind of data.  [default: guessed]", type=click.Choice(list(ALPHABETS), False)
     ),
-    _option("--seed", "Fixes the result.", type=int, default=1),
-    _option("--starts", "How many searches to take the best of.", type=int, default=1),
-    _option("--replicates", "How many bootstraps.  [default: 100]", type=int),
-    _option("--shakes", "How often to leave a local peak.", type=int, default=Effort.shakes),
-    _option("--radius", "How far a subtree may move.", type=int, default=Effort.radius),
-    _option("--cutoff/--no-cutoff", "Skip moves that lie beyond a bad one.", default=True),
-    _option("--checkpoint", "Keep the run's state here.  [default: in the cache]", metavar="FILE"),
-    _option("--resume", "Go on from the checkpoint, if there is one.", is_flag=True),
-    _option("--plot", "Draw the tree here, as SVG.", metavar="FILE"),
+    option("--seed", "Fixes the result.", type=int, default=1),
+    option("--starts", "How many searches to take the best of.", type=int, default=1),
+    option("--replicates", "How many bootstraps.  [default: 100]", type=int),
+    option("--shakes", "How often to leave a local peak.", type=int, default=Effort.shakes),
+    option("--radius", "How far a subtree may move.", type=int, default=Effort.radius),
+    option("--cutoff/--no-cutoff", "Skip moves that lie beyond a bad one.", default=True),
+    option("--checkpoint", "Keep the run's state here.  [default: in the cache]", metavar="FILE"),
+    option("--resume", "Go on from the checkpoint, if there is one.", is_flag=True),
+    option("--plot", "Draw the tree here, as SVG.", metavar="FILE"),
 ]
 
 
@@ -88,9 +85,9 @@ def _require_sense(options: Mapping[str, Any], inputs: Sequence[str]) -> None:
     if options["plot"] and not options["plot"].lower().endswith(".svg"):
         raise sl.InputError(f"{options['plot']}: the picture is SVG, so its name must end in .svg")
     files = {x: os.path.realpath(options[x]) for x in ("tree", "checkpoint") if options[x]}
-    for option, path in files.items():
+    for name, path in files.items():
         if options["plot"] and os.path.realpath(options["plot"]) == path:
-            raise sl.InputError(f"{options['plot']}: --plot would overwrite the file of --{option}")
+            raise sl.InputError(f"{options['plot']}: --plot would overwrite the file of --{name}")
     if options["tree"] == inputs[0] == "-":
         raise sl.InputError("only one input can be standard input")
 
@@ -117,12 +114,6 @@ def _write_example(folder: Path) -> list[str]:
     return [os.fspath(path)]
 
 
-def _bench(inputs: Sequence[str]) -> Iterable[Measurement]:
-    from .bench import bench
-
-    return bench(inputs)
-
-
 APP = App(
     summary="Finds the maximum-likelihood tree of an alignment, with bootstraps (RAxML's method).",
     inputs=["ALIGNMENT"],
@@ -132,5 +123,5 @@ APP = App(
     run=_run,
     example=_write_example,
     programs=lambda options: [advance],
-    bench=_bench,
+    bench=deferred(".bench", "bench", __package__),
 )

@@ -1,13 +1,14 @@
 """`streamlang run route`."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 
 import click
 import numpy as np
 from numpy.typing import NDArray
 
-from streamlang.app import App, InputFile, Job, Measurement, TableWriter
+from streamlang.app import App, InputFile, Job, TableWriter
 
+from ..formats.commands import deferred, option
 from .example import write_example
 from .program import PROGRAMS
 from .readers.address_files import read_addresses, starts_as_table
@@ -17,12 +18,11 @@ from .records import NO_ADDRESS
 from .router import Router
 
 _COLUMNS = ("address", "prefix", "next_hop")
-_METHOD = click.Option(
-    ["--method"],
+_METHOD = option(
+    "--method",
+    "Walk a multi-bit trie, or compare every address with every route.",
     type=click.Choice(list(PROGRAMS)),
     default="trie",
-    show_default=True,
-    help="Walk a multi-bit trie, or compare every address with every route.",
 )
 
 
@@ -58,12 +58,6 @@ def _rows(job: Job, router: Router, file: InputFile) -> Iterator[NDArray[np.uint
         job.progress(file.fraction_read)
 
 
-def _bench(inputs: Sequence[str]) -> Iterable[Measurement]:
-    from .bench import bench
-
-    return bench(inputs)
-
-
 APP = App(
     summary="Finds the longest matching prefix of each IPv4 or IPv6 address.",
     inputs=["TABLE", "ADDRESSES"],
@@ -72,5 +66,5 @@ APP = App(
     run=_run,
     example=write_example,
     programs=lambda options: list(PROGRAMS[options["method"]].values()),
-    bench=_bench,
+    bench=deferred(".bench", "bench", __package__),
 )
