@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from .alphabets import AMINO, DNA
-from .kernels.records import DD, DM, IM, MD, MI, MM
+from .kernels.records import DD, IM, MD, MI, MM
 from .readers.hmmer3 import BACKGROUNDS
 from .readers.profile import Floats
 
@@ -91,36 +91,6 @@ class Family:
             ]
         return "\n".join([*lines, "//\n"])
 
-    def hmmer3(self, tags: str = "") -> str:
-        first, t = self.transitions[0].copy(), self.transitions.copy()
-        t[-1, MM] += t[-1, MD]
-        t[-1, MD] = t[-1, DD] = first[DD] = 0
-        t[-1, DM] = first[DM] = 1
-        likeliest = self.match.argmax(axis=1)
-        lines = [
-            "HMMER3/f",
-            f"NAME  {self.name}",
-            f"LENG  {len(t)}",
-            f"ALPH  {'DNA' if self.alphabet == DNA else 'amino'}",
-            "CONS  yes",
-            *tags.splitlines(),
-            "HMM   " + " ".join(self.alphabet),
-            f"      {_LABELS}",
-            f"      {_costs(self.insert[0])}",
-            f"      {_costs(first)}",
-        ]
-        for k in range(len(t)):
-            lines += [
-                f"{k + 1:5} {_costs(self.match[k])} - {self.alphabet[likeliest[k]]} - - -",
-                f"      {_costs(self.insert[k])}",
-                f"      {_costs(t[k])}",
-            ]
-        return "\n".join([*lines, "//\n"])
-
 
 def _millibits(odds: Floats | list[float]) -> str:
     return " ".join(f"{round(1000 * math.log2(x)):6}" if x else "     *" for x in odds)
-
-
-def _costs(probabilities: Floats) -> str:
-    return " ".join(f"{abs(math.log(x)):8.5f}" if x else "       *" for x in probabilities)

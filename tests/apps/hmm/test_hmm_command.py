@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from command_line import streamlang
-from plan7 import on_one_node
+from plan7 import hmmer3, on_one_node
 from streamlang.apps.formats.sequences import sequence_batches
 from streamlang.apps.hmm import Library, Searcher, command
 from streamlang.apps.hmm.alphabets import DNA
@@ -20,7 +20,7 @@ from streamlang.apps.hmm.synthetic import Family
 import streamlang as sl
 
 BOX = Path(__file__).with_name("box.hmm").read_text()
-NEW = Family.random(np.random.default_rng(0), "new", 4, DNA).hmmer3("GA    -9.0 -9.0;")
+NEW = hmmer3(Family.random(np.random.default_rng(0), "new", 4, DNA), "GA    -9.0 -9.0;")
 SEQUENCES = ">one\nGGTATAAGG\n>two\nCTATAGCCTACTAACC\n>none\nGGCCGGCC\n>vague\nTANAR\n"
 # What hmm2search prints for those.
 PAIRS = """\
