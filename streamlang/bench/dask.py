@@ -10,7 +10,7 @@ import numpy as np
 
 import streamlang as sl
 
-from ..report.timing import Measurement, race
+from ..report.timing import Measurement, race, versus
 from .edit_distance import distances
 from .graphs import two_stages
 
@@ -36,18 +36,13 @@ def _long_job() -> Measurement:
     def run(name: str, executable: sl.Executable) -> None:
         results[name] = executable.run(reads, reference)
 
-    best = race({"native": partial(run, "native", native), "dask": partial(run, "dask", dask)}, 1)
+    peer = "2 native threads"
+    best = race({peer: partial(run, "native", native), "dask": partial(run, "dask", dask)}, 1)
     if not np.array_equal(results["dask"].outputs, results["native"].outputs):
         raise sl.Error("the workers' distances differ from the native ones")
     report = results["dask"].report
-    return Measurement(
-        name="dask: edit distances on 2 workers",
-        seconds=best["dask"],
-        peer="2 native threads",
-        peer_seconds=best["native"],
-        target=0.85,
-        note=f"{len(report['timeline'])} batches, {report['bytes_moved'] / 1e6:.0f} MB moved",
-    )
+    note = f"{len(report['timeline'])} batches, {report['bytes_moved'] / 1e6:.0f} MB moved"
+    return versus("dask: edit distances on 2 workers", best, "dask", peer, target=0.85, note=note)
 
 
 def _one_batch() -> Iterator[Measurement]:

@@ -9,7 +9,7 @@ import numpy as np
 import streamlang as sl
 
 from ..plan.strategies import BY_NAME
-from ..report.timing import Measurement, race
+from ..report.timing import Measurement, race, versus
 from .edit_distance import distances
 
 Words = sl.Stream[sl.u32]
@@ -114,24 +114,14 @@ def _warmed(program: Any, args: Sequence[Any], nodes: int, strategy: str) -> Any
 
 
 def bench() -> Iterator[Measurement]:
-    def row(name: str, best: dict[str, float], ours: str, peer: str, target: float) -> Measurement:
-        return Measurement(
-            name=f"graphs: {name}",
-            seconds=best[ours],
-            peer=peer,
-            peer_seconds=best[peer],
-            target=target,
-        )
-
     for program, args, scales_under in _cases():
         plans = {name: _warmed(program, args, 2, name) for name in [*BY_NAME, "auto"]}
-        best = race(plans, rounds=5)
+        best, title = race(plans, rounds=5), f"graphs: {program.name}"
         for name in scales_under:
-            yield row(f"{program.name}, {name} on 2 nodes", best, name, "single", 1.8)
-        yield row(
-            f"{program.name}, auto", best, "auto", min(BY_NAME, key=best.__getitem__), 1 / 1.1
-        )
+            yield versus(f"{title}, {name} on 2 nodes", best, name, "single", target=1.8)
+        fastest = min(BY_NAME, key=best.__getitem__)
+        yield versus(f"{title}, auto", best, "auto", fastest, target=1 / 1.1)
     samples = [np.ones(1 << 23, np.float32)]
     chains = {"chain": five_maps, "one kernel": one_map}
     best = race({name: _warmed(each, samples, 1, "single") for name, each in chains.items()}, 25)
-    yield row("five cheap maps", best, "chain", "one kernel", 1 / 1.2)
+    yield versus("graphs: five cheap maps", best, "chain", "one kernel", target=1 / 1.2)

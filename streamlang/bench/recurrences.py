@@ -8,7 +8,7 @@ import numpy as np
 
 import streamlang as sl
 
-from ..report.timing import Measurement, race
+from ..report.timing import Measurement, race, versus
 
 _RECORDS = 10_000_000
 _TARGETS = {1: 2.0, 2: 3.5}  # by the number of threads
@@ -51,21 +51,12 @@ def bench() -> Iterator[Measurement]:
         ours = {str(nodes): runner(declared, "reduce", nodes) for nodes in _TARGETS}
         if not all(np.allclose(x().tolist(), plain().tolist(), 1e-4) for x in ours.values()):
             raise sl.Error(f"the {name} differs from its plain kernel")
-        best = race({"plain": plain, **ours}, rounds=40)
+        best = race({"plain kernel": plain, **ours}, rounds=40)
         for nodes, target in _TARGETS.items():
-            yield Measurement(
-                name=f"recurrences: {name}, {nodes} thread{'s' * (nodes > 1)}",
-                seconds=best[str(nodes)],
-                peer="plain kernel",
-                peer_seconds=best["plain"],
-                target=target,
-            )
+            title = f"recurrences: {name}, {nodes} thread{'s' * (nodes > 1)}"
+            yield versus(title, best, str(nodes), "plain kernel", target=target)
         scans = {"ours": runner(declared, "scan", 1), "plain": runner(step, "scan", 1)}
-        best = race({**scans, "copy": xs.copy})
-        yield Measurement(
-            name=f"recurrences: {name}, full scan",
-            seconds=best["ours"],
-            peer="copy of the input",
-            peer_seconds=best["copy"],
-            note=f"the plain kernel takes {best['plain'] * 1000:.1f} ms",
-        )
+        best = race({**scans, "copy of the input": xs.copy})
+        note = f"the plain kernel takes {best['plain'] * 1000:.1f} ms"
+        title = f"recurrences: {name}, full scan"
+        yield versus(title, best, "ours", "copy of the input", note=note)

@@ -42,6 +42,11 @@ def race(contenders: Mapping[str, Callable[[], Any]], rounds: int = 7) -> dict[s
     return best
 
 
+def versus(name: str, best: Mapping[str, float], ours: str, peer: str, **rest: Any) -> Measurement:
+    """Two of the contenders of a `race`."""
+    return Measurement(name=name, seconds=best[ours], peer=peer, peer_seconds=best[peer], **rest)
+
+
 def time_command(*words: object) -> Callable[[], None]:
     """A contender that runs `streamlang WORDS` as a whole process."""
 
