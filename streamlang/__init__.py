@@ -67,13 +67,9 @@ if not TYPE_CHECKING:
     def __getattr__(name: str) -> object:
         for home, names in _HOMES.items():
             if name in names.split():
-                there = {"zip": "zip_streams"}.get(
-                    name, name.upper() if home == "ir.types" else name
-                )
-                value = globals()[name] = getattr(
-                    importlib.import_module(f".{home}", __name__), there
-                )
-                return value
+                module = importlib.import_module(f".{home}", __name__)
+                there = name.upper() if home == "ir.types" else name.replace("zip", "zip_streams")
+                return globals().setdefault(name, getattr(module, there))
         raise AttributeError(f"module 'streamlang' has no attribute '{name}'")
 
     def __dir__() -> list[str]:

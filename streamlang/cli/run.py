@@ -3,6 +3,7 @@
 import contextlib
 import json
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -20,9 +21,7 @@ if TYPE_CHECKING:
 
 
 def _command_for(name: str, app: "App") -> click.Command:
-    def callback(**given: Any) -> None:
-        _run(name, app, **given)
-
+    callback = partial(_run, name, app)
     params = [
         click.Argument(["inputs"], nargs=-1, metavar=" ".join(app.inputs)),
         *app.options,

@@ -112,9 +112,7 @@ class Timer:
                 seen.add(callee)
                 total += self._code_loaded(self.program[callee], counts, seen)
             else:
-                total += sum(
-                    self._code_loaded(inner, counts, seen) for inner in code.bodies_of(item)
-                )
+                total += sum(self._code_loaded(x, counts, seen) for x in code.bodies_of(item))
         return total
 
     def _size(self, item: Repeat | Invoke) -> int:

@@ -37,10 +37,6 @@ def _on_floats(op: Op) -> Callable[..., Term]:
     return lambda cx, *args: apply(cx, op, args, float_type(cx, args))
 
 
-def _as_float(cx: Context, term: Term) -> Operand:
-    return number(cx, term, float_type(cx, [term]))
-
-
 def _as_integers(cx: Context, name: str, terms: Sequence[Term]) -> list[Operand]:
     if not (type := meet(cx, terms)).is_integer:
         cx.fail(f"{name}() needs integers, not {type}", "cast it, as in sl.i64(x)")
@@ -128,7 +124,7 @@ def _round(cx: Context, term: Term, digits: Term | None = None) -> Term:
         return _int(cx, term)
     # From this size on floats are whole, so a sum with it is rounded, ties going to even.
     whole = constant(type, 2.0 ** (52 if type is F64 else 23))
-    size = cx.op(Op.ABS, _as_float(cx, term))
+    size = cx.op(Op.ABS, number(cx, term, type))
     nearest = cx.op(Op.SUB, cx.op(Op.ADD, size, whole), whole)
     rounded = cx.op(Op.SELECT, cx.op(Op.LT, size, whole), nearest, size)
     in_64_bits = "2 * sl.i64(x / 2) + round(math.fmod(x, 2))"  # ties still go to even

@@ -29,9 +29,8 @@ def unroll_and_jam(
     function: Function, params: ParamKinds, registers: int, largest_body: int
 ) -> Function:
     """The copies together may carry `registers` vectors, and have `largest_body` statements."""
-    return _Jammer(function, Uniformity(function, params), registers, largest_body).rewrite(
-        function
-    )
+    kinds = Uniformity(function, params)
+    return _Jammer(function, kinds, registers, largest_body).rewrite(function)
 
 
 class _Nest:

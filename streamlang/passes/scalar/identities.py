@@ -66,14 +66,10 @@ def _select(b: Builder, args: Operands, definition: Definitions) -> Operand | No
         return y
     if (negation := definition(condition)) and negation.op is Op.NOT:
         return b.op(Op.SELECT, negation.left, y, x)
-    if x.type == condition.type and constant_of(y) is not None:
-        return (
-            b.op(Op.OR, b.op(Op.NOT, condition), x) if constant_of(y) else b.op(Op.AND, *args[:2])
-        )
-    if x.type == condition.type and constant_of(x) is not None:
-        return (
-            b.op(Op.OR, condition, y)
-            if constant_of(x)
-            else b.op(Op.AND, b.op(Op.NOT, condition), y)
-        )
+    if x.type != condition.type:
+        return None
+    if (truth := constant_of(y)) is not None:
+        return b.op(Op.OR, b.op(Op.NOT, condition), x) if truth else b.op(Op.AND, condition, x)
+    if (truth := constant_of(x)) is not None:
+        return b.op(Op.OR, condition, y) if truth else b.op(Op.AND, b.op(Op.NOT, condition), y)
     return None
