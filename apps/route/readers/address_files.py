@@ -12,7 +12,7 @@ from ..records import ADDRESS, NO_ADDRESS, Records, on_host
 from . import columns
 from .addresses.arrays import is_npy, read_npy
 from .addresses.captures import is_capture, read_capture
-from .columns import BLANKS, Start
+from .columns import BLANKS, WORTH_A_KERNEL, Start
 from .doubts import Doubts
 from .notation import ORDER, Malformed, parse_address
 from .tables.mrt import is_mrt
@@ -61,7 +61,7 @@ def _read_block(
 ) -> Records:
     is_list = len(start.fields) == 1 and len(start.names) <= 1  # and so has no other columns
     may_be_padded = column and (start.separator == BLANKS or not start.names)
-    if len(block) >= columns.WORTH_A_KERNEL and not may_be_padded:
+    if len(block) >= WORTH_A_KERNEL and not may_be_padded:
         from .parsing import parse_addresses
 
         separator = ord("\n" if is_list else start.separator)
