@@ -7,8 +7,22 @@ from numpy.random import Generator
 
 import streamlang as sl
 
-from . import cases
-from .cases import Buffer, Bytes, Case, Floats, Grid, Ints, Numbers, offsets, ragged, texts
+from .cases import (
+    LOWER,
+    Buffer,
+    Bytes,
+    Case,
+    Floats,
+    Grid,
+    Ints,
+    Numbers,
+    letters,
+    markov_model,
+    misspelt,
+    offsets,
+    ragged,
+    texts,
+)
 from .peers import each_ragged, each_ragged_pair, kernel, njit, twin
 
 
@@ -32,7 +46,7 @@ def needleman_wunsch(rng: Generator) -> Case:
         return reads.map(align, ref=ref)
 
     n, peer = 1000, twin(align)
-    reads, ref = texts(rng, b"ACGT", n, 80, 150), cases.letters(rng, b"ACGT", 120)
+    reads, ref = texts(rng, b"ACGT", n, 80, 150), letters(rng, b"ACGT", 120)
     arguments = ragged(*reads), ref
     return program, arguments, lambda: each_ragged(peer, np.empty(n, np.int32), *reads, ref)
 
@@ -75,7 +89,7 @@ def viterbi(rng: Generator) -> Case:
 
     at = offsets(rng, 1000, 50, 200)
     seen = rng.integers(0, 20, at[-1], np.int32)
-    model = [np.log(p) for p in cases.markov_model(rng, 12, 20)]
+    model = [np.log(p) for p in markov_model(rng, 12, 20)]
     return program, (ragged(seen, at), *model), lambda: peer(np.empty_like(seen), seen, at, *model)
 
 
@@ -103,7 +117,7 @@ def forward(rng: Generator) -> Case:
 
     n, peer = 1500, twin(likelihood)
     at = offsets(rng, n, 50, 200)
-    seen, model = rng.integers(0, 20, at[-1], np.int32), cases.markov_model(rng, 12, 20)
+    seen, model = rng.integers(0, 20, at[-1], np.int32), markov_model(rng, 12, 20)
     arguments = ragged(seen, at), *model
     return program, arguments, lambda: each_ragged(peer, np.empty(n), seen, at, *model)
 
@@ -173,8 +187,8 @@ def jaro_winkler(rng: Generator) -> Case:
         return out
 
     n = 100_000
-    xs = texts(rng, cases.LOWER, n, 5, 20)
-    ys = cases.misspelt(rng, *xs)
+    xs = texts(rng, LOWER, n, 5, 20)
+    ys = misspelt(rng, *xs)
     return program, (ragged(*xs), ragged(*ys)), lambda: peer(np.empty(n), *xs, *ys)
 
 
@@ -224,8 +238,8 @@ def damerau(rng: Generator) -> Case:
         return sl.zip(xs, ys).map(distance)
 
     n, peer = 15_000, twin(distance)
-    xs = texts(rng, cases.LOWER, n, 10, 40)
-    ys = cases.misspelt(rng, *xs)
+    xs = texts(rng, LOWER, n, 10, 40)
+    ys = misspelt(rng, *xs)
     arguments = ragged(*xs), ragged(*ys)
     return program, arguments, lambda: each_ragged_pair(peer, np.empty(n, np.int32), *xs, *ys)
 
