@@ -2,6 +2,9 @@
 
 A `Nest` is a kernel with gaps. Its `plain` fillings make the pass fire, and each other entry
 changes some of them. To check a new guard, take it out and see that its entry fails.
+
+Guards that no such kernel can single out are in `test_guards_on_ir.py`, those of `simplify` in
+`test_scalar_guards.py`, and those of the lanes in `test_lane_guards.py`.
 """
 
 # ruff: noqa: E501 (a case reads best on one line)
@@ -148,10 +151,12 @@ NESTS = {
             "a narrow sum": {"bounds": "min(n, 200)", "term": "b[sl.u8(j) + sl.u8(n)]"},
             "a test by way of memory": {"first": "d = other[j & 15]", "term": "b[(j + d) - (d - 1)]"},
             "a test of floats": {"first": "assert j * (j - 3.0) > -9.0", "term": "j"},
+            "a test of floats that looks affine": {"first": "assert sl.f32(j) + 1.0 < 99.0", "term": "j"},
             "a load that is overwritten": {"term": "row[2]", "last": "row[j & 3] = j"},
             "a load that a callee overwrites": {"term": "row[2]", "last": "poke(row)"},
             "a load that may be out of bounds": {"first": "if j == 0: break", "term": "b[n + 99]"},
             "a load from a row that may not exist": {"first": "if j == 0: break", "before": "m = sl.scratch(sl.i32, 2, 2)", "term": "m[n + 99, 1]"},
+            "a load from a first row that may not exist": {"first": "if j == 0: break", "before": "m = sl.scratch(sl.i32, n - 5, 2)", "term": "m[0, 1]"},
         },
     ),
     "distribute_checks": Nest(
@@ -279,6 +284,7 @@ NESTS = {
             "stores to two places": {"body": "row[2] = 1\nelse:\n    row[3] = 2"},
             "stores to one place": {"body": "row[2] = 1\nelse:\n    row[2] = 2"},
             "a check": {"body": "assert x != 4"},
+            "a load before a store": {"body": "total += row[1]; row[n & 3] = 1"},
         },
     ),
     "unsign_divisions": Nest(
@@ -310,6 +316,8 @@ NESTS = {
             "a total that does not regroup": {"body": "total >>= j"},
             "a total that chooses": {"body": "total += j if total > 3 else 1"},
             "a total that is chosen against": {"body": "total = total + 1 if j & 1 else j"},
+            "a total that is read and chosen against": {"body": "row[j] = total; more = total + 1; total = more if j < n else j"},
+            "a total that is read and replaced by a sum": {"body": "row[j] = total; total = j + n"},
             "a total that bounds another": {"body": "total = sl.add_sat(total, total + j)"},
             "a flag": {"before": "seen = n > 9", "body": "seen = seen ^ (other[j] < j)", "after": "total += sl.i32(seen)"},
             "rows 256 apart": {"before": "m = sl.scratch(sl.i32, 9, 20); r = sl.u8(n)", "body": "m[r + sl.u8(128) + sl.u8(128), j + 1] = m[r, j] + j"},
@@ -327,17 +335,21 @@ NESTS = {
     ),
     "auto_parallelise, of rows that swap": Nest(
         """
-        old, new = {firsts}
+        {names} = {firsts}
         for _ in range(n):
             for j in range(18):
                 new[j] = old[j + 1] + j
-            old, new = {nexts}
+            {names} = {nexts}
         """,
-        {"firsts": "row, other", "nexts": "new, old"},
+        {"names": "old, new", "firsts": "row, other", "nexts": "new, old"},
         {
             "one array twice": {"firsts": "row, row"},
             "a slice of the other": {"firsts": "row, row[1:]"},
+            "one array twice among three": {"names": "old, new, spare", "firsts": "row, row, other", "nexts": "new, spare, old"},
             "rows that come together": {"nexts": "new, (new if n else old)"},
+        },
+        hits={
+            "three rows": {"names": "old, new, spare", "firsts": "row, other, sl.scratch(sl.i32, 20)", "nexts": "new, spare, old"},
         },
         alone=True,
     ),
@@ -345,17 +357,19 @@ NESTS = {
         """
         m = sl.scratch(sl.i32, 4, 20)
         for i in sl.parallel(4):
+            {first}
             for j in range(n):
-                m[i, j] = i * j + x
+                {store} = i * j + x
         {after}
         """,
-        {"after": "total = m[2, 3]"},
+        {"store": "m[i, j]", "after": "total = m[2, 3]"},
         {
             "a row that is passed on": {"after": "poke(m[1]); total = m[1, 2]"},
             "a slice of a row": {"after": "total = m[2, 1:][2]"},
             "a slice of the rows": {"after": "total = m[1:][1, 3]"},
             "fewer rows": {"after": "total = m[: n - 2][2, 3]"},
             "a matrix that is chosen": {"after": "total = (m if n else sl.scratch(sl.i32, 4, 20))[2, 3]"},
+            "a matrix in each lane": {"first": "own = sl.scratch(sl.i32, 4, 20)", "store": "own[i, j]", "after": ""},
         },
         alone=True,
     ),
