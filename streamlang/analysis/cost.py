@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from ..ir import statements as ir
 from ..ir.arithmetic import meaning
 from ..ir.ops import Op
-from ..ir.statements import Block, Function, Operand, Statement, constant_of
+from ..ir.statements import Block, Function, Operand, Statement
 from ..ir.types import scalar_of
 from ..ir.walk import walk_with_depth
 from .uniformity import Kind, Uniformity
@@ -62,23 +62,26 @@ class _Counter:
             self.calls[key] = callee.block(function.body)
         return self.calls[key]
 
+    def args(self, statement: Statement) -> list[Any]:
+        return [x.value if isinstance(x, ir.Const) else self.typical.get(x) for x in statement.args]
+
     def block(self, block: Block) -> Work:
         work = Work(len(block.body))
         for statement in block.body:
-            args = tuple(self.typical.get(arg, constant_of(arg)) for arg in statement.args)
-            if isinstance(statement, ir.Compute) and None not in args:
-                types = scalar_of(statement.right.type), scalar_of(statement.result.type)
-                self.typical[statement.result] = meaning(statement.op, *types)(*args)
+            if isinstance(statement, ir.Compute):
+                if None not in (args := self.args(statement)):
+                    types = scalar_of(statement.right.type), scalar_of(statement.result.type)
+                    self.typical[statement.result] = meaning(statement.op, *types)(*args)
             elif isinstance(statement, ir.Call):
-                work = work.plus(self.call(statement.callee, args))
-            elif isinstance(statement, ir.Loop | ir.Parallel):
-                work = work.plus(self.loop(statement, args))
+                work = work.plus(self.call(statement.callee, tuple(self.args(statement))))
+            elif isinstance(statement, (ir.Loop, ir.Parallel)):
+                work = work.plus(self.loop(statement, self.args(statement)))
             else:
                 for region in statement.regions:
                     work = work.plus(self.block(region))
         return work
 
-    def loop(self, loop: ir.Loop | ir.Parallel, args: tuple[Any, ...]) -> Work:
+    def loop(self, loop: ir.Loop | ir.Parallel, args: Sequence[Any]) -> Work:
         body = loop.body
         bounds = (*args[:2], loop.step) if isinstance(loop, ir.For) else (None,)
         bounds = (0, args[0], 1) if isinstance(loop, ir.Parallel) else bounds
