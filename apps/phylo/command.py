@@ -18,7 +18,6 @@ from .alignment import Alignment
 from .analysis import Analysis, Result
 from .kernels.round import advance
 from .letters import ALPHABETS
-from .picture import to_svg
 from .search.stages import Effort
 from .simulation import simulate
 from .trees import Tree
@@ -67,6 +66,8 @@ def _run(job: Job) -> None:
         result: Result = getattr(analysis, options["task"])(tree, **settings)
         summary = f"log-likelihood {result.log_likelihood:.4f}"
         if picture:
+            from .picture import to_svg
+
             picture.write(to_svg(result.tree, summary).encode())
     if job.format == "json":
         document = _document(result, options["task"], alignment)

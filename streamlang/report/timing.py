@@ -1,7 +1,6 @@
 """Timing against a peer on a noisy machine."""
 
 import math
-import subprocess
 import sys
 import time
 from collections.abc import Callable, Mapping
@@ -49,6 +48,7 @@ def versus(name: str, best: Mapping[str, float], ours: str, peer: str, **rest: A
 
 def time_command(*words: object) -> Callable[[], None]:
     """A contender that runs `streamlang WORDS` as a whole process."""
+    import subprocess
 
     def run() -> None:
         command = [sys.executable, "-m", "streamlang", *map(str, words)]

@@ -13,14 +13,19 @@ from .notation import ORDER, Malformed, ParsedRoute
 from .tables.bgpdump import read_bgpdump
 from .tables.ip_route import has_ip_route, read_ip_route
 from .tables.mrt import is_mrt, read_mrt
-from .tables.screens import read_screen
-from .tables.show_bgp import BgpScreen, is_bgp_screen
-from .tables.show_route import RouteScreen, is_route_screen
 from .tables.table_text import Batch, batch_of, plain_route, read_columns
 
 _SAMPLE_LINES, _SAMPLE_WIDTH = 300, 300
 _ROUTES_AT_ONCE = 1 << 16
 _BGPDUMP = re.compile(rb"(?im)^[^\w\n]*+(TABLE_DUMP|BGP4MP)\w*\|")
+_BGP_SCREEN = re.compile(
+    rb"(?m)^ *(BGP table version is|Status codes:|Network +Next Hop .*LocPrf"
+    rb"|[NVI]?\* ?[>=][ a-z]*[\da-fA-F]*[.:])"
+)
+_ROUTE_SCREEN = re.compile(
+    rb"(?im)^ *(codes:|gateway of last resort|[a-z]>\* )|ubest/mbest| \[\d+/\d+\]| \*\[\w+/\d+\]"
+    rb"|is (directly connected|a summary|possibly down|(variably )?subnetted)"
+)
 
 
 def read_routes(file: InputFile) -> Iterator[Batch]:
@@ -32,10 +37,14 @@ def read_routes(file: InputFile) -> Iterator[Batch]:
     sample, blocks = _sampled(file.text())
     if _BGPDUMP.search(sample):
         return in_batches(read_bgpdump(file, blocks))
-    if is_bgp_screen(sample):
-        return in_batches(read_screen(file, blocks, BgpScreen()))
-    if is_route_screen(sample):
-        return in_batches(read_screen(file, blocks, RouteScreen()))
+    if _BGP_SCREEN.search(sample):
+        from .tables import screens, show_bgp
+
+        return in_batches(screens.read_screen(file, blocks, show_bgp.BgpScreen()))
+    if _ROUTE_SCREEN.search(sample):
+        from .tables import screens, show_route
+
+        return in_batches(screens.read_screen(file, blocks, show_route.RouteScreen()))
     if has_ip_route(sample):
         return in_batches(read_ip_route(file, blocks))
     try:

@@ -10,10 +10,6 @@ from ..doubts import Doubts
 from ..notation import Malformed, ParsedRoute, legible, parse_address
 from .screens import ADDRESS, FOUR, NO_NEXT_HOP, PREFIX, network, not_understood
 
-_IS_BGP = re.compile(
-    rb"(?m)^ *(BGP table version is|Status codes:|Network +Next Hop .*LocPrf"
-    rb"|[NVI]?\* ?[>=][ a-z]*[\da-fA-F]*[.:])"
-)
 # NX-OS writes a path's type right before the prefix, where it could pass for a hex digit.
 _STATUS = r"(?P<status>[ *>=|&sdhrRSmbxaceflqtiuVINL]{0,8}?) *+(?:(?<!^\*.)|(?![a-e]))"
 # An unnumbered peer is shown by its interface or host name. Either may carry FRR's remarks.
@@ -33,10 +29,6 @@ class _Entry:
     prefix: ParsedRoute
     hop: str = ""  # of the best path
     more_best_at: int = 0  # the line of a second best path
-
-
-def is_bgp_screen(sample: bytes) -> bool:
-    return bool(_IS_BGP.search(sample))
 
 
 class BgpScreen:

@@ -11,10 +11,6 @@ from ..doubts import Doubts
 from ..notation import ParsedRoute, legible, parse_route
 from .screens import FOUR, NO_NEXT_HOP, PREFIX, classful, network, not_understood
 
-_IS_ROUTES = re.compile(
-    rb"(?im)^ *(codes:|gateway of last resort|[a-z]>\* )|ubest/mbest| \[\d+/\d+\]| \*\[\w+/\d+\]"
-    rb"|is (directly connected|a summary|possibly down|(variably )?subnetted)"
-)
 _SUBNETTED = re.compile(rf"({FOUR})/(\d+) is subnetted")
 _ROUTE = re.compile(
     rf"(?P<codes>[A-Za-z][\w*+%&>=\[\] ]{{0,12}}[ *>])? *{PREFIX}(?: (?P<mask>{FOUR}))?"
@@ -63,10 +59,6 @@ class _Entry:
     is_frr: bool
     hop: str = ""
     use: _Use = _Use.UNSEEN
-
-
-def is_route_screen(sample: bytes) -> bool:
-    return bool(_IS_ROUTES.search(sample))
 
 
 class RouteScreen:
