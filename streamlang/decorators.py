@@ -20,6 +20,8 @@ _MAX_UNROLL = 8
 class CallableKernel(Kernel):
     """What users hold. The front end knows nothing of running kernels, or of showing them."""
 
+    is_users = True
+
     def __call__(self, *args: Any, **keywords: Any) -> Any:
         from .direct_call import call_kernel
 

@@ -1,7 +1,7 @@
 """The text form of the IR. It is deterministic and complete, so it also keys the cache."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from enum import Enum
 from weakref import WeakKeyDictionary
 
@@ -36,6 +36,11 @@ def digest(function: Function) -> str:
         whole = repr((text, function.params, function.returns, function.yields, where))
         _digests[function] = hashlib.sha256(whole.encode()).hexdigest()
     return _digests[function]
+
+
+def adopt_digests(known: Mapping[Function, str]) -> None:
+    """Those that `digest` gave for the same functions in another process."""
+    _digests.update(known)
 
 
 class _Printer:

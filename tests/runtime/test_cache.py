@@ -42,7 +42,7 @@ def answer(source=SOURCE):
     return sl.compile(define(source).program)([1] * 40)[0]
 
 
-def test_concurrent_writers_with_different_hash_seeds_agree_on_one_entry(folder, tmp_path):
+def test_concurrent_writers_with_different_hash_seeds_agree_on_the_entries(folder, tmp_path):
     script = tmp_path / "script.py"
     script.write_text(
         SOURCE + "exe = sl.compile(program); print(exe([1] * 40)[0], exe.emit('llvm'))"
@@ -54,7 +54,7 @@ def test_concurrent_writers_with_different_hash_seeds_agree_on_one_entry(folder,
         for seed in "123"
     ]
     (output,) = {process.communicate()[0] for process in processes}
-    assert output.startswith(b"7 ") and len(list(folder.iterdir())) == 1
+    assert output.startswith(b"7 ") and len(list(folder.iterdir())) == 3  # reads, IR and code
 
 
 def test_a_second_compile_is_read_from_the_cache(folder, monkeypatch):
@@ -77,7 +77,7 @@ def test_a_changed_constant_table_or_callee_is_a_miss(folder):
 @pytest.mark.parametrize("damage", [lambda x: b"", lambda x: x[:-9], lambda x: x[:99] + x[:98:-1]])
 def test_a_corrupt_entry_is_a_miss_and_is_replaced(folder, damage):
     answer()
-    (entry,) = folder.iterdir()
+    (entry,) = (path for path in folder.iterdir() if b'"lanes"' in path.read_bytes())
     whole = entry.read_bytes()
     entry.write_bytes(damage(whole))
     assert answer() == 7 and entry.read_bytes() == whole

@@ -3,6 +3,7 @@
 import ast
 import sys
 import typing
+import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from functools import cached_property
 from types import FunctionType
@@ -31,6 +32,8 @@ class Signature(NamedTuple):
 
 
 class Kernel:
+    is_users = False  # rather than the compiler's own
+
     def __init__(
         self,
         source: Source,
@@ -79,6 +82,14 @@ class Kernel:
     def generate(self, types: Sequence[Type]) -> Function | None:
         """The IR for arguments of these types, if it is not to be translated from the source."""
         return None
+
+    def definition(self) -> tuple[object, ...]:
+        """All that its IR depends on, besides its arguments' types and the names that it reads."""
+        options = self.name, self.hints, self.checked, self.fastmath
+        return *self.source.where_and_what, self.source.header or self.signature, *options
+
+    def warn(self, message: str, file: str, line: int) -> None:
+        warnings.warn_explicit(message, SyntaxWarning, file, line, registry=self.warned)
 
     def annotated_type(self, annotation: ast.expr) -> Type:
         return self._type(annotation, self._evaluate(annotation))

@@ -9,6 +9,7 @@ import re
 import sys
 import textwrap
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 from types import CellType, CodeType, FrameType, FunctionType
 from typing import Any, NoReturn
 
@@ -62,29 +63,67 @@ def _lines_around(code: CodeType) -> list[str]:
 
 
 class Source:
-    """The syntax tree of one function, and the names that it can see."""
+    """The syntax tree of one function, and the names that it can see.
+
+    The usual function is parsed only when its tree is wanted, which in a cached run is never.
+    """
 
     def __init__(self, function: FunctionType | str, frame: FrameType) -> None:
+        self._function: FunctionType | None = None  # if its lines are only a guess
+        self._annotations: dict[str, Any] = {}
+        self._defaults: tuple[Any, ...] = ()
+        self._keyword_defaults: dict[str, Any] = {}
         if isinstance(function, str):
             self.file, self._first_line = "<string>", 1
             self._lines = function.splitlines(keepends=True)
             self._globals, self._cells = frame.f_globals, {}
         else:
             self.file = function.__code__.co_filename
-            self._lines, self._first_line = _find_lines(function)
+            guess = _indented_block(function)
+            self._lines, self._first_line = guess or _find_lines(function)
+            self._function = function if guess else None
             self._globals = function.__globals__
             cells = function.__closure__ or ()
             self._cells = dict(zip(function.__code__.co_freevars, cells, strict=True))
-        self.tree = self._parse()
-        self.name = self.tree.name
+            self._defaults = function.__defaults__ or ()
+            self._keyword_defaults = dict(function.__kwdefaults__ or {})
+            with contextlib.suppress(NameError):  # from Python 3.14 on, they are evaluated only now
+                self._annotations = dict(function.__annotations__)
+        text = "".join(self._lines)
+        self.where_and_what = self.file, self._first_line, text
+        self.name: str = self._function.__code__.co_name if self._function else self.tree.name
         # Annotations may mention the enclosing function's variables without capturing them.
         local = {} if frame.f_locals is frame.f_globals else frame.f_locals
-        mentioned = set(_names_in(self.tree))
+        mentioned = set(re.findall(r"\w+", text) if text.isascii() else _names_in(self.tree))
         self._enclosing = {name: local[name] for name in mentioned if name in local}
-        self._sees_enclosing = isinstance(function, str)
+        self._is_text = isinstance(function, str)
         # As in Python, annotations and defaults mean what they did when the `def` was run.
         self._globals_then = {x: self._globals[x] for x in mentioned if x in self._globals}
-        self._evaluated = {} if isinstance(function, str) else _evaluated(function, self.tree)
+
+    @cached_property
+    def tree(self) -> ast.FunctionDef:
+        if self._function:
+            with contextlib.suppress(CompileError):  # a string or a bracket goes on at the margin
+                return self._parse()
+            self._lines, self._first_line = _find_lines(self._function)
+        return self._parse()
+
+    @property
+    def header(self) -> tuple[object, ...] | None:
+        """The annotations and defaults, if Python has worked them out and no tree is needed."""
+        values = self._annotations.values()
+        if not values or any(isinstance(value, str) for value in values):
+            return None
+        return self._annotations, self._defaults, self._keyword_defaults
+
+    @property
+    def is_as_it_seemed(self) -> bool:
+        """Whether parsing bears out `where_and_what` and `header`."""
+        arguments = self.tree.args
+        annotations = [x.annotation for x in ast.walk(arguments) if isinstance(x, ast.arg)]
+        nodes = filter(None, [*annotations, self.tree.returns, *arguments.defaults])
+        is_whole = not self.header or all(node in self._evaluated for node in nodes)
+        return is_whole and self.where_and_what[1:] == (self._first_line, "".join(self._lines))
 
     def _parse(self) -> ast.FunctionDef:
         text = "".join(self._lines)
@@ -104,6 +143,7 @@ class Source:
 
     @property
     def text(self) -> str:
+        _ = self.tree  # which settles the lines
         return textwrap.dedent("".join(self._lines))
 
     def position(self, node: ast.expr | ast.stmt | ast.arg | ast.pattern) -> Position:
@@ -120,7 +160,7 @@ class Source:
                 return self._cells[name].cell_contents
             except ValueError:
                 return MISSING
-        if self._sees_enclosing and name in self._enclosing:
+        if self._is_text and name in self._enclosing:
             return self._enclosing[name]
         return self._globals.get(name, getattr(builtins, name, MISSING))
 
@@ -136,22 +176,26 @@ class Source:
         names = {name: then.get(name, self.lookup(name)) for name in _names_in(node)}
         scope: Mapping[str, Any] = {k: v for k, v in names.items() if v is not MISSING}
         value = eval(compile(ast.Expression(node), self.file, "eval"), self._globals, scope)
-        return eval(value, self._globals, self._enclosing) if isinstance(value, str) else value
+        if not isinstance(value, str):
+            return value
+        used = self._enclosing.keys() & _names_in(self.tree)
+        return eval(value, self._globals, {name: self._enclosing[name] for name in used})
 
-
-def _evaluated(function: FunctionType, tree: ast.FunctionDef) -> dict[ast.expr | None, Any]:
-    """The defaults and annotations that Python has worked out already."""
-    arguments, keywords = tree.args, function.__kwdefaults__ or {}
-    found: dict[ast.expr | None, Any] = {}
-    found.update(zip(arguments.defaults, function.__defaults__ or (), strict=False))
-    for arg, default in zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True):
-        found[default] = keywords.get(arg.arg)
-    nodes = {x.arg: x.annotation for x in ast.walk(arguments) if isinstance(x, ast.arg)}
-    with contextlib.suppress(NameError):  # from Python 3.14 on, they are evaluated only now
-        for name, value in function.__annotations__.items():
+    @cached_property
+    def _evaluated(self) -> dict[ast.expr | None, Any]:
+        """The defaults and annotations that Python has worked out already."""
+        if self._is_text:
+            return {}
+        arguments = self.tree.args
+        found: dict[ast.expr | None, Any] = {}
+        found.update(zip(arguments.defaults, self._defaults, strict=False))
+        for arg, default in zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True):
+            found[default] = self._keyword_defaults.get(arg.arg)
+        nodes = {x.arg: x.annotation for x in ast.walk(arguments) if isinstance(x, ast.arg)}
+        for name, value in self._annotations.items():
             if not isinstance(value, str):
-                found[nodes.get(name, tree.returns)] = value
-    return found
+                found[nodes.get(name, self.tree.returns)] = value
+        return found
 
 
 def _names_in(tree: ast.AST) -> Iterator[str]:
@@ -162,8 +206,6 @@ def _find_lines(function: FunctionType) -> tuple[list[str], int]:
     if function.__name__ == "<lambda>":
         problem = "a kernel cannot be a lambda, which has no annotations"
         raise CompileError(problem, "write it with def", position_of_function(function))
-    if found := _indented_block(function):
-        return found
     # Unlike `getsourcelines`, this does not take a wrapper for the function that it wraps.
     with contextlib.suppress(OSError):
         lines, start = inspect.findsource(function)
@@ -183,7 +225,7 @@ def _find_lines(function: FunctionType) -> tuple[list[str], int]:
 
 
 def _indented_block(function: FunctionType) -> tuple[list[str], int] | None:
-    """The usual case. `inspect` tokenises in Python, which takes a tenth of a cached run."""
+    """A guess at the lines, by their indentation. `inspect` tokenises, which is slow."""
     code = function.__code__
     linecache.checkcache(code.co_filename)
     lines = linecache.getlines(code.co_filename, function.__globals__)[code.co_firstlineno - 1 :]
@@ -194,11 +236,8 @@ def _indented_block(function: FunctionType) -> tuple[list[str], int] | None:
     count = max(last or 0 for _, last, _, _ in code.co_positions()) - code.co_firstlineno + 1
     while count < len(lines) and inside.match(lines[count]):
         count += 1
-    try:
-        ast.parse("if 1:\n" * bool(margin) + "".join(lines[:count]))
-    except SyntaxError:  # a string or a bracket goes on at the margin
-        return None
-    return lines[:count], code.co_firstlineno
+    is_plain = any(line.startswith(f"{margin}def {code.co_name}(") for line in lines[:count])
+    return (lines[:count], code.co_firstlineno) if is_plain else None
 
 
 def _decorators_above(lines: list[str], start: int) -> int:

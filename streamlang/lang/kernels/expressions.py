@@ -13,6 +13,7 @@ from ...ir.faults import Fault
 from ...ir.ops import Op
 from ...ir.statements import FALSE, TRUE, Operand
 from ...ir.types import BOOL, Struct
+from ..definitions import reads
 from ..definitions.source import MISSING
 from ..values import advice, arrays, comparisons, library, operators, terms
 from ..values.arrays import Slice
@@ -212,7 +213,7 @@ class Expressions:
         if (variable := self.inner_names.get(name) or self.variable(name)) is not None:
             return variable
         source = self.cx.kernel.source
-        value = source.lookup(name)
+        value = reads.read(self.cx.kernel, self.cx.kernel, reads.NAME, name)
         if value is MISSING:
             known = [node.id for node in ast.walk(source.tree) if isinstance(node, ast.Name)]
             known += [param.name for param in self.cx.kernel.signature.params]
@@ -224,7 +225,7 @@ class Expressions:
         known: Sequence[str] = ()
         if isinstance(owner, Static):
             if hasattr(owner.value, name):
-                return capture(getattr(owner.value, name))
+                return capture(reads.read(self.cx.kernel, owner.value, reads.ATTRIBUTE, name))
             known = dir(owner.value)
         elif array := terms.as_array(owner):
             if name == "shape":

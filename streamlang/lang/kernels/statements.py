@@ -7,6 +7,7 @@ from ...ir.faults import Fault
 from ...ir.layout import ArrayParts, parts_of
 from ...ir.statements import TRUE, Operand, Value, Yield, constant_of, undefined
 from ...ir.types import I32, NOTHING, Scalar, Type, open_ranks, with_rank
+from ..definitions import reads
 from ..definitions.annotations import DEFAULT_RANK
 from ..definitions.kernel import Kernel
 from ..values import advice, arrays, operators
@@ -197,7 +198,7 @@ class Statements:
     def _declare(self, node: ast.AnnAssign) -> None:
         if not isinstance(node.target, ast.Name):
             self.cx.fail("only a variable can be annotated", "remove the annotation")
-        name, type = node.target.id, self.cx.kernel.annotated_type(node.annotation)
+        name, type = node.target.id, reads.annotated_type(self.cx.kernel, node.annotation)
         if self.types.setdefault(name, type) != type and not open_ranks(type):
             problem = f"'{name}' is already {self.types[name]}, and a variable keeps one type"
             self.cx.fail(problem, "use a new name")

@@ -36,6 +36,11 @@ class Table(Declared):
     tile: int
     memory: int
 
+    def definition(self) -> tuple[object, ...]:
+        kernels, sizes = (self.start, self.cell, self.finish), (self.parts, self.tile, self.memory)
+        choices = vars(self.semiring), self.method, self.every_row, self.signature, self.position
+        return *super().definition(), *kernels, *sizes, *choices
+
     def counted(self, method: str) -> Self:
         """The same table by one method, giving a tuple of its result and its `Counts`."""
         made = copy(self)

@@ -4,14 +4,16 @@ import ast
 import functools
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ...errors import suggestion
 from ...ir.types import U64, Scalar, Type, scalar_of_dtype
 from ..definitions import intrinsics
-from .terms import Term, as_array
+
+if TYPE_CHECKING:
+    from .terms import Term
 
 EXPRESSIONS: dict[type[ast.expr], tuple[str, str]] = {
     ast.List: ("lists", "use sl.scratch(T, n), or a tuple"),
@@ -76,8 +78,10 @@ def for_attribute_of_array(name: str) -> str:
     return _ARRAY_METHODS.get(name, "use len(a), a.shape, or a loop")
 
 
-def for_reduction(name: str, args: Sequence[Term], keywords: Mapping[str, Term]) -> str:
+def for_reduction(name: str, args: Sequence["Term"], keywords: Mapping[str, "Term"]) -> str:
     """NumPy widens a total of integers and adds floats in pairs, so the advice adds in 64 bits."""
+    from .terms import as_array
+
     arrays = [array for array in map(as_array, args) if array]
     options = [*args[len(arrays) :], *(keywords[key] for key in keywords if key == "axis")]
     axis = getattr(options[0], "value", "unknown") if options else None

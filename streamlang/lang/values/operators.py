@@ -10,6 +10,7 @@ from ...ir.faults import Fault
 from ...ir.ops import Op
 from ...ir.statements import Operand
 from ...ir.types import F64, I32, Scalar, Struct, scalar_of
+from ..definitions import reads
 from .calls import call_routine
 from .captures import capture
 from .coercion import literals, meet, number, settle, truth
@@ -86,6 +87,7 @@ def _on_each(choice: Choice, fold: Callable[[Term], Term]) -> Choice:
 
 
 def fold_constants(cx: Context, function: Callable[..., Any], *values: Any) -> Term:
+    reads.computing_with(values)
     try:
         return capture(function(*values))
     except KeyError as error:

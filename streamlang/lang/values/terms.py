@@ -1,6 +1,5 @@
 """What an expression can evaluate to while a kernel is translated, and where its IR goes."""
 
-import warnings
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -12,6 +11,7 @@ from ...ir.faults import Fault
 from ...ir.layout import ArrayParts, split_parts
 from ...ir.statements import TRUE, Check, Function, Operand
 from ...ir.types import Array, Scalar, Struct, Type, scalar_of
+from ..definitions import reads
 from ..definitions.kernel import Kernel
 
 
@@ -142,8 +142,7 @@ class Context(Builder):
 
     def warn(self, problem: str, fix: str, position: Position) -> None:
         """For code whose released meaning is probably not what its author meant."""
-        message, shown = f"{problem}: {fix}", self.kernel.warned
-        warnings.warn_explicit(message, SyntaxWarning, position.file, position.line, registry=shown)
+        reads.warn(self.kernel, f"{problem}: {fix}", position.file, position.line)
 
     def check(self, ok: Operand, fault: Fault, *details: Operand, wording: str = "") -> None:
         if ok != TRUE:
