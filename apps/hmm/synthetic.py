@@ -93,4 +93,5 @@ class Family:
 
 
 def _millibits(odds: Floats | list[float]) -> str:
-    return " ".join(f"{round(1000 * math.log2(x)):6}" if x else "     *" for x in odds)
+    floats = np.asarray(odds, float).tolist()  # Python's own are the quicker
+    return " ".join([f"{round(1000 * math.log2(x)):6}" if x else "     *" for x in floats])

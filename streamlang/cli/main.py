@@ -20,6 +20,8 @@ from .standard_streams import stand_in_for_closed_streams
 _BAD_INPUT, _INTERRUPTED, _CLOSED_PIPE = 2, 130, 141
 # Compiling makes objects by the million. At Python's usual pace, an eighth of it is collecting.
 _OBJECTS_BETWEEN_COLLECTIONS = 50_000
+# Nearly all that a command makes as it starts is there to stay, so a short run collects nothing.
+_OBJECTS_BEFORE_THE_FIRST = 300_000
 
 
 @click.group(
@@ -60,10 +62,16 @@ def _stop(message: str, status: int) -> NoReturn:
     sys.exit(status)
 
 
+def _settle_collector(phase: str, details: object) -> None:
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    gc.callbacks.remove(_settle_collector)
+
+
 def main() -> None:
     # No command multiplies matrices, and starting OpenBLAS's threads slows NumPy's import.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    gc.set_threshold(_OBJECTS_BEFORE_THE_FIRST)
+    gc.callbacks.append(_settle_collector)
     atexit.register(gc.freeze)  # collecting garbage on the way out takes a fifth of a short run
     stand_in_for_closed_streams()
     try:
