@@ -9,7 +9,8 @@ from harness import seeds
 from mapping import kernel_of, program_of
 
 import streamlang as sl
-from streamlang.lang.kernels import translate
+from streamlang.lang.kernels import functions
+from streamlang.runtime import cache
 
 KERNEL = """
 @sl.record
@@ -47,7 +48,9 @@ def unexamined(monkeypatch):
 
     def call(source):
         with monkeypatch.context() as patch:
-            patch.setattr(translate, "report_races", lambda *_: None)
+            patch.setattr(functions, "report_races", lambda *_: None)
+            patch.setattr(cache, "fetch", lambda key: None)
+            patch.setattr(cache, "keep", lambda key, payload: None)
             return kernel_of(source)(DATA)
 
     return call
