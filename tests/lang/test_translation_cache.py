@@ -229,6 +229,18 @@ def test_a_callee_is_one_function_and_a_record_class_is_the_live_one(load):
     assert calls[0].callee is calls[1].callee and calls[0].result.type is I32
 
 
+def test_a_type_that_came_from_the_cache_finds_the_next_kernel(load):
+    source = SOURCE + "@sl.kernel\ndef same(p: Point) -> Point:\n    return p\n"
+
+    def chain():
+        kernel = load(source).same
+        translate(kernel, [ir(kernel).returns], None)
+
+    chain()
+    with no_translator():
+        chain()
+
+
 def test_a_warning_is_given_from_the_cache_too(load):
     source = "@sl.kernel\ndef k(x: sl.u8) -> sl.u8:\n    return x << 8\n"
     with pytest.warns(SyntaxWarning) as first:

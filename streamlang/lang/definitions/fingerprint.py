@@ -68,6 +68,11 @@ class Fingerprint:
             return hex(value)
         if type(value) is float:
             return struct.pack("d", value)
+        # These are not numbered, as those that come with cached IR are copies.
+        if type(value) is Struct:
+            return value.name, value.names, self._each([value.python_class, *value.fields])
+        if type(value) is Array:
+            return "Array", value.rank, self._described(value.element)
         if id(value) in self._numbers:
             if id(value) in self._namespaces and not may_be_namespace:
                 raise Unfit
@@ -111,8 +116,8 @@ class Fingerprint:
     def _of_definition(self, value: Any) -> tuple[object, ...] | None:
         if isinstance(value, Scalar):
             return "scalar", value.name
-        if isinstance(value, Struct | Array | Hints):
-            return type(value).__name__, self._each(vars(value).values())
+        if isinstance(value, Hints):
+            return "hints", self._each(vars(value).values())
         if isinstance(value, Kernel):
             if not value.is_users:
                 raise Unfit
