@@ -3,14 +3,13 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from itertools import count
 from typing import NamedTuple
 
 import numpy as np
 
-from streamlang.ir.layout import columns_of
+from streamlang.ir.layout import columns_of, cursors_of
 from streamlang.ir.task import Task
-from streamlang.ir.types import I32, Array, Buffer, Scalar, Struct, Type, holds_arrays
+from streamlang.ir.types import I32, Buffer, Scalar, Type, holds_arrays
 from streamlang.passes.target import LaneMapping, Spread, Tuning
 from streamlang.runtime.columns import Column, NDArray, from_leaves, leaves
 
@@ -60,20 +59,6 @@ class Parameter(NamedTuple):
 class Output(NamedTuple):
     dtype: np.dtype[np.generic]
     cursor: int
-
-
-def cursors_of(output: Type) -> list[int]:
-    """For each output column, the cursor that says how full it is. Cursor 0 counts records."""
-    numbers = count(1)
-
-    def visit(type: Type, cursor: int) -> list[int]:
-        if isinstance(type, Struct):
-            return [found for field in type.fields for found in visit(field, cursor)]
-        if isinstance(type, Array):
-            return [cursor] * (1 + type.axes) + visit(type.element, next(numbers))
-        return [cursor]
-
-    return visit(output, 0)
 
 
 def stable_order(sources: NDArray, records: int) -> NDArray:

@@ -4,21 +4,23 @@ A record per lane is then nothing but a parallel loop over the lanes, so one lan
 mappings. `Signature` lists the driver's parameters.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 
 from streamlang.analysis.alias import aliases_of
 from streamlang.errors import CompileError
 from streamlang.ir import statements as ir
 from streamlang.ir.builder import i32
+from streamlang.ir.lane_statements import COMPRESS_SLACK
 from streamlang.ir.layout import (
     ArrayParts,
+    ColumnWriter,
     advance,
     allocate,
     columns_of,
-    dense_strides,
     load_value,
     parts_of,
-    split_columns,
     split_parts,
 )
 from streamlang.ir.ops import Op
@@ -34,12 +36,26 @@ from .convention import Role, Signature, Variant
 
 def lower(task: Task, target: Target, variant: Variant) -> Lowered:
     """From a task to lane IR."""
-    pipeline = Pipeline(target, variant.mapping, variant.tuning, variant.checked)
+    if task.of_streams:
+        variant = replace(variant, tuning=replace(variant.tuning, lanes_by_function=True))
+    with _refusing_deep_nests(task.function):
+        function = _Driver(task, target, variant).build()
+    return lower_function(function, target, variant)
+
+
+def lower_function(function: Function, target: Target, variant: Variant) -> Lowered:
+    with _refusing_deep_nests(function):
+        return Pipeline(target, variant.mapping, variant.tuning, variant.checked).lower(function)
+
+
+@contextmanager
+def _refusing_deep_nests(function: Function) -> Iterator[None]:
     try:
-        return pipeline.lower(_Driver(task, target, variant).build())
+        yield
     except RecursionError:
-        problem = f"the blocks of '{task.function.name}' and of its callees nest too deeply in all"
-        raise CompileError(problem, "flatten some of them", task.function.position) from None
+        name = function.name.removesuffix(".batch")
+        problem = f"the blocks of '{name}' and of its callees nest too deeply in all"
+        raise CompileError(problem, "flatten some of them", function.position) from None
 
 
 def _read_in_loops(function: Function) -> set[Value]:
@@ -63,7 +79,7 @@ def _are_shapes(type: Type) -> list[bool]:
     return [isinstance(type, Array) and isinstance(part, Scalar) for part in parts_of(type)]
 
 
-class _Driver(Rewriter):
+class _Driver(Rewriter, ColumnWriter):
     def __init__(self, task: Task, target: Target, variant: Variant) -> None:
         super().__init__()
         self.task, self.target, self.convention = task, target, variant.convention
@@ -75,6 +91,7 @@ class _Driver(Rewriter):
         outputs = zip(self.output, self.signature.outputs, strict=False)
         self.cursors: dict[Operand, int] = {column: x.cursor for column, x in outputs}
         self.number: Operand = i32(0)
+        self.placed: set[Operand] = set()
 
     def _given(self, role: Role, number: int = 0) -> list[Value]:
         pairs = zip(self.params, self.signature.parameters, strict=True)
@@ -183,7 +200,7 @@ class _Driver(Rewriter):
         self.number = number
         results = self.splice(self.task.function.body, *args)
         if not self.task.function.yields:
-            self._write(self.task.output, self.output, number, results)
+            self.store_value(self.task.output, self.output, number, results)
 
     def visit(self, statement: Statement) -> None:
         if isinstance(statement, ir.Call) and statement.callee.yields:
@@ -193,27 +210,16 @@ class _Driver(Rewriter):
             is_omitted = self.signature.yields_in_turn and self.target.omits_tags
             if self.signature.is_tagged and not is_omitted:
                 self.store(self._given(Role.SOURCES)[0], place, self.number)
-            self._write(self.task.output, self.output, place, self.all_new(statement.args))
+            self.store_value(self.task.output, self.output, place, self.all_new(statement.args))
+        elif isinstance(statement, ir.Alloc) and statement.returned:
+            self._place_result(statement)
         else:
             self.copy(statement)
 
-    def _write(self, type: Type, buffers: Operands, index: Operand, parts: Operands) -> None:
-        if isinstance(type, Scalar):
-            self.store(buffers[0], index, parts[0])
-        elif isinstance(type, Struct):
-            values = split_parts(type.fields, parts)
-            for field, columns in split_columns(type.fields, buffers):
-                self._write(field, columns, index, next(values)[1])
-        else:
-            source, heap = ArrayParts.of(type, parts), buffers[1 + type.axes :]
-            size, *strides = dense_strides(self, source.shape)
-            if gap := self._gap_after(type):
-                size = self.op(Op.ADD, size, gap)
-            start = self.value(ir.Reserve, [size], I64, cursor=self.cursors[heap[0]])
-            for buffer, value in zip(buffers, (start, *source.shape), strict=False):
-                self.store(buffer, index, value)
-            elements = advance(self, type.element, heap, start)
-            self._write_elements(source._replace(buffers=elements, strides=strides), source)
+    def reserve(self, type: Array, heap: Operands, size: Operand) -> Operand:
+        if gap := self._gap_after(type):
+            size = self.op(Op.ADD, size, gap)
+        return self.value(ir.Reserve, [size], I64, cursor=self.cursors[heap[0]])
 
     def _gap_after(self, type: Array) -> int:
         """Room for a last row's block to run into, as the next lane's first row comes earlier."""
@@ -222,20 +228,24 @@ class _Driver(Rewriter):
             return 0
         return ir.COPY_SLACK // min(column.scalar.size for column in columns_of(type.element))
 
-    def _write_elements(self, target: ArrayParts, source: ArrayParts) -> None:
-        def write_element(i: Operand) -> None:
-            value = load_value(self, source.element, source.buffers, i)
-            self._write(source.element, target.buffers, i, value)
+    def store_elements(self, target: ArrayParts, source: ArrayParts) -> None:
+        if len(source.shape) > 1 or holds_arrays(source.element) or not self.target.copies_blocks:
+            super().store_elements(target, source)
+            return
+        for pair in zip(target.buffers, source.buffers, strict=True):
+            self.add(ir.CopyOut, [*pair, source.shape[0]])
 
-        def write_row(i: Operand) -> None:
-            self._write_elements(target.row(self, i), source.row(self, i))
+    def _place_result(self, alloc: ir.Alloc) -> None:
+        """Makes an array of the result in the output, of which `store_value` then has no need."""
+        number = self.task.function.body.results.index(alloc.result) // 2  # a buffer and a length
+        starts, _, heap = self.output[3 * number :][:3]
+        size = self.op(Op.ADD, self.new(alloc.count), COMPRESS_SLACK)
+        self.store(starts, self.number, start := self.reserve(Array(I64, 1), [heap], size))
+        self.bind(alloc.results, [placed := self.view(heap, start)])
+        self.placed.add(placed)
 
-        if len(source.shape) > 1:
-            self.count(i32(0), source.shape[0], (), write_row)
-        elif holds_arrays(source.element):
-            self.count(i32(0), source.shape[0], (), write_element)
-        elif self.target.copies_blocks:
-            for pair in zip(target.buffers, source.buffers, strict=True):
-                self.add(ir.CopyOut, [*pair, source.shape[0]])
+    def store_value(self, type: Type, buffers: Operands, index: Operand, parts: Operands) -> None:
+        if isinstance(type, Array) and parts[0] in self.placed:
+            self.store(buffers[1], index, parts[1])
         else:
-            self.parallel(source.shape[0], write_element)
+            super().store_value(type, buffers, index, parts)

@@ -134,6 +134,8 @@ class Routine:
                 )
             case ir.AssumeLength():
                 return lambda frame, length: None
+            case ir.Claim():
+                return lambda frame, at: [_claim(at)]
             case ir.Agree():
                 return lambda frame, value: [value]
             case ir.TreeReduce(op=op):
@@ -194,6 +196,12 @@ def _store(
 ) -> None:
     if when:
         at.memory.cells[_touch(frame, store, at, index)] = value
+
+
+def _claim(at: Address) -> int:
+    place: int = at.memory.cells[at.offset]
+    at.memory.cells[at.offset] = place + 1
+    return place
 
 
 def _repeat(

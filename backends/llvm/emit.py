@@ -174,7 +174,8 @@ class FunctionWriter(Values, ScratchOwner):
         self.loops.pop()
         self._assign(variables, loop.body.results)
         is_innermost = not contains(loop.body, ir.Loop, ir.Call)
-        self.jump(again, self.module.loop_tag() if is_innermost else "")
+        shuffles = isinstance(loop, ir.For) and loop.shuffles
+        self.jump(again, self.module.loop_tag(shuffles) if is_innermost else "")
         self.start(end)
         if frees:
             self.store(top, self.scratch_top)

@@ -96,12 +96,18 @@ class Module:
         self.spaces.add(space)
         return f", !tbaa !{2 * space + 3}"
 
-    def loop_tag(self) -> str:
-        """Starts a loop on a cache line. Across two, a short one can be 70% slower."""
-        if not self.cpu.triple.startswith("x86"):
+    def loop_tag(self, shuffles: bool = False) -> str:
+        """Starts a loop on a cache line. Across two, a short one can be 70% slower.
+
+        One that `shuffles` is left to LLVM's vectoriser, which knows each processor's permutes.
+        """
+        hints = ['!{!"llvm.loop.align", i32 64}'] * self.cpu.triple.startswith("x86")
+        if shuffles and self.cpu.target.lookup_entries:
+            hints.append('!{!"llvm.loop.vectorize.enable", i1 true}')
+        if not hints:
             return ""
         name = f"!{_FIRST_LOOP_TAG + len(self.items)}"
-        self.items[name] = f'{name} = distinct !{{{name}, !{{!"llvm.loop.align", i32 64}}}}'
+        self.items[name] = f"{name} = distinct !{{{name}, {', '.join(hints)}}}"
         return f", !llvm.loop {name}"
 
     def __str__(self) -> str:

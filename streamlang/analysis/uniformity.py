@@ -130,7 +130,7 @@ class Uniformity:
         args = statement.args
         if isinstance(statement, ir.Alloc):
             return Kind.INTERLEAVED if on_lanes else Kind.UNIFORM
-        if isinstance(statement, ir.Reserve):
+        if isinstance(statement, ir.Reserve | ir.Claim):
             return Kind.VARYING if on_lanes else Kind.UNIFORM
         if isinstance(statement, ir.View):
             base, index, stride = self[statement.buffer], statement.index, statement.stride

@@ -22,6 +22,7 @@ class Fault(Enum):
     NEGATIVE = "{wording} cannot take {}, which is negative"
     WHOLE = "this float is NaN or does not fit in i32; cast it, as in {wording}"
     SEMIRING = "this term is {wording}, which a semiring that multiplies and compares cannot have"
+    ROOM = "an output has no room"  # which only the runtime sees
     COEFFICIENTS = "this table's coefficients need {:,} bytes, and may have {:,}; {wording}"
 
     def describe(self, details: Sequence[object], wording: str) -> str:

@@ -8,13 +8,14 @@ an array a column of starts, a column for each axis, and then the columns of all
 Those last are the *heap*: they are indexed through the starts, not by the value's own number.
 """
 
+import itertools
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
-from .builder import UNIT_STRIDE, Builder
+from .builder import UNIT_STRIDE, Builder, i32
 from .ops import Op
 from .statements import COPY_SLACK, NO_EXTENT, Agree, Alloc, AssumeLength, Const, Operand, Operands
-from .types import F64, I32, I64, Array, Buffer, Scalar, Struct, Type, ValueType
+from .types import F64, I32, I64, Array, Buffer, Scalar, Struct, Type, ValueType, holds_arrays
 
 T = TypeVar("T")
 
@@ -34,6 +35,20 @@ def columns_of(type: Type) -> list[Column]:
         return [column for field in type.fields for column in columns_of(field)]
     heap = [Column(column.scalar, True) for column in columns_of(type.element)]
     return [Column(I64, False), *[Column(I32, False)] * type.axes, *heap]
+
+
+def cursors_of(output: Type) -> list[int]:
+    """For each output column, the cursor that says how full it is. Cursor 0 counts records."""
+    numbers = itertools.count(1)
+
+    def visit(type: Type, cursor: int) -> list[int]:
+        if isinstance(type, Struct):
+            return [found for field in type.fields for found in visit(field, cursor)]
+        if isinstance(type, Array):
+            return [cursor] * (1 + type.axes) + visit(type.element, next(numbers))
+        return [cursor]
+
+    return visit(output, 0)
 
 
 def buffers_of(type: Type) -> list[ValueType]:
@@ -118,15 +133,15 @@ def allocate(b: Builder, element: Type, shape: Operands, zeroed: bool = True) ->
     """A private array. If it is not `zeroed`, it is for a `Copy` to fill."""
     # All lanes take the widest lane's rows, so that one index means one place in each.
     pitches = [x if isinstance(x, Const) else b.value(Agree, [x], I32, op=Op.MAX) for x in shape]
-    count, *strides = dense_strides(b, pitches)
+    size, *strides = dense_strides(b, pitches)
     if len(shape) > 1:
         estimate: Operand = Const(F64, 1.0)
         for pitch in pitches:
             estimate = b.op(Op.MUL, estimate, b.convert(pitch, F64))
         possible = b.op(Op.LT, estimate, _IMPOSSIBLE_SIZE)
-        count = b.op(Op.SELECT, possible, count, Const(I64, _IMPOSSIBLE_SIZE))
-    count = count if zeroed else b.op(Op.ADD, count, COPY_SLACK)
-    buffers = [b.value(Alloc, [count], type, zeroed=zeroed) for type in buffers_of(element)]
+        size = b.op(Op.SELECT, possible, size, Const(I64, _IMPOSSIBLE_SIZE))
+    size = size if zeroed else b.op(Op.ADD, size, COPY_SLACK)
+    buffers = [b.value(Alloc, [size], type, zeroed=zeroed) for type in buffers_of(element)]
     return ArrayParts(element, buffers, shape, strides)
 
 
@@ -153,3 +168,42 @@ def assume_lengths(b: Builder, type: Type, parts: Operands) -> None:
     elif isinstance(type, Array):
         for length in ArrayParts.of(type, parts).shape:
             b.add(AssumeLength, [length])
+
+
+class ColumnWriter(Builder):
+    """Stores values in columns. A subclass finds room for the elements of arrays."""
+
+    def reserve(self, type: Array, heap: Operands, size: Operand) -> Operand:
+        """The first of `size` new places in `heap`, the columns of an array's elements."""
+        raise NotImplementedError
+
+    def store_value(self, type: Type, buffers: Operands, index: Operand, parts: Operands) -> None:
+        if isinstance(type, Scalar):
+            self.store(buffers[0], index, parts[0])
+        elif isinstance(type, Struct):
+            values = split_parts(type.fields, parts)
+            for field, columns in split_columns(type.fields, buffers):
+                self.store_value(field, columns, index, next(values)[1])
+        else:
+            source, heap = ArrayParts.of(type, parts), buffers[1 + type.axes :]
+            size, *strides = dense_strides(self, source.shape)
+            start = self.reserve(type, heap, size)
+            for buffer, value in zip(buffers, (start, *source.shape), strict=False):
+                self.store(buffer, index, value)
+            elements = advance(self, type.element, heap, start)
+            self.store_elements(source._replace(buffers=elements, strides=strides), source)
+
+    def store_elements(self, target: ArrayParts, source: ArrayParts) -> None:
+        def store_element(i: Operand) -> None:
+            value = load_value(self, source.element, source.buffers, i)
+            self.store_value(source.element, target.buffers, i, value)
+
+        def store_row(i: Operand) -> None:
+            self.store_elements(target.row(self, i), source.row(self, i))
+
+        if len(source.shape) > 1:
+            self.count(i32(0), source.shape[0], (), store_row)
+        elif holds_arrays(source.element):
+            self.count(i32(0), source.shape[0], (), store_element)
+        else:
+            self.parallel(source.shape[0], store_element)

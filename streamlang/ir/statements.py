@@ -185,11 +185,17 @@ class Table(Statement, effects=Effect.NONE):
 
 
 class Alloc(Statement, effects=Effect.ALLOCATE):
-    """Gives a private buffer. If `exchanged`, it only passes values between lanes."""
+    """Gives a private buffer. If `exchanged`, it only passes values between lanes.
+
+    One that `holds_streams` has strips inside a region. One that is `returned` is an array of a
+    serial task's result, and may be made where the caller gets that.
+    """
 
     count: Operand = operand(SIZE)
     zeroed: bool = True
     exchanged: bool = False
+    holds_streams: bool = False
+    returned: bool = False
     on_stack: bool = False
 
 
@@ -231,13 +237,14 @@ class Store(Access, effects=Effect.NONE):
 
 
 class Check(Statement, effects=Effect.STOP):
-    """Stops the run unless `ok`. A kernel that is not checked waives it."""
+    """Stops the run unless `ok`. A kernel that is not checked waives it, unless it `is_vital`."""
 
     ok: Operand = operand(FLAG)
     details: Operands = operands()
     fault: Fault
     wording: str = ""
     waived: bool = False
+    is_vital: bool = False
 
 
 class AssumeLength(Statement, effects=Effect.ASSUME):
@@ -313,6 +320,8 @@ class For(Loop, effects=Effect.NONE):
 
     `exchange` asks for the work that depends only on the counter to be dealt over the lanes.
     A loop that `was_parallel` has independent iterations. One `in_order` is to stay scalar.
+    One that `copies` only fills a new array from another of its shape. One that `shuffles` only
+    moves numbers, at small constant strides, which a backend may do by permuting registers.
     """
 
     start: Operand = operand(COUNT)
@@ -321,6 +330,8 @@ class For(Loop, effects=Effect.NONE):
     step: int = 1
     was_parallel: bool = False
     in_order: bool = False
+    copies: bool = False
+    shuffles: bool = False
     exchange: bool = False
     unroll: int | None = None
 
@@ -404,3 +415,9 @@ class Reserve(Statement, effects=Effect.OUTPUT):
     count: Operand = operand(SIZE)
     cursor: int
     is_sure: bool = False  # that there is room
+
+
+class Claim(Statement, effects=Effect.OUTPUT):
+    """Gives the i32 at `counter`, and adds one to it. Lanes that get here take turns in order."""
+
+    counter: Operand = operand(ADDRESS, Effect.READ | Effect.WRITE)

@@ -20,6 +20,8 @@ class Task:
     fixed: tuple[Type, ...]
     # It is given one long record at a time, so lanes of records would be no use.
     serial: bool = False
+    # The arrays of its record and its result are stretches of streams, as a region's are.
+    of_streams: bool = False
 
     @property
     def output(self) -> Type:
@@ -31,10 +33,10 @@ class Task:
         if self.function.yields is None or self.serial:
             return False
         taken_in_order = len(self.records) == 1 and not holds_arrays(self.records[0])
-        return not (taken_in_order and _yields_once(self.function))
+        return not (taken_in_order and yields_once(self.function))
 
 
-def _yields_once(function: Function) -> bool:
+def yields_once(function: Function) -> bool:
     """Whether a function has only one place that yields, outside all loops, as a filter does."""
     places = [
         (statement, depth)
@@ -42,6 +44,6 @@ def _yields_once(function: Function) -> bool:
         if isinstance(statement, Yield) or (isinstance(statement, Call) and statement.callee.yields)
     ]
     return len(places) == 1 and all(
-        not depth and (not isinstance(statement, Call) or _yields_once(statement.callee))
+        not depth and (not isinstance(statement, Call) or yields_once(statement.callee))
         for statement, depth in places
     )

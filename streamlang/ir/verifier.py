@@ -14,7 +14,9 @@ from .statements import Block, Function, Operand, Statement, Value
 from .types import BOOL, I32, Buffer, Scalar, ValueType, Vector, one_lane, scalar_of, shaped_like
 from .walk import functions_of
 
-_BEFORE_THE_LANES = ir.Parallel, ir.Agree, ir.AssumeLength, ir.Yield, ir.TreeReduce, ir.Copy
+_BEFORE_THE_LANES = (
+    ir.Parallel | ir.Agree | ir.AssumeLength | ir.Yield | ir.TreeReduce | ir.Copy | ir.Claim
+)
 
 
 class InvalidIR(Exception):

@@ -1,6 +1,7 @@
 """The order of the passes, and their thresholds: from a batch's kernel IR to lane IR."""
 
 from dataclasses import dataclass, field
+from functools import partial
 
 from ..analysis.uniformity import ParamKinds, Uniformity
 from ..ir.statements import Function
@@ -97,30 +98,37 @@ class Pipeline:
         ]
 
     def lower(self, root: Function) -> Lowered:
-        def to_lanes(function: Function, params: ParamKinds) -> Function:
+        def to_lanes(function: Function, params: ParamKinds, lanes: int) -> Function:
             vectoriser = use(
                 vectorise,
                 params=params,
                 lanes=lanes,
                 target=self.target,
-                lower_callee=callee,
+                lower_callee=partial(callee, lanes),
                 largest_peeled=250,
                 largest_on_stack=8192,
             )
             return run_passes(function, [vectoriser, _SIMPLIFY], to_lanes=True)
 
-        def callee(function: Function, params: ParamKinds) -> Function:
-            if (function, params) not in callees:
+        def callee(lanes: int, function: Function, params: ParamKinds) -> Function:
+            chooses = params is None and self.tuning.lanes_by_function
+            if (key := (function, params, None if chooses else lanes)) not in callees:
                 optimised = run_passes(function, self.function_passes(params))
-                callees[function, params] = to_lanes(optimised, params)
-            return callees[function, params]
+                if chooses:
+                    counts.append(lanes := self._lanes(optimised, function.hints.lanes))
+                callees[key] = to_lanes(optimised, params, lanes)
+            return callees[key]
 
-        callees: dict[tuple[Function, ParamKinds], Function] = {}
+        callees: dict[tuple[Function, ParamKinds, int | None], Function] = {}
         root = run_passes(root, [*self.program_passes(), *self.function_passes(None)])
-        kinds = Uniformity(root)
-        hint = root.hints.lanes if self.mapping.spread is Spread.RECORDS else None
-        lanes = self.tuning.lanes or hint or choose_lanes(root, kinds, self.target)
-        return Lowered(to_lanes(root, None), self.mapping, lanes, working_size(root, kinds))
+        on_lanes = self.mapping.spread is Spread.RECORDS
+        counts = [self._lanes(root, root.hints.lanes if on_lanes else None)]
+        lowered = to_lanes(root, None, counts[0])
+        return Lowered(lowered, self.mapping, max(counts), working_size(root, Uniformity(root)))
+
+    def _lanes(self, function: Function, hint: int | None) -> int:
+        given = self.tuning.lanes or hint
+        return given or choose_lanes(function, Uniformity(function), self.target)
 
 
 def depth_if_parallel(kernel: Function) -> int:

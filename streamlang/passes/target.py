@@ -39,6 +39,7 @@ class Tuning:
     """Choices that change no answer."""
 
     lanes: int | None = None  # where the compiler is not to choose
+    lanes_by_function: bool = False  # whether each callee with parallel loops gets its own count
     kept: frozenset[str] = frozenset()  # kernels that stay calls, to be placed or costed apart
     # Where loops go over the lanes, the passes of these names may run.
     auto_parallelise: bool = False
@@ -49,5 +50,5 @@ class Tuning:
 class Lowered(NamedTuple):
     function: Function
     mapping: LaneMapping
-    lanes: int
+    lanes: int  # the most, if functions differ
     working_size: int

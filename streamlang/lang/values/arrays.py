@@ -61,7 +61,8 @@ def scratch(cx: Context, element: Type, lengths: Sequence[Term]) -> Typed:
 def copy(cx: Context, term: Term) -> Typed:
     source = array_of(cx, term, "copied")
     made = scratch(cx, source.element, list(map(Typed.scalar, source.shape)))
-    _each(cx, [array_of(cx, made, "copied"), source], lambda to, of: to.store(cx, of.load(cx)))
+    views = [array_of(cx, made, "copied"), source]
+    _each(cx, views, lambda to, of: to.store(cx, of.load(cx)), copies=True)
     return made
 
 
@@ -73,7 +74,9 @@ def fill(cx: Context, view: ArrayParts, term: Term) -> None:
     _each(cx, [view], lambda element: element.store(cx, value))
 
 
-def _each(cx: Context, views: Sequence[ArrayParts], action: Callable[..., None]) -> None:
+def _each(
+    cx: Context, views: Sequence[ArrayParts], action: Callable[..., None], **attributes: bool
+) -> None:
     """Acts on the elements at each place of some arrays of one shape."""
 
     def body(index: Operand) -> None:
@@ -82,7 +85,7 @@ def _each(cx: Context, views: Sequence[ArrayParts], action: Callable[..., None])
         else:
             action(*(Element(x.element, x.buffers, index, x.shape[0]) for x in views))
 
-    cx.count(i32(0), views[0].shape[0], (), body)
+    cx.count(i32(0), views[0].shape[0], (), body, **attributes)
 
 
 def integer(cx: Context, term: Term, what: str) -> Operand:

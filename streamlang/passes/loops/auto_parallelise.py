@@ -1,6 +1,6 @@
 """Automatic parallelisation: counted loops whose iterations are independent become `Parallel`.
 
-It is for a record that runs alone, in a kernel whose author has declared no `sl.parallel` loop.
+It is for a record that runs alone, and leaves what is on the lanes already.
 A loop qualifies if it carries only totals that may be regrouped, and if each iteration writes only
 its own element. Of a nest, the innermost loop that qualifies is taken. It assumes simplified IR.
 """
@@ -51,8 +51,12 @@ class _Finder(Rewriter):
         self.facts = Facts(function)
         self.dependences = Dependences(function, self.facts)
         self.chosen: dict[Statement, list[Op]] = {}
-        for loop in reversed(list(walk(function.body.body))):
-            if isinstance(loop, ir.For) and self._may_suit(loop):
+        statements = list(walk(function.body.body))
+        on_lanes = {
+            x for outer in statements if isinstance(outer, ir.Parallel) for x in walk([outer])
+        }
+        for loop in reversed(statements):
+            if isinstance(loop, ir.For) and loop not in on_lanes and self._may_suit(loop):
                 reducers = [_reducer(loop.body, k) for k in range(len(loop.carried))]
                 if all(reducers) and self._is_independent(loop) and self._pays(loop):
                     self.chosen[loop] = [op for op in reducers if op]

@@ -8,7 +8,8 @@ from ...ir.walk import Rewriter
 
 def is_waived(check: Check, checked: bool | None) -> bool:
     """`checked` overrides what the kernel asked for. Scratch sizes are always checked."""
-    return check.fault is not Fault.SIZE and (check.waived if checked is None else not checked)
+    is_kept = check.is_vital or check.fault is Fault.SIZE
+    return not is_kept and (check.waived if checked is None else not checked)
 
 
 def drop_waived_checks(function: Function, checked: bool | None) -> Function:

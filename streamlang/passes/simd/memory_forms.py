@@ -52,6 +52,8 @@ class MemoryForms:
                 self._copy_out(statement)
             case ir.Reserve():
                 self._reserve(statement)
+            case ir.Claim():
+                self._claim(statement)
             case _:
                 raise AssertionError(f"no lane form for {type(statement).__name__}")
 
@@ -203,3 +205,17 @@ class MemoryForms:
             self.first_places[reserve.result] = first
         before = b.convert(b.value(simd.PrefixSum, [counts], counts.type), I64)
         b.hold(reserve.result, b.op(Op.ADD, b.splat(first), before))
+
+    def _claim(self, claim: ir.Claim) -> None:
+        b, space = self.b, self.aliases.space(claim.counter)
+        address = [b.scalar(claim.counter), i32(0), NO_EXTENT]
+        place = first = b.value(ir.Load, address, I32, space=space)
+        total: Operand = i32(1)
+        if self.kinds.varies(claim.result):
+            counts = b.where_active(b.vector(total), 0)
+            total, before = b.reduce(Op.ADD, counts), b.value(simd.PrefixSum, [counts], counts.type)
+            place = b.value(ir.Compute, [b.splat(first), before], before.type, op=Op.ADD)
+            if self.target.compresses_stores:
+                self.first_places[claim.result] = first
+        b.add(ir.Store, [*address, b.op(Op.ADD, first, total), ir.TRUE], space=space)
+        b.hold(claim.result, place)
