@@ -11,6 +11,7 @@ from .memory import spare_bytes
 from .text import Body, Reg, constant, i64, type_text
 
 _AHEAD, _READ_INTO_NEAREST_CACHE = 256, (0, 3, 1)
+_SHORT = 1024  # bytes
 
 
 def transpose_in(b: Body, size: int, *args: Reg) -> None:
@@ -50,13 +51,18 @@ class _Blocks:
         self.starts = b.select(b.compare("sgt", counts, 0), starts, b.splat(spare, self.lanes))
         self.own = [b.extract(self.starts, lane) for lane in range(self.lanes)]
         self.shortest = b.call(f"llvm.vector.reduce.smin.{counts.suffix}", "i32", 0, counts)
+        # Where short arrays lie one after another, what comes next is the next group's.
+        first, last = (b.cast("ptrtoint", self.own[k], "i64") for k in (0, -1))
+        span = b.binary("sub", last, first)
+        are_near = b.compare("ult", b.binary("sub", span, _AHEAD), self.lanes * _SHORT)
+        self.ahead = b.select(are_near, span, i64(_AHEAD))
 
     def in_step(self, done: Reg) -> Iterable[Reg]:
         b = self.b
         addresses = [b.offset(self.element, start, b.resize(done, 64, True)) for start in self.own]
         for address in addresses:  # a processor does not follow so many streams by itself
             settings = (constant("i32", 0, k) for k in _READ_INTO_NEAREST_CACHE)
-            b.call("llvm.prefetch.p0", "void", 0, b.offset("i8", address, i64(_AHEAD)), *settings)
+            b.call("llvm.prefetch.p0", "void", 0, b.offset("i8", address, self.ahead), *settings)
         return addresses
 
     def held_back(self, done: Reg) -> Iterable[Reg]:

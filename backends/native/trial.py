@@ -12,12 +12,14 @@ from streamlang.runtime.columns import Column, weight_of
 
 _SMALLEST_WEIGHT = 1 << 18  # in records and elements: less does not repay a second compile
 _PIECES, _LARGEST_PIECE, _ROUNDS = 16, 1 << 16, 2
-_CLEARLY = 0.85
+_CLEARLY = 0.9
+_MOST_WEIGHED = 1 << 12
 
 
 def size_class(batch: Column, lanes: int) -> int | None:
     """A number shared by batches of like records, or None if this one is too small to try."""
-    weight = weight_of(batch)
+    stride = len(batch) // _MOST_WEIGHED + 1
+    weight = stride * weight_of(batch[::stride])
     if weight < _SMALLEST_WEIGHT or len(batch) < 2 * lanes:
         return None
     return (weight // len(batch)).bit_length()

@@ -5,6 +5,8 @@ import time
 from collections.abc import Callable, Sequence
 
 from streamlang.ir.task import Task
+from streamlang.ir.types import holds_arrays
+from streamlang.ir.walk import functions_of, walk_with_depth
 from streamlang.passes.target import LaneMapping, Spread, Tuning
 from streamlang.runtime.backend import Options
 from streamlang.runtime.columns import Column, NDArray
@@ -33,6 +35,10 @@ class Variants:
         # An author who declares parallel loops, or asks for no lanes, is taken at their word.
         has_said = self.mapper.parallel_share or task.function.hints.lanes == 1
         self.tuning = Tuning(options.lanes, auto_parallelise=not has_said)
+        # Interleaving may cost more than the lanes gain, if each element is then read only once.
+        bodies = (function.body.body for function in functions_of(task.function))
+        depth = max((depth for body in bodies for _, depth in walk_with_depth(body)), default=0)
+        self._reads_once = depth == 1 and holds_arrays(task.records[0])
         self._quicker_in_turn: dict[int, bool] = {}  # what trials have found, by size of record
         # Where either mapping may suit, only a batch can tell which is worth compiling.
         if self.spread or not self.mapper.loops_fill_lanes:
@@ -74,7 +80,7 @@ class Variants:
         if are_better_in_place(batch, build.parallel_depth):
             return True
         is_doubtful = self.task.tags_outputs or build.lanes < _SURE_SPEEDUP * build.slowdown
-        size = size_class(batch, build.lanes) if is_doubtful else None
+        size = size_class(batch, build.lanes) if is_doubtful or self._reads_once else None
         if size is not None and size not in self._quicker_in_turn:
             with contextlib.suppress(Deoptimise):
                 self._quicker_in_turn[size] = self._try_both(batch, launch)
