@@ -23,11 +23,14 @@ from .runtime.backend import Backend
 from .runtime.columns import Column, compact, for_user
 from .runtime.limits import physical_memory
 from .runtime.scheduling.deployment import Deployment, Settings
+from .runtime.scheduling.loaded import Loaded
+from .runtime.scheduling.runs import Run
 
 if TYPE_CHECKING:
     import networkx
 
 STREAM_QUEUE_LIMIT = 256 << 20
+_CALL_QUEUE_LIMIT = physical_memory() // 2
 _RANK_GUESSES = (DEFAULT_RANK, 4, 2, 1, *range(5, MAX_RANK + 1))
 _END = object()
 
@@ -66,6 +69,9 @@ class Executable:
     ) -> None:
         self._program, self._settings, self._queue_limit = program, settings, queue_limit
         self._backend_name, self._backend = backend_name, backend
+        params = program.signature.parameters.values()
+        is_plain = all(x.kind in (x.POSITIONAL_ONLY, x.POSITIONAL_OR_KEYWORD) for x in params)
+        self._positional = [x.name for x in params] if is_plain else None
         ranks, traced = self._trace_with_likely_ranks()
         self._default = Deployment(traced, backend, settings)
         self._deployments = {ranks: self._default}
@@ -100,11 +106,16 @@ class Executable:
             from .pictures.graph_picture import to_dot
 
             return to_dot(self.plan.describe())
-        sections = {}
-        for op, (runner, *_) in self._latest.runners.items():
+        sections: dict[object, str] = {}
+        units = [([op], own[0]) for op, own in self._latest.runners.items()]
+        for ops, runner in (
+            *units,
+            *((x.kernels, y.runner) for x, y in self._latest.regions.items()),
+        ):
             text = runner.listing(kind)
             if kind == "ir":
-                text = f"{format_function(task_of(op).function)}\n{text or ''}"
+                kernels = dict.fromkeys(format_function(task_of(op).function) for op in ops)
+                text = "\n".join([*kernels, text or ""])
             if text is None:
                 raise InputError(f"the {self._backend_name} backend cannot emit '{kind}'")
             sections[runner] = text
@@ -112,31 +123,37 @@ class Executable:
 
     def __call__(self, /, *args: Any, **keywords: Any) -> Any:
         with HidingInternals():
-            return self.run(*args, **keywords).outputs
+            deployment, loaded, columns = self._plan(self._bind(args, keywords))
+            outputs = (
+                loaded.call_quickly(columns) or self._start(deployment, loaded, columns).drain()
+            )
+            return _outputs(deployment.graph, outputs)
 
     def run(self, /, *args: Any, **keywords: Any) -> Result:
         """As a call, but gives a report of the run as well."""
         with HidingInternals():
-            return self._run(self._bind(args, keywords))
+            deployment, loaded, columns = self._plan(self._bind(args, keywords))
+            run, plan = self._start(deployment, loaded, columns), loaded.plan
+            outputs = _outputs(deployment.graph, run.drain())
+        facts = self._backend_name, self._settings.strategy, run.timing(), run.counts()
+        streams = [op.is_stream for op in deployment.graph.outputs]
+        return Result(outputs, lambda: make_report(plan, *facts), streams)
 
-    def _run(self, given: dict[str, Any]) -> Result:
+    def _plan(self, given: dict[str, Any]) -> tuple[Deployment, Loaded, dict[Operator, Column]]:
         deployment = self._deployment_for(given)
         columns = _columns(deployment.graph, given)
         loaded = self._latest = deployment.plan_for(columns)
+        return deployment, loaded, columns
+
+    def _start(
+        self, deployment: Deployment, loaded: Loaded, columns: dict[Operator, Column]
+    ) -> Run:
         # All the input is in memory already, so a queue that holds all of it is no surprise.
-        scheduler = deployment.start(loaded, columns, self._queue_limit or physical_memory() // 2)
-        sources = scheduler.network.sources
-        for source in sources:
-            source.emit(columns[source.operator])
-            source.finish()
-        deployment.drain(
-            loaded, scheduler, sum(len(columns[source.operator]) for source in sources)
-        )
-        outputs = _outputs(deployment.graph, scheduler.network.take_outputs())
-        names, timing = (self._backend_name, self._settings.strategy), scheduler.timing()
-        counts = [entry for actor in scheduler.network.actors for entry in actor.counts()]
-        streams = [op.is_stream for op in deployment.graph.outputs]
-        return Result(outputs, lambda: make_report(loaded.plan, *names, timing, counts), streams)
+        run = deployment.start(loaded, columns, self._queue_limit or _CALL_QUEUE_LIMIT, True)
+        for op, column in columns.items():
+            if op.is_stream:
+                run.feed(op, column, True)
+        return run
 
     def stream(self, /, *args: Any, **keywords: Any) -> Iterator[Any]:
         """Takes an iterable of chunks for each stream, and yields chunks of output.
@@ -165,35 +182,32 @@ class Executable:
             if isinstance(chunk, Number | np.generic) and not isinstance(chunk, bytes):
                 raise _not_chunks(name)
         given |= {name: [] if chunk is _END else chunk for name, chunk in first.items()}
-        deployment = self._deployment_for(given)
-        columns = _columns(deployment.graph, given)
-        loaded = self._latest = deployment.plan_for(columns)
-        scheduler = deployment.start(loaded, columns, self._queue_limit or STREAM_QUEUE_LIMIT)
-        network, pending = scheduler.network, dict(first)
+        deployment, loaded, columns = self._plan(given)
+        run = deployment.start(loaded, columns, self._queue_limit or STREAM_QUEUE_LIMIT, False)
+        pending = {op: first[op.name] for op in columns if op.is_stream}
+        read = dict.fromkeys(pending, 0)
         del given, first
         while True:
-            records = 0
-            for source in network.sources:
-                if (chunk := pending.get(source.operator.name)) is _END or not source.outputs:
-                    source.finish()
-                elif source.operator.name in pending:
-                    column = stream_column(
-                        chunk, source.operator.type, source.operator.name, source.passed
-                    )
+            for source, chunk in pending.items():
+                if chunk is _END:
+                    run.feed(source, None, True)
+                else:
+                    column = stream_column(chunk, source.type, source.name, read[source])
                     # A caller may fill the same buffer again while some of it is still queued.
-                    source.emit(compact(column))
-                    source.passed, records = source.passed + len(column), records + len(column)
-            deployment.drain(loaded, scheduler, records)
-            live = network.open_sources()
-            outputs = network.take_outputs(is_last=not live)
-            if any(x is not None and len(x) for x in outputs):
-                yield _outputs(deployment.graph, outputs)
-            if not live:
+                    run.feed(source, compact(column), False)
+                    read[source] += len(column)
+            outputs = run.drain()
+            for output in outputs:
+                if output is not None and len(output):
+                    yield _outputs(deployment.graph, outputs)
+                    break
+            if not (wanted := run.next_source()):
                 return
-            name = min(live, key=lambda x: (network.backlog(x), x.passed)).operator.name
-            pending = {name: next(feeds[name], _END)}
+            pending = {wanted: next(feeds[wanted.name], _END)}
 
     def _bind(self, args: tuple[Any, ...], keywords: dict[str, Any]) -> dict[str, Any]:
+        if self._positional and not keywords and len(args) == len(self._positional):
+            return dict(zip(self._positional, args, strict=True))
         try:
             bound = self._program.signature.bind(*args, **keywords)
         except TypeError as error:
@@ -216,6 +230,8 @@ class Executable:
             raise
 
     def _deployment_for(self, given: Mapping[str, Any]) -> Deployment:
+        if not self._program.tensors:
+            return self._default
         params = self._program.params
         ranks = tuple(rank_of(given[x]) - params[x].is_stream for x in self._program.tensors)
         if not all(1 <= rank <= MAX_RANK for rank in ranks):

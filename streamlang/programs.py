@@ -15,7 +15,7 @@ class Program(traced.Program):
         from .plan.plan import Plan
 
         try:
-            return to_svg(Plan(self.trace({}), {}, 0, "", 0.0).describe())
+            return to_svg(Plan(self.trace({}), {}, {}, 0, "", 0.0).describe())
         except Error:
             return None  # sl.compile will explain
 

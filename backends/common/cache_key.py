@@ -17,8 +17,12 @@ def identity_of(task: Task) -> tuple[object, ...]:
 
 
 def cache_key(task: Task, variant: Variant, machine: object, backend: str) -> str:
+    return key_of((*identity_of(task), variant), machine, backend)
+
+
+def key_of(identity: tuple[object, ...], machine: object, backend: str) -> str:
     """`backend` is the name of its folder."""
-    given = *identity_of(task), variant, machine, jit.VERSION, _compiler_digest(backend)
+    given = *identity, machine, jit.VERSION, _compiler_digest(backend)
     return hashlib.sha256(repr(given).encode()).hexdigest()
 
 
@@ -26,7 +30,7 @@ def cache_key(task: Task, variant: Variant, machine: object, backend: str) -> st
 def _compiler_digest(backend: str) -> str:
     """The compiler's own source, which can change while its version number does not."""
     core, backends = Path(streamlang.__file__).parent, Path(__file__).parents[1]
-    folders = [core / name for name in ("ir", "analysis", "passes")]
+    folders = [core / name for name in ("ir", "analysis", "passes", "regions")]
     folders += [backends / name for name in ("llvm", "common", backend)]
     sources = (path.read_bytes() for folder in folders for path in sorted(folder.rglob("*.py")))
     return streamlang.__version__ + hashlib.sha256(b"".join(sources)).hexdigest()

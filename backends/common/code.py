@@ -9,7 +9,7 @@ from ..llvm.abi import ENTRY, HELP, Site
 from .convention import Signature, Variant
 
 # A call through this type releases the GIL.
-_Entry = ctypes.CFUNCTYPE(ctypes.c_int32, *[ctypes.c_void_p] * 3)
+Entry = ctypes.CFUNCTYPE(ctypes.c_int32, *[ctypes.c_void_p] * 3)
 
 
 class Code:
@@ -18,4 +18,4 @@ class Code:
     def __init__(self, task: Task, variant: Variant, code: bytes, sites: list[Site]) -> None:
         self.mapping, self.signature, self.sites = variant.mapping, Signature(task, variant), sites
         self._library = jit.Library(code, [ENTRY, HELP] if self.mapping.shared else [ENTRY])
-        self.entry, self.help = (_Entry(self._library.addresses[k]) for k in (0, -1))
+        self.entry, self.help = (Entry(self._library.addresses[k]) for k in (0, -1))

@@ -10,16 +10,17 @@ import numpy as np
 from streamlang.errors import KernelError, Position
 from streamlang.ir.faults import Fault, out_of_memory
 from streamlang.ir.lane_statements import COMPRESS_SLACK
+from streamlang.ir.layout import cursors_of
 from streamlang.ir.task import Task
 from streamlang.passes.target import Spread
 from streamlang.runtime.backend import Cancellation, Cancelled
-from streamlang.runtime.columns import Column, NDArray, weight_of
+from streamlang.runtime.columns import Column, NDArray, shortened, weight_of
 from streamlang.runtime.limits import physical_memory, require_memory
 
-from ..llvm.abi import Slot, Status
+from ..llvm.abi import Site, Slot, Status
 from .code import Code
-from .convention import Signature, cursors_of, stable_order
-from .memory import address_of, aligned, borrow, give_back, shortened, with_slack
+from .convention import Signature, stable_order
+from .memory import address_of, aligned, borrow, give_back, with_slack
 
 # Vector code may use this much scratch. Records that need more are run one at a time.
 LANE_SCRATCH_BYTES = 256 << 20
@@ -98,8 +99,7 @@ class Launcher:
         except MemoryError:
             if spread is not Spread.SCALAR:
                 raise Deoptimise from None
-            position = Position(*build.sites[context[Slot.SITE]].position)
-            raise KernelError(out_of_memory(wanted), position) from None
+            raise error_at(build.sites, context) from None
         self.scratch_bytes = min(size, LANE_SCRATCH_BYTES)
         return scratch
 
@@ -132,8 +132,16 @@ def _call(
 def _fault(build: Code, context: list[int]) -> Exception:
     if build.mapping.spread is not Spread.SCALAR:
         return Deoptimise()
-    site = build.sites[context[Slot.SITE]]
+    return error_at(build.sites, context)
+
+
+def error_at(sites: Sequence[Site], context: Sequence[int]) -> KernelError:
+    """What has stopped a precise build: a check, or an allocation that cannot be had."""
+    site = sites[context[Slot.SITE]]
+    if not site.fault:
+        wanted = context[Slot.SCRATCH_WANTED] - context[Slot.SCRATCH_START]
+        return KernelError(out_of_memory(wanted), Position(*site.position))
     pairs = zip(context[Slot.DETAILS :], site.unsigned, strict=False)
     details = [value % 2**64 if unsigned else value for value, unsigned in pairs]
-    problem = Fault[site.fault or ""].describe(details, site.wording)
+    problem = Fault[site.fault].describe(details, site.wording)
     return KernelError(problem, Position(*site.position))

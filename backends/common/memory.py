@@ -1,6 +1,6 @@
 """Memory for compiled code: aligned, safe to read a little beyond, and reused where that pays."""
 
-import contextlib
+import ctypes
 
 import numpy as np
 
@@ -13,19 +13,14 @@ from ..llvm.abi import ALIGNMENT, PAGE
 _READ_BEYOND = COPY_SLACK * MAX_LANES  # bytes of scratch, by a last block that is copied out
 _LARGEST_REUSED = 16 << 20
 
+_word_at, _HEADER_BYTES = ctypes.c_size_t.from_address, object.__basicsize__
+
 _spare_scratch: list[NDArray] = []  # never more than there have been calls at once
 
 
-def shortened(array: NDArray, length: int) -> NDArray:
-    """Giving a little memory back would keep the allocator from reusing the block next time."""
-    if length < len(array) // 4:
-        array.resize(length, refcheck=False)
-    return array[:length]
-
-
 def address_of(array: NDArray) -> int:
-    address: int = array.__array_interface__["data"][0]
-    return address
+    """NumPy's C API keeps it just after the object's header. Its Python API is ten times slower."""
+    return _word_at(id(array) + _HEADER_BYTES).value
 
 
 def aligned(size: int) -> NDArray:
@@ -35,10 +30,11 @@ def aligned(size: int) -> NDArray:
 
 def borrow(size: int) -> NDArray:
     """Fresh memory costs a page fault every few thousand bytes, as much as a light kernel."""
-    with contextlib.suppress(IndexError):
-        if len(scratch := _spare_scratch.pop()) >= size:
-            return scratch
-    return aligned(size)
+    try:
+        scratch = _spare_scratch.pop()
+    except IndexError:
+        return aligned(size)
+    return scratch if len(scratch) >= size else aligned(size)
 
 
 def give_back(scratch: NDArray) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 from streamlang.analysis.cost import Work
 from streamlang.errors import InputError, suggestion
 from streamlang.ir.task import Task
-from streamlang.plan.costs import Grain
+from streamlang.plan.costs import Fusing, Grain
 from streamlang.runtime.backend import Options
 
 from ..native.backend import Native
@@ -19,7 +19,12 @@ from .runner import CardTask
 class Cuda:
     description = "NVIDIA GPUs, through PTX; a node is a card"
     # Guesses. Batches are long, since a card needs tens of thousands of records to be full.
-    hosts, grain = 1, Grain(seconds=0.1, lanes=1024)
+    hosts, grain = (
+        1,
+        Grain(
+            seconds=0.1, lanes=1024, fusing=Fusing.NEIGHBOURS, heaviest_member=2000, in_pieces=True
+        ),
+    )
     seconds_per_batch = seconds_per_thread = 3e-4
     seconds_per_byte = 4e-10
 

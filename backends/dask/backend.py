@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from streamlang.analysis.cost import Work
 from streamlang.errors import InputError
 from streamlang.ir.task import Task
-from streamlang.plan.costs import Grain
+from streamlang.plan.costs import Fusing, Grain
 from streamlang.plan.plan import Plan
 from streamlang.runtime.backend import Options
 from streamlang.runtime.scheduling.network import Network
@@ -23,7 +23,14 @@ class Dask:
     description = "native code on the workers of a Dask cluster"
     hosts = 0
     # Batches are long enough to hide a round trip. Workers share no memory, and so no loops.
-    grain = Grain(seconds=0.25, shared_loop=1e9, guessed_seconds=2, most_records=1 << 22)
+    grain = Grain(
+        seconds=0.25,
+        shared_loop=1e9,
+        guessed_seconds=2,
+        most_records=1 << 22,
+        fusing=Fusing.NEIGHBOURS,
+        shuffles=True,
+    )
     seconds_per_batch = 0.015
     seconds_per_thread = Native.seconds_per_thread
     seconds_per_byte = Native.seconds_per_byte

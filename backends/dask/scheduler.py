@@ -106,7 +106,7 @@ class RemoteScheduler(Scheduler):
 
     def _fixed(self, column: Column) -> Argument:
         """A table is hashed once for the run. A state, or a side of a cross, may never recur."""
-        if not any(column is actor.value for actor in self.network.actors):
+        if not any(column is actor.value for actor in self.network.actor.values()):
             return self._table(column)
         with self._hashing:
             if id(column) not in self._tables:

@@ -13,7 +13,7 @@ from streamlang.ir.task import Task
 from streamlang.ir.types import Type
 from streamlang.ir.walk import functions_of
 from streamlang.runtime.backend import Cancellation, Options
-from streamlang.runtime.columns import Column, from_leaves, leaves
+from streamlang.runtime.columns import Column, from_leaves, leaves, trimmed
 
 from ..native.backend import NativeTask
 from .serialisation import pack
@@ -58,6 +58,7 @@ class Code:
         outcome: Column | Exception
         try:
             outcome = self._runner(columns[:sides], columns[sides:], cancellation)
+            outcome = trimmed(outcome) if self.task.of_streams else outcome
         except (Error, MemoryError) as error:
             outcome = error.with_traceback(None)  # which would hold this frame, and so the batch
             outcome.__context__ = None

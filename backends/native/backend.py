@@ -10,7 +10,8 @@ from streamlang.errors import KernelError
 from streamlang.ir.task import Task
 from streamlang.ir.types import holds_arrays
 from streamlang.passes.target import LaneMapping, Spread
-from streamlang.plan.costs import Grain
+from streamlang.plan.costs import Fusing, Grain
+from streamlang.regions.layout import Layout
 from streamlang.runtime.backend import Cancellation, Options
 from streamlang.runtime.columns import Column, NDArray, concatenate
 from streamlang.runtime.limits import available_cores
@@ -21,6 +22,7 @@ from ..common.listing import by_mapping
 from ..common.mapping import LOOPS
 from ..llvm import jit
 from .builds import Build, listing
+from .regions import NativeRegion
 from .reordering import counted_order
 from .team import NativeTeam
 from .variants import Variants
@@ -32,7 +34,10 @@ _MOST_RECORDS = 1 << 30
 
 class Native:
     description = "SIMD code for this machine, through LLVM"
-    hosts, grain = 0, Grain(shared_loop=1e-6)
+    hosts, grain = (
+        0,
+        Grain(least_seconds=1e-4, shared_loop=1e-6, fusing=Fusing.EVERYTHING, shuffles=True),
+    )
     # Rough figures for an AVX2 machine. A program's own first run replaces those of `seconds`.
     seconds_per_batch = 8e-5
     seconds_per_thread = 2e-4
@@ -48,6 +53,9 @@ class Native:
 
     def load(self, task: Task, options: Options) -> "NativeTask":
         return NativeTask(task, options)
+
+    def load_region(self, layout: Layout, options: Options) -> NativeRegion:
+        return NativeRegion(layout, options)
 
 
 class NativeTask:

@@ -7,7 +7,8 @@ from typing import Any
 from streamlang.analysis.cost import Work
 from streamlang.errors import InputError
 from streamlang.ir.task import Task
-from streamlang.plan.costs import Grain
+from streamlang.ir.types import MAX_LANES
+from streamlang.plan.costs import Fusing, Grain
 from streamlang.plan.plan import Plan
 from streamlang.runtime.backend import Options
 from streamlang.runtime.scheduling.network import Network
@@ -16,10 +17,14 @@ from .description import interned
 from .events.scheduler import SimulatedScheduler
 from .families.registry import FAMILIES
 from .machine_file import MachineFile, bundled_file, describe, read_file
-from .runner import SimulatedTask
+from .runner import SimulatedTask, stream_memory
 
 # A batch should take this many times what it costs to start.
 _SHORTEST_BATCH = 50
+# With more operations for a record, a kernel hides the moving of its streams anyway.
+_HEAVIEST_MEMBER = 1000
+_STRIPS_IN_MEMORY = 128  # of a byte a record
+_LEAST_MEMORY = 16 << 10  # in less, a region's FIFOs and its control block would not fit
 
 
 class Simulated:
@@ -34,8 +39,16 @@ class Simulated:
         self.named_kernels = self.family.named_kernels(machine)
         self.default_nodes, self.cores = min(machine.nodes, machine.most_nodes), 1 << 20
         self.seconds_per_batch = self.family.cycles_per_batch(machine) / machine.hertz
+        room = stream_memory(machine)
         self.grain = Grain(
-            _SHORTEST_BATCH * self.seconds_per_batch, machine.lanes, not machine.register_bytes
+            seconds=_SHORTEST_BATCH * self.seconds_per_batch,
+            lanes=machine.lanes,
+            is_exact=not machine.register_bytes,
+            fusing=Fusing.NEIGHBOURS if room >= _LEAST_MEMORY else Fusing.LOOPS,
+            strip=min(max(room // _STRIPS_IN_MEMORY, MAX_LANES), Grain().strip),
+            heaviest_member=_HEAVIEST_MEMBER,
+            call_bytes=room / 4,  # they are held twice, beside the FIFOs and the tables
+            in_pieces=self.family.records_at_once(machine) > machine.lanes,
         )
 
     def has_parameter(self, name: str) -> bool:

@@ -115,9 +115,7 @@ class SimulatedTask:
         if self.mapper.loops_fill_lanes and self.mapping(batches) == LOOPS:
             return 1
         core, pairs = self.core, math.prod(map(len, batches[1:]))
-        holders = (x for x in core.memories.values() if "stream" in x.holds)
-        memory = next(holders, core.memories[core.home])
-        room = memory.bytes // memory.sharers // (1 + ("code" in memory.holds))
+        room = stream_memory(core)
         held = sum(size for column in (*fixed, *batches[1:]) for size in leaf_bytes(column))
         room = room - held if held < room * 7 // 8 else room
         each = _record_bytes(self.task.records[0]) + pairs * (_record_bytes(self.task.output) + 4)
@@ -172,6 +170,13 @@ class SimulatedTask:
 
     def cost(self, code: Counted, run: Execution) -> CallCost:
         return cost_of(self.core, code, run)
+
+
+def stream_memory(core: Core) -> int:
+    """The bytes that one node has for streams, in the nearest memory that holds them."""
+    holders = (x for x in core.memories.values() if "stream" in x.holds)
+    memory = next(holders, core.memories[core.home])
+    return memory.bytes // memory.sharers // (1 + ("code" in memory.holds))
 
 
 def _distinct(records: Ragged) -> tuple[Sequence[int], NDArray | None]:

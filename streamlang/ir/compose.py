@@ -9,7 +9,7 @@ from dataclasses import replace
 from ..errors import Position
 from .builder import Builder, i32, types_of
 from .faults import Fault
-from .layout import ArrayParts, allocate, assume_lengths, load_value, parts_of, split_parts
+from .layout import ArrayParts, assume_lengths, load_value, parts_of, split_parts
 from .ops import Op
 from .statements import Call, Check, Function, Hints, Operand, Operands, Value, Yield
 from .task import Task
@@ -17,8 +17,6 @@ from .types import NOTHING, Array, Type, tuple_of
 
 # Is given the builder and the parts of each parameter, and gives the parts of the result.
 Fill = Callable[..., Operands | None]
-
-_LONG_DELAY = 16
 
 
 def make_task(
@@ -124,56 +122,6 @@ def scan_task(step: Function, record: Type, rest: Sequence[Type], emits_all: boo
     return replace(task, serial=True)
 
 
-def recurrence_task(body: Task, record: Type, fed: Sequence[Type], delays: Sequence[int]) -> Task:
-    """Runs `body(record, *fed)` along a batch. The last items of its result are fed back.
-
-    The first fixed values hold the records that are on their way round.
-    """
-    block, histories, function = Array(record, 1), [Array(x, 1) for x in fed], body.function
-
-    def fill(b: Builder, parts: Operands, *fixed: Operands) -> None:
-        records = ArrayParts.of(block, parts)
-        rings = [_copy(b, ArrayParts.of(*pair)) for pair in zip(histories, fixed, strict=False)]
-
-        def visit(i: Operand, *places: Operand) -> None:
-            slots = list(zip(rings, places, strict=True))
-            delayed = [entry(b, ring, at) for ring, at in slots]
-            result = call(b, function, entry(b, records, i), *delayed, *fixed[len(fed) :])
-            going_round = split_parts(fed, result[-len(parts_of(tuple_of(*fed))) :])
-            for (ring, at), (_, value) in zip(slots, going_round, strict=True):
-                put(b, ring, at, value)
-            b.add(Yield, result)
-
-        def step(i: Operand, *places: Operand) -> Operands:
-            visit(i, *places)
-            return [_next_round(b, at, x.shape[0]) for x, at in zip(rings, places, strict=True)]
-
-        def whole_round(first: Operand) -> None:
-            """No record of a round needs another of it, so a backend may take several at once."""
-            size = b.op(Op.MIN, b.op(Op.SUB, records.shape[0], first), delays[0])
-            b.count(i32(0), size, (), lambda k: visit(b.op(Op.ADD, first, k), *[k] * len(fed)))
-
-        if min(delays) == max(delays) >= _LONG_DELAY:
-            b.count(i32(0), records.shape[0], (), whole_round, step=delays[0])
-        else:
-            b.count(i32(0), records.shape[0], [i32(0)] * len(fed), step)
-
-    names = function.name, function.position
-    task = make_task(*names, [block], [*histories, *body.fixed], body.output, fill, yields=True)
-    return replace(task, serial=True)
-
-
 def put(b: Builder, array: ArrayParts, at: Operand, value: Operands) -> None:
     for buffer, part in zip(array.buffers, value, strict=True):
         b.store(buffer, at, part, array.shape[0])
-
-
-def _copy(b: Builder, array: ArrayParts) -> ArrayParts:
-    copy = allocate(b, array.element, array.shape)
-    b.count(i32(0), array.shape[0], (), lambda i: put(b, copy, i, entry(b, array, i)))
-    return copy
-
-
-def _next_round(b: Builder, at: Operand, length: Operand) -> Operand:
-    following = b.op(Op.ADD, at, 1)
-    return b.op(Op.SELECT, b.op(Op.EQ, following, length), i32(0), following)

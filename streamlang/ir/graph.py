@@ -112,16 +112,6 @@ class Scan(KernelOperator):
     may_choose = False  # whether a plan may drop the partition
 
 
-class Recurrence(KernelOperator):
-    """A whole feedback loop as one kernel. `fixed` starts with the records of each delay.
-
-    It gives tuples whose last items are what goes round again, one for each feedback stream.
-    """
-
-    task: Task
-    feedbacks: int
-
-
 class Filter(Operator):
     """The records of the first input for which the second is true."""
 
@@ -130,16 +120,9 @@ class Zip(Operator):
     """Tuples of the inputs' records, in step."""
 
 
-class Item(Operator):
-    """One item of each tuple."""
+class Tally(Operator):
+    """The first item of each pair. The second is what a recurrence counted, for the report."""
 
-    number: int
-
-
-class Tally(Item):
-    """The first item of each tuple. The second is what a recurrence counted, for the report."""
-
-    number = 0
     recurrence: str
 
 
@@ -178,6 +161,8 @@ class Feedback(Operator):
 
 class Delay(Operator):
     """The records of the array `fixed[0]`, then the input's, cut to the input's length."""
+
+    delay: int
 
 
 class Top(Operator):
@@ -246,6 +231,19 @@ class Graph:
         parts = map(frozenset, networkx.strongly_connected_components(self.to_networkx()))
         cycles = [part for part in parts if any(set(op.sources) & part for op in part)]
         return {op: cycle for cycle in cycles for op in cycle}
+
+    @cached_property
+    def components(self) -> list[list[Operator]]:
+        """Each feedback loop, and each other operator alone, after all that it hears from."""
+        if not self.loops:
+            return [[op] for op in self.operators]
+        import networkx
+
+        number = {op: k for k, op in enumerate(self.operators)}
+        parts = networkx.condensation(self.to_networkx())
+        groups = {k: sorted(parts.nodes[k]["members"], key=number.__getitem__) for k in parts}
+        order = networkx.lexicographical_topological_sort(parts, lambda k: number[groups[k][0]])
+        return [groups[k] for k in order]
 
     def to_networkx(self) -> "networkx.MultiDiGraph[Operator]":
         # Importing networkx takes longer than a whole small run, so only cycles need it.

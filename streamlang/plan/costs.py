@@ -4,8 +4,10 @@ The backend estimates a kernel from its IR and the sizes of the arguments. What 
 replaces that, and gives the rates that depend on data.
 """
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from typing import Any, NamedTuple, Protocol
 
 from ..analysis.cost import Work, count_work
@@ -22,16 +24,33 @@ _NOMINAL_LENGTH = 100
 _FEW_RECORDS = 8
 
 
+class Fusing(Enum):
+    """Which parts of a graph a backend takes as regions."""
+
+    NOTHING = auto()
+    LOOPS = auto()  # of feedback
+    NEIGHBOURS = auto()  # and wherever an edge then stays off the host
+    EVERYTHING = auto()  # a lone operator too, as a region is the cheapest thing to call
+
+
 class Grain(NamedTuple):
-    """How finely a stream is worth cutting."""
+    """How finely a stream is worth cutting, and a graph."""
 
     seconds: float = 0.003  # a batch should take this long, to hide the cost of starting it
+    least_seconds: float = 0  # no batch is cut shorter than this for the sake of an idle node
     lanes: int = 32  # a multiple of this many records leaves no lane idle
     is_exact: bool = False  # whether every kernel has just that many lanes
     shared_loop: float = 0  # the seconds that it takes to share out one `sl.parallel` loop
     # A kernel whose loops depend on data is taken to be worth sharing out until it has been timed.
     guessed_seconds: float = 0.005
     most_records: int = MAX_LENGTH  # in any batch
+    fusing: Fusing = Fusing.NOTHING
+    strip: int = 1024  # the records that a step of a region takes at a time
+    shuffles: bool = False  # whether its code generator makes permutes of strided scalar loops
+    heaviest_member: float = math.inf  # the operations for a record, of a kernel in a region
+    call_bytes: float = math.inf  # of the streams that one call of a region reads and writes
+    # Whether a node is full only with many records, so that each is given a piece of a region.
+    in_pieces: bool = False
 
 
 class CostModel(Protocol):
@@ -66,6 +85,8 @@ class Cost(NamedTuple):
     seconds: float  # for all of them
     parallel_share: float
     shareable: float  # the seconds that helpers can take over, less what it costs to ask them
+    operations: float  # for a record
+    is_bounded: bool  # whether no loop's count depends on data
 
 
 class Costs:
@@ -154,7 +175,9 @@ class Costs:
         sure = work.parallel - (0 if op in self.measured.seconds else work.unsure)
         asking = records * work.loops * self.machine.grain.shared_loop
         shareable = max(seconds * sure / max(work.operations, 1) - asking, 0)
-        return Cost(records, seconds, work.parallel_share, shareable)
+        return Cost(
+            records, seconds, work.parallel_share, shareable, work.operations, not work.is_guess
+        )
 
 
 def _with_length(type: Type, length: int) -> Iterator[int | None]:

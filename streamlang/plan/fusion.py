@@ -18,22 +18,22 @@ from ..ir.types import Type, tuple_of
 _LARGEST_GROUP = 64
 
 
-def is_one_to_one(op: Operator) -> bool:
+def _is_one_to_one(op: Operator) -> bool:
     is_plain_map = isinstance(op, graph.Map) and not op.task.function.yields
     return is_plain_map or isinstance(op, graph.Zip)
 
 
-def is_crossed(op: Operator) -> bool:
+def _is_crossed(op: Operator) -> bool:
     return isinstance(op, graph.Map) and len(op.inputs) == 2
 
 
-def outside(
+def _outside(
     members: Sequence[Operator], sources: Callable[[Operator], Sequence[Operator]]
 ) -> list[Operator]:
     return list(dict.fromkeys(x for op in members for x in sources(op) if x not in members))
 
 
-def zipped(streams: Sequence[Operator], members: Sequence[Operator]) -> Operator:
+def _zipped(streams: Sequence[Operator], members: Sequence[Operator]) -> Operator:
     """One stream for a fused kernel to read. Unequal lengths are blamed on the group's zip."""
     if len(streams) == 1:
         return streams[0]
@@ -41,16 +41,14 @@ def zipped(streams: Sequence[Operator], members: Sequence[Operator]) -> Operator
     return graph.Zip(tuple_of(*(x.type for x in streams)), position, tuple(streams))
 
 
-def fused_task(
+def _fused_task(
     members: Sequence[Operator],
     records: Sequence[Type],
     streams: Sequence[Operator],
-    results: Sequence[Operator],
-    as_tuple: bool = False,
 ) -> Task:
     """Computes `members` in order. The parts of `records` are those of the outer `streams`."""
     maps = [op for op in members if isinstance(op, graph.Map)]
-    fixed = outside(members, lambda op: op.fixed)
+    fixed = _outside(members, lambda op: op.fixed)
     yields = any(op.task.function.yields for op in maps)
 
     def fill(b: Builder, *args: Operands) -> Operands:
@@ -60,20 +58,19 @@ def fused_task(
         known = dict(zip(given, values, strict=True))
         for op in members:
             # The two sides of a cross differ even if they are one stream.
-            inputs = values[:2] if is_crossed(op) else [known[x] for x in op.inputs]
+            inputs = values[:2] if _is_crossed(op) else [known[x] for x in op.inputs]
             if isinstance(op, graph.Map):
                 own = [known[x] for x in op.fixed]
                 known[op] = compose.call(b, op.task.function, *inputs, *own)
             else:
                 known[op] = [part for value in inputs for part in value]
-        return [part for op in results for part in known[op]]
+        return known[members[-1]]
 
-    output = tuple_of(*(x.type for x in results)) if as_tuple or results[1:] else results[0].type
     lanes = next(filter(None, (op.task.function.hints.lanes for op in maps)), None)
-    position = maps[-1].task.function.position if maps else members[-1].position
-    name, types = "+".join(map(repr, maps)) or "zip", [x.type for x in fixed]
+    position = maps[-1].task.function.position
+    name, types = "+".join(map(repr, maps)), [x.type for x in fixed]
     return compose.make_task(
-        name, position, records, types, output, fill, yields=yields, lanes=lanes
+        name, position, records, types, members[-1].type, fill, yields=yields, lanes=lanes
     )
 
 
@@ -97,14 +94,14 @@ def fuse(
 
 
 def _fused(members: list[Operator], new: Callable[[Operator], Operator]) -> Operator:
-    if is_crossed(members[0]):
+    if _is_crossed(members[0]):
         streams = list(members[0].inputs)
         inputs = tuple(map(new, streams))
     else:
-        streams = outside(members, lambda op: op.inputs)
-        inputs = (zipped([new(x) for x in streams], members),)
-    task = fused_task(members, [x.type for x in inputs], streams, members[-1:])
-    fixed = tuple(map(new, outside(members, lambda op: op.fixed)))
+        streams = _outside(members, lambda op: op.inputs)
+        inputs = (_zipped([new(x) for x in streams], members),)
+    task = _fused_task(members, [x.type for x in inputs], streams)
+    fixed = tuple(map(new, _outside(members, lambda op: op.fixed)))
     return members[-1].but(inputs=inputs, fixed=fixed, task=task, name=task.function.name)
 
 
@@ -123,12 +120,12 @@ def _groups(program: Graph, place: Mapping[Operator, Hashable]) -> dict[Operator
         last = readers.pop() if len(readers) == 1 and op not in program.outputs else None
         if (
             last
-            and is_one_to_one(op)
+            and _is_one_to_one(op)
             and place.get(op, place[last]) == place[last]
             and (isinstance(op, graph.Zip) or _is_scalar(op) == _is_scalar(last))
             and len(groups[last]) < _LARGEST_GROUP
-            and not is_crossed(groups[last][0])
-            and (not is_crossed(op) or outside(groups[last], lambda x: x.inputs) == [op])
+            and not _is_crossed(groups[last][0])
+            and (not _is_crossed(op) or _outside(groups[last], lambda x: x.inputs) == [op])
         ):
             root[op] = last
             groups[last].insert(0, op)

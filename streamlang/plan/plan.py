@@ -1,12 +1,15 @@
 """A plan: the transformed graph, what runs where, and why."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from ..ir import graph
 from ..ir.graph import Graph, Operator
+from ..regions.periods import Period
+from ..regions.region import Region
 from .costs import Grain
 from .rates import solve_rates
 from .strategies import Dispatch, Place
@@ -25,6 +28,13 @@ class Stage(NamedTuple):
     smallest_batch: int
     largest_batch: int
     grain: Grain
+    operations: float  # for a record
+
+    @property
+    def least_batch(self) -> int:
+        """Fewer records take less time than it takes to hand them to a node."""
+        each = self.seconds / self.records if self.records else 0
+        return math.ceil(self.grain.least_seconds / each) if each else 1
 
     def batches(self, records: float) -> int:
         """How many batches to make of `records`, which may be far from the number planned for."""
@@ -52,18 +62,48 @@ class Stage(NamedTuple):
         return size if is_equal_share or size < lanes else size - size % lanes
 
 
+class RegionStage(NamedTuple):
+    """A region's stage counts the records of its longest input."""
+
+    stage: Stage
+    period: Period | None  # if it is run in pieces, each on any of the stage's nodes
+
+
 @dataclass(frozen=True, repr=False)
 class Plan:
     """What runs where. It prints as text, and shows in a notebook as a picture."""
 
     _graph: Graph
-    _stages: Mapping[Operator, Stage]
+    _stages: Mapping[Operator, Stage]  # of every kernel, whether in a region or not
+    _regions: Mapping[Region, RegionStage]
     nodes: int
     strategy: str  # never "auto": that gives the strategy that it chose
     predicted_seconds: float
     _notes: tuple[str, ...] = ()
 
-    @property
+    @cached_property
+    def _region_of(self) -> dict[Operator, Region]:
+        return {op: region for region in self._regions for op in (*region.kernels, *region.outputs)}
+
+    @cached_property
+    def _ranks(self) -> dict[Operator, int]:
+        """Of faults at one record, that of the lowest rank is reported."""
+        return {op: k for k, op in enumerate(self._graph.operators)}
+
+    @cached_property
+    def _units(self) -> list[Operator | Region]:
+        """What runs: the regions, and the operators that are needed outside them."""
+        program = self._graph
+        found: dict[Operator | Region, int] = {}
+        pending: list[Operator] = [*program.params, *program.outputs]
+        while pending:
+            op = pending.pop()
+            if (unit := self._region_of.get(op, op)) not in found:
+                found[unit] = self._ranks[unit.outputs[-1] if isinstance(unit, Region) else op]
+                pending += unit.sources
+        return sorted(found, key=found.__getitem__)
+
+    @cached_property
     def _used(self) -> list[int]:
         return sorted({node for stage in self._stages.values() for node in stage.place.nodes})
 
@@ -85,10 +125,17 @@ class Plan:
             elif isinstance(op, graph.Scan) and op.is_linear:
                 facts.append("sequential")
             if len(nodes) > 1:
-                facts.append(f"batches of {stage.batch(stage.records):,} {dispatch.value}")
+                region = self._region_of.get(op)
+                cut = self._regions[region].stage if region else stage
+                facts.append(f"batches of {cut.batch(cut.records):,} {dispatch.value}")
                 if isinstance(op, graph.Scan):
                     facts.append("as a parallel prefix")
             lines.append(f"  {where}: {op!r} ({', '.join(facts)})")
+        lines += [
+            f"These are compiled as one region: {_listed(region.operators)}."
+            for region in self._regions
+            if len(region.operators) > 1
+        ]
         return "\n".join([*lines, *self._notes])
 
     __repr__ = __str__
@@ -144,6 +191,11 @@ def scans_twice(op: Operator, stage: Stage) -> bool:
 
 def shares_loops(stage: Stage) -> bool:
     return stage.place.dispatch is Dispatch.MULTIGRAIN and stage.parallel_share > 0
+
+
+def _listed(ops: Sequence[Operator], most: int = 12) -> str:
+    rest = f" and {len(ops) - most:,} more" if len(ops) > most else ""
+    return ", ".join(map(repr, ops[:most])) + rest
 
 
 def _nodes(count: int) -> str:

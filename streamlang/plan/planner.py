@@ -1,4 +1,4 @@
-"""Applies a strategy to a graph, predicts the result, and lets `auto` choose."""
+"""Applies a strategy to a graph, and lets `auto` choose."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -6,19 +6,21 @@ from fractions import Fraction
 
 from ..ir import graph
 from ..ir.graph import Graph, Operator
-from ..ir.layout import columns_of
 from ..ir.types import holds_arrays
+from ..regions.region import Region
 from .costs import NOMINAL_RECORDS, Costs
 from .fusion import fuse
-from .plan import PREFIX_WORK, Plan, Stage, duration, scans_twice, shares_loops
+from .plan import Plan, RegionStage, Stage, duration
+from .prediction import predict, record_counts
 from .recurrences import choose_method
+from .regions import find_regions
 from .strategies import BY_NAME, Assignment, Dispatch, Place, Workload, can_be_copied, with_host
 from .tasks import cut_fold
 
 # A later strategy must be predicted to beat an earlier one by this much.
 _MARGIN = 0.97
 _LARGEST_BATCH = 1 << 18
-# Scratch that a state is made of is freed only at the end of a batch.
+# Each state that a scan gives is a copy, which stays until its batch has been read.
 _LARGEST_BATCH_OF_ARRAY_STATES = 1 << 10
 
 
@@ -65,7 +67,7 @@ def apply(
     strategy: str,
     fusing: bool = True,
 ) -> Plan:
-    """Cuts folds, fuses what runs together, and sizes the batches."""
+    """Cuts folds, fuses what runs together, finds the regions, and sizes the batches."""
     pieces: dict[Operator, tuple[Operator, Fraction, Place]] = {}
     work: dict[Operator, float] = {}
 
@@ -92,7 +94,17 @@ def apply(
             parts[kernel] = parts.get(kernel, 0) + float(share) * work.get(kernel, 1)
         place = pieces[origins[op][0]][2]
         stages[op] = _stage(fused, op, parts, place, costs, alone=len(used) == 1)
-    return Plan(fused, stages, nodes, strategy, _predict(fused, stages, costs, len(used)))
+    found = find_regions(fused, stages, costs.machine.grain, only_loops=not fusing)
+    counts = record_counts(fused, costs, stages)
+    anywhere = Place(tuple(sorted(used)) or (0,), Dispatch.ON_DEMAND)
+    regions = {
+        region: RegionStage(
+            _region_stage(fused, region, place or anywhere, stages, counts, costs), period
+        )
+        for region, (place, period) in found.items()
+    }
+    plan = Plan(fused, stages, regions, nodes, strategy, 0)
+    return replace(plan, predicted_seconds=predict(plan, counts, costs))
 
 
 def _stage(
@@ -118,10 +130,12 @@ def _stage(
     else:
         batches = 4 if ragged else 32
     largest = _LARGEST_BATCH
-    if not isinstance(op, graph.Map) and holds_arrays(op.type):
+    if not isinstance(op, graph.Map) and op.is_stream and holds_arrays(op.type):
         is_partitioned = isinstance(op, graph.Scan) and op.partition
         largest = _LARGEST_BATCH if is_partitioned else _LARGEST_BATCH_OF_ARRAY_STATES
-    elif all(isinstance(x, graph.Item) and not program.consumers[x] for x in program.consumers[op]):
+    elif all(
+        isinstance(x, graph.Tally) and not program.consumers[x] for x in program.consumers[op]
+    ):
         largest = grain.most_records  # its output is kept anyway
     if share > 0.5 or not isinstance(op, graph.Map):  # records are not laid over the lanes
         smallest = 1
@@ -129,51 +143,36 @@ def _stage(
         smallest = grain.lanes * (1 + ragged)
     else:
         smallest = grain.lanes * (64 if ragged else 8 if place.dispatch is Dispatch.IN_TURN else 1)
-    return Stage(place, parts, own[0][0].records, seconds, share, batches, smallest, largest, grain)
+    records, operations = own[0][0].records, sum(cost.operations * part for cost, part in own)
+    sizes = batches, smallest, largest
+    return Stage(place, parts, records, seconds, share, *sizes, grain, operations)
 
 
-def _predict(program: Graph, stages: Mapping[Operator, Stage], costs: Costs, used: int) -> float:
-    machine = costs.machine
-    loads = dict.fromkeys((node for stage in stages.values() for node in stage.place.nodes), 0.0)
-    total = longest = joining = 0.0
-    fill = []
-    # Work that is taken on demand goes last, and flows to wherever there is least.
-    for op, stage in sorted(stages.items(), key=lambda x: len(x[1].place.nodes)):
-        nodes, dispatch = stage.place
-        batches = min(stage.batches(stage.records), max(stage.records, 1))
-        seconds = stage.seconds + batches * machine.seconds_per_batch
-        if scans_twice(op, stage):
-            seconds += stage.seconds * (PREFIX_WORK - 1)
-        busy = min(len(nodes), batches)
-        serial = _unshared(stage, costs) if shares_loops(stage) else 1
-        longest = max(longest, seconds * (serial / busy + (1 - serial) / len(nodes)))
-        total += seconds
-        if dispatch is Dispatch.IN_TURN:
-            loads |= {k: loads[k] + seconds / len(nodes) for k in nodes}
-        else:
-            level = _level([loads[k] for k in nodes], seconds)
-            loads |= {k: max(loads[k], level) for k in nodes}
-        if len(nodes) == 1 and used > 1:
-            fill.append(seconds / batches)
-        if batches > 1 and op in program.outputs and op.is_stream:
-            size = sum(column.scalar.size for column in columns_of(op.type))
-            joining += stage.records * size * machine.seconds_per_byte
-    working = (
-        max(longest, total / machine.cores, *loads.values()) + sum(fill) - max(fill, default=0)
+def _region_stage(
+    program: Graph,
+    region: Region,
+    place: Place,
+    stages: Mapping[Operator, Stage],
+    counts: Mapping[Operator, float],
+    costs: Costs,
+) -> Stage:
+    own, grain = [stages[op] for op in region.kernels], costs.machine.grain
+    parts = {kernel: share for stage in own for kernel, share in stage.parts.items()}
+    seconds, records = sum(x.seconds for x in own), max(counts[x] for x in region.inputs)
+    if len(place.nodes) == 1:
+        batches = max((stage.batches_per_copy for stage in own), default=1)
+    else:
+        batches = 16 if place.dispatch is Dispatch.IN_TURN else 32
+    largest = min(
+        [_LARGEST_BATCH, *(stages[x].largest_batch for x in region.outputs if x in stages)]
     )
-    return working + joining + (used * machine.seconds_per_thread if used > 1 else 0)
-
-
-def _unshared(stage: Stage, costs: Costs) -> float:
-    """The part of a record's time that helpers cannot save."""
-    shared = sum(costs.kernels[kernel].shareable * share for kernel, share in stage.parts.items())
-    return 1 - shared / stage.seconds if stage.seconds else 1
-
-
-def _level(loads: list[float], work: float) -> float:
-    """The height to which `work`, poured over `loads`, fills the lowest of them."""
-    loads = sorted(loads)
-    return min((sum(loads[:count]) + work) / count for count in range(1, len(loads) + 1))
+    inside = set(region.operators)
+    if all(inside.issuperset(program.consumers[op]) for op in region.outputs if op.is_stream):
+        largest = grain.most_records  # its output is kept anyway
+    operations = sum(stage.operations for stage in own)
+    return Stage(
+        place, parts, records, seconds, 0, batches, grain.lanes, largest, grain, operations
+    )
 
 
 def _explain(plan: Plan, costs: Costs, pins: Mapping[str, int]) -> list[str]:

@@ -7,7 +7,7 @@ import math
 from fractions import Fraction
 from typing import NamedTuple
 
-from ..errors import CompileError
+from ..errors import CompileError, Error, InputError
 from ..ir import graph
 from ..ir.graph import Graph, Operator
 
@@ -28,6 +28,28 @@ class Rate(NamedTuple):
 
 def edge_name(source: Operator, target: Operator) -> str:
     return f"'{source!r}' -> '{target!r}' (line {target.position.line})"
+
+
+def unequal_lengths(zip: Operator, short: str, longer: str, records: int) -> Error:
+    return InputError(
+        f"{zip.position.file}:{zip.position.line}: these streams differ in length: {short} "
+        f"ends after {records:,} records, and {longer} goes on"
+    )
+
+
+def starved_loop(edge: str) -> Error:
+    return Error(
+        f"a feedback loop is waiting for ever on edge {edge}: "
+        "fewer records come round it than it takes; give it more initial records"
+    )
+
+
+def overgrown_queue(edge: str, limit: int) -> Error:
+    return Error(
+        f"the queue on edge {edge} has grown past {limit:,} bytes, "
+        "because its reader is waiting for another stream; make the branches' rates "
+        "match, or raise queue_limit"
+    )
 
 
 def static_ratio(op: Operator) -> Fraction | None:

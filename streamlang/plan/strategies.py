@@ -37,7 +37,7 @@ class Workload:
         self.units: list[Unit] = []
         self.costs = costs
         upstream: dict[Operator, int] = {}
-        for group in _in_order(program):
+        for group in program.components:
             needs = 0
             for source in (source for op in group for source in op.sources):
                 needs |= upstream.get(source, 0)
@@ -57,21 +57,7 @@ class Workload:
 
 def can_be_copied(op: Operator) -> bool:
     """The copies of an associative or partitioned scan form a parallel prefix."""
-    if isinstance(op, graph.Scan):
-        return op.associative or op.partition is not None
-    return not isinstance(op, graph.Recurrence)
-
-
-def _in_order(program: Graph) -> list[list[Operator]]:
-    if not program.loops:
-        return [[op] for op in program.operators]
-    import networkx
-
-    number = {op: k for k, op in enumerate(program.operators)}
-    parts = networkx.condensation(program.to_networkx())
-    groups = {k: sorted(parts.nodes[k]["members"], key=number.__getitem__) for k in parts}
-    order = networkx.lexicographical_topological_sort(parts, lambda k: number[groups[k][0]])
-    return [groups[k] for k in order]
+    return not isinstance(op, graph.Scan) or op.associative or op.partition is not None
 
 
 def single(work: Workload, nodes: int) -> Assignment:

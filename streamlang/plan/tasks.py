@@ -18,7 +18,7 @@ def task_of(op: Operator, total_only: bool = False) -> Task:
         return compose.scan_task(op.step, op.inputs[0].type, rest, emits_all)
     if isinstance(op, graph.Fold):
         return _fold_task(op, first=True)
-    assert isinstance(op, graph.Map | graph.Recurrence)
+    assert isinstance(op, graph.Map)
     return op.task
 
 

@@ -3,15 +3,16 @@
 import ctypes
 import mmap
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, NamedTuple, Protocol, TypeAlias, runtime_checkable
 
-from ..errors import InputError
+from ..errors import InputError, KernelError
 from ..ir.task import Task
 from ..plan.costs import CostModel
-from .columns import Column
+from ..regions.layout import Layout
+from .columns import Column, NDArray
 from .plugins import load_plugin
 
 
@@ -41,6 +42,9 @@ class Cancellation:
             yield
         finally:
             self._follower = None
+
+
+NEVER_CANCELLED = Cancellation()
 
 
 @dataclass(frozen=True)
@@ -81,6 +85,45 @@ class Runner(Protocol):
         """The task as `--emit` shows it, or None if this backend has no such form."""
 
 
+# Runs a runner, or a team, on batches and fixed values, in the way that a scheduler has.
+Call: TypeAlias = Callable[[Runner | Team, Sequence[Column], Sequence[Column]], Column]
+
+
+class Stopped(Exception):
+    """A call of a region could not go on. Only a precise build gives the `error`."""
+
+    def __init__(self, control: NDArray, error: KernelError | None) -> None:
+        self.control, self.error = control, error
+
+
+class Cut(NamedTuple):
+    """An array, and where in it each piece's part starts."""
+
+    array: NDArray
+    starts: NDArray
+
+
+# Given a node's number among those that share the work, it gives how many pieces that node has run,
+# or None if one has stopped.
+Share: TypeAlias = Callable[[int, Cancellation], int | None]
+
+
+class RegionRunner(Protocol):
+    """A region's function, in this process. It may be called from several threads at once."""
+
+    compile_seconds: float
+
+    def __call__(
+        self, arrays: list[NDArray], precise: bool, cancellation: Cancellation
+    ) -> list[NDArray]:
+        """The arrays as the call leaves them. Those that it updates are copies."""
+
+    def share(self, cuts: Sequence[Cut], nodes: int, in_turn: bool) -> Share:
+        """A call for each piece, for nodes to take `in_turn` or else as they come free."""
+
+    def listing(self, kind: str) -> str | None: ...
+
+
 @runtime_checkable
 class RunnerWithHost(Runner, Protocol):
     """A task that also runs on a host, which is the last of a `balanced` stage's nodes."""
@@ -98,6 +141,13 @@ class Backend(CostModel, Protocol):
     default_nodes: int
 
     def load(self, task: Task, options: Options) -> Runner: ...
+
+
+@runtime_checkable
+class Host(Protocol):
+    """A backend that runs regions in this process's memory. Any other is given them as tasks."""
+
+    def load_region(self, layout: Layout, options: Options) -> RegionRunner: ...
 
 
 @runtime_checkable

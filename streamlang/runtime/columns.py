@@ -189,6 +189,13 @@ def compact(column: Column) -> Column:
     return Ragged._of(starts, [axis.copy() for axis in column._shape], compact(values))
 
 
+def shortened(array: NDArray, length: int) -> NDArray:
+    """Giving a little memory back would keep the allocator from reusing the block next time."""
+    if length < len(array) // 4 and len(array) > 1024 and array.flags.owndata:
+        array.resize(length, refcheck=False)
+    return array[:length]
+
+
 def detached(column: Column) -> Column:
     """A copy in which arrays that overlap, as windows do, still overlap."""
     if isinstance(column, Fields):
@@ -235,12 +242,12 @@ def concatenate(columns: Sequence[Column]) -> Column:
     first = columns[0]
     if len(columns) == 1:
         return first
+    if isinstance(first, np.ndarray):
+        return np.concatenate(columns)  # type: ignore[arg-type]
     if isinstance(first, Fields):
         fields = zip(*(x.columns for x in columns if isinstance(x, Fields)), strict=True)
         return Fields(first.type, list(map(concatenate, fields)))
-    if isinstance(first, Ragged):
-        return _concatenate_ragged([x for x in columns if isinstance(x, Ragged)])
-    return np.concatenate([x for x in columns if isinstance(x, np.ndarray)])
+    return _concatenate_ragged([x for x in columns if isinstance(x, Ragged)])
 
 
 def _concatenate_ragged(parts: list[Ragged]) -> Ragged:

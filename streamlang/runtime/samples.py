@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..analysis.cost import count_work
+from ..ir.graph import Operator
 from ..ir.layout import columns_of
 from ..ir.task import Task
 from ..ir.types import Array, Struct, Type
@@ -21,11 +22,23 @@ def typical_parts(type: Type, column: Column, is_stream: bool) -> Iterator[Any]:
             yield from typical_parts(field, own, is_stream)
     elif isinstance(type, Array) and isinstance(column, Ragged):
         yield from [None] * len(columns_of(type.element))
-        some = [lengths[:: len(lengths) // 256 + 1] for lengths in column._shape]
-        yield from (int(lengths.sum()) // max(len(lengths), 1) for lengths in some)
+        yield from map(_typical_length, column._shape)
         yield from [None] * (type.axes - 1)
     elif isinstance(column, np.ndarray):
         yield None if is_stream or column.dtype.kind == "f" else column.item()
+
+
+def _typical_length(lengths: NDArray) -> int:
+    some = lengths[:: len(lengths) // 256 + 1]
+    return int(some[0] if len(some) == 1 else some.sum() // max(len(some), 1))
+
+
+def size_class(op: Operator, column: Column) -> object:
+    """Equal for arguments that may share a plan."""
+    if op.is_stream and isinstance(column, np.ndarray):
+        return len(column).bit_length()
+    parts = typical_parts(op.type, column, op.is_stream)
+    return tuple([int(x or 0).bit_length() for x in (len(column), *parts)])
 
 
 def predicted_work(task: Task, records: Column, fixed: Sequence[Column]) -> NDArray:

@@ -146,7 +146,7 @@ def test_a_bad_index_names_its_record(operator):
         sl.compile(indexed)([0, 1, -1, 5])
 
 
-def test_feedback_through_a_zip_becomes_one_kernel():
+def test_feedback_through_a_zip_is_one_region():
     @sl.program
     def echo(xs: Ints):
         back = sl.feedback(sl.i64, [10, 20])
@@ -155,11 +155,11 @@ def test_feedback_through_a_zip_becomes_one_kernel():
         return out, back
 
     assert on_every_plan(echo, [1, 2, 3, 4]) == [[21, 42, 47, 90], [10, 20, 22, 43]]
-    assert "double+add+increment" in str(sl.compile(echo).plan)
+    assert "one region: double, zip, add, increment, feedback" in str(sl.compile(echo).plan)
 
 
 @pytest.mark.parametrize("chained", [False, True])
-def test_a_loop_with_several_feedback_streams_becomes_one_kernel(chained):
+def test_a_loop_with_several_feedback_streams_is_one_call(chained):
     @sl.program
     def second_order(xs: Ints):
         last, older = sl.feedback(sl.i64, [1]), sl.feedback(sl.i64, [5] if chained else [5, 1])
@@ -176,7 +176,7 @@ def test_a_loop_with_several_feedback_streams_becomes_one_kernel(chained):
         assert [x.tolist() for x in exe(range(40))] == [ys[2:], ys[:-2]]
         chunks = exe.stream([range(1), range(1, 4), range(4, 40)])
         assert [y for out, _ in chunks for y in out] == ys[2:]
-        assert [x["kind"] for x in exe.plan.describe()["stages"]].count("kernel") == 1
+    assert len(exe.run(range(40)).report["timeline"]) == 1
 
 
 def test_feedback_through_a_join_and_a_split():

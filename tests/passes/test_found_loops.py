@@ -149,7 +149,7 @@ def test_what_a_loop_yields_stays_in_order(body):
     assert native(program, [rows], Spread.LOOPS) == interpreted(program, [rows])
 
 
-@pytest.mark.parametrize("delay", [15, 16, 37])
+@pytest.mark.parametrize("delay", [31, 32, 37])
 def test_feedback_with_a_long_delay_runs_a_round_at_a_time(delay):
     @sl.kernel
     def mix(x: sl.i32, earlier: sl.i32) -> sl.i32:
@@ -166,7 +166,7 @@ def test_feedback_with_a_long_delay_runs_a_round_at_a_time(delay):
     for x in xs:
         line.append(x - line[-delay])
     assert np.concatenate([*exe.stream([xs[:9], xs[9:130], xs[130:]])]).tolist() == line[delay:]
-    assert bool(re.search(r"i32x\d+ = sub", exe.emit("ir"))) == (delay >= 16)
+    assert bool(re.search(r"i32x\d+ = sub", exe.emit("ir"))) == (delay >= 32)
 
 
 def test_long_rows_are_worked_on_in_place_and_short_ones_interleaved():

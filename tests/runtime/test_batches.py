@@ -48,9 +48,13 @@ def test_an_empty_first_chunk_does_not_make_every_record_a_batch(monkeypatch):
 
 
 def test_the_few_that_pass_a_filter_are_shared_on_a_first_run():
+    @sl.program
+    def heavy(xs: Ints) -> Ints:
+        return xs.filter(is_multiple, of=1000).map(churn, rounds=100_000)
+
     xs = np.ones(100_000, np.int64)
     xs[:64] = 0
-    result = sl.compile(sifted, nodes=2, strategy="parallel").run(xs)
+    result = sl.compile(heavy, nodes=2, strategy="parallel").run(xs)
     # How the second half is cut depends on whether the first is done by then.
     spans = batches(result, "churn")
     assert {x["node"] for x in spans} == {0, 1} and max(x["records"] for x in spans) == 32

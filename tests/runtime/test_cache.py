@@ -1,4 +1,5 @@
 import errno
+import gc
 import os
 import subprocess
 import sys
@@ -8,7 +9,7 @@ from unittest import mock
 
 import pytest
 from sources import define
-from streamlang.backends.native import builds
+from streamlang.backends.llvm import jit
 
 import streamlang as sl
 from streamlang.runtime import cache
@@ -39,13 +40,13 @@ def folder(tmp_path, monkeypatch):
 
 
 def answer(source=SOURCE):
-    return sl.compile(define(source).program)([1] * 40)[0]
+    return sl.compile(define(source).program, nodes=1)([1] * 40)[0]
 
 
 def test_concurrent_writers_with_different_hash_seeds_agree_on_the_entries(folder, tmp_path):
     script = tmp_path / "script.py"
     script.write_text(
-        SOURCE + "exe = sl.compile(program); print(exe([1] * 40)[0], exe.emit('llvm'))"
+        SOURCE + "exe = sl.compile(program, nodes=1); print(exe([1])[0], exe.emit('llvm'))"
     )
     processes = [
         subprocess.Popen(
@@ -59,7 +60,8 @@ def test_concurrent_writers_with_different_hash_seeds_agree_on_the_entries(folde
 
 def test_a_second_compile_is_read_from_the_cache(folder, monkeypatch):
     answer()
-    monkeypatch.setattr(builds, "_compile", None)
+    gc.collect()
+    monkeypatch.setattr(jit, "object_code", None)
     assert answer() == 7
 
 
@@ -77,9 +79,10 @@ def test_a_changed_constant_table_or_callee_is_a_miss(folder):
 @pytest.mark.parametrize("damage", [lambda x: b"", lambda x: x[:-9], lambda x: x[:99] + x[:98:-1]])
 def test_a_corrupt_entry_is_a_miss_and_is_replaced(folder, damage):
     answer()
-    (entry,) = (path for path in folder.iterdir() if b'"lanes"' in path.read_bytes())
+    (entry,) = (path for path in folder.iterdir() if path.read_bytes().count(b"kernel0"))
     whole = entry.read_bytes()
     entry.write_bytes(damage(whole))
+    gc.collect()
     assert answer() == 7 and entry.read_bytes() == whole
 
 

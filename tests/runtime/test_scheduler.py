@@ -15,6 +15,7 @@ from streamlang.backends.native.team import NativeTeam
 from waiting import PATIENCE
 
 import streamlang as sl
+from streamlang.runtime import pool
 from streamlang.runtime.scheduling.scheduler import Scheduler
 
 
@@ -23,6 +24,8 @@ def counting(size):
 
 
 def our_threads():
+    """Those that are at work. The others wait in the pool."""
+    pool.retire()
     return [thread for thread in threading.enumerate() if thread.name.startswith("streamlang")]
 
 

@@ -9,6 +9,8 @@ import threading
 # Those that run a kernel's own code, or wait for a worker to.
 _RUNNING = {
     ("streamlang.backends.common.launch", "_call"),
+    ("streamlang.backends.native.regions", "__call__"),
+    ("streamlang.backends.native.regions", "work"),
     ("streamlang.backends.interp.backend", "__call__"),
     ("streamlang.backends.dask.cluster", "call"),
     ("streamlang.backends.cuda.launch", "finish"),

@@ -35,9 +35,6 @@ class SimulatedScheduler(Scheduler):
         super().__init__(network, plan._used, queue_limit)
         self.system, self.clock = system, system.clock
         self._free, self._plays = set(self.nodes), WeakSet[Process]()
-        self._own_dispatchers = {
-            k: [x for x in self.dispatchers if k in x.nodes] for k in self.nodes
-        }
         self._readers = {actor: dict(_kernels_after(actor, network)) for actor in network.kernels}
         self._state_known: dict[Actor, simpy.Event] = {}
         for runner in (runner for actor in network.kernels for runner in actor.runners):
@@ -68,7 +65,7 @@ class SimulatedScheduler(Scheduler):
         while started:  # a node that cuts a batch may cut them for earlier nodes too
             started = False
             for node in sorted(self._free):
-                if firing := self._start(node, self._own_dispatchers[node]):
+                if firing := self._start(node):
                     self._free.remove(node)
                     self._plays.add(play := self._play(firing, self._compute(firing)))
                     self.clock.process(play)
@@ -84,11 +81,13 @@ class SimulatedScheduler(Scheduler):
             return output
 
         firing.work(call)
-        return calls
+        # A region's calls are the strips of one batch, each of which loads while the last runs.
+        is_region = isinstance(firing.output, list) and calls
+        return [[cost for costs in calls for cost in costs]] if is_region else calls
 
     def _play(self, firing: Firing, calls: list[list[CallCost]]) -> Process:
         node, actor, ledger = firing.node, firing.dispatcher.actor, self.system.ledger
-        name, started, writes = repr(actor.operator), self.clock.now, []
+        name, started, writes = actor.name, self.clock.now, []
         # In a parallel prefix, a batch's second call needs the state from the batch before.
         before, known = self._state_known.get(actor), self.clock.event()
         if isinstance(actor, ScanActor):
@@ -106,8 +105,10 @@ class SimulatedScheduler(Scheduler):
         self._free.add(node)
         self._hand_out()
         yield self.clock.all_of(writes)
-        if firing.output is not None:
-            yield from self._deliver(firing, sum(leaf_bytes(firing.output)))
+        output = firing.output
+        given = [x for own in output for x in own.outputs] if isinstance(output, list) else [output]
+        if columns := [column for column in given if column is not None]:
+            yield from self._deliver(firing, sum(sum(leaf_bytes(x)) for x in columns))
         firing.dispatcher.processor_seconds += seconds
         self._complete(firing, seconds)
         self._hand_out()
@@ -125,7 +126,7 @@ class SimulatedScheduler(Scheduler):
         sends = (self.system.send(source, target, size) for target in sorted(targets - {source}))
         yield self.clock.all_of(list(map(self.clock.process, sends)))
         if None in self._readers[actor] and len(own) > 1:
-            yield from self.system.merge(own[-1], f"merge after {actor.operator!r}", size)
+            yield from self.system.merge(own[-1], f"merge after {actor.name}", size)
 
 
 def _kernels_after(start: Actor, network: Network) -> Iterator[tuple[KernelActor | None, bool]]:
@@ -133,8 +134,8 @@ def _kernels_after(start: Actor, network: Network) -> Iterator[tuple[KernelActor
     pending, seen = [(start, False)], {start}
     while pending:
         actor, is_fixed = pending.pop()
-        is_fixed |= not actor.operator.is_stream
-        if actor.operator.is_stream and actor.operator in network.program.outputs:
+        is_fixed |= not any(op.is_stream for op in actor.results)
+        if any(op.is_stream and op in network.program.outputs for op in actor.results):
             yield None, is_fixed
         for reader in actor.readers:
             if isinstance(reader, KernelActor):

@@ -21,7 +21,7 @@ class Array(NamedTuple):
 
     role: Role | Literal["parameter", "exchange"]
     name: str
-    is_output: bool = False
+    is_output: bool | None = False  # None for a stream that neither comes in nor goes out
 
 
 class Use(NamedTuple):
@@ -46,7 +46,11 @@ class Arrays:
         inside = {function for entry in self.entries for function in functions_of(entry)}
         self.functions = [function for function in self._everything if function in inside]
         self.addresses = {function: Addresses(function) for function in self.functions}
-        pairs = zip(lowered.function.body.params, map(_given, signature.parameters), strict=True)
+        pairs = zip(
+            lowered.function.body.params,
+            (_given(x, signature.task.of_streams) for x in signature.parameters),
+            strict=True,
+        )
         self.all: dict[Operand, Array] = {param: x for param, x in pairs if x}
         self.foreign = {x for x, array in self.all.items() if apart and array.role != "table"}
         for function, statement in self._statements():
@@ -94,11 +98,13 @@ def _own_array(statement: ir.Alloc | ir.Table) -> Array:
     where = f"line {statement.position.line} of {statement.position.kernel}"
     if isinstance(statement, ir.Table):
         return Array("table", f"constants at {where}")
+    if isinstance(statement, ir.Alloc) and statement.holds_streams:
+        return Array("stream", "streams inside the region", is_output=None)
     return Array("exchange" if statement.exchanged else "scratch", f"scratch at {where}")
 
 
-def _given(parameter: Parameter) -> Array | None:
-    role: Role = "record" if parameter.in_heap else "stream"
+def _given(parameter: Parameter, of_streams: bool) -> Array | None:
+    role: Role = "record" if parameter.in_heap and not of_streams else "stream"
     match parameter.role:
         case convention.Role.IN | convention.Role.ORDER:
             return Array(role, f"input {parameter.number + 1}")

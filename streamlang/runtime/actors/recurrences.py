@@ -13,14 +13,14 @@ from ...ir.graph import Operator
 from ...ir.recurrence_counts import METHODS, Counts, totals
 from ...ir.types import tuple_of
 from ...plan.plan import Stage
-from ..backend import Runner
+from ..backend import Call, Runner
 from ..columns import Column, Fields, Ragged, as_array, compact, concatenate, leaves, sizes_of
-from .routing import Item
+from .routing import Single
 from .scans import ScanActor, State
-from .stages import Batch, Call
+from .stages import Batch
 
 
-class Tally(Item):
+class Tally(Single):
     """Passes on the result of each table, and keeps the counts that came with it."""
 
     operator: graph.Tally
@@ -31,7 +31,7 @@ class Tally(Item):
 
     def route(self, chunk: Column) -> None:
         assert isinstance(chunk, Fields)
-        super().route(chunk)
+        self.emit(chunk.columns[0])
         columns = zip(Counts._fields, leaves(chunk.columns[1]), strict=True)
         counts = (
             int(x.max() if name.endswith(("method", "cells")) else x.sum()) for name, x in columns

@@ -1,13 +1,18 @@
-"""The actors that move records about without running a kernel."""
+"""The plain meaning of each operator that only moves records about.
+
+The interpreter runs these, as the reference for compiled regions. Other backends need them only for
+records that hold arrays, and for what is kept whole.
+"""
 
 import math
 
 import numpy as np
 
-from ...errors import InputError, KernelError
+from ...errors import KernelError
 from ...ir import faults, graph
 from ...ir.graph import Operator
 from ...ir.types import Struct
+from ...plan.rates import unequal_lengths
 from ..columns import (
     Column,
     Fields,
@@ -27,7 +32,7 @@ from .channel import Channel
 _STEP = 1 << 18
 
 
-class _Single(Actor):
+class Single(Actor):
     """Has one input, and takes whatever is there."""
 
     def step(self) -> bool:
@@ -44,15 +49,7 @@ class _Single(Actor):
         return None
 
 
-class Item(_Single):
-    operator: graph.Item
-
-    def route(self, chunk: Column) -> None:
-        assert isinstance(chunk, Fields)
-        self.emit(chunk.columns[self.operator.number])
-
-
-class Branch(_Single):
+class Branch(Single):
     operator: graph.Branch
 
     def route(self, chunk: Column) -> None:
@@ -68,7 +65,7 @@ class Branch(_Single):
         self.emit(chunk[picks + (picks // own * (period - own) - start)])
 
 
-class Feedback(_Single):
+class Feedback(Single):
     def step(self) -> bool:
         if self.passed:
             return super().step()
@@ -77,7 +74,7 @@ class Feedback(_Single):
         return True
 
 
-class Delay(_Single):
+class Delay(Single):
     held: Column | None = None
 
     def route(self, chunk: Column) -> None:
@@ -87,7 +84,7 @@ class Delay(_Single):
         self.held = line[len(chunk) :]
 
 
-class Collect(_Single):
+class Collect(Single):
     def __init__(self, op: Operator) -> None:
         super().__init__(op)
         self.chunks: list[Column] = []
@@ -158,17 +155,9 @@ class _InStep(Actor):
         if not any(channel.ended for channel in counted or self.inputs):
             return False
         if longer := next((channel for channel in counted if channel.records), None):
-            short, where = (
-                next(channel for channel in counted if channel.ended),
-                self.operator.position,
-            )
-            raise RecordError(
-                self.passed,
-                InputError(
-                    f"{where.file}:{where.line}: these streams differ in length: {short.name} "
-                    f"ends after {self.passed:,} records, and {longer.name} goes on"
-                ),
-            )
+            short = next(channel for channel in counted if channel.ended)
+            error = unequal_lengths(self.operator, short.name, longer.name, self.passed)
+            raise RecordError(self.passed, error)
         return all(channel.ended for channel in counted) and self.finish(self.result())
 
     def route(self, *chunks: Column) -> None:

@@ -1,15 +1,13 @@
-"""The actors that hand a state from batch to batch: scans, reductions and feedback loops."""
+"""The actors that hand a state from batch to batch: scans and reductions."""
 
 from threading import Event
 
 from ...errors import KernelError
-from ...ir import graph
-from ...ir.types import tuple_of
-from ..backend import Cancelled
-from ..columns import Column, Fields, as_array, compact, concatenate, elements
+from ..backend import Call, Cancelled
+from ..columns import Column, as_array, compact, concatenate
 from ..interrupt import WAKE_SECONDS
 from .actor import RecordError
-from .stages import Batch, Call, KernelActor
+from .stages import Batch, KernelActor
 
 
 class State:
@@ -90,7 +88,7 @@ class ScanActor(KernelActor):
             if len(records) == 1:
                 raise RecordError(start, error._moved(start)) from None
         else:
-            return output if self.operator.is_stream else None, self._state_after(output, state)
+            return output if self.operator.is_stream else None, compact(output[-1:])
         half = len(records) // 2
         first, state = self._advance(call, records[:half], state, start)
         try:
@@ -107,29 +105,3 @@ class ScanActor(KernelActor):
 
     def _fixed_with(self, state: Column) -> list[Column]:
         return [state, *self.fixed_values()[1:]]
-
-    def _state_after(self, output: Column, state: Column) -> Column:
-        return compact(output[-1:])
-
-
-class RecurrenceActor(ScanActor):
-    """Its state is a tuple: for each feedback stream, the records that are on their way round."""
-
-    operator: graph.Recurrence
-
-    def _first_state(self) -> Column:
-        count = self.operator.feedbacks
-        type = tuple_of(*(source.type for source in self.operator.fixed[:count]))
-        return Fields(type, self.fixed_values()[:count])
-
-    def _fixed_with(self, state: Column) -> list[Column]:
-        assert isinstance(state, Fields)
-        return [*state.columns, *self.fixed_values()[self.operator.feedbacks :]]
-
-    def _state_after(self, output: Column, state: Column) -> Column:
-        assert isinstance(output, Fields) and isinstance(state, Fields)
-        pairs = zip(
-            map(elements, state.columns), output.columns[-self.operator.feedbacks :], strict=True
-        )
-        lines = [concatenate([old, new[-len(old) :]])[-len(old) :] for old, new in pairs]
-        return Fields(state.type, list(map(as_array, lines)))

@@ -9,14 +9,14 @@ import numpy as np
 from ...errors import KernelError
 from ...ir.graph import Operator
 from ...plan.plan import Stage, shares_loops
-from ..backend import Runner, Team
+from ..backend import Call, Cancellation, Runner, Team
 from ..columns import Column, concatenate, sizes_of
+from ..regions.run import Outcome
 from .actor import Actor, RecordError
 from .channel import Channel
 from .routing import HeldSide
 
-# Runs a runner, or a team, on batches and fixed values in a way that can be cancelled.
-Call: TypeAlias = Callable[[Runner | Team, Sequence[Column], Sequence[Column]], Column]
+Output: TypeAlias = Column | list[Outcome] | None
 
 # What a record costs besides its elements, in elements.
 _RECORD_WEIGHT = 8
@@ -29,9 +29,10 @@ class Batch(NamedTuple):
     """`work` runs outside the scheduler's lock. It gives the output, or raises a `RecordError`."""
 
     records: int
-    work: Callable[[Call], Column | None]
+    work: Callable[[Call], Output]
     team: Team | None = None
     node: int | None = None  # where it must run
+    cancellation: Cancellation | None = None  # if its work has one of its own
 
 
 class KernelActor(Actor):
@@ -41,8 +42,8 @@ class KernelActor(Actor):
 
     def __init__(self, op: Operator, stage: Stage, runners: Sequence[Runner]) -> None:
         super().__init__(op)
-        self.stage, self.runners = stage, runners
-        self.taken = self.unfinished = self._last_share = 0
+        self.stage, self.runners, self.name = stage, runners, repr(op)
+        self.taken = self.unfinished = self.produced = self._last_share = 0
         self.expect(0)
 
     def expect(self, records: float) -> None:
@@ -55,6 +56,14 @@ class KernelActor(Actor):
 
     def cut(self) -> Batch:
         raise NotImplementedError
+
+    def retire(self, output: Output) -> list[RecordError]:
+        """Passes on a batch's output, in its turn. Gives any faults that have not stopped it."""
+        if output is not None:
+            assert not isinstance(output, list)
+            self.emit(output)
+            self.produced += len(output)
+        return []
 
     def step(self) -> bool:
         done = self.inputs[0].closed and not self.has_batch() and not self.unfinished
@@ -74,7 +83,7 @@ class KernelActor(Actor):
             self._last_share = share = self._last_share or share
         elif self._batches >= copies:
             return size
-        return min(size, share)
+        return min(size, max(share, self.stage.least_batch))
 
     def _count(self, batch: float) -> tuple[int, float]:
         """How many records weigh as much as `batch` average ones; and the first, in batches."""

@@ -6,21 +6,24 @@ import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import chain
 from operator import attrgetter
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 
 from ...errors import InputError
 from ...ir.types import MAX_LENGTH, Array, Scalar, Struct, Type
-from ..columns import Column, Fields, NDArray, Ragged, compact, for_user
+from ..columns import Column, Fields, NDArray, Ragged, as_array, compact, for_user
 from .frames import Frame, Lists, as_matrix, is_columnar, kind_of, opened
 from .scalars import scalar_column
 from .unfit import Unfit, refuse, require_unmasked
 
 _BYTES = (bytes, bytearray)
+_READY = 0x101  # NumPy's flags for contiguous and aligned
 
 
 def stream_column(values: Any, type: Type, name: str, first_record: int = 0) -> Column:
+    if _is_ready(values, type):
+        return values
     try:
         return _stream(values, type)
     except Unfit as unfit:
@@ -32,11 +35,21 @@ def stream_column(values: Any, type: Type, name: str, first_record: int = 0) -> 
 
 def fixed_column(value: Any, type: Type, name: str) -> Column:
     """A column that holds the one value."""
+    if isinstance(type, Array) and type.rank == 1 and _is_ready(value, type.element):
+        if len(value) <= MAX_LENGTH:
+            return as_array(value)
     try:
         require_unmasked(value)
         return _column(np.asarray(value)[None] if isinstance(value, np.ndarray) else [value], type)
     except Unfit as unfit:
         raise InputError(f"argument '{name}' ({type}): {unfit.explained(value)}") from None
+
+
+def _is_ready(values: Any, type: Type) -> TypeGuard[NDArray]:
+    """Whether it is a column as it stands, as it mostly is where a call's cost matters."""
+    if values.__class__ is not np.ndarray or not isinstance(type, Scalar) or values.ndim != 1:
+        return False
+    return bool(values.dtype == type.dtype and values.flags.num & _READY == _READY)
 
 
 def rank_of(value: Any) -> int:

@@ -10,17 +10,21 @@ from ...ir.graph import Graph, Operator
 from ...ir.printer import digest
 from ...ir.task import Task
 from ...plan.costs import Costs, Measured, Sample
-from ...plan.feedback import prepare_feedback
-from ...plan.plan import PREFIX_WORK, Plan, scans_twice
+from ...plan.feedback import separate_delays
+from ...plan.plan import Plan
 from ...plan.planner import apply, make_plan
 from ...plan.rates import solve_rates
 from ...plan.strategies import Workload, single
 from ...plan.tasks import task_of
 from ..arguments.convert import fixed_column
-from ..backend import Backend, Options, Runner
+from ..backend import Backend, Host, Options, Runner
 from ..columns import Column
-from ..samples import typical_parts
+from ..regions.loaded import LoadedRegion
+from ..samples import size_class, typical_parts
+from .direct import DirectRun, is_direct
+from .loaded import Loaded
 from .network import Network
+from .runs import NetworkRun, Run
 from .scheduler import Scheduler
 from .self_scheduling import SelfScheduling, Simulator
 
@@ -37,29 +41,16 @@ class Settings:
     options: Options
 
 
-@dataclass
-class Loaded:
-    """A plan for inputs of about one size."""
-
-    plan: Plan
-    runners: dict[Operator, list[Runner]]
-    costs: Costs
-    runs: int = 0
-
-    @property
-    def compile_seconds(self) -> dict[Operator, float]:
-        return {op: sum(x.compile_seconds for x in own) for op, own in self.runners.items()}
-
-
 class Deployment:
     def __init__(self, traced: Graph, backend: Backend, settings: Settings) -> None:
         solve_rates(traced)
         self.traced, self.backend, self.settings = traced, backend, settings
         self._simulator = backend if isinstance(backend, Simulator) else None
         self._scheduling = backend if isinstance(backend, SelfScheduling) else None
+        self._is_host = isinstance(backend, Host)
         if self._simulator:
             self._simulator.check_nodes(settings.nodes)
-        self.graph = prepare_feedback(traced)
+        self.graph = separate_delays(traced)
         self._check_pins()
         self._runners: dict[object, Runner] = {}
         self._plans: dict[object, Loaded] = {}
@@ -85,12 +76,16 @@ class Deployment:
     def _with_code(self, plan: Plan, costs: Costs) -> Loaded:
         runners = {}
         for op, stage in plan._stages.items():
+            if op in plan._region_of:
+                continue
             runners[op] = [self._runner(task_of(op))]
             if isinstance(op, graph.Scan) and op.partition:
                 runners[op] += map(self._runner, op.partition.tasks())
             elif isinstance(op, graph.Scan) and len(stage.place.nodes) > 1:
                 runners[op].append(self._runner(task_of(op, total_only=True)))
-        return Loaded(plan, runners, costs)
+        given = self.backend, self.settings.options, self._constants, self._runner
+        regions = {region: LoadedRegion(region, *given) for region in plan._regions}
+        return Loaded(plan, runners, regions, self._constants, costs)
 
     def _costs(self, columns: Mapping[Operator, Column], measured: Measured) -> Costs:
         given = {**self._constants, **columns}
@@ -104,10 +99,7 @@ class Deployment:
 
     def plan_for(self, columns: Mapping[Operator, Column]) -> Loaded:
         """Inputs of like size share a plan. It is made again once, with what its first run took."""
-        samples = (_sample(op, column) for op, column in columns.items())
-        key = tuple(
-            int(x or 0).bit_length() for records, parts in samples for x in (records, *parts)
-        )
+        key = tuple([size_class(op, column) for op, column in columns.items()])
         loaded = self._plans.get(key)
         if loaded is None:
             if len(self._plans) >= _MOST_PLANS:
@@ -119,53 +111,17 @@ class Deployment:
         return loaded
 
     def start(
-        self, loaded: Loaded, columns: Mapping[Operator, Column], queue_limit: int
-    ) -> Scheduler:
-        def fixed_value(op: Operator) -> Column:
-            return self._constants[op] if op in self._constants else columns[op]
-
-        network = Network(loaded.plan, loaded.runners, fixed_value)
+        self, loaded: Loaded, columns: Mapping[Operator, Column], queue_limit: int, is_whole: bool
+    ) -> Run:
+        """`columns` have the fixed values. They have all of each stream too, if it `is_whole`."""
+        if self._is_host and is_direct(loaded, columns, is_whole):
+            return DirectRun(loaded, columns, queue_limit)
+        network = Network(loaded, columns, queue_limit)
         if self._scheduling:
-            return self._scheduling.scheduler(network, loaded.plan, queue_limit)
-        return Scheduler(network, loaded.plan._used, queue_limit)
-
-    def drain(self, loaded: Loaded, scheduler: Scheduler, records: int) -> None:
-        """Runs on the `records` that the sources have just been given, and times the kernels."""
-        network = scheduler.network
-        planned = sum(loaded.costs.produced[source.operator] for source in network.sources)
-        later = network.downstream(network.kernels)
-        for actor in network.kernels:
-            actor.expect(actor.stage.records * records / max(planned, 1) if actor in later else 0)
-        compiling = loaded.compile_seconds if not loaded.runs else {}
-        scheduler.drain()
-        if not loaded.runs:
-            self._learn(loaded, scheduler, compiling)
-            loaded.runs = 1
-
-    def _learn(
-        self, loaded: Loaded, scheduler: Scheduler, compiled: Mapping[Operator, float]
-    ) -> None:
-        kernels, measured = loaded.costs.kernels, loaded.costs.measured
-        found: dict[Operator, float] = {}
-        for dispatcher in scheduler.dispatchers:
-            op, stage, records = (
-                dispatcher.actor.operator,
-                dispatcher.actor.stage,
-                dispatcher.actor.passed,
-            )
-            if not records:
-                continue
-            spent = dispatcher.processor_seconds - (loaded.compile_seconds[op] - compiled[op])
-            spent = max(spent - dispatcher.count * self.backend.seconds_per_batch, spent / 10, 1e-9)
-            if scans_twice(op, stage):
-                spent /= PREFIX_WORK
-            for kernel, share in stage.parts.items():
-                # A method's extra work is taken out again, as costs are those of the plain one.
-                own = 1 if isinstance(op, graph.Scan) else share
-                part = kernels[kernel].seconds * own / stage.seconds if stage.seconds else 1
-                found[kernel] = found.get(kernel, 0) + part * spent / records
-            measured.records[list(stage.parts)[-1]] = dispatcher.produced / records
-        measured.seconds |= found
+            scheduler = self._scheduling.scheduler(network, loaded.plan, queue_limit)
+        else:
+            scheduler = Scheduler(network, loaded.plan._used, queue_limit)
+        return NetworkRun(loaded, scheduler, self.backend.seconds_per_batch)
 
     def _profile(self, columns: Mapping[Operator, Column]) -> Measured:
         """Times each kernel alone on the start of the input, where a cut depends on that."""
@@ -181,12 +137,12 @@ class Deployment:
         loaded = self._with_code(
             apply(self.graph, costs, together, 1, "single", fusing=False), costs
         )
-        scheduler = self.start(loaded, columns, queue_limit=1 << 62)
+        run = self.start(loaded, columns, queue_limit=1 << 62, is_whole=False)
         # Streams are left open, so nothing runs here that the real run would not run too.
-        for source in scheduler.network.sources:
-            source.emit(columns[source.operator][:size])
+        for source in streams:
+            run.feed(source, columns[source][:size], is_last=False)
         with contextlib.suppress(Error):  # the real run will report it
-            self.drain(loaded, scheduler, size * len(streams))
+            run.drain()
         return measured
 
 

@@ -2,13 +2,13 @@
 
 import contextlib
 from collections import deque
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 from ...plan.strategies import Dispatch
 from ..actors.actor import RecordError
-from ..actors.stages import Batch, Call, KernelActor
-from ..backend import Cancellation, Cancelled
-from ..columns import Column
+from ..actors.stages import Batch, KernelActor, Output
+from ..backend import Call, Cancellation, Cancelled
 
 # How many batches a node may fall behind the others before they wait for it.
 _AHEAD = 4
@@ -19,11 +19,10 @@ class Firing:
     dispatcher: "Dispatcher"
     batch: Batch
     node: int
-    started: bool = False
+    cancellation: Cancellation
     done: bool = False
-    output: Column | None = None
+    output: Output = None
     fault: RecordError | None = None
-    cancellation: Cancellation = field(default_factory=Cancellation)
 
     def work(self, call: Call) -> None:
         try:
@@ -40,13 +39,26 @@ class Dispatcher:
         self.nodes, self.dispatch = actor.stage.place
         self.firings: deque[Firing] = deque()  # those not yet passed on, in order
         self.stopped = False
-        self.count = self.produced = 0
+        self.count = 0
         self.processor_seconds = 0.0
+        self._own = frozenset(self.nodes)
+        self._queued: dict[int, deque[Firing]] = {}  # cut for a node that has not come for them
         self._dealt = dict.fromkeys(self.nodes, 0)
-        self._timed = dict.fromkeys(self.nodes, (0, 0.0))
+        self._paces: dict[int, float] = {}
+        self._timed: dict[int, tuple[int, float]] = {}
 
     def has_work(self) -> bool:
-        return self._can_cut() or any(not firing.started for firing in self.firings)
+        return bool(self._queued) or self._can_cut()
+
+    def takers(self, busy: set[int]) -> Iterator[int]:
+        """The nodes to wake. One that comes for a batch wakes the next, if there are more."""
+        yield from (node for node in self._queued if node not in busy)
+        if self._can_cut():
+            idle = next((node for node in self.nodes if node not in busy), None)
+            if idle is not None and (owner := self._owner(idle)) not in busy:
+                yield owner
+            elif idle is not None and self.actor.can_queue:
+                yield idle
 
     def _can_cut(self) -> bool:
         actor = self.actor
@@ -56,49 +68,55 @@ class Dispatcher:
 
     def firing_for(self, node: int) -> Firing | None:
         """Cuts batches, for whichever nodes are due them, until one is for `node`."""
-        found = next((x for x in self.firings if x.node == node and not x.started), None)
-        while not found and node in self.nodes and self._can_cut():
+        while node not in self._queued and node in self._own and self._can_cut():
             owner = self._owner(node)
             if owner != node and not self.actor.can_queue:
                 break
             batch = self.actor.cut()
             owner = owner if batch.node is None else batch.node
-            self.firings.append(Firing(self, batch, owner))
+            self.firings.append(Firing(self, batch, owner, batch.cancellation or Cancellation()))
+            self._queued.setdefault(owner, deque()).append(self.firings[-1])
             self.actor.unfinished = len(self.firings)
-            self._dealt[owner] += self.firings[-1].batch.records
+            self._dealt[owner] += batch.records
             self.count += 1
-            found = self.firings[-1] if owner == node else None
-        return found
+        if not (own := self._queued.get(node)):
+            return None
+        if len(own) == 1:
+            del self._queued[node]
+        return own.popleft()
 
     def _owner(self, asking: int) -> int:
         if self.dispatch is Dispatch.IN_TURN:
             return self.nodes[self.count % len(self.nodes)]
         if self.dispatch is not Dispatch.BY_RATE:
             return asking
-        paces = {node: seconds / count for node, (count, seconds) in self._timed.items() if count}
-        unknown = max(paces.values(), default=1)
-        return min(self.nodes, key=lambda node: self._dealt[node] * paces.get(node, unknown))
+        unknown = max(self._paces.values(), default=1)
+        return min(self.nodes, key=lambda node: self._dealt[node] * self._paces.get(node, unknown))
 
-    def complete(self, firing: Firing, seconds: float) -> RecordError | None:
-        """Notes that a batch is done. Gives a fault once all before it have been passed on."""
-        firing.done = True
-        count, total = self._timed[firing.node]
-        self._timed[firing.node] = count + firing.batch.records, total + seconds
+    def complete(self, firing: Firing, seconds: float) -> list[RecordError]:
+        """Notes that a batch is done. Gives its faults once all before it have been passed on."""
+        firing.done, faults = True, []
+        count, total = self._timed.get(firing.node, (0, 0.0))
+        count, total = self._timed[firing.node] = count + firing.batch.records, total + seconds
+        if count:
+            self._paces[firing.node] = total / count
         if firing.fault and firing in self.firings:
             self.stop(after=firing)
         while self.firings and self.firings[0].done:
             first = self.firings.popleft()
             self.actor.unfinished = len(self.firings)
-            if first.output is not None:
-                self.actor.emit(first.output)
-                self.produced += len(first.output)
+            faults += self.actor.retire(first.output)
             if first.fault:
-                return first.fault
+                return [first.fault]
             self.actor.passed += first.batch.records
-        return None
+        return faults
 
     def stop(self, after: Firing | None = None) -> None:
         """Cuts no more batches, and gives up all of them, or those `after` one."""
         self.stopped = True
         while self.firings and self.firings[-1] is not after:
-            self.firings.pop().cancellation.cancel()
+            (last := self.firings.pop()).cancellation.cancel()
+            if own := self._queued.get(last.node):
+                own.pop()
+                if not own:
+                    del self._queued[last.node]

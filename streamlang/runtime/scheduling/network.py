@@ -9,15 +9,18 @@ from ...ir.types import holds_arrays
 from ...plan.plan import Plan, Stage
 from ...plan.rates import edge_name
 from ...plan.strategies import Dispatch
+from ...regions.region import Region
 from ..actors.actor import Actor
 from ..actors.balanced import BalancedActor
 from ..actors.channel import Channel
 from ..actors.recurrences import DeclaredScanActor, PartitionedActor, Tally
+from ..actors.regions import PiecesActor, RegionActor
 from ..actors.routing import ROUTERS
-from ..actors.scans import RecurrenceActor, ScanActor
+from ..actors.scans import ScanActor
 from ..actors.stages import CrossActor, KernelActor, MapActor
 from ..backend import Runner, RunnerWithHost
 from ..columns import Column, detached, empty
+from .loaded import Loaded
 
 
 def _actor(op: Operator, plan: Plan, runners: Mapping[Operator, Sequence[Runner]]) -> Actor:
@@ -35,7 +38,7 @@ def _kind_of_kernel(op: Operator, stage: Stage, runner: Runner) -> Callable[...,
     if isinstance(op, graph.Scan) and op.is_linear:
         return PartitionedActor if op.partition else DeclaredScanActor
     if not isinstance(op, graph.Map):
-        return ScanActor if isinstance(op, graph.Scan) else RecurrenceActor
+        return ScanActor
     if len(op.inputs) == 2:
         return CrossActor
     is_balanced = stage.place.dispatch is Dispatch.BY_RATE and len(stage.place.nodes) > 1
@@ -44,43 +47,56 @@ def _kind_of_kernel(op: Operator, stage: Stage, runner: Runner) -> Callable[...,
 
 class Network:
     def __init__(
-        self,
-        plan: Plan,
-        runners: Mapping[Operator, Sequence[Runner]],
-        fixed_value: Callable[[Operator], Column],
+        self, loaded: Loaded, columns: Mapping[Operator, Column], queue_limit: int
     ) -> None:
+        plan = loaded.plan
         program = self.program = plan._graph
-        self.actor: dict[Operator, Actor] = {}
-        for op in program.operators:
-            self.actor[op] = _actor(op, plan, runners)
-            if isinstance(op, graph.Parameter | graph.Constant) and not op.is_stream:
-                self.actor[op].finish(fixed_value(op))
-        self.actors = list(self.actor.values())
+        self.ranks = plan._ranks
+        self.actors: list[Actor] = []
+        self.actor: dict[Operator, Actor] = {}  # that holds each one's channels, or its value
+        self._owner: dict[Operator, Actor] = {}  # that does its work
+        for unit in plan._units:
+            if isinstance(unit, Region):
+                kind = PiecesActor if plan._regions[unit].period else RegionActor
+                given = loaded.regions[unit], plan._regions[unit], loaded.constants, queue_limit
+                self.actors.append(region := kind(*given))
+                self.actor |= zip(unit.outputs, region.taps, strict=True)
+            else:
+                self.actors.append(actor := _actor(unit, plan, loaded.runners))
+                self.actor[unit] = actor
+                if isinstance(unit, graph.Parameter | graph.Constant) and not unit.is_stream:
+                    actor.finish(columns[unit] if unit in columns else loaded.constants[unit])
+            self._owner |= dict.fromkeys(self.actors[-1].results, self.actors[-1])
         self.kernels = [actor for actor in self.actors if isinstance(actor, KernelActor)]
         self.sources = [self.actor[param] for param in program.params if param.is_stream]
         self.channels: dict[Channel, Actor] = {}  # and the reader of each
-        for op, actor in self.actor.items():
-            for source in op.sources:
-                self._connect(source, actor, capacity=2 * len(plan._used) + 2)
+        for unit, actor in zip(plan._units, self.actors, strict=True):
+            for source in unit.sources:
+                reader = unit.readers[source] if isinstance(unit, Region) else unit
+                self._connect(source, reader, actor, capacity=2 * len(plan._used) + 2)
         self.sinks = [Channel("output", math.inf) for _ in program.outputs]
         for op, sink in zip(program.outputs, self.sinks, strict=True):
             self.actor[op].outputs.append(sink)
 
     def __del__(self) -> None:
         """Frees the arguments now. As a cycle, the actors would keep them until a collection."""
-        for actor in self.actor.values():
+        for actor in self.actors:
             actor.readers.clear()
+            actor.writers.clear()
 
-    def _connect(self, source: Operator, reader: Actor, capacity: int) -> None:
-        self.actor[source].readers.append(reader)
+    def _connect(self, source: Operator, op: Operator, reader: Actor, capacity: int) -> None:
+        holder, owner = self.actor[source], self._owner[source]
+        owner.readers.append(reader)
+        reader.writers.append(owner)
         if not source.is_stream:
-            reader.fixed.append(self.actor[source])
+            reader.fixed.append(holder)
             return
-        channel = Channel(edge_name(source, reader.operator), capacity)
+        channel = Channel(edge_name(source, op), capacity)
         self.channels[channel] = reader
-        self.actor[source].outputs.append(channel)
+        for writer in {holder, owner}:
+            writer.outputs.append(channel)
         reader.inputs.append(channel)
-        if source in self.program.loops.get(reader.operator, ()):
+        if source in self.program.loops.get(op, ()):
             reader.looped.add(channel)
 
     def take_outputs(self, is_last: bool = True) -> list[Column | None]:
@@ -98,9 +114,9 @@ class Network:
         return column if is_joined or self._alone_holds_output(op) else detached(column)
 
     def _alone_holds_output(self, op: Operator) -> bool:
-        actor = self.actor[op]
-        is_item = isinstance(op, graph.Item) and self._alone_holds_output(op.inputs[0])
-        return (is_item or isinstance(actor, KernelActor)) and len(actor.outputs) == 1
+        is_item = isinstance(op, graph.Tally) and self._alone_holds_output(op.inputs[0])
+        is_made = is_item or isinstance(self._owner[op], KernelActor)
+        return is_made and len(self.actor[op].outputs) == 1
 
     def open_sources(self) -> list[Actor]:
         """The sources to read on from: none, once every output is complete."""
@@ -112,7 +128,7 @@ class Network:
         """These and their neighbours: all that a move of theirs can have let go on."""
         found = list(actors)
         for actor in actors:
-            found += [*actor.readers, *map(self.actor.__getitem__, actor.operator.sources)]
+            found += [*actor.readers, *actor.writers]
         return list(dict.fromkeys(found))
 
     def downstream(self, starts: Sequence[Actor]) -> set[Actor]:
@@ -126,23 +142,14 @@ class Network:
     def backlog(self, source: Actor) -> int:
         """The records after `source` that are waiting for some other stream."""
         channels = (x for actor in {source, *self.downstream([source])} for x in actor.outputs)
-        return sum(
-            x.records for x in channels if x in self.channels and not self.channels[x].wants(x)
-        )
+        return sum(self.channels[x].backlog(x) for x in channels if x in self.channels)
 
     def could_fault_before(self, record: float, rank: int) -> set[Actor]:
         """The actors that must go on, to be sure that no fault precedes the one that was found."""
-        needed = {
-            actor
-            for own_rank, actor in enumerate(self.actors)
-            if actor.can_fault
-            and not (actor.finished or actor.failed)
-            and (actor.passed, own_rank) < (record, rank)
-        }
-        while feeders := {
-            actor
-            for actor in self.actors
-            if actor not in needed and not actor.failed and not needed.isdisjoint(actor.readers)
-        }:
+        needed = {x for x in self.actors if x.could_precede((record, rank), self.ranks)}
+        pending = list(needed)
+        while pending:
+            feeders = {x for x in pending.pop().writers if x not in needed and not x.failed}
             needed |= feeders
+            pending += feeders
         return needed

@@ -1,7 +1,7 @@
 """Runs a network on threads, one for each node, until it can do no more with the input it has.
 
 Batches are large, so one lock can guard every queue. That makes a deadlock plain to see: no batch
-is running and none can start. Threads exist only within one `drain`, which is safe across a fork.
+is running and none can start. A node has a thread of the pool only while there is work for it.
 """
 
 import math
@@ -11,8 +11,9 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
-from ...errors import Error
 from ...plan.plan import shares_loops
+from ...plan.rates import overgrown_queue
+from .. import pool
 from ..actors.actor import Actor, RecordError
 from ..actors.channel import Channel
 from ..backend import Cancellation, Runner, Team
@@ -49,14 +50,21 @@ class Scheduler:
         self.busy = dict.fromkeys(self.nodes, 0.0)
         self.spans: list[Span] = []
         self.origin = time.perf_counter()
-        self._changed = threading.Condition()
+        self._changed = threading.Condition()  # only the caller waits on it
+        self._dispatcher_of: dict[Actor, tuple[int, Dispatcher]] = {
+            x.actor: (k, x) for k, x in enumerate(self.dispatchers)
+        }
+        self._ready: dict[int, Dispatcher] = {}  # those that may have work, by their order
         self._running: set[Firing] = set()
-        self._idle = threading.Event()
+        self._idle = False
+        self._awake: set[int] = set()  # the nodes that will look for work without being asked
+        self._jobs: list[pool.Job] = []
+        self._callers_node: int | None = None
         self._needed: set[Actor] | None = None  # once there is a fault: who must still go on
         self._first: tuple[float, int, BaseException] | None = None
 
     def drain(self) -> None:
-        self._idle.clear()
+        self._idle = False
         try:
             self._settle(self.network.actors)
             self._run()
@@ -78,36 +86,35 @@ class Scheduler:
         self._running.clear()
 
     def _run(self) -> None:
-        if len(self.nodes) == 1 or self._idle.is_set():
-            self._serve(self.nodes[0])
-            return
         # With a thread for every node, the caller would be one more than there are cores.
-        serves = self._caller_serves()
-        threads = [
-            threading.Thread(target=self._serve, args=[k], name=f"streamlang-{k}", daemon=True)
-            for k in self.nodes[serves:]
-        ]
+        own = self._callers_node = self.nodes[0] if self._caller_serves() else None
         try:
-            for thread in threads:
-                thread.start()
-            if serves:
-                self._serve(self.nodes[0])
-            while not self._idle.wait(WAKE_SECONDS):
-                pass
+            with self._changed:
+                self._awake = set() if own is None else {own}
+                self._wake_if_worthwhile()
+            while not self._idle:
+                if own is not None:
+                    self._serve(own)
+                with self._changed:
+                    if not self._idle and own not in self._awake:
+                        self._changed.wait(WAKE_SECONDS)
         except BaseException:
             self._stop()
             raise
         finally:
-            for thread in filter(threading.Thread.is_alive, threads):
-                thread.join()
+            while self._jobs:
+                self._jobs[-1].wait()
+                self._jobs.pop()
 
     def _caller_serves(self) -> bool:
         """A node that helps with another's loops could not hear Ctrl-C."""
-        return not any(shares_loops(actor.stage) for actor in self.network.kernels)
+        is_alone = len(self.nodes) == 1
+        return is_alone or not any(shares_loops(actor.stage) for actor in self.network.kernels)
 
     def _serve(self, node: int) -> None:
+        """Works until there is nothing for this node."""
         try:
-            while work := self._wait_for_work(node):
+            while work := self._next_work(node):
                 if work.node == node:
                     self._fire(work)
                 elif work.batch.team:
@@ -118,29 +125,46 @@ class Scheduler:
         except BaseException as error:
             self._abort(error)
 
-    def _wait_for_work(self, node: int) -> Firing | None:
+    def _next_work(self, node: int) -> Firing | None:
         with self._changed:
-            while not self._idle.is_set():
-                if firing := self._start(node, self.dispatchers):
-                    return firing
-                for firing in self._running:
-                    team = firing.batch.team
-                    if team and team.wants_help and node in firing.dispatcher.nodes:
-                        return firing
-                if not self._idle.is_set():
-                    self._changed.wait(WAKE_SECONDS)
-        return None
+            self._awake.add(node)
+            found = self._start(node)
+            if found and found.batch.team:
+                self._wake(found.dispatcher.nodes)
+            if not (found or self._idle) and self._callers_node is None:
+                wanting = (x for x in self._running if x.batch.team and x.batch.team.wants_help)
+                found = next((x for x in wanting if node in x.dispatcher.nodes), None)
+            if not found:
+                self._awake.discard(node)
+            self._wake_if_worthwhile()
+            return found
 
-    def _start(self, node: int, dispatchers: Sequence[Dispatcher]) -> Firing | None:
+    def _wake_if_worthwhile(self) -> None:
+        if len(self._awake) < len(self.nodes):
+            for dispatcher in self._ready.values():
+                self._wake([*dispatcher.takers(self._awake)])
+
+    def _wake(self, nodes: Sequence[int]) -> None:
+        for node in () if self._idle else nodes:
+            if node not in self._awake:
+                self._awake.add(node)
+                if node == self._callers_node:
+                    self._changed.notify()
+                    continue
+                if len(self._jobs) > 2 * len(self.nodes):
+                    self._jobs = [job for job in self._jobs if not job.is_done]
+                self._jobs.append(pool.start(partial(self._serve, node)))
+
+    def _start(self, node: int) -> Firing | None:
         """The next batch for `node`, if one can be had now."""
-        while not self._idle.is_set():
+        while not self._idle:
             cutters = []
-            for dispatcher in reversed(dispatchers):  # later stages first, to keep queues short
+            for number in sorted(self._ready, reverse=True):  # later stages first: short queues
+                dispatcher = self._ready[number]
                 count, firing = dispatcher.count, dispatcher.firing_for(node)
-                if dispatcher.count != count:
+                if firing or dispatcher.count != count:
                     cutters.append(dispatcher.actor)
                 if firing:
-                    firing.started = True
                     self._running.add(firing)
                     self._settle(self.network.around(cutters))
                     return firing
@@ -159,8 +183,8 @@ class Scheduler:
 
     def _complete(self, firing: Firing, seconds: float) -> None:
         self._running.discard(firing)
-        if found := firing.dispatcher.complete(firing, seconds):
-            self._fail(firing.dispatcher.actor, found)
+        for fault in firing.dispatcher.complete(firing, seconds):
+            self._fail(firing.dispatcher.actor, fault)
         self._settle(self.network.around([firing.dispatcher.actor]))
 
     def _call(
@@ -178,26 +202,37 @@ class Scheduler:
         if len(self.spans) < MAX_SPANS:
             times = started - self.origin, ended - self.origin
             self.spans.append(
-                Span(node, repr(firing.dispatcher.actor.operator), *times, firing.batch.records)
+                Span(node, firing.dispatcher.actor.name, *times, firing.batch.records)
             )
         return ended - started
 
     def _settle(self, stirred: Sequence[Actor]) -> None:
-        """Routes all that can be routed, starting from the `stirred`, and wakes the nodes."""
+        """Routes all that can be routed, starting from the `stirred`, and sees who has work."""
         everyone = self.network.actors
-        while not self._idle.is_set():
+        while not self._idle:
             self._stop_the_needless()
             stirred = everyone if self._first else stirred
-            if moved := [actor for actor in stirred if self._step(actor)]:
+            moved = [actor for actor in stirred if self._step(actor)]
+            for number, dispatcher in (
+                self._dispatcher_of[x] for x in stirred if x in self._dispatcher_of
+            ):
+                if dispatcher.has_work():
+                    self._ready[number] = dispatcher
+                else:
+                    self._ready.pop(number, None)
+            if moved:
                 stirred = self.network.around(moved)
-            elif self._running or any(dispatcher.has_work() for dispatcher in self.dispatchers):
+            elif self._running or self._ready:
                 break
             elif not self._first and self._grow_a_queue():
                 stirred = everyone
             else:
-                self._idle.set()
+                self._rest()
+
+    def _rest(self) -> None:
         with self._changed:
-            self._changed.notify_all()
+            self._idle = True
+            self._changed.notify()
 
     def _step(self, actor: Actor) -> bool:
         if not actor.can_run() or (self._needed is not None and actor not in self._needed):
@@ -216,18 +251,14 @@ class Scheduler:
         smallest = min(full, key=lambda channel: channel.capacity)
         largest = max(full, key=Channel.size_in_bytes)
         if largest.size_in_bytes() > self.queue_limit:
-            raise Error(
-                f"the queue on edge {largest.name} has grown past {self.queue_limit:,} bytes, "
-                "because its reader is waiting for another stream; make the branches' rates "
-                "match, or raise queue_limit"
-            )
+            raise overgrown_queue(largest.name, self.queue_limit)
         smallest.capacity += max(1, smallest.capacity // 4)
         return True
 
     def _fail(self, actor: Actor, fault: RecordError) -> None:
         """Of several faults, the one with the lowest record number is reported, on any plan."""
-        actor.failed = True
-        found = fault.record, self.network.actors.index(actor), fault.error
+        actor.failed |= fault.op is None
+        found = fault.record, self.network.ranks[fault.op or actor.operator], fault.error
         if self._first is None or found[:2] < self._first[:2]:
             self._first = found
 
@@ -249,19 +280,13 @@ class Scheduler:
 
     def _stop(self) -> None:
         with self._changed:
-            self._idle.set()
+            self._rest()
             for dispatcher in self.dispatchers:
                 dispatcher.stop()
-            self._changed.notify_all()
 
     def _require_finished(self) -> None:
         stuck = [actor for actor in self.network.actors if not actor.finished]
-        starved = [
-            x for actor in stuck for x in actor.inputs if x in actor.looped and actor.wants(x)
-        ]
-        meeting = [x for x in starved if len(self.network.channels[x].inputs) > 1]
-        if stuck:
-            raise Error(
-                f"a feedback loop is waiting for ever on edge {(meeting or starved)[0].name}: "
-                "fewer records come round it than it takes; give it more initial records"
-            )
+        meetings_first = sorted(stuck, key=lambda actor: len(actor.inputs) < 2)
+        for error in filter(None, (actor.starved() for actor in meetings_first)):
+            raise error
+        assert not stuck

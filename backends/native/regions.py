@@ -1,0 +1,161 @@
+"""A region as machine code for this host, and a call of it that costs a microsecond or two."""
+
+import ctypes
+import json
+import time
+from collections.abc import Callable, Sequence
+from functools import cache, cached_property
+from weakref import WeakValueDictionary
+
+import numpy as np
+
+from streamlang.passes.target import LaneMapping, Lowered, Spread, Tuning
+from streamlang.regions.control import Pool
+from streamlang.regions.layout import Layout, Role
+from streamlang.runtime import cache as disk
+from streamlang.runtime.backend import Cancellation, Cancelled, Cut, Options, Share, Stopped
+from streamlang.runtime.columns import NDArray
+from streamlang.runtime.limits import physical_memory
+
+from ..common.cache_key import key_of
+from ..common.code import Entry
+from ..common.convention import Variant
+from ..common.launch import LANE_SCRATCH_BYTES, error_at
+from ..common.listing import lowered_form
+from ..common.memory import address_of, aligned, borrow, give_back
+from ..llvm import jit
+from ..llvm.abi import ENTRY, Site, Slot, Status
+from ..llvm.dealing import Deal, dealer_text
+
+_Context = ctypes.c_int64 * Slot.CURSORS
+_DONE, _SCRATCH_WANTED = int(Status.DONE), int(Slot.SCRATCH_WANTED)
+_LINE = 16  # words between counters, so that no two share a cache line
+
+
+class _Code:
+    def __init__(self, key: str, text: Callable[[], tuple[str, list[Site]]]) -> None:
+        if (payload := disk.fetch(key)) is None:
+            source, sites = text()
+            payload = json.dumps(sites).encode() + b"\n" + jit.object_code(source, jit.host())
+            disk.keep(key, payload)
+        header, code = payload.split(b"\n", 1)
+        self.sites = [Site(*site) for site in json.loads(header)]
+        self._library = jit.Library(code, [ENTRY])
+        (self.address,) = self._library.addresses
+        self.entry = Entry(self.address)
+
+
+_loaded: WeakValueDictionary[str, _Code] = WeakValueDictionary()  # as plans share regions
+
+
+def _code(identity: tuple[object, ...], text: Callable[[], tuple[str, list[Site]]]) -> _Code:
+    key = key_of(identity, jit.host(), "native")
+    with jit.lock:  # so that nodes that need one build at once compile it once
+        code = _loaded[key] = _loaded.get(key) or _Code(key, text)
+    return code
+
+
+@cache
+def _dealer() -> _Code:
+    return _code(("dealer",), lambda: (dealer_text(), []))
+
+
+class NativeRegion:
+    def __init__(self, layout: Layout, options: Options) -> None:
+        self._layout, self._options = layout, options
+        self.compile_seconds = 0.0
+        self._updated = [k for k, (_, role) in enumerate(layout.parameters) if role is Role.UPDATE]
+        self._words = ctypes.c_size_t * len(layout.parameters)
+        self._fast = self._build(precise=False)
+        self._scratch_bytes = (1 << 20) + self._pool_bytes(layout.control)
+
+    @cached_property
+    def _precise(self) -> _Code:
+        return self._build(precise=True)
+
+    def _variant(self, precise: bool) -> Variant:
+        tuning = Tuning(self._options.lanes, lanes_by_function=True, auto_parallelise=True)
+        mapping = LaneMapping(Spread.SCALAR if precise else Spread.LOOPS)
+        return Variant(mapping, tuning=tuning, checked=self._options.checked)
+
+    def _lower(self, precise: bool) -> tuple[Lowered, str, list[Site]]:
+        # A run that finds all its code in the cache never imports the passes.
+        from streamlang.regions.executive import region_function
+
+        from ..common.driver import lower_function
+        from ..llvm.emit import emit
+
+        function = region_function(self._layout, precise)
+        lowered = lower_function(function, jit.host().target, self._variant(precise))
+        return lowered, *emit(lowered, jit.host())
+
+    def _build(self, precise: bool) -> _Code:
+        started, identity = time.thread_time(), (*self._layout.identity, self._variant(precise))
+        code = _code(identity, lambda: self._lower(precise)[1:])
+        self.compile_seconds += time.thread_time() - started
+        return code
+
+    def listing(self, kind: str) -> str | None:
+        lowered, text, _ = self._lower(precise=False)
+        if kind in ("asm", "llvm"):
+            form = jit.assembly(text, jit.host()) if kind == "asm" else text
+        elif (form := lowered_form(lowered, kind) or "") == "":
+            return None
+        return f"{';' if kind == 'llvm' else '#'} {self._layout.region}: a region\n{form}"
+
+    def _pool_bytes(self, control: NDArray) -> int:
+        pools = self._layout.pools.items()
+        return sum(int(control[at + Pool.ELEMENTS]) * scalar.size for scalar, at in pools)
+
+    def __call__(
+        self, arrays: list[NDArray], precise: bool, cancellation: Cancellation
+    ) -> list[NDArray]:
+        code, scratch = self._precise if precise else self._fast, borrow(self._scratch_bytes)
+        while True:
+            after = arrays.copy()
+            for k in self._updated:
+                after[k] = arrays[k].copy()
+            start = address_of(scratch)
+            context = _Context(start, start + len(scratch))
+            words = self._words(*map(address_of, after))
+            status = code.entry(words, context, ctypes.byref(cancellation.flag))
+            if status == _DONE:
+                give_back(scratch)
+                return after
+            if status == Status.CANCELLED:
+                raise Cancelled
+            wanted = context[_SCRATCH_WANTED] - start if status == Status.NEEDS_SCRATCH else 0
+            if not wanted or (more := self._more_scratch(wanted, after[0], precise)) is None:
+                raise Stopped(after[0], error_at(code.sites, context[:]) if precise else None)
+            scratch = more
+
+    def _more_scratch(self, wanted: int, control: NDArray, precise: bool) -> NDArray | None:
+        pools = self._pool_bytes(control)
+        limit = physical_memory() if precise else pools + LANE_SCRATCH_BYTES
+        size = min(max(2 * wanted, pools + (1 << 20)), limit)
+        if wanted > limit:
+            return None
+        try:
+            scratch = aligned(size)
+        except MemoryError:
+            return None
+        self._scratch_bytes = min(size, LANE_SCRATCH_BYTES)
+        return scratch
+
+    def share(self, cuts: Sequence[Cut], nodes: int, in_turn: bool) -> Share:
+        rows = np.empty((len(cuts[0].starts), len(cuts)), np.int64)
+        for k, (array, starts) in enumerate(cuts):
+            rows[:, k] = starts * array.itemsize + address_of(array)
+        counters, dealer = np.arange(nodes).repeat(_LINE), _dealer()
+
+        def work(number: int, cancellation: Cancellation) -> int | None:
+            counter = address_of(counters) + number * in_turn * _LINE * counters.itemsize
+            table = len(rows), self._fast.address, address_of(rows), len(cuts) * rows.itemsize
+            deal = (ctypes.c_int64 * len(Deal))(counter, nodes if in_turn else 1, *table)
+            start = address_of(scratch := borrow(self._scratch_bytes))
+            context = _Context(start, start + len(scratch))
+            status = dealer.entry(deal, context, ctypes.byref(cancellation.flag))
+            give_back(scratch)
+            return deal[Deal.DONE] if status == _DONE else None
+
+        return work

@@ -1,0 +1,278 @@
+"""Cuts a placed graph into regions: the largest parts that can be compiled as one function.
+
+Each operator gets a *level*, which rises across every edge that cannot lie inside a region. The
+operators of one level and one place then form a region, and regions cannot form a cycle.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from ..ir import graph
+from ..ir.graph import Graph, Operator
+from ..ir.layout import columns_of
+from ..ir.statements import Alloc, For, constant_of
+from ..ir.types import holds_arrays
+from ..ir.walk import functions_of, reaches, walk
+from ..regions.in_place import in_place
+from ..regions.periods import Period, period_of
+from ..regions.region import VIEWS, Region
+from ..regions.steps import Step, is_heavy, schedule, yields, yields_several
+from .costs import Fusing, Grain
+from .plan import Stage, shares_loops
+from .rates import solve_rates
+from .strategies import Place
+
+_LARGEST_TOP = 1 << 16  # its heap is copied for each call
+_LARGEST_SCRATCH = 1 << 16  # elements for a record
+_HEAVY_YIELD = 400  # operations, from which lanes repay putting their outputs back in order
+_HEAVY_RECORD = 100_000  # operations
+
+
+class Placed(NamedTuple):
+    place: Place | None  # None if it has no kernel, and any node may run it
+    period: Period | None  # if it is run in pieces
+
+
+class _Key(NamedTuple):
+    level: int
+    place: Place | None
+    base: Operator | None = None  # of the rates of its inputs, if it is run in pieces
+
+
+def find_regions(
+    program: Graph, stages: Mapping[Operator, Stage], grain: Grain, only_loops: bool
+) -> dict[Region, Placed]:
+    """In an order in which they can run."""
+    if grain.fusing is Fusing.NOTHING:
+        return {}
+    cutter = _Cutter(program, stages, grain, only_loops or grain.fusing is Fusing.LOOPS)
+    groups: dict[_Key, list[Operator]] = defaultdict(list)
+    for op, key in cutter.keys.items():
+        groups[key].append(op)
+    kept = {key: ops for key, ops in groups.items() if cutter.is_worthwhile(ops)}
+    return cutter.regions(dict(sorted(kept.items(), key=lambda pair: pair[0].level)))
+
+
+class _Cutter:
+    def __init__(
+        self, program: Graph, stages: Mapping[Operator, Stage], grain: Grain, only_loops: bool
+    ) -> None:
+        self.program, self.stages, self.grain = program, stages, grain
+        self.rates, self.outputs = solve_rates(program), set(program.outputs)
+        self.order = [
+            sorted(group, key=lambda op: isinstance(op, graph.Feedback))
+            for group in program.components
+        ]
+        self.members: set[Operator] = set()  # with the views that are stored
+        for group in self.order:
+            if group[0] in program.loops:
+                self.members.update(group if self._loop_fits(group) else ())
+            elif not only_loops and not self._is_view(group[0]) and self._fits(group[0]):
+                self.members.add(group[0])
+        self._wanted: dict[Operator, Place | None] = {}  # by the first kernel downstream
+        for op in reversed(program.operators):
+            later = (self._wanted.get(x) for x in program.consumers[op])
+            self._wanted[op] = stages[op].place if op in stages else next(filter(None, later), None)
+            if not only_loops and self._is_view(op) and self._is_stored(op):
+                self.members.add(op)
+        self.keys: dict[Operator, _Key] = {}
+        self._levels: dict[Operator, int] = {}
+        # The nearest operator upstream in its region whose rate depends on data.
+        self._origins: dict[Operator, Operator | None] = {}
+        for group in self.order:
+            self._place(group)
+
+    def _is_view(self, op: Operator) -> bool:
+        """Whether every region that reads it can have a copy of it."""
+        is_free = isinstance(op, VIEWS) and not isinstance(op, graph.Delay)
+        return is_free and op not in self.program.loops and self._can_route(op)
+
+    def _is_stored(self, view: Operator) -> bool:
+        """A zip costs nothing outside a region, so it is brought in only to end the program."""
+        if holds_arrays(view.type) or view in self.outputs:
+            return not holds_arrays(view.type)
+        consumers = self.program.consumers[view]
+        return isinstance(view, graph.Branch) and not all(map(self._is_compiled, consumers))
+
+    def _is_compiled(self, op: Operator) -> bool:
+        if op in self.members or not self._is_view(op):
+            return op in self.members
+        return op not in self.outputs and all(map(self._is_compiled, self.program.consumers[op]))
+
+    def _can_route(self, op: Operator) -> bool:
+        if isinstance(op, graph.Zip | graph.Scatter):
+            return True
+        kinds = VIEWS | graph.Join | graph.Feedback | graph.Top
+        if not isinstance(op, kinds) or getattr(op, "count", 0) > _LARGEST_TOP:
+            return False
+        return not holds_arrays(op.inputs[0].type if op.inputs else op.type)
+
+    def _can_run(self, op: Operator) -> bool:
+        if not all(columns_of(x.type) for x in (op, *op.inputs)):
+            return False
+        if isinstance(op, graph.Scan):
+            is_plain = not op.is_linear and len(self.stages[op].place.nodes) == 1
+            return is_plain and in_place(op) is not None
+        return len(op.inputs) == 1 if isinstance(op, graph.Map) else self._can_route(op)
+
+    def _loop_fits(self, loop: list[Operator]) -> bool:
+        places = {self.stages[op].place for op in loop if op in self.stages}
+        if len(places) > 1 or not all(map(self._can_run, loop)):
+            return False
+        members = Region(tuple(loop), self._seen_outside(loop), self.program.loops).members
+        steps = (x for x in schedule(members, self.grain.shuffles) if isinstance(x, Step))
+        read = (port.source for step in steps for port in step.ports)
+        return not any(op in loop and holds_arrays(op.type) for op in read)
+
+    def _seen_outside(self, ops: list[Operator]) -> tuple[Operator, ...]:
+        inside, consumers = set(ops), self.program.consumers
+        return tuple(x for x in ops if x in self.outputs or not inside.issuperset(consumers[x]))
+
+    def _fits(self, op: Operator) -> bool:
+        """Some kernels do better as stages of their own, whose mapping is chosen for each batch."""
+        if not self._can_run(op):
+            return False
+        if not isinstance(op, graph.Map):
+            return not self.grain.in_pieces or (isinstance(op, graph.Join) and self._is_static(op))
+        stage, function, source = self.stages[op], op.task.function, op.inputs[0]
+        if stage.operations > self.grain.heaviest_member or shares_loops(stage):
+            return False
+        if source in self.members and holds_arrays(source.type):
+            return self._follows(op, source) and self.stages[source].place == stage.place
+        windows = [x for x in self._views(op) if isinstance(x, graph.Window)]
+        if any(holds_arrays(x.type) for x in (op, *self._leaves(op))):
+            return False
+        if not windows and stage.parallel_share > 0.5:
+            return False
+        if yields_several(op) and stage.operations > _HEAVY_YIELD:
+            return False
+        if stage.records < self.grain.lanes and stage.operations > _HEAVY_RECORD:
+            return False
+        statements = [x for callee in functions_of(function) for x in walk(callee.body.body)]
+        sizes = (constant_of(x.count) for x in statements if isinstance(x, Alloc))
+        guess = max((getattr(x, "size", 0) for x in windows), default=_LARGEST_SCRATCH + 1)
+        is_small = all((guess if size is None else size) <= _LARGEST_SCRATCH for size in sizes)
+        return is_small and not any(isinstance(x, For) and x.exchange for x in statements)
+
+    def _follows(self, op: Operator, source: Operator) -> bool:
+        """Whether the two are sure to share a step, as they must if arrays pass between them."""
+        is_next = isinstance(op, graph.Map | graph.Scan) and op.inputs[0] is source
+        return is_next and not yields(source) and source not in self.program.loops
+
+    def _is_static(self, op: Operator) -> bool:
+        """Whether it has no state but its place in a period."""
+        if isinstance(op, graph.Join):
+            bases = {self.rates[x].base for x in op.inputs}
+            return len(bases) == 1 and op not in self.program.loops
+        return (isinstance(op, graph.Map) or self._is_view(op)) and op not in self.program.loops
+
+    def _upstream(self, op: Operator) -> Iterator[Operator]:
+        """The streams that it reads, and through views those that they read."""
+        seen: set[Operator] = set()
+        pending = [x for x in reversed(op.sources) if x.is_stream]
+        while pending:
+            if (source := pending.pop()) not in seen:
+                seen.add(source)
+                yield source
+                pending += reversed(source.inputs) if self._is_view(source) else ()
+
+    def _views(self, op: Operator) -> list[Operator]:
+        return list(filter(self._is_view, self._upstream(op)))
+
+    def _leaves(self, op: Operator) -> list[Operator]:
+        return [x for x in self._upstream(op) if not self._is_view(x)]
+
+    def _place(self, group: list[Operator]) -> None:
+        op, own = group[0], set(group)
+        fixed = [x for member in group for x in member.fixed]
+        if op not in self.members:
+            sources = (x for member in group for x in member.sources if x not in own)
+            self._levels |= dict.fromkeys(group, max(map(self._level_after, sources), default=0))
+            return
+        leaves = list(dict.fromkeys(x for y in group for x in self._leaves(y) if x not in own))
+        place = self._place_of(group, leaves)
+        level = max([*map(self._level_after, fixed), *(self._levels[x] for x in leaves)])
+        near = [x for x in leaves if x in self.keys and self._levels[x] == level]
+        origins = {self._origins[x] if x in near else None for x in leaves}
+        origin = next(filter(None, origins), None)
+        in_pieces = self._is_static(op) and (self.grain.in_pieces or _is_copied(place))
+        base = self.rates[op.inputs[0]].base if in_pieces else None
+        # What a filter has let through is dealt out afresh, unless little is left to do.
+        is_light = isinstance(op, graph.Map) and not is_heavy(op.task.function)
+        if in_pieces and origin and op.inputs == (*leaves,) and is_light:
+            base = self.keys[leaves[0]].base
+        elif in_pieces and origin:
+            origins.add(None)
+        key = _Key(level, place, base)
+        is_cut = len(origins) > 1 or any(
+            self.keys[x] != key or (holds_arrays(x.type) and not self._follows(op, x)) for x in near
+        )
+        if is_cut:
+            origin, base = None, self.rates[op.inputs[0]].base if in_pieces else None
+        origin = next((x for x in group if yields(x) or isinstance(x, graph.Top)), origin)
+        for member in group:
+            self.keys[member] = _Key(level + is_cut, place, base)
+            self._levels[member], self._origins[member] = level + is_cut, origin
+
+    def _level_after(self, op: Operator) -> int:
+        return self._levels[op] + (op in self.members)
+
+    def _place_of(self, group: list[Operator], leaves: list[Operator]) -> Place | None:
+        """What has no kernel goes with its latest producer or else its consumer, if it may."""
+        for op in filter(self.stages.__contains__, group):
+            return self.stages[op].place
+        producers = sorted(filter(self.keys.__contains__, leaves), key=self._levels.__getitem__)
+        places = [*(self.keys[x].place for x in producers[-1:]), self._wanted[group[0]]]
+        return next(
+            (x for x in places if x and (self._is_static(group[0]) or not _is_copied(x))), None
+        )
+
+    def is_worthwhile(self, ops: list[Operator]) -> bool:
+        kernels = [op for op in ops if op in self.stages]
+        routed = [x for op in ops for x in self._views(op) if not isinstance(x, graph.Zip)]
+        routed += [op for op in ops if op not in self.stages and not isinstance(op, graph.Zip)]
+        if any(op in self.program.loops for op in ops) or (kernels and len(kernels + routed) > 1):
+            return True
+        if self.grain.fusing is not Fusing.EVERYTHING or not (kernels or routed):
+            return False
+        # Alone, a map that may gather keeps its timed trial between the lanes and scalar code.
+        return not any(
+            isinstance(op, graph.Map)
+            and (
+                yields_several(op)
+                or reaches(op.task.function, Alloc)
+                or any(holds_arrays(x.type) for x in op.fixed)
+            )
+            for op in kernels
+        )
+
+    def regions(self, groups: Mapping[_Key, list[Operator]]) -> dict[Region, Placed]:
+        number = {op: k for k, op in enumerate(x for group in self.order for x in group)}
+        owned = {op for ops in groups.values() for op in ops}
+        insides = {
+            key: sorted({*ops, *(x for op in ops for x in self._views(op))}, key=number.__getitem__)
+            for key, ops in groups.items()
+        }
+        wanted = set(self.outputs)
+        for inside in map(set, insides.values()):
+            wanted |= {x for op in inside for x in op.sources if x not in inside}
+        pending = [op for op in wanted if op not in owned]
+        while pending:
+            fresh = set(pending.pop().sources) - wanted
+            wanted |= fresh
+            pending += fresh - owned
+        found = {}
+        for key, ops in groups.items():
+            outputs = tuple(filter(wanted.__contains__, ops))
+            region = Region(tuple(insides[key]), outputs, self.program.loops)
+            rates = {op: self.rates[op].multiple for op in region.inputs}
+            period = period_of(region, rates) if key.base else None
+            found[region] = Placed(
+                key.place if period or not _is_copied(key.place) else None, period
+            )
+        return found
+
+
+def _is_copied(place: Place | None) -> bool:
+    return bool(place and len(place.nodes) > 1)

@@ -1,0 +1,1 @@
+"""Compiled regions at run time: their memory, their calls, and what to do when one stops."""

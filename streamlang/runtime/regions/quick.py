@@ -1,0 +1,82 @@
+"""The shortest way through a region: one call, on the whole of its streams.
+
+It does a part of what `RegionRun` does, in a third of the time, and gives up on anything else.
+"""
+
+from collections.abc import Mapping
+from functools import partial
+
+import numpy as np
+
+from ...ir.graph import Operator
+from ...ir.lane_statements import COMPRESS_SLACK
+from ...ir.types import holds_arrays
+from ...regions.control import Fifo, Header, Pool
+from ..backend import NEVER_CANCELLED, Stopped
+from ..columns import Column, from_leaves, leaves, shortened
+from ..interrupt import interruptibly
+from .loaded import LoadedRegion, fill
+
+_END, _CAPACITY, _UNFINISHED = int(Fifo.END), int(Fifo.CAPACITY), int(Header.UNFINISHED)
+
+
+class QuickCall:
+    def __init__(self, loaded: LoadedRegion, brief_records: float, is_alone: bool) -> None:
+        """Unless it `is_alone`, it takes only brief calls, as its outputs are held whole."""
+        self._loaded, self._host = loaded, loaded.host
+        self._brief_records, self._is_alone = brief_records, is_alone
+        arrays, region = loaded.arrays.copy(), loaded.region
+        control = arrays[0] = arrays[0].copy()
+        self._arrays = arrays
+        self._inputs = [(op, *own) for op, own in zip(region.inputs, loaded.inputs, strict=True)]
+        for _, at, _ in self._inputs:
+            control[at + Fifo.IS_CLOSED] = 1
+        for number, dtype, at in loaded.pools:  # a call that finishes leaves nothing there
+            arrays[number + 1] = np.empty(control[at + Pool.ELEMENTS], dtype)
+        self._outlets = [(x, int(control[x.at + Fifo.BURST])) for x in loaded.outlets]
+
+    @staticmethod
+    def suits(loaded: LoadedRegion) -> bool:
+        streams = (*loaded.region.inputs, *(op for op in loaded.region.outputs if op.is_stream))
+        return not any(holds_arrays(op.type) for op in streams)
+
+    def __call__(self, given: Mapping[Operator, Column]) -> dict[Operator, Column] | None:
+        loaded, arrays, longest = self._loaded, self._arrays.copy(), 0
+        for bank in loaded.open_banks:
+            fill(arrays, bank, lambda op: given[op] if op in given else loaded.constants[op])
+        control = arrays[0] = arrays[0].copy()
+        words = control.data
+        for op, at, first in self._inputs:
+            column = given[op]
+            longest = max(longest, count := len(column))
+            words[at + _CAPACITY] = count
+            if isinstance(column, np.ndarray):
+                arrays[first] = column
+            else:
+                for number, leaf in enumerate(leaves(column), first):
+                    arrays[number] = leaf
+        is_brief = longest <= self._brief_records
+        if not (is_brief or self._is_alone):
+            return None
+        for outlet, burst in self._outlets:
+            room = words[outlet.at + _CAPACITY] = outlet.guess(longest) + burst
+            for number, dtype in outlet.columns:
+                arrays[number] = np.empty(room + COMPRESS_SLACK, dtype)
+        try:
+            if is_brief:
+                arrays = self._host(arrays, False, NEVER_CANCELLED)
+            else:
+                arrays = interruptibly(partial(self._host, arrays, False))
+        except Stopped:
+            return None
+        words, found = arrays[0].data, {}
+        if words[_UNFINISHED]:
+            return None
+        for edge in loaded.layout.outputs:
+            if edge.op.is_stream:
+                count, (first, stop) = words[edge.at + _END], loaded.spans[edge]
+                own = [shortened(array, count) for array in arrays[first:stop]]
+                found[edge.op] = from_leaves(edge.op.type, iter(own))
+            else:
+                found[edge.op] = loaded.state_of(edge.op, arrays)
+        return found

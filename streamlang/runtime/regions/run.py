@@ -1,0 +1,257 @@
+"""One run of a region: a series of calls, each of which goes on from where the last ended.
+
+A call changes none of the arrays that it is given, so one that stops can be made again: with more
+room, or with a budget that ends it just short of a fault. The precise build then names the fault,
+and passes over the member that has it while the others go on.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from copy import copy
+from typing import NamedTuple
+
+import numpy as np
+
+from ...ir.graph import Operator
+from ...ir.lane_statements import COMPRESS_SLACK
+from ...ir.layout import columns_of
+from ...plan.rates import edge_name, overgrown_queue
+from ...regions.control import NEVER, Fifo, Header, Pool
+from ...regions.layout import Control, Edge
+from ..backend import Stopped
+from ..columns import Column, concatenate, from_leaves, leaves, shortened
+from ..limits import require_memory
+from .loaded import NOTHING_YET, Launch, LoadedRegion, fill
+from .progress import Fault, Progress
+
+# Plain integers index several times as quickly.
+_BASE, _END, _IS_CLOSED, _CAPACITY, _BURST = map(
+    int, (Fifo.BASE, Fifo.END, Fifo.IS_CLOSED, Fifo.CAPACITY, Fifo.BURST)
+)
+_BUDGET, _SWEEPS, _UNFINISHED, _IS_BLOCKED, _IS_UNEQUAL = map(int, list(Header)[:5])
+_ELEMENTS, _HELD = int(Pool.ELEMENTS), int(Pool.HELD)
+
+_SPARE = 64  # places in an output, for what was held
+_HEADROOM = 1.125
+_LARGEST_REMEMBERED = 1 << 20  # of a FIFO's capacities, for later runs to start with
+
+
+class Outcome(NamedTuple):
+    """What some calls have given."""
+
+    outputs: Sequence[Column | None]
+    control: Control
+    faults: Sequence[Fault] = ()
+    dead: frozenset[Operator] = frozenset()
+    periods: int | None = None  # those that a piece has covered, unless it had only part of one
+
+
+class RegionRun:
+    def __init__(
+        self, loaded: LoadedRegion, value_of: Callable[[Operator], Column], queue_limit: int
+    ) -> None:
+        self.loaded, self._queue_limit = loaded, queue_limit
+        arrays = self.arrays = loaded.arrays.copy()
+        arrays[0] = arrays[0].copy()
+        for bank in loaded.open_banks:
+            fill(arrays, bank, value_of)
+        self._start()
+
+    def _start(self) -> None:
+        loaded = self.loaded
+        self.waiting: list[Column | None] = [None] * len(loaded.inputs)
+        self.closed = [False] * len(loaded.inputs)
+        self.has_more = self.is_finished = False  # whether it can go on with what it has
+        self.faults: list[Fault] = []
+        self.dead: set[Operator] = set()  # the members that faults have stopped
+        self._spare = [_SPARE] * len(loaded.outlets)
+        self._budget, self._is_precise = NEVER, False
+        self._bases: list[int] = []
+        self._reach = loaded.peek  # how far beyond a call's share of an input it may look
+
+    def twin(self) -> "RegionRun":
+        """Another run with the same fixed values, of a region that has no state."""
+        made = copy(self)
+        made.arrays = [self.arrays[0].copy(), *self.arrays[1:]]
+        made._start()
+        return made
+
+    @property
+    def progress(self) -> Progress:
+        return Progress(self.loaded.layout, self.arrays[0])
+
+    def feed(self, number: int, records: Column) -> None:
+        before = self.waiting[number]
+        self.waiting[number] = concatenate([before, records]) if before is not None else records
+
+    def to_the_end(self, launch: Launch, ranks: Mapping[Operator, int]) -> list[Column | None]:
+        """All that comes of the records that it has. Of several faults, it raises the first."""
+        outputs = self.advance(launch)
+        if self.has_more or self.faults:
+            parts = [outputs]
+            while self.has_more and not self._knows_first_fault(ranks):
+                parts.append(self.advance(launch))
+            if self.faults:
+                first = min(self.faults, key=lambda x: (x.record, ranks[x.op]))
+                raise first.error(first.record)
+            outputs = self.joined(parts)
+        if not self.is_finished and all(self.closed):
+            raise self.progress.starved()
+        return outputs
+
+    def _knows_first_fault(self, ranks: Mapping[Operator, int]) -> bool:
+        first = min(((x.record, ranks[x.op]) for x in self.faults), default=None)
+        return first is not None and not self.progress.could_precede(first, ranks)
+
+    def advance(self, launch: Launch, most: int = NEVER) -> list[Column | None]:
+        """One call, which takes and gives about `most` records at most for each stream.
+
+        It gives each output's new records. A fixed result is None until it is final.
+        """
+        while True:
+            longest, is_cut = self._prepare(most)
+            try:
+                self.arrays = launch(self.arrays, self._is_precise)
+                break
+            except Stopped as stop:
+                self._recover(stop)
+        loaded, arrays = self.loaded, self.arrays
+        words = arrays[0][: loaded.first_inner].tolist()
+        taken = self._drop_taken(words)
+        for number, _, at in loaded.pools:
+            arrays[number] = arrays[number + 1][: words[at + _HELD]]
+        for outlet in loaded.outlets:
+            count = words[outlet.at + _END] - words[outlet.at + _BASE]
+            if count > outlet.gain * longest + _SPARE or (words[_IS_BLOCKED] and taken > _SPARE):
+                outlet.gain = max(outlet.gain, _HEADROOM * count / max(taken, 1))
+            for number, _ in outlet.columns:
+                arrays[number] = shortened(arrays[number], count)
+        self.is_finished = not words[_UNFINISHED]
+        self.has_more = not self.is_finished and (is_cut or words[_SWEEPS] >= self._budget)
+        if is_cut and not words[_SWEEPS]:
+            self._reach = 2 * self._reach + most
+        if words[_IS_BLOCKED] and not self.is_finished:
+            self.has_more |= self._make_room(most)
+        if words[_IS_UNEQUAL] or self._budget != NEVER:
+            self._after_trouble()
+        return [self._take(edge, words) for edge in loaded.layout.outputs]
+
+    def _prepare(self, most: int) -> tuple[int, bool]:
+        """Gives the longest input's records, and whether any are kept back."""
+        loaded, arrays, longest, is_cut = self.loaded, self.arrays, 0, False
+        words = arrays[0].data
+        words[_BUDGET] = self._budget
+        for k, (at, first) in enumerate(loaded.inputs):
+            column, is_whole = self.waiting[k], True
+            if column is None:
+                column = loaded.no_records[k]
+            elif most != NEVER and len(column) > most + self._reach:
+                column, is_whole, is_cut = column[: most + self._reach], False, True
+            words[at + _CAPACITY], words[at + _IS_CLOSED] = len(column), self.closed[k] and is_whole
+            longest = max(longest, len(column))
+            if isinstance(column, np.ndarray):
+                arrays[first] = np.ascontiguousarray(column)
+            else:
+                for number, leaf in enumerate(leaves(column), first):
+                    arrays[number] = np.ascontiguousarray(leaf)
+        for outlet, spare in zip(loaded.outlets, self._spare, strict=True):
+            expected = min(outlet.guess(longest), most)
+            room = words[outlet.at + _CAPACITY] = expected + spare + words[outlet.at + _BURST]
+            for number, dtype in outlet.columns:
+                arrays[number] = np.empty(room + COMPRESS_SLACK, dtype)
+        for number, dtype, at in loaded.pools:
+            arrays[number + 1] = np.empty(words[at + _ELEMENTS], dtype)
+        self._bases = [words[at + _BASE] for at, _ in loaded.inputs]
+        return longest, is_cut
+
+    def _drop_taken(self, words: list[int]) -> int:
+        most = 0
+        for k, (at, _) in enumerate(self.loaded.inputs):
+            if (column := self.waiting[k]) is not None:
+                taken = words[at + _BASE] - self._bases[k]
+                self.waiting[k] = column[taken:] if taken < len(column) else None
+                most = max(most, taken)
+        return most
+
+    def _take(self, edge: Edge, words: list[int]) -> Column | None:
+        op, arrays = edge.op, self.arrays
+        if not op.is_stream:
+            return self.loaded.state_of(op, arrays) if words[edge.at + _IS_CLOSED] else None
+        first, stop = self.loaded.spans[edge]
+        column = from_leaves(op.type, iter(arrays[first:stop]))
+        arrays[first:stop] = [NOTHING_YET] * (stop - first)
+        return column
+
+    def is_closed(self, edge: Edge) -> bool:
+        return bool(self.arrays[0][edge.at + _IS_CLOSED])
+
+    def _recover(self, stop: Stopped) -> None:
+        control, layout = stop.control, self.loaded.layout
+        if short := int(control[Header.SHORT]):
+            self._enlarge(short, int(control[short + _END] - control[short + _BASE]))
+        elif stop.error:
+            op, record = layout.members[control[Header.MEMBER]].op, int(control[Header.RECORD])
+            self.faults.append(Fault(op, op, record, stop.error._moved))
+            self.progress.fail(op, record)
+        elif sweeps := int(control[Header.SWEEPS]):
+            self._budget = sweeps
+        else:
+            self._budget, self._is_precise = 1, True
+
+    def _after_trouble(self) -> None:
+        """With no fault after all, the lanes lacked scratch or have not got to it yet."""
+        progress, was_dead = self.progress, len(self.dead)
+        self.faults += progress.unequal()
+        if self.faults:
+            self.dead = progress.give_up_the_starved()
+            self.has_more |= len(self.dead) > was_dead
+            self._budget, self._is_precise = min(2 * self._budget, 64), True
+        else:
+            self._budget, self._is_precise = NEVER, False
+
+    def _enlarge(self, at: int, wanted: int) -> None:
+        """One record has yielded more than there was room for, or has an array too long for it."""
+        control = self.arrays[0]
+        burst = int(control[at + _BURST])
+        require_memory(8 * max(burst, wanted))
+        if not burst:
+            (number,) = (k for k, outlet in enumerate(self.loaded.outlets) if outlet.at == at)
+            self._spare[number] = 4 * wanted
+        else:
+            self._resize(at, max(int(control[at + _CAPACITY]), 16 * burst), 4 * burst)
+
+    def _resize(self, at: int, capacity: int, burst: int) -> None:
+        loaded, controls = self.loaded, [self.arrays[0]]
+        controls += [loaded.arrays[0].copy()] * (capacity <= _LARGEST_REMEMBERED)
+        for control in controls:
+            control[at + _CAPACITY], control[at + _BURST] = capacity, burst
+            loaded.layout.place_columns(control)
+        loaded.arrays[0] = controls[1] if controls[1:] else loaded.arrays[0]
+
+    def _make_room(self, most: int) -> bool:
+        """Whether more room would let it go on. A FIFO grows only to break a deadlock."""
+        progress, control, outlets = self.progress, self.arrays[0], self.loaded.outlets
+        if full := [k for k, x in enumerate(outlets) if progress.lacks_room(x.at)]:
+            for k in full:
+                self._spare[k] = max(
+                    self._spare[k], min(2 * int(control[outlets[k].at + _CAPACITY]), most)
+                )
+            return True
+        cycles = list(progress.deadlocks())
+        for cycle in cycles:
+            edges = (wait.edge for wait in cycle if wait.is_for_room)
+            edge = min(edges, key=lambda x: control[x.at + _CAPACITY])
+            capacity, reader = int(control[edge.at + _CAPACITY]), progress.slowest_reader(edge)
+            size = capacity * sum(column.scalar.size for column in columns_of(edge.op.type))
+            if reader and size > self._queue_limit and any(x.edge is not edge for x in cycle):
+                name = edge_name(edge.op, reader.step.members[0].op)
+                raise overgrown_queue(name, self._queue_limit)
+            require_memory(2 * size)
+            self._resize(edge.at, 2 * capacity, int(control[edge.at + _BURST]))
+        return bool(cycles)
+
+    def joined(self, parts: list[list[Column | None]]) -> list[Column | None]:
+        """Several calls' outputs as one's."""
+        return [
+            concatenate([x for x in own if x is not None]) if op.is_stream else own[-1]
+            for op, own in zip(self.loaded.region.outputs, zip(*parts, strict=True), strict=True)
+        ]

@@ -1,0 +1,113 @@
+"""A plan with its code, and what its first run teaches the planner."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from ...ir import graph
+from ...ir.graph import Operator
+from ...plan.costs import Costs
+from ...plan.plan import PREFIX_WORK, Plan, scans_twice
+from ...regions.region import Region
+from ..backend import Runner
+from ..columns import Column
+from ..regions.loaded import LoadedRegion
+from ..regions.quick import QuickCall
+
+_BRIEF_OPERATIONS = 2e7
+
+
+class Timed(NamedTuple):
+    """How long a stage or a region has worked, and what its operators have taken and given."""
+
+    seconds: float
+    passed: Mapping[Operator, int]
+    produced: Mapping[Operator, int]
+
+
+@dataclass
+class Loaded:
+    """A plan for inputs of about one size. The `runners` are for kernels outside its regions."""
+
+    plan: Plan
+    runners: dict[Operator, list[Runner]]
+    regions: dict[Region, LoadedRegion]
+    constants: Mapping[Operator, Column]
+    costs: Costs
+    runs: int = 0
+
+    @property
+    def compile_seconds(self) -> dict[Operator, float]:
+        """A region's goes by its first output."""
+        own = {op: sum(x.compile_seconds for x in own) for op, own in self.runners.items()}
+        return own | {x.outputs[0]: code.runner.compile_seconds for x, code in self.regions.items()}
+
+    @cached_property
+    def is_all_regions(self) -> bool:
+        """Whether its regions are all that it has, and give each output once."""
+        plan, outputs = self.plan, self.plan._graph.outputs
+        given = graph.Parameter | graph.Constant | Region
+        is_made = all(op in plan._region_of for op in outputs) and len(set(outputs)) == len(outputs)
+        return is_made and all(isinstance(unit, given) for unit in plan._units)
+
+    @cached_property
+    def brief_records(self) -> float:
+        """So many are sure to take too little time for Ctrl-C to matter."""
+        steps = (x.step for code in self.regions.values() for x in code.layout.steps)
+        if any(step.loop and not step.is_recurrence for step in steps):
+            return -1
+        if not all(cost.is_bounded for cost in self.costs.kernels.values()):
+            return -1
+        given = max(self.costs.produced[op] for op in self.plan._graph.params)
+        each = (
+            x.operations * max(x.records / max(given, 1), 1) for x in self.plan._stages.values()
+        )
+        return _BRIEF_OPERATIONS / (1 + sum(each))
+
+    @cached_property
+    def quick_calls(self) -> list[QuickCall]:
+        """One for each region, in order, if they can all be called so."""
+        codes = self.regions.values()
+        is_local = len(self.plan._used) <= 1 and not any(code.remote for code in codes)
+        suits = self.is_all_regions and is_local and all(map(QuickCall.suits, codes))
+        return (
+            [QuickCall(code, self.brief_records, len(codes) == 1) for code in codes]
+            if suits
+            else []
+        )
+
+    def call_quickly(self, columns: Mapping[Operator, Column]) -> list[Column] | None:
+        """The outputs, or None if this call needs a run."""
+        if not (self.runs and self.quick_calls):
+            return None
+        known = {**columns}
+        for call in self.quick_calls:
+            if (found := call(known)) is None:
+                return None
+            known |= found
+        return [known[op] for op in self.plan._graph.outputs]
+
+    def learn(self, units: Iterable[Timed]) -> None:
+        """A unit's time is shared among its kernels as their costs were predicted to be."""
+        stages, kernels, measured = self.plan._stages, self.costs.kernels, self.costs.measured
+        found: dict[Operator, float] = {}
+        for seconds, passed, produced in units:
+            each = {
+                op: stages[op].seconds / stages[op].records if stages[op].records else 1e-9
+                for op, records in passed.items()
+                if records and op in stages
+            }
+            predicted = sum(cost * passed[op] for op, cost in each.items())
+            for op, cost in each.items():
+                stage = stages[op]
+                spent = seconds * cost / predicted / (PREFIX_WORK if scans_twice(op, stage) else 1)
+                for kernel, share in stage.parts.items():
+                    # A method's extra work is taken out again, as costs are those of the plain one.
+                    own = 1 if isinstance(op, graph.Scan) else share
+                    part = kernels[kernel].seconds * own / stage.seconds if stage.seconds else 1
+                    found[kernel] = found.get(kernel, 0) + part * spent
+                if op in produced:
+                    measured.records[list(stage.parts)[-1]] = produced[op] / passed[op]
+        measured.seconds |= found
+        self.runs = 1
