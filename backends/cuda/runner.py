@@ -136,5 +136,6 @@ class CardTask:
         if spread is Spread.RECORDS:
             return variant_for(self._mapper.over_records(part.batches), WARP, checked)
         are_few = part.records < _WARPS_THAT_FILL * card.multiprocessors
-        threads = WIDE_BLOCK if are_few and self._has_loops else WARP
+        # A region's filters count across the lanes, which only one warp can do.
+        threads = WIDE_BLOCK if are_few and self._has_loops and not self.task.of_streams else WARP
         return variant_for(LaneMapping(spread), self._options.lanes or threads, checked)

@@ -13,7 +13,7 @@ from streamlang.passes.target import LaneMapping, Lowered, Spread, Tuning
 from streamlang.regions.control import Pool
 from streamlang.regions.layout import Layout, Role
 from streamlang.runtime import cache as disk
-from streamlang.runtime.backend import Cancellation, Cancelled, Cut, Options, Share, Stopped
+from streamlang.runtime.backend import Cancellation, Cancelled, Options, Share, Stopped
 from streamlang.runtime.columns import NDArray
 from streamlang.runtime.limits import physical_memory
 
@@ -65,6 +65,7 @@ class NativeRegion:
         self._layout, self._options = layout, options
         self.compile_seconds = 0.0
         self._updated = [k for k, (_, role) in enumerate(layout.parameters) if role is Role.UPDATE]
+        self._sizes = np.array([scalar.size for scalar, _ in layout.parameters])
         self._words = ctypes.c_size_t * len(layout.parameters)
         self._fast = self._build(precise=False)
         self._scratch_bytes = (1 << 20) + self._pool_bytes(layout.control)
@@ -142,15 +143,15 @@ class NativeRegion:
         self._scratch_bytes = min(size, LANE_SCRATCH_BYTES)
         return scratch
 
-    def share(self, cuts: Sequence[Cut], nodes: int, in_turn: bool) -> Share:
-        rows = np.empty((len(cuts[0].starts), len(cuts)), np.int64)
-        for k, (array, starts) in enumerate(cuts):
-            rows[:, k] = starts * array.itemsize + address_of(array)
-        counters, dealer = np.arange(nodes).repeat(_LINE), _dealer()
+    def share(self, arrays: Sequence[NDArray], starts: NDArray, nodes: int, in_turn: bool) -> Share:
+        rows = starts * self._sizes
+        rows += [*map(address_of, arrays)]
+        counters, dealer = np.zeros((nodes, _LINE), np.int64), _dealer()
+        counters[:, 0] = range(nodes)
 
         def work(number: int, cancellation: Cancellation) -> int | None:
             counter = address_of(counters) + number * in_turn * _LINE * counters.itemsize
-            table = len(rows), self._fast.address, address_of(rows), len(cuts) * rows.itemsize
+            table = len(rows), self._fast.address, address_of(rows), rows.strides[0]
             deal = (ctypes.c_int64 * len(Deal))(counter, nodes if in_turn else 1, *table)
             start = address_of(scratch := borrow(self._scratch_bytes))
             context = _Context(start, start + len(scratch))

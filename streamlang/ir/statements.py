@@ -158,6 +158,7 @@ class Function:
     hints: Hints = Hints()
     position: Position = NOWHERE
     params_overlap: bool = True  # whether a buffer parameter may be written through another
+    is_bookkeeping: bool = False  # and so too seldom run to repay the optimising passes
 
 
 class Compute(Statement, effects=Effect.NONE):

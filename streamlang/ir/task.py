@@ -1,7 +1,7 @@
 """The unit of work that a backend is given."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from .statements import Call, Function, Yield
 from .types import Type, holds_arrays
@@ -36,6 +36,7 @@ class Task:
         return not (taken_in_order and yields_once(self.function))
 
 
+@lru_cache(maxsize=256)
 def yields_once(function: Function) -> bool:
     """Whether a function has only one place that yields, outside all loops, as a filter does."""
     places = [

@@ -50,7 +50,7 @@ class Pipeline:
             passes += [use(outline_parallel_loops), use(share_zeroing, block=1 << 18)]
         return passes
 
-    def function_passes(self, params: ParamKinds) -> list[Pass]:
+    def function_passes(self, params: ParamKinds, is_bookkeeping: bool = False) -> list[Pass]:
         spread, tuning = self.mapping.spread, self.tuning
         has_lanes = spread is Spread.RECORDS or (spread is Spread.LOOPS and tuning.lanes != 1)
         lanes_are_free = has_lanes and params is None
@@ -59,7 +59,7 @@ class Pipeline:
             use(lower_parallel_loops, lanes_are_free=lanes_are_free),
             _SIMPLIFY,
         ]
-        if spread is Spread.SCALAR:
+        if spread is Spread.SCALAR or is_bookkeeping:
             return passes
         passes += [
             _SIMPLIFY,  # the redundant phis of a nest are found one loop at a time
@@ -113,14 +113,17 @@ class Pipeline:
         def callee(lanes: int, function: Function, params: ParamKinds) -> Function:
             chooses = params is None and self.tuning.lanes_by_function
             if (key := (function, params, None if chooses else lanes)) not in callees:
-                optimised = run_passes(function, self.function_passes(params))
+                optimised = run_passes(
+                    function, self.function_passes(params, function.is_bookkeeping)
+                )
                 if chooses:
                     counts.append(lanes := self._lanes(optimised, function.hints.lanes))
                 callees[key] = to_lanes(optimised, params, lanes)
             return callees[key]
 
         callees: dict[tuple[Function, ParamKinds, int | None], Function] = {}
-        root = run_passes(root, [*self.program_passes(), *self.function_passes(None)])
+        own = self.function_passes(None, root.is_bookkeeping)
+        root = run_passes(root, [*self.program_passes(), *own])
         on_lanes = self.mapping.spread is Spread.RECORDS
         counts = [self._lanes(root, root.hints.lanes if on_lanes else None)]
         lowered = to_lanes(root, None, counts[0])

@@ -7,6 +7,7 @@ from fractions import Fraction
 from ..ir import graph
 from ..ir.graph import Graph, Operator
 from ..ir.types import holds_arrays
+from ..regions.periods import Period
 from ..regions.region import Region
 from .costs import NOMINAL_RECORDS, Costs
 from .fusion import fuse
@@ -20,6 +21,7 @@ from .tasks import cut_fold
 # A later strategy must be predicted to beat an earlier one by this much.
 _MARGIN = 0.97
 _LARGEST_BATCH = 1 << 18
+_HALOS_IN_A_BATCH = 32  # as the work on a halo may be done twice
 # Each state that a scan gives is a copy, which stays until its batch has been read.
 _LARGEST_BATCH_OF_ARRAY_STATES = 1 << 10
 
@@ -33,10 +35,12 @@ def make_plan(
         assignment = BY_NAME[name](work, nodes)
         if name == "balanced" and costs.machine.hosts:
             assignment = with_host(assignment, program, nodes)
-        if name != "single" and nodes > 1:
+        if name != "single" and nodes > 1 and pins:
             for op in assignment:
-                if op.name in pins:
-                    assignment[op] = [(Fraction(1), Place((pins[op.name],)))]
+                # A loop follows any of its kernels that is pinned.
+                loop = sorted(x.name for x in program.loops.get(op, ()) if x.name in pins)
+                if pinned := op.name if op.name in pins else next(iter(loop), None):
+                    assignment[op] = [(Fraction(1), Place((pins[pinned],)))]
         return apply(program, costs, assignment, nodes, name)
 
     notes = []
@@ -99,7 +103,7 @@ def apply(
     anywhere = Place(tuple(sorted(used)) or (0,), Dispatch.ON_DEMAND)
     regions = {
         region: RegionStage(
-            _region_stage(fused, region, place or anywhere, stages, counts, costs), period
+            _region_stage(fused, region, place or anywhere, period, stages, counts, costs), period
         )
         for region, (place, period) in found.items()
     }
@@ -152,6 +156,7 @@ def _region_stage(
     program: Graph,
     region: Region,
     place: Place,
+    period: Period | None,
     stages: Mapping[Operator, Stage],
     counts: Mapping[Operator, float],
     costs: Costs,
@@ -170,9 +175,8 @@ def _region_stage(
     if all(inside.issuperset(program.consumers[op]) for op in region.outputs if op.is_stream):
         largest = grain.most_records  # its output is kept anyway
     operations = sum(stage.operations for stage in own)
-    return Stage(
-        place, parts, records, seconds, 0, batches, grain.lanes, largest, grain, operations
-    )
+    smallest = max(grain.lanes, _HALOS_IN_A_BATCH * max(period.halos) if period else 0)
+    return Stage(place, parts, records, seconds, 0, batches, smallest, largest, grain, operations)
 
 
 def _explain(plan: Plan, costs: Costs, pins: Mapping[str, int]) -> list[str]:

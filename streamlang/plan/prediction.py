@@ -36,23 +36,28 @@ def predict(plan: Plan, counts: Mapping[Operator, float], costs: Costs) -> float
         size = sum(column.scalar.size for column in columns_of(op.type))
         return counts[op] * size * machine.seconds_per_byte * op.is_stream
 
-    units: list[tuple[Stage, tuple[Operator, ...], bool]] = [
-        (stage, (op,), True) for op, stage in plan._stages.items() if op not in plan._region_of
+    # Each with its outputs and, if its batches can run at once, the records that they share.
+    units: list[tuple[Stage, tuple[Operator, ...], int | None]] = [
+        (stage, (op,), 0) for op, stage in plan._stages.items() if op not in plan._region_of
     ]
     is_direct = machine.grain.fusing is Fusing.EVERYTHING and not units and len(plan._regions) == 1
-    units += [(x.stage, region.outputs, bool(x.period)) for region, x in plan._regions.items()]
+    units += [
+        (x.stage, region.outputs, max(x.period.halos) if x.period else None)
+        for region, x in plan._regions.items()
+    ]
     loads = dict.fromkeys((node for stage, _, _ in units for node in stage.place.nodes), 0.0)
     total = longest = joining = 0.0
     fill = []
     # Work that is taken on demand goes last, and flows to wherever there is least.
-    for stage, outputs, is_shared in sorted(units, key=lambda x: len(x[0].place.nodes)):
+    for stage, outputs, halo in sorted(units, key=lambda x: len(x[0].place.nodes)):
         nodes, dispatch = stage.place
         batches = min(stage.batches(stage.records), max(stage.records, 1))
         seconds = stage.seconds + batches * machine.seconds_per_batch * (not is_direct)
+        seconds += stage.seconds * (batches - 1) * (halo or 0) / max(stage.records, 1)
         seconds += sum(moving(op) for op in outputs if program.consumers[op])
         if scans_twice(outputs[0], stage) and outputs[0] not in plan._region_of:
             seconds += stage.seconds * (PREFIX_WORK - 1)
-        busy = min(len(nodes), batches) if is_shared else 1
+        busy = min(len(nodes), batches) if halo is not None else 1
         serial = _unshared(stage, costs) if shares_loops(stage) else 1
         longest = max(longest, seconds * (serial / busy + (1 - serial) / len(nodes)))
         total += seconds

@@ -5,15 +5,16 @@ operators of one level and one place then form a region, and regions cannot form
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
 from ..ir import graph
 from ..ir.graph import Graph, Operator
 from ..ir.layout import columns_of
-from ..ir.statements import Alloc, For, constant_of
+from ..ir.statements import Alloc, For, Function, constant_of
 from ..ir.types import holds_arrays
-from ..ir.walk import functions_of, reaches, walk
+from ..ir.walk import functions_of, walk
 from ..regions.in_place import in_place
 from ..regions.periods import Period, period_of
 from ..regions.region import VIEWS, Region
@@ -21,7 +22,7 @@ from ..regions.steps import Step, is_heavy, schedule, yields, yields_several
 from .costs import Fusing, Grain
 from .plan import Stage, shares_loops
 from .rates import solve_rates
-from .strategies import Place
+from .strategies import Dispatch, Place
 
 _LARGEST_TOP = 1 << 16  # its heap is copied for each call
 _LARGEST_SCRATCH = 1 << 16  # elements for a record
@@ -64,6 +65,7 @@ class _Cutter:
             sorted(group, key=lambda op: isinstance(op, graph.Feedback))
             for group in program.components
         ]
+        self._known_reads: dict[Operator, tuple[list[Operator], list[Operator]]] = {}
         self.members: set[Operator] = set()  # with the views that are stored
         for group in self.order:
             if group[0] in program.loops:
@@ -138,6 +140,8 @@ class _Cutter:
         stage, function, source = self.stages[op], op.task.function, op.inputs[0]
         if stage.operations > self.grain.heaviest_member or shares_loops(stage):
             return False
+        if self.grain.in_pieces and stage.place.dispatch is Dispatch.BY_RATE:  # the host joins in
+            return False
         if source in self.members and holds_arrays(source.type):
             return self._follows(op, source) and self.stages[source].place == stage.place
         windows = [x for x in self._views(op) if isinstance(x, graph.Window)]
@@ -149,11 +153,10 @@ class _Cutter:
             return False
         if stage.records < self.grain.lanes and stage.operations > _HEAVY_RECORD:
             return False
-        statements = [x for callee in functions_of(function) for x in walk(callee.body.body)]
-        sizes = (constant_of(x.count) for x in statements if isinstance(x, Alloc))
-        guess = max((getattr(x, "size", 0) for x in windows), default=_LARGEST_SCRATCH + 1)
-        is_small = all((guess if size is None else size) <= _LARGEST_SCRATCH for size in sizes)
-        return is_small and not any(isinstance(x, For) and x.exchange for x in statements)
+        # Scratch whose size is not a constant is taken to be as long as a window.
+        guess = max((x.size for x in windows), default=_LARGEST_SCRATCH + 1)
+        sizes, exchanges = _scratch_of(function)
+        return not exchanges and all((guess if x is None else x) <= _LARGEST_SCRATCH for x in sizes)
 
     def _follows(self, op: Operator, source: Operator) -> bool:
         """Whether the two are sure to share a step, as they must if arrays pass between them."""
@@ -167,21 +170,26 @@ class _Cutter:
             return len(bases) == 1 and op not in self.program.loops
         return (isinstance(op, graph.Map) or self._is_view(op)) and op not in self.program.loops
 
-    def _upstream(self, op: Operator) -> Iterator[Operator]:
-        """The streams that it reads, and through views those that they read."""
-        seen: set[Operator] = set()
-        pending = [x for x in reversed(op.sources) if x.is_stream]
-        while pending:
-            if (source := pending.pop()) not in seen:
-                seen.add(source)
-                yield source
-                pending += reversed(source.inputs) if self._is_view(source) else ()
+    def _reads(self, op: Operator) -> tuple[list[Operator], list[Operator]]:
+        """The views that it reads, and the streams that it reads directly or through those."""
+        if op not in self._known_reads:
+            views: dict[Operator, None] = {}
+            leaves: dict[Operator, None] = {}
+            pending = [x for x in reversed(op.sources) if x.is_stream]
+            while pending:
+                if not self._is_view(source := pending.pop()):
+                    leaves[source] = None
+                elif source not in views:
+                    views[source] = None
+                    pending += reversed(source.inputs)
+            self._known_reads[op] = [*views], [*leaves]
+        return self._known_reads[op]
 
     def _views(self, op: Operator) -> list[Operator]:
-        return list(filter(self._is_view, self._upstream(op)))
+        return self._reads(op)[0]
 
     def _leaves(self, op: Operator) -> list[Operator]:
-        return [x for x in self._upstream(op) if not self._is_view(x)]
+        return self._reads(op)[1]
 
     def _place(self, group: list[Operator]) -> None:
         op, own = group[0], set(group)
@@ -241,7 +249,7 @@ class _Cutter:
             isinstance(op, graph.Map)
             and (
                 yields_several(op)
-                or reaches(op.task.function, Alloc)
+                or _scratch_of(op.task.function)[0]
                 or any(holds_arrays(x.type) for x in op.fixed)
             )
             for op in kernels
@@ -272,6 +280,14 @@ class _Cutter:
                 key.place if period or not _is_copied(key.place) else None, period
             )
         return found
+
+
+@lru_cache(maxsize=256)
+def _scratch_of(function: Function) -> tuple[list[int | None], bool]:
+    """The size of each allocation, and whether it deals a fold's entries over the lanes."""
+    statements = [x for callee in functions_of(function) for x in walk(callee.body.body)]
+    sizes = [constant_of(x.count) for x in statements if isinstance(x, Alloc)]
+    return sizes, any(isinstance(x, For) and x.exchange for x in statements)
 
 
 def _is_copied(place: Place | None) -> bool:

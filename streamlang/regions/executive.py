@@ -22,7 +22,9 @@ def region_function(layout: Layout, precise: bool = False) -> Function:
     b = Builder(layout.members[0].op.position)
     params = [Value(Buffer(scalar), role.name.lower()) for scalar, role in layout.parameters]
     body = b.block(params, lambda *_: _Executive(b, layout, params, precise).run())
-    return Function(repr(layout.region), body, position=b.position, params_overlap=False)
+    return Function(
+        repr(layout.region), body, position=b.position, params_overlap=False, is_bookkeeping=True
+    )
 
 
 class _Executive:

@@ -4,6 +4,7 @@ A FIFO is linear, not a ring, so that any strip or window of it is contiguous. I
 slide to the front once there are as many dead ones.
 """
 
+from collections.abc import Callable, Sequence
 from functools import cache
 
 from ..ir import statements as ir
@@ -16,7 +17,20 @@ from .region import Pattern
 from .terms import Term, Words, copy, count, word
 
 CONTROL = Buffer(I64)
-APART = Hints(inline=False)
+
+
+def bookkeeping(
+    name: str, types: Sequence[ValueType], fill: Callable[..., Term | None]
+) -> Function:
+    """A function that stays a call. `fill` is given the control block's header, then `types`."""
+    b = Builder()
+
+    def body(control: Operand, *others: Operand) -> Operands:
+        result = fill(Words(control, word(b, 0)), *others)
+        return () if result is None else [result.operand]
+
+    block = b.block(list(map(Value, (CONTROL, *types))), body)
+    return Function(name, block, hints=Hints(inline=False), is_bookkeeping=True)
 
 
 def items(fifo: Words, pattern: Pattern, offset: Term) -> Term:
@@ -69,8 +83,8 @@ def room(fifo: Words, buffers: Operands, is_inside: bool) -> Term:
 
 @cache
 def _slide(types: tuple[ValueType, ...]) -> Function:
-    def body(control: Operand, at: Operand, *pools: Operand) -> None:
-        fifo = Words(control, Term(b, at))
+    def body(header: Words, at: Operand, *pools: Operand) -> None:
+        fifo = header.after(Term(header.b, at))
         first, base = oldest(fifo), fifo[Fifo.BASE]
         live = fifo[Fifo.END] - first
 
@@ -82,8 +96,7 @@ def _slide(types: tuple[ValueType, ...]) -> Function:
 
         (first - base >= live.at_least(1)).then(move)
 
-    b = Builder()
-    return Function("slide", b.block(list(map(Value, (CONTROL, I64, *types))), body), hints=APART)
+    return bookkeeping("slide", (I64, *types), body)
 
 
 def require_room(fifo: Words, has_room: Term) -> None:

@@ -10,13 +10,12 @@ from itertools import islice
 
 from ..ir import graph
 from ..ir import statements as ir
-from ..ir.builder import Builder, i32
+from ..ir.builder import i32
 from ..ir.layout import advance, load_value
-from ..ir.statements import Function, Operand, Operands, Value
+from ..ir.statements import Function, Operand, Operands
 from ..ir.types import BOOL, I32, I64, ValueType, holds_arrays
 from . import fifos, top
 from .control import NEVER, Fifo, Header, Reader, State, Visit
-from .fifos import APART, CONTROL
 from .join import Join
 from .layout import Edge, Wiring
 from .step_loop import step_loop
@@ -25,25 +24,24 @@ from .terms import Term, Words, every, flag, some, word
 
 
 def firing(steps: Sequence[Wiring], types: Sequence[ValueType], precise: bool) -> Function:
-    def body(control: Operand, at: Operand, eager: Operand, *buffers: Operand) -> Operands:
-        visit, given, is_eager = Words(control, Term(b, at)), iter(buffers), Term(b, eager)
+    def body(header: Words, at: Operand, eager: Operand, *buffers: Operand) -> Term:
+        b, given = header.b, iter(buffers)
+        visit, is_eager = header.after(Term(b, at)), Term(b, eager)
         if len(steps) == 1:
             own = _Firing(steps[0], visit, given, precise)
-            return [(_fire([own], own.possible(is_eager)) | own.try_to_finish()).operand]
+            return _fire([own], own.possible(is_eager)) | own.try_to_finish()
         if precise:  # a member that has failed is passed over only in its own step
-            return [ir.FALSE]
+            return flag(b, False)
         visits = [visit.follow(Visit.SIZE + k) for k in range(len(steps))]
         pairs = (pair for pair in zip(steps, visits, strict=True) if not pair[0].step.join)
         jammed = [_Firing(*pair, given, precise) for pair in pairs]
         count = reduce(Term.at_most, (own.possible(is_eager) for own in jammed))
         if len(jammed) == len(steps):
-            return [_fire(jammed, count).operand]
+            return _fire(jammed, count)
         join = Join(steps[-1], visits[-1], [*given])
-        return [_fire(jammed, count.at_most(join.open_rounds()), join).operand]
+        return _fire(jammed, count.at_most(join.open_rounds()), join)
 
-    b = Builder()
-    params = list(map(Value, (CONTROL, I64, BOOL, *types)))
-    return Function("fire", b.block(params, body), returns=BOOL, hints=APART)
+    return fifos.bookkeeping("fire", (I64, BOOL, *types), body)
 
 
 def _fire(firings: Sequence["_Firing"], count: Term, join: Join | None = None) -> Term:

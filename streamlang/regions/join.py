@@ -9,11 +9,10 @@ from functools import cache
 
 from ..ir import statements as ir
 from ..ir.builder import Builder
-from ..ir.statements import Function, Operand, Operands, Value
+from ..ir.statements import Function, Hints, Operand, Operands, Value
 from ..ir.types import BOOL, I32, I64, ValueType
 from . import fifos
 from .control import NEVER, Fifo, Reader, Turn, Visit
-from .fifos import APART, CONTROL
 from .layout import Wiring
 from .terms import Term, Words, copy, count, every, flag, rearrange, repeat, word
 
@@ -23,12 +22,10 @@ _LONG_TURN = 8  # from so many records on, a turn is copied over the lanes
 def joining(wiring: Wiring, types: Sequence[ValueType]) -> Function:
     """It takes the arguments of any other firing."""
 
-    def body(control: Operand, at: Operand, _: Operand, *buffers: Operand) -> Operands:
-        return [Join(wiring, Words(control, Term(b, at)), buffers).fire().operand]
+    def body(header: Words, at: Operand, _: Operand, *buffers: Operand) -> Term:
+        return Join(wiring, header.after(Term(header.b, at)), buffers).fire()
 
-    b = Builder()
-    params = list(map(Value, (CONTROL, I64, BOOL, *types)))
-    return Function("join", b.block(params, body), returns=BOOL, hints=APART)
+    return fifos.bookkeeping("join", (I64, BOOL, *types), body)
 
 
 class _Input:
@@ -172,7 +169,7 @@ def _shuffling(weights: tuple[int, ...], type: ValueType, shuffles: bool) -> Fun
 
     b = Builder()
     block = b.block(list(map(Value, (I32, *[type] * (1 + len(weights))))), body)
-    return Function("shuffle", block, hints=APART, params_overlap=False)
+    return Function("shuffle", block, hints=Hints(inline=False), params_overlap=False)
 
 
 def _copy_few(target: Operand, source: Operand, records: Term) -> None:

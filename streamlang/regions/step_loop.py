@@ -113,14 +113,15 @@ class _Loop(PolyphaseRewriter, ColumnWriter):
         if self.on_lanes:
             self.add(ir.Parallel, [count], regions=[self.block([Value(I32, "i")], self._record)])
         elif not all(most_yields(member.op) for member in running):
-            fired, *states = self.count(i32(0), count, [count, *states], self._while_room)
+            fired, *lasts = self.count(i32(0), count, [count, *states], self._while_room)
+            states = [*lasts]
         else:
             shuffles = self.steps[0].step.only_shuffles and not self.precise
             how = {"in_order": self.is_scalar or shuffles, "shuffles": shuffles}
             states = [*self.count(i32(0), count, states, self._record, **how)]
-        lasts = iter(states)
+        kept = iter(states)
         for member in running:
-            self._keep(member, list(islice(lasts, len(member.carried))), Term(self, fired).wide)
+            self._keep(member, list(islice(kept, len(member.carried))), Term(self, fired).wide)
         return [fired]
 
     def _set_up(

@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol, TypeAlias, runtime_checkable
+from typing import Any, Protocol, TypeAlias, runtime_checkable
 
 from ..errors import InputError, KernelError
 from ..ir.task import Task
@@ -96,13 +96,6 @@ class Stopped(Exception):
         self.control, self.error = control, error
 
 
-class Cut(NamedTuple):
-    """An array, and where in it each piece's part starts."""
-
-    array: NDArray
-    starts: NDArray
-
-
 # Given a node's number among those that share the work, it gives how many pieces that node has run,
 # or None if one has stopped.
 Share: TypeAlias = Callable[[int, Cancellation], int | None]
@@ -118,8 +111,11 @@ class RegionRunner(Protocol):
     ) -> list[NDArray]:
         """The arrays as the call leaves them. Those that it updates are copies."""
 
-    def share(self, cuts: Sequence[Cut], nodes: int, in_turn: bool) -> Share:
-        """A call for each piece, for nodes to take `in_turn` or else as they come free."""
+    def share(self, arrays: Sequence[NDArray], starts: NDArray, nodes: int, in_turn: bool) -> Share:
+        """A call for each row of `starts`, which has a place in each of the arrays.
+
+        The nodes take them `in_turn`, or else as they come free. The arrays are updated in place.
+        """
 
     def listing(self, kind: str) -> str | None: ...
 

@@ -66,7 +66,7 @@ class Collectives:
         return total
 
     def prefix_sum(self, value: Reg) -> Reg:
-        """Only records side by side reserve outputs, and their block is one warp."""
+        """Only records side by side, and regions, reserve outputs. Their block is one warp."""
         assert self.threads == WARP
         b, total = self.b, value
         for distance in reversed(_DISTANCES):

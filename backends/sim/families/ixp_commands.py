@@ -71,7 +71,7 @@ def _copies(machine: IxpMachine, cost: CallCost) -> Iterator[tuple[Group, int]]:
     """Records move between the last memory and the one in which they are placed."""
     for array, memory in cost.placement.memory_of.items():
         found = cost.code.arrays.all[array]
-        if memory != machine.home and found.role in ("stream", "record"):
+        if memory != machine.home and found.role in ("stream", "record") and not found.stays:
             for end, writes in ((machine.home, found.is_output), (memory, not found.is_output)):
                 if own := machine.controllers.get(end):
                     copies = math.ceil(cost.sizes[array] / own.largest)

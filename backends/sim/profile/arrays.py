@@ -21,7 +21,8 @@ class Array(NamedTuple):
 
     role: Role | Literal["parameter", "exchange"]
     name: str
-    is_output: bool | None = False  # None for a stream that neither comes in nor goes out
+    is_output: bool = False
+    stays: bool = False  # whether it is a stream that neither comes in nor goes out
 
 
 class Use(NamedTuple):
@@ -99,7 +100,7 @@ def _own_array(statement: ir.Alloc | ir.Table) -> Array:
     if isinstance(statement, ir.Table):
         return Array("table", f"constants at {where}")
     if isinstance(statement, ir.Alloc) and statement.holds_streams:
-        return Array("stream", "streams inside the region", is_output=None)
+        return Array("stream", "streams inside the region", stays=True)
     return Array("exchange" if statement.exchanged else "scratch", f"scratch at {where}")
 
 

@@ -35,18 +35,18 @@ class CallCost:
         return self.core, self.code, self.apart, frozenset(self.placement.memory_of.items())
 
     def bytes_in(self, *roles: str, outputs: bool = False) -> int:
-        arrays = self.code.arrays.all.items()
-        return sum(self.sizes[k] for k, x in arrays if x.role in roles and x.is_output == outputs)
+        return sum(self.sizes[array] for array in self._moved(roles, outputs))
 
     def staged(self, *roles: str, outputs: bool = False) -> int:
         """The bytes in these roles that are copied between a nearer memory and the last."""
+        memory_of, home = self.placement.memory_of, self.core.home
         return sum(
-            self.sizes[array]
-            for array, memory in self.placement.memory_of.items()
-            if memory != self.core.home
-            and self.code.arrays.all[array].role in roles
-            and self.code.arrays.all[array].is_output == outputs
+            self.sizes[k] for k in self._moved(roles, outputs) if memory_of.get(k, home) != home
         )
+
+    def _moved(self, roles: tuple[str, ...], outputs: bool) -> list[Operand]:
+        arrays = self.code.arrays.all.items()
+        return [k for k, x in arrays if x.role in roles and x.is_output == outputs and not x.stays]
 
     @property
     def staged_records(self) -> int:

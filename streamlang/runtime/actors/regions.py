@@ -11,7 +11,7 @@ from ...plan.plan import RegionStage
 from ...regions.control import NEVER
 from ...regions.layout import Control
 from ..backend import Call, Cancellation
-from ..columns import Column
+from ..columns import Column, NDArray
 from ..regions.loaded import LoadedRegion
 from ..regions.pieces import Pieces, limit, share_of, whole_periods
 from ..regions.progress import Progress
@@ -30,23 +30,18 @@ class _RegionActor(KernelActor):
         self,
         loaded: LoadedRegion,
         planned: RegionStage,
-        constants: Mapping[Operator, Column],
         queue_limit: int,
     ) -> None:
         region = loaded.region
         super().__init__(region.outputs[0], planned.stage, [loaded.remote] if loaded.remote else [])
         self.loaded, self.name, self.results = loaded, repr(region), region.outputs
         self.taps = list(map(Actor, region.outputs))
-        self._constants, self._queue_limit = constants, queue_limit
+        self._queue_limit = queue_limit
         self._is_over = False
 
-    def _new_run(self) -> RegionRun:
-        given = {source.operator: source.value for source in self.fixed}
-
-        def value_of(op: Operator) -> Column:
-            return self._constants[op] if (value := given.get(op)) is None else value
-
-        return RegionRun(self.loaded, value_of, self._queue_limit)
+    def _first_arrays(self) -> list[NDArray]:
+        pairs = zip(self.fixed, self.fixed_values(), strict=True)
+        return self.loaded.first_arrays({source.operator: value for source, value in pairs})
 
     def can_run(self) -> bool:
         """It has `failed` once no output can go on, but its members may yet have earlier faults."""
@@ -102,7 +97,9 @@ class RegionActor(_RegionActor):
         )
 
     def cut(self) -> Batch:
-        run = self._run = self._run or self._new_run()
+        run = self._run = self._run or RegionRun(
+            self.loaded, self._first_arrays(), self._queue_limit
+        )
         size, records = self._batch_size(max(x.records for x in self.inputs)), 0
         for k, channel in enumerate(self.inputs):
             is_due = run.waiting[k] is None or (k in self._waits_for() and not run.has_more)
@@ -151,10 +148,9 @@ class PiecesActor(_RegionActor):
         self,
         loaded: LoadedRegion,
         planned: RegionStage,
-        constants: Mapping[Operator, Column],
         queue_limit: int,
     ) -> None:
-        super().__init__(loaded, planned, constants, queue_limit)
+        super().__init__(loaded, planned, queue_limit)
         assert planned.period
         self.period = planned.period
         self._steps = [self.period.records[op] for op in loaded.region.inputs]
@@ -203,7 +199,7 @@ class PiecesActor(_RegionActor):
         self.taken += periods * step
         self._left = self._waiting() if periods == whole else []
         has_rest = periods == whole and (any(closed) or all(map(len, rests)) or len(inputs) > 1)
-        is_last, stop, blank = self._is_over, Cancellation(), self._new_run()
+        is_last, stop, blank = self._is_over, Cancellation(), self._first_arrays()
 
         def work(call: Call) -> list[Outcome]:
             if is_last:
@@ -218,7 +214,7 @@ class PiecesActor(_RegionActor):
 
     def _instance(
         self,
-        blank: RegionRun,
+        blank: list[NDArray],
         columns: list[Column],
         closed: list[bool],
         periods: int | None,
@@ -227,11 +223,12 @@ class PiecesActor(_RegionActor):
     ) -> Outcome:
         loaded, grain, is_closed = self.loaded, self.stage.grain, bool(closed) and all(closed)
         if grain.in_pieces and (periods or is_closed):
-            size = math.ceil(_STRIPS_IN_A_PIECE * grain.strip / max(self._steps))
-            pieces = Pieces(loaded, self.period, blank.arrays, columns, size, is_closed)
-            if outputs := pieces.run_remotely(call):
-                return Outcome(outputs, pieces.controls.sum(axis=0), periods=periods)
-        run = blank.twin()
+            size = max(_STRIPS_IN_A_PIECE * grain.strip, self.stage.smallest_batch)
+            size = math.ceil(size / max(self._steps))
+            pieces = Pieces(loaded, self.period, [*map(len, columns)], size, is_closed)
+            if found := pieces.run_remotely(call, blank, columns):
+                return Outcome(*found, periods=periods)
+        run = RegionRun(loaded, [loaded.arrays[0].copy(), *blank[1:]], self._queue_limit)
         run.waiting, run.closed = [*columns], closed or run.closed
         if periods:
             limit(run.arrays[0], loaded.layout, self.period, periods)

@@ -77,7 +77,9 @@ class LoadedRegion:
         self.records_in_a_call = max(backend.grain.call_bytes / sum(sizes), backend.grain.lanes)
         self.first_inner = layout.first_inner
         self.spans = {
-            edge: (own[0], own[-1] + 1) for edge in layout.outputs if (own := _numbers(edge))
+            edge: (own[0], own[-1] + 1)
+            for edge in (*layout.inputs, *layout.outputs)
+            if (own := _numbers(edge))
         }
         self.outlets = [outlet for edge in layout.outputs for outlet in _outlets(edge)]
         self.pools = [
@@ -86,6 +88,7 @@ class LoadedRegion:
         ]
         # What a run starts with. The control block is replaced as runs learn the FIFOs' sizes.
         self.arrays: list[NDArray] = [layout.control] + [NOTHING_YET] * len(layout.parameters[1:])
+        self.lessons = 0  # how often a run has changed that, or an outlet's gain
         self.open_banks = []
         for bank in layout.banks:
             firsts = (x for op in bank.operators for x in op.fixed[:1])
@@ -99,8 +102,8 @@ class LoadedRegion:
         lines = [leaves(elements(constants[edge.op.fixed[0]])) for edge in layout.preloaded]
         held = [leaf for line in lines for leaf in line]
         for number, dtype, _ in self.pools:
-            own = [leaf for leaf in held if leaf.dtype == dtype]
-            self.arrays[number] = np.concatenate([np.empty(0, dtype), *own])
+            alike = (leaf for leaf in held if leaf.dtype == dtype)
+            self.arrays[number] = np.concatenate([np.empty(0, dtype), *alike])
         self.remote: Runner | None = None
         if not isinstance(backend, Host):
             from ...regions.as_task import region_task, sorted_parameters
@@ -115,6 +118,14 @@ class LoadedRegion:
         backend = self._backend if isinstance(self._backend, Host) else find_backend("native")
         assert isinstance(backend, Host)
         return backend.load_region(self.layout, self.options)
+
+    def first_arrays(self, given: Mapping[Operator, Column]) -> list[NDArray]:
+        """What a run starts with, `given` the fixed values that are not constants."""
+        arrays = self.arrays.copy()
+        arrays[0] = arrays[0].copy()
+        for bank in self.open_banks:
+            fill(arrays, bank, lambda op: given[op] if op in given else self.constants[op])
+        return arrays
 
     def launcher(self, call: Call, cancellation: Cancellation) -> Launch:
         def launch(arrays: list[NDArray], precise: bool) -> list[NDArray]:

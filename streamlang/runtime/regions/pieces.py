@@ -9,7 +9,7 @@ from ...regions.control import Fifo, Header, Pool, Visit
 from ...regions.layout import Control, Edge, Layout
 from ...regions.periods import Period
 from ...regions.steps import yields
-from ..backend import Call, Cut
+from ..backend import Call
 from ..columns import Column, NDArray, Ragged, compact, from_leaves, leaves
 from .loaded import LoadedRegion
 
@@ -33,110 +33,99 @@ def share_of(edge: Edge, period: Period) -> int | None:
 
 
 class Pieces:
-    """Of `size` periods each. The last takes the rest, and if `is_closed` ends the streams."""
+    """How inputs of some `lengths` are cut, into `size` periods each.
+
+    The last piece takes the rest, and if `is_closed` ends the streams. An output whose rate is
+    known has each piece in its final place. Such a piece may run on into the next, but only with
+    the very records that belong there.
+    """
 
     def __init__(
         self,
         loaded: LoadedRegion,
         period: Period,
-        arrays: Sequence[NDArray],
-        inputs: Sequence[Column],
+        lengths: Sequence[int],
         size: int,
         is_closed: bool,
     ) -> None:
-        self.loaded, self.period, self.arrays, self.is_closed = loaded, period, arrays, is_closed
-        layout = loaded.layout
-        periods = whole_periods(layout, period, list(map(len, inputs)))
-        self.count = max(1, round(periods / size))
-        self.firsts = np.arange(self.count) * size
-        self.sizes = np.full(self.count, size)
-        self.sizes[-1] = periods - self.firsts[-1]
-        controls = self.controls = np.empty((self.count, len(arrays[0])), np.int64)
-        controls[:] = arrays[0]
-        limit(
-            controls[: self.count - is_closed], layout, period, self.sizes[: self.count - is_closed]
-        )
-        self.cuts = {0: Cut(controls.reshape(-1), np.arange(self.count) * len(arrays[0]))}
-        self.lengths = {0: np.full(self.count, len(arrays[0]))}
-        longest = 0
-        for (at, first), op, column, halo in zip(
-            loaded.inputs, layout.region.inputs, inputs, period.halos, strict=True
-        ):
-            starts, lengths = (
-                self.firsts * period.records[op],
-                self.sizes * period.records[op] + halo,
-            )
+        self._loaded, self._is_closed, layout = loaded, is_closed, loaded.layout
+        periods, blank = whole_periods(layout, period, lengths), loaded.arrays[0]
+        count = self.count = max(1, round(periods / size))
+        firsts, sizes = np.arange(count) * size, np.full(count, size)
+        sizes[-1] = periods - firsts[-1]
+        controls = self._controls = np.tile(blank, (count, 1))
+        limit(controls[: count - is_closed], layout, period, sizes[: count - is_closed])
+        # For each piece and each parameter: where its part starts, and for an input how long it is.
+        self.starts = np.zeros((count, len(layout.parameters)), np.int64)
+        self._lengths = np.zeros(self.starts.shape, np.int32)
+        self.starts[:, 0], self._lengths[:, 0] = np.arange(count) * len(blank), len(blank)
+        for edge, length, halo in zip(layout.inputs, lengths, period.halos, strict=True):
+            starts, own = firsts * period.records[edge.op], sizes * period.records[edge.op] + halo
             if is_closed:
-                lengths[-1], controls[-1, at + Fifo.IS_CLOSED] = len(column) - starts[-1], 1
-            controls[:, at + Fifo.CAPACITY], longest = lengths, max(longest, int(lengths.max()))
+                own[-1], controls[-1, edge.at + Fifo.IS_CLOSED] = length - starts[-1], 1
+            controls[:, edge.at + Fifo.CAPACITY] = own
+            columns = slice(*loaded.spans[edge])
+            self.starts[:, columns], self._lengths[:, columns] = starts[:, None], own[:, None]
+        longest = int(self._lengths[:, 1:].max())
+        self._counts: list[NDArray | None] = []  # of each output's records, but the last piece's
+        self._totals = []
+        for edge, outlet in zip(layout.outputs, loaded.outlets, strict=True):
+            room = outlet.guess(longest) + 2 * int(blank[edge.at + Fifo.BURST])
+            controls[:, edge.at + Fifo.CAPACITY], share = room, share_of(edge, period)
+            starts = firsts * share if share else np.arange(count) * (room + COMPRESS_SLACK)
+            self.starts[:, slice(*loaded.spans[edge])] = starts[:, None]
+            self._counts.append(sizes * share if share else None)
+            self._totals.append(int(starts[-1]) + room + COMPRESS_SLACK)
+
+    def arrays(self, blank: Sequence[NDArray], inputs: Sequence[Column]) -> list[NDArray]:
+        """For each parameter, the whole of which the pieces have their parts."""
+        loaded, arrays = self._loaded, [self._controls.copy(), *blank[1:]]
+        for (_, first), column in zip(loaded.inputs, inputs, strict=True):
             for number, leaf in enumerate(leaves(column), first):
-                self.cuts[number], self.lengths[number] = (
-                    Cut(np.ascontiguousarray(leaf), starts),
-                    lengths,
-                )
-        self.rooms = []
-        for outlet in loaded.outlets:
-            self.rooms.append(
-                int(outlet.gain * longest) + 2 * int(arrays[0][outlet.at + Fifo.BURST])
-            )
-            controls[:, outlet.at + Fifo.CAPACITY] = self.rooms[-1]
-
-    def with_outputs(self) -> list[Cut]:
-        """For each parameter. An output whose rate is known has each piece in its final place.
-
-        Such a piece may run on into the next, but only with the very records that belong there.
-        """
-        loaded, cuts = self.loaded, self.cuts
-        for edge, outlet, room in zip(
-            loaded.layout.outputs, loaded.outlets, self.rooms, strict=True
-        ):
-            share = share_of(edge, self.period)
-            starts = (
-                self.firsts * share if share else np.arange(self.count) * (room + COMPRESS_SLACK)
-            )
+                arrays[number] = np.ascontiguousarray(leaf)
+        for outlet, total in zip(loaded.outlets, self._totals, strict=True):
             for number, dtype in outlet.columns:
-                cuts[number] = Cut(np.empty(starts[-1] + room + COMPRESS_SLACK, dtype), starts)
-        shared, zeros = list(self.arrays), np.zeros(self.count, np.int64)
+                arrays[number] = np.empty(total, dtype)
         for number, dtype, at in loaded.pools:  # what the pieces leave is of no use
-            shared[number + 1] = np.empty(shared[0][at + Pool.ELEMENTS], dtype)
-        return [cuts.get(k) or Cut(array, zeros) for k, array in enumerate(shared)]
+            arrays[number + 1] = np.empty(arrays[0][0, at + Pool.ELEMENTS], dtype)
+        return arrays
 
-    def run_remotely(self, call: Call) -> list[Column] | None:
-        loaded, zeros = self.loaded, np.zeros(self.count, np.int64)
-        given = {
-            k: Ragged._of(
-                self.cuts[k].starts if k in self.cuts else zeros,
-                [self.lengths.get(k, zeros).astype(np.int32)],
-                self.cuts[k].array if k in self.cuts else array,
-            )
-            for k, array in enumerate(self.arrays)
-        }
-        if not (found := loaded.call_remotely(call, given, self.arrays)):
-            return None
-        self.controls = np.asarray(compact(found[0])._values).reshape(self.controls.shape)  # type: ignore[union-attr]
-        self.cuts |= {k: Cut(np.asarray(x._values), x._starts) for k, x in found.items()}
-        return self.outputs()
-
-    def outputs(self) -> list[Column] | None:
+    def outputs(self, arrays: Sequence[NDArray], starts: NDArray) -> list[Column] | None:
         """Once they have run. None if a piece needed more room, or its streams were unequal."""
-        controls, loaded, found = self.controls, self.loaded, []
-        is_stuck = self.is_closed and controls[-1, Header.UNFINISHED]
-        if is_stuck or controls[:, Header.IS_BLOCKED : Header.IS_UNEQUAL + 1].any():
+        controls, loaded, found = arrays[0], self._loaded, []
+        is_stuck = self._is_closed and controls[-1, Header.UNFINISHED]
+        if is_stuck or np.count_nonzero(controls[:, Header.IS_BLOCKED : Header.IS_UNEQUAL + 1]):
             return None
-        for edge, outlet in zip(loaded.layout.outputs, loaded.outlets, strict=True):
-            counts = controls[:, edge.at + Fifo.END].copy()
-            if share := share_of(edge, self.period):
-                open = slice(self.count - self.is_closed)
-                counts[open] = self.sizes[open] * share
-            arrays = (_end_to_end(self.cuts[number], counts) for number, _ in outlet.columns)
-            found.append(from_leaves(edge.op.type, arrays))
+        for edge, known in zip(loaded.layout.outputs, self._counts, strict=True):
+            counts, columns = controls[:, edge.at + Fifo.END], range(*loaded.spans[edge])
+            if known is not None:
+                counts = np.append(known[:-1], (counts if self._is_closed else known)[-1])
+            if known is not None and starts is self.starts:
+                own = (arrays[k][: starts[-1, k] + counts[-1]] for k in columns)
+            else:
+                own = (_end_to_end(arrays[k], starts[:, k], counts) for k in columns)
+            found.append(from_leaves(edge.op.type, own))
         return found
 
+    def run_remotely(
+        self, call: Call, blank: Sequence[NDArray], inputs: Sequence[Column]
+    ) -> tuple[list[Column], Control] | None:
+        """Each piece is a record of the region's task. Gives the control blocks' sum as well."""
+        arrays, starts = self.arrays(blank, inputs), self.starts.copy()
+        given = {
+            k: Ragged._of(starts[:, k].copy(), [self._lengths[:, k].copy()], array.reshape(-1))
+            for k, array in enumerate(arrays)
+        }
+        if not (found := self._loaded.call_remotely(call, given, arrays)):
+            return None
+        *_, controls = leaves(compact(found.pop(0)))
+        arrays[0] = controls.reshape(arrays[0].shape)
+        for k, column in found.items():
+            arrays[k], starts[:, k] = np.asarray(column._values), column._starts
+        outputs = self.outputs(arrays, starts)
+        return (outputs, arrays[0].sum(axis=0)) if outputs else None
 
-def _end_to_end(cut: Cut, counts: NDArray) -> NDArray:
-    ends = cut.starts + counts
-    if (cut.starts[1:] == ends[:-1]).all():
-        return cut.array[cut.starts[0] : ends[-1]]
-    return np.concatenate(
-        [cut.array[a:b] for a, b in zip(cut.starts.tolist(), ends.tolist(), strict=True)]
-    )
+
+def _end_to_end(array: NDArray, starts: NDArray, counts: NDArray) -> NDArray:
+    bounds = zip(starts.tolist(), (starts + counts).tolist(), strict=True)
+    return np.concatenate([array[start:stop] for start, stop in bounds])

@@ -5,8 +5,7 @@ room, or with a budget that ends it just short of a fault. The precise build the
 and passes over the member that has it while the others go on.
 """
 
-from collections.abc import Callable, Mapping, Sequence
-from copy import copy
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -18,9 +17,9 @@ from ...plan.rates import edge_name, overgrown_queue
 from ...regions.control import NEVER, Fifo, Header, Pool
 from ...regions.layout import Control, Edge
 from ..backend import Stopped
-from ..columns import Column, concatenate, from_leaves, leaves, shortened
+from ..columns import Column, NDArray, concatenate, from_leaves, leaves, shortened
 from ..limits import require_memory
-from .loaded import NOTHING_YET, Launch, LoadedRegion, fill
+from .loaded import NOTHING_YET, Launch, LoadedRegion
 from .progress import Fault, Progress
 
 # Plain integers index several times as quickly.
@@ -46,18 +45,8 @@ class Outcome(NamedTuple):
 
 
 class RegionRun:
-    def __init__(
-        self, loaded: LoadedRegion, value_of: Callable[[Operator], Column], queue_limit: int
-    ) -> None:
-        self.loaded, self._queue_limit = loaded, queue_limit
-        arrays = self.arrays = loaded.arrays.copy()
-        arrays[0] = arrays[0].copy()
-        for bank in loaded.open_banks:
-            fill(arrays, bank, value_of)
-        self._start()
-
-    def _start(self) -> None:
-        loaded = self.loaded
+    def __init__(self, loaded: LoadedRegion, arrays: list[NDArray], queue_limit: int) -> None:
+        self.loaded, self.arrays, self._queue_limit = loaded, arrays, queue_limit
         self.waiting: list[Column | None] = [None] * len(loaded.inputs)
         self.closed = [False] * len(loaded.inputs)
         self.has_more = self.is_finished = False  # whether it can go on with what it has
@@ -67,13 +56,6 @@ class RegionRun:
         self._budget, self._is_precise = NEVER, False
         self._bases: list[int] = []
         self._reach = loaded.peek  # how far beyond a call's share of an input it may look
-
-    def twin(self) -> "RegionRun":
-        """Another run with the same fixed values, of a region that has no state."""
-        made = copy(self)
-        made.arrays = [self.arrays[0].copy(), *self.arrays[1:]]
-        made._start()
-        return made
 
     @property
     def progress(self) -> Progress:
@@ -123,6 +105,7 @@ class RegionRun:
             count = words[outlet.at + _END] - words[outlet.at + _BASE]
             if count > outlet.gain * longest + _SPARE or (words[_IS_BLOCKED] and taken > _SPARE):
                 outlet.gain = max(outlet.gain, _HEADROOM * count / max(taken, 1))
+                loaded.lessons += 1
             for number, _ in outlet.columns:
                 arrays[number] = shortened(arrays[number], count)
         self.is_finished = not words[_UNFINISHED]
@@ -220,12 +203,15 @@ class RegionRun:
             self._resize(at, max(int(control[at + _CAPACITY]), 16 * burst), 4 * burst)
 
     def _resize(self, at: int, capacity: int, burst: int) -> None:
-        loaded, controls = self.loaded, [self.arrays[0]]
-        controls += [loaded.arrays[0].copy()] * (capacity <= _LARGEST_REMEMBERED)
-        for control in controls:
+        def resized(control: Control) -> Control:
             control[at + _CAPACITY], control[at + _BURST] = capacity, burst
             loaded.layout.place_columns(control)
-        loaded.arrays[0] = controls[1] if controls[1:] else loaded.arrays[0]
+            return control
+
+        loaded = self.loaded
+        resized(self.arrays[0])
+        if capacity <= _LARGEST_REMEMBERED:
+            loaded.arrays[0], loaded.lessons = resized(loaded.arrays[0].copy()), loaded.lessons + 1
 
     def _make_room(self, most: int) -> bool:
         """Whether more room would let it go on. A FIFO grows only to break a deadlock."""

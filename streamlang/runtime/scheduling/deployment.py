@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ...errors import CompileError, Error, InputError, suggestion
 from ...ir import graph
@@ -51,6 +51,9 @@ class Deployment:
         if self._simulator:
             self._simulator.check_nodes(settings.nodes)
         self.graph = separate_delays(traced)
+        # A feedback loop may be pinned by its kernels' names together, as "a+b".
+        pins = {name: node for names, node in settings.pins.items() for name in names.split("+")}
+        self.settings = replace(settings, pins=pins)
         self._check_pins()
         self._runners: dict[object, Runner] = {}
         self._plans: dict[object, Loaded] = {}

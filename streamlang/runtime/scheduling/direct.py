@@ -1,11 +1,5 @@
-"""Runs a plan that is nothing but regions in this process, with no actors, queues or locks.
+"""Runs a plan that is nothing but regions in this process, with no actors, queues or locks."""
 
-That is what makes a call cost microseconds. If the one region is copied, each node takes its
-pieces in compiled code, and writes them where the caller gets them.
-"""
-
-import contextlib
-import math
 import time
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -13,20 +7,16 @@ from typing import Any
 
 from ...ir.graph import Operator
 from ...plan.plan import RegionStage
-from ...plan.strategies import Dispatch
-from .. import pool
-from ..backend import NEVER_CANCELLED, Cancellation, Cancelled, Share
+from ..backend import NEVER_CANCELLED
 from ..columns import Column, NDArray
 from ..interrupt import interruptibly
 from ..regions.loaded import LoadedRegion
-from ..regions.pieces import Pieces, whole_periods
 from ..regions.progress import Progress
 from ..regions.run import RegionRun
 from .loaded import Loaded, Timed
 from .scheduler import MAX_SPANS, Span, Timing
+from .together import Together
 
-_PIECE_SECONDS = 5e-5  # short, so that the nodes end together
-_MOST_PIECES = 64  # for a node
 _COLD_SECONDS = 1e-3  # that a first run may spend on fresh pages and cold caches
 
 
@@ -54,9 +44,6 @@ class DirectRun:
         self._spans: list[tuple[int, LoadedRegion, float, float, int]] = []
         self._origin = time.perf_counter()
 
-    def _value_of(self, op: Operator) -> Column:
-        return self._values[op] if op in self._values else self._loaded.constants[op]
-
     def feed(self, source: Operator, records: Column | None, is_last: bool) -> None:
         self._fed[source] = records, is_last
 
@@ -64,7 +51,7 @@ class DirectRun:
         loaded, fed = self._loaded, self._fed
         for region, code in loaded.regions.items():
             planned = loaded.plan._regions[region]
-            outputs = self._in_pieces(code, planned) if planned.period else None
+            outputs = self._in_pieces(code, loaded.together) if loaded.together else None
             for op, column in zip(
                 region.outputs, outputs or self._alone(code, planned), strict=True
             ):
@@ -82,7 +69,7 @@ class DirectRun:
     def _alone(self, code: LoadedRegion, planned: RegionStage) -> Sequence[Column | None]:
         loaded, run, records = self._loaded, self._run, 0
         if not run or run.loaded is not code:
-            run = self._run = RegionRun(code, self._value_of, self._queue_limit)
+            run = self._run = RegionRun(code, code.first_arrays(self._values), self._queue_limit)
         for k, source in enumerate(code.region.inputs):
             if source in self._fed:
                 column, run.closed[k] = self._fed[source]
@@ -110,31 +97,16 @@ class DirectRun:
         seconds = max(seconds - _COLD_SECONDS, seconds / 10, 1e-9)
         self._timed.append(Timed(seconds, progress.passed(), progress.produced()))
 
-    def _in_pieces(self, code: LoadedRegion, planned: RegionStage) -> list[Column] | None:
-        """None if a piece has stopped. One node then finds out why."""
-        (stage, period), layout = planned, code.layout
+    def _in_pieces(self, code: LoadedRegion, together: Together) -> list[Column] | None:
         inputs = [x for x, _ in map(self._fed.__getitem__, code.region.inputs) if x is not None]
-        assert period
-        nodes, dispatch = stage.place
-        periods = whole_periods(layout, period, list(map(len, inputs)))
-        each = max(map(period.records.__getitem__, code.region.inputs))
-        count = min(max(stage.seconds / _PIECE_SECONDS / len(nodes), 1), _MOST_PIECES)
-        size = math.ceil(periods / (int(count) * len(nodes)))
-        size += -size % math.ceil(stage.grain.lanes / each) if size > stage.grain.lanes else 0
-        if periods < 2:
+        if not (found := together(code.first_arrays(self._values), inputs)):
             return None
-        arrays = RegionRun(code, self._value_of, self._queue_limit).arrays
-        pieces = Pieces(code, period, arrays, inputs, size, is_closed=True)
-        nodes = nodes[: pieces.count]
-        share = code.host.share(pieces.with_outputs(), len(nodes), dispatch is Dispatch.IN_TURN)
-        worked = _work_together(share, len(nodes))
-        if sum(count for count, *_ in worked) < pieces.count or not (found := pieces.outputs()):
-            return None
-        for node, (count, started, ended, _) in zip(nodes, worked, strict=True):
-            self._spans.append((node, code, started, ended, count * size * each))
+        outputs, controls, worked = found
+        self._spans += [(x.node, code, x.start, x.end, x.records) for x in worked]
         if not self._loaded.runs:
-            self._note(sum(x[-1] for x in worked), Progress(layout, pieces.controls.sum(axis=0)))
-        return found
+            seconds = sum(part.processor_seconds for part in worked)
+            self._note(seconds, Progress(code.layout, controls.sum(axis=0)))
+        return outputs
 
     def next_source(self) -> Operator | None:
         return self._wanted
@@ -163,26 +135,3 @@ class DirectRun:
 
     def counts(self) -> list[dict[str, Any]]:
         return []
-
-
-def _work_together(share: Share, nodes: int) -> list[tuple[int, float, float, float]]:
-    """For each node: the pieces that it has run, its start and end, and its processor time."""
-    worked, stop, jobs = [(0, 0.0, 0.0, 0.0)] * nodes, Cancellation(), list[pool.Job]()
-
-    def work(number: int, cancellation: Cancellation) -> None:
-        started, processor = time.perf_counter(), time.thread_time()
-        if (count := share(number, cancellation)) is None:
-            stop.cancel()
-        worked[number] = count or 0, started, time.perf_counter(), time.thread_time() - processor
-
-    try:
-        jobs += (pool.start(partial(work, number, stop)) for number in range(1, nodes))
-        with contextlib.suppress(Cancelled):
-            interruptibly(partial(work, 0), stop)
-        for job in jobs:
-            job.wait()
-    finally:
-        stop.cancel()
-        for job in jobs:
-            job.wait()
-    return worked

@@ -14,6 +14,7 @@ from ..backend import Runner
 from ..columns import Column
 from ..regions.loaded import LoadedRegion
 from ..regions.quick import QuickCall
+from .together import Together
 
 _BRIEF_OPERATIONS = 2e7
 
@@ -76,6 +77,13 @@ class Loaded:
             if suits
             else []
         )
+
+    @cached_property
+    def together(self) -> Together | None:
+        """For a plan that is one region, copied."""
+        (region, planned), *others = self.plan._regions.items()
+        is_copied = planned.period and len(planned.stage.place.nodes) > 1
+        return Together(self.regions[region], planned) if is_copied and not others else None
 
     def call_quickly(self, columns: Mapping[Operator, Column]) -> list[Column] | None:
         """The outputs, or None if this call needs a run."""

@@ -58,7 +58,7 @@ class Network:
         for unit in plan._units:
             if isinstance(unit, Region):
                 kind = PiecesActor if plan._regions[unit].period else RegionActor
-                given = loaded.regions[unit], plan._regions[unit], loaded.constants, queue_limit
+                given = loaded.regions[unit], plan._regions[unit], queue_limit
                 self.actors.append(region := kind(*given))
                 self.actor |= zip(unit.outputs, region.taps, strict=True)
             else:

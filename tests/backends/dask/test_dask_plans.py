@@ -164,3 +164,14 @@ def test_the_bench(monkeypatch):
     for name, value in {"JOB_SECONDS": 0.05, "BATCHES": 3, "_TRIAL_READS": 200}.items():
         monkeypatch.setattr(f"streamlang.bench.dask.{name}", value)
     assert "2 native threads  target 0.85x" in streamlang("bench dask").out
+
+
+def test_the_edges_of_a_region_stay_on_the_worker():
+    @sl.program
+    def program(xs: Ints) -> Ints:
+        return xs.map(double).window(3).map(total).scan(add, 0).map(double)
+
+    xs = np.arange(50_000)
+    result = sl.compile(program, "dask", 1).run(xs)
+    assert np.array_equal(result.outputs, 2 * np.cumsum(6 * xs[1:-1]))
+    assert len(result.report["timeline"]) == 1 and result.report["bytes_moved"] < 2.2 * xs.nbytes
