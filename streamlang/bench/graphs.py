@@ -1,7 +1,9 @@
-"""Plans against each other: scaling on two nodes, fusion, and how well `auto` chooses."""
+"""What a graph costs to call and to compile, scaling on two nodes, and how `auto` chooses."""
 
-from collections.abc import Iterator, Sequence
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
+from itertools import repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,9 +13,13 @@ import streamlang as sl
 from ..plan.strategies import BY_NAME
 from ..report.timing import Measurement, race, versus
 from .edit_distance import distances
+from .startup import seconds_afresh
+from .suite.cases import Buffer
 
 Words = sl.Stream[sl.u32]
 Floats = sl.Stream[sl.f32]
+
+_STAGES = 16
 
 
 @sl.kernel
@@ -55,6 +61,30 @@ def escape_time(real: sl.f64, imaginary: sl.f64) -> sl.i32:
     return steps
 
 
+@sl.kernel
+def mean(pair: sl.Array[sl.f32]) -> sl.f32:
+    return (pair[0] + pair[1]) * 0.5
+
+
+@sl.kernel
+def blend(pair: sl.Array[sl.f32], share: sl.f32) -> sl.f32:
+    return pair[0] + share * (pair[1] - pair[0])
+
+
+@sl.program
+def smooth(xs: Floats) -> Floats:
+    for _ in range(_STAGES):
+        xs = xs.window(2).map(mean)
+    return xs
+
+
+@sl.program
+def thousand_operators(xs: Floats) -> Floats:
+    for stage in range(500):
+        xs = xs.window(2).map(blend, share=1 / (stage + 2))
+    return xs
+
+
 @sl.program
 def mandelbrot(real: sl.Stream[sl.f64], imaginary: sl.Stream[sl.f64]) -> sl.Stream[sl.i32]:
     return sl.zip(real, imaginary).map(escape_time)
@@ -93,14 +123,21 @@ class Case(NamedTuple):
     scales_under: Sequence[str] = ()
 
 
+def _words(count: int) -> Buffer:
+    return np.random.default_rng(3).integers(0, 2**32, count, np.uint32)
+
+
+def _reads_and_reference(count: int) -> list[Any]:
+    rng, bases = np.random.default_rng(1), np.frombuffer(b"ACGT", np.uint8)
+    lengths = rng.integers(50, 251, count)
+    return [sl.Ragged(rng.choice(bases, lengths.sum()), lengths), rng.choice(bases, 150)]
+
+
 def _cases() -> Iterator[Case]:
-    words = np.random.default_rng(3).integers(0, 2**32, 1 << 23, np.uint32)
+    words = _words(1 << 23)
     yield Case(two_stages, [words[: 1 << 22]], ["parallel", "pipelined"])
     yield Case(table_scan, [words[: 1 << 21], words[-10_000:]], ["parallel", "pipelined"])
-    rng, bases = np.random.default_rng(1), np.frombuffer(b"ACGT", np.uint8)
-    lengths = rng.integers(50, 251, 80_000)
-    reads = sl.Ragged(rng.choice(bases, lengths.sum()), lengths)
-    yield Case(distances, [reads, rng.choice(bases, 150)], ["parallel"])
+    yield Case(distances, _reads_and_reference(80_000), ["parallel"])
     plane = np.meshgrid(np.linspace(-2, 0.6, 12_000), np.linspace(-1.2, 1.2, 500))
     yield Case(mandelbrot, [axis.ravel() for axis in plane], ["parallel"])
     yield Case(around_a_scan, [words])
@@ -114,6 +151,60 @@ def _warmed(program: Any, args: Sequence[Any], nodes: int, strategy: str) -> Any
 
 
 def bench() -> Iterator[Measurement]:
+    for rows in small_calls, _short_jobs, _auto_by_size, _long_jobs, _fusion, _compiling:
+        yield from rows()
+
+
+def _smooth_in_numpy(xs: Buffer) -> Buffer:
+    for _ in range(_STAGES):
+        xs = (xs[:-1] + xs[1:]) * 0.5
+    return xs
+
+
+def _smooth_chunks_in_numpy(chunks: Iterable[Buffer]) -> Iterator[Buffer]:
+    xs = np.empty(0, np.float32)
+    for chunk in chunks:
+        xs = np.concatenate([xs[-_STAGES:], chunk])
+        yield _smooth_in_numpy(xs)
+
+
+def small_calls() -> Iterator[Measurement]:
+    samples, exe = np.random.default_rng(0).random(256, np.float32), sl.compile(smooth, nodes=1)
+    chunks, their_chunks = exe.stream(repeat(samples)), _smooth_chunks_in_numpy(repeat(samples))
+    for title, ours, theirs in (
+        ("a call", partial(exe, samples), partial(_smooth_in_numpy, samples)),
+        ("a chunk", chunks.__next__, their_chunks.__next__),
+    ):
+        if not all(np.array_equal(ours(), theirs()) for _ in range(3)):
+            raise sl.Error(f"the answer differs from NumPy's in {title} of smooth")
+        best = race({"ours": ours, "NumPy": theirs}, 1000)
+        yield versus(f"graphs: {_STAGES} stages, {title} of 256", best, "ours", "NumPy", target=1)
+
+
+def _two_against_one(
+    title: str, program: Any, args: Sequence[Any], rounds: int, target: float
+) -> Measurement:
+    runs = {"1 node": _warmed(program, args, 1, "auto"), "2": _warmed(program, args, 2, "auto")}
+    return versus(f"graphs: {title}", race(runs, rounds), "2", "1 node", target=target)
+
+
+def _short_jobs() -> Iterator[Measurement]:
+    """Each takes about 5 ms on one node. The first is one region, and the second is in none."""
+    jobs = Case(two_stages, [_words(50_000)]), Case(distances, _reads_and_reference(3_000))
+    for program, args, _ in jobs:
+        yield _two_against_one(f"{program.name}, 5 ms on 2 nodes", program, args, 100, 1.8)
+
+
+def _auto_by_size() -> Iterator[Measurement]:
+    """A second node should never cost much, however little there is to share."""
+    words = _words(1 << 20)
+    for program, (xs,), _ in Case(five_maps, [words.astype(np.float32)]), Case(two_stages, [words]):
+        for count in 1 << 8, 1 << 12, 1 << 16, 1 << 20:
+            title, args = f"{program.name}, auto on {count:,}", [xs[:count]]
+            yield _two_against_one(title, program, args, max(20, (1 << 18) // count), 1 / 1.1)
+
+
+def _long_jobs() -> Iterator[Measurement]:
     for program, args, scales_under in _cases():
         plans = {name: _warmed(program, args, 2, name) for name in [*BY_NAME, "auto"]}
         best, title = race(plans, rounds=5), f"graphs: {program.name}"
@@ -121,7 +212,19 @@ def bench() -> Iterator[Measurement]:
             yield versus(f"{title}, {name} on 2 nodes", best, name, "single", target=1.8)
         fastest = min(BY_NAME, key=best.__getitem__)
         yield versus(f"{title}, auto", best, "auto", fastest, target=1 / 1.1)
+
+
+def _fusion() -> Iterator[Measurement]:
     samples = [np.ones(1 << 23, np.float32)]
     chains = {"chain": five_maps, "one kernel": one_map}
     best = race({name: _warmed(each, samples, 1, "single") for name, each in chains.items()}, 25)
     yield versus("graphs: five cheap maps", best, "chain", "one kernel", target=1 / 1.2)
+
+
+def _compiling() -> Iterator[Measurement]:
+    """The first call counts, as code is generated only once there is a plan."""
+    setup = f"from {__name__} import np, sl, thousand_operators"
+    timed = "sl.compile(thousand_operators, nodes=1)(np.ones(4096, np.float32))"
+    with tempfile.TemporaryDirectory() as cache:
+        seconds = seconds_afresh(setup, timed, cache)
+    yield Measurement(name="graphs: 1,000 operators, compile and call", seconds=seconds)

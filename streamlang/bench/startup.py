@@ -16,7 +16,7 @@ _COMPILE = (
 _ROUNDS = 5
 
 
-def _seconds(setup: str, timed: str, cache: str) -> float:
+def seconds_afresh(setup: str, timed: str, cache: str) -> float:
     """How long `timed` takes in a new process."""
     script = f"{setup}\nfrom time import perf_counter as now\nt = now()\n{timed}\nprint(now() - t)"
     environment = os.environ | {"STREAMLANG_CACHE_DIR": cache}
@@ -25,12 +25,12 @@ def _seconds(setup: str, timed: str, cache: str) -> float:
 
 def bench() -> Iterator[Measurement]:
     with tempfile.TemporaryDirectory() as folder:
-        seconds = min(_seconds(*_IMPORT, folder) for _ in range(_ROUNDS))
+        seconds = min(seconds_afresh(*_IMPORT, folder) for _ in range(_ROUNDS))
         yield Measurement(name="startup: import, after NumPy", seconds=seconds, target=0.05)
-        seconds = min(_seconds(*_COMPILE, f"{folder}/{k}") for k in range(_ROUNDS))
+        seconds = min(seconds_afresh(*_COMPILE, f"{folder}/{k}") for k in range(_ROUNDS))
         yield Measurement(name="startup: first compile and call", seconds=seconds, target=2)
         process = f"subprocess.run([sys.executable, '-c', {'; '.join(_COMPILE)!r}], check=True)"
         seconds = min(
-            _seconds("import subprocess, sys", process, f"{folder}/0") for _ in range(_ROUNDS)
+            seconds_afresh("import subprocess, sys", process, f"{folder}/0") for _ in range(_ROUNDS)
         )
         yield Measurement(name="startup: cached run, whole process", seconds=seconds, target=0.5)
