@@ -68,7 +68,7 @@ def _settle_collector(phase: str, details: object) -> None:
 
 
 def main() -> None:
-    # No command multiplies matrices, and starting OpenBLAS's threads slows NumPy's import.
+    # Starting OpenBLAS's threads slows NumPy's import, and the benchmarks' peers get only one.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(_OBJECTS_BEFORE_THE_FIRST)
     gc.callbacks.append(_settle_collector)
