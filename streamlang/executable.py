@@ -20,17 +20,15 @@ from .report.run import Report, make_report
 from .runtime.arguments.convert import fixed_column, rank_of, stream_column
 from .runtime.arguments.frames import kind_of
 from .runtime.backend import Backend
-from .runtime.columns import Column, compact, for_user
+from .runtime.columns import Column, for_user
 from .runtime.limits import physical_memory
 from .runtime.scheduling.deployment import Deployment, Settings
 from .runtime.scheduling.loaded import Loaded
-from .runtime.scheduling.runs import Run
 
 if TYPE_CHECKING:
     import networkx
 
 STREAM_QUEUE_LIMIT = 256 << 20
-_CALL_QUEUE_LIMIT = physical_memory() // 2
 _RANK_GUESSES = (DEFAULT_RANK, 4, 2, 1, *range(5, MAX_RANK + 1))
 _END = object()
 
@@ -69,6 +67,8 @@ class Executable:
     ) -> None:
         self._program, self._settings, self._queue_limit = program, settings, queue_limit
         self._backend_name, self._backend = backend_name, backend
+        # A call's input is in memory already, so a queue that holds all of it is no surprise.
+        self._call_limit = queue_limit or physical_memory() // 2
         params = program.signature.parameters.values()
         is_plain = all(x.kind in (x.POSITIONAL_ONLY, x.POSITIONAL_OR_KEYWORD) for x in params)
         self._positional = [x.name for x in params] if is_plain else None
@@ -124,16 +124,15 @@ class Executable:
     def __call__(self, /, *args: Any, **keywords: Any) -> Any:
         with HidingInternals():
             deployment, loaded, columns = self._plan(self._bind(args, keywords))
-            outputs = (
-                loaded.call_quickly(columns) or self._start(deployment, loaded, columns).drain()
-            )
+            outputs: Sequence[Column | None] | None = loaded.call_quickly(columns)
+            outputs = outputs or deployment.call(loaded, columns, self._call_limit).drain()
             return _outputs(deployment.graph, outputs)
 
     def run(self, /, *args: Any, **keywords: Any) -> Result:
         """As a call, but gives a report of the run as well."""
         with HidingInternals():
             deployment, loaded, columns = self._plan(self._bind(args, keywords))
-            run, plan = self._start(deployment, loaded, columns), loaded.plan
+            run, plan = deployment.call(loaded, columns, self._call_limit), loaded.plan
             outputs = _outputs(deployment.graph, run.drain())
         facts = self._backend_name, self._settings.strategy, run.timing(), run.counts()
         streams = [op.is_stream for op in deployment.graph.outputs]
@@ -144,16 +143,6 @@ class Executable:
         columns = _columns(deployment.graph, given)
         loaded = self._latest = deployment.plan_for(columns)
         return deployment, loaded, columns
-
-    def _start(
-        self, deployment: Deployment, loaded: Loaded, columns: dict[Operator, Column]
-    ) -> Run:
-        # All the input is in memory already, so a queue that holds all of it is no surprise.
-        run = deployment.start(loaded, columns, self._queue_limit or _CALL_QUEUE_LIMIT, True)
-        for op, column in columns.items():
-            if op.is_stream:
-                run.feed(op, column, True)
-        return run
 
     def stream(self, /, *args: Any, **keywords: Any) -> Iterator[Any]:
         """Takes an iterable of chunks for each stream, and yields chunks of output.
@@ -183,7 +172,7 @@ class Executable:
                 raise _not_chunks(name)
         given |= {name: [] if chunk is _END else chunk for name, chunk in first.items()}
         deployment, loaded, columns = self._plan(given)
-        run = deployment.start(loaded, columns, self._queue_limit or STREAM_QUEUE_LIMIT, False)
+        run = deployment.stream(loaded, columns, self._queue_limit or STREAM_QUEUE_LIMIT)
         pending = {op: first[op.name] for op in columns if op.is_stream}
         read = dict.fromkeys(pending, 0)
         del given, first
@@ -193,8 +182,7 @@ class Executable:
                     run.feed(source, None, True)
                 else:
                     column = stream_column(chunk, source.type, source.name, read[source])
-                    # A caller may fill the same buffer again while some of it is still queued.
-                    run.feed(source, compact(column), False)
+                    run.feed(source, column, False)
                     read[source] += len(column)
             outputs = run.drain()
             for output in outputs:

@@ -37,7 +37,7 @@ from .convention import Role, Signature, Variant
 def lower(task: Task, target: Target, variant: Variant) -> Lowered:
     """From a task to lane IR."""
     if task.of_streams:
-        variant = replace(variant, tuning=replace(variant.tuning, lanes_by_function=True))
+        variant = replace(variant, tuning=replace(variant.tuning, is_region=True))
     with _refusing_deep_nests(task.function):
         function = _Driver(task, target, variant).build()
     return lower_function(function, target, variant)

@@ -75,7 +75,7 @@ class NativeRegion:
         return self._build(precise=True)
 
     def _variant(self, precise: bool) -> Variant:
-        tuning = Tuning(self._options.lanes, lanes_by_function=True, auto_parallelise=True)
+        tuning = Tuning(self._options.lanes, is_region=True, auto_parallelise=True)
         mapping = LaneMapping(Spread.SCALAR if precise else Spread.LOOPS)
         return Variant(mapping, tuning=tuning, checked=self._options.checked)
 

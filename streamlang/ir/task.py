@@ -1,9 +1,10 @@
 """The unit of work that a backend is given."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
-from .statements import Call, Function, Yield
+from .statements import Block, Call, For, Function, If, Statement, Yield
 from .types import Type, holds_arrays
 from .walk import walk_with_depth
 
@@ -48,3 +49,27 @@ def yields_once(function: Function) -> bool:
         not depth and (not isinstance(statement, Call) or yields_once(statement.callee))
         for statement, depth in places
     )
+
+
+@lru_cache(maxsize=256)
+def yield_counts(function: Function) -> tuple[float, float]:
+    """The fewest and the most records that one call can yield."""
+
+    def of_block(block: Block) -> tuple[float, float]:
+        counts = list(map(of_statement, block.body))
+        return sum(least for least, _ in counts), sum(most for _, most in counts)
+
+    def of_statement(statement: Statement) -> tuple[float, float]:
+        if isinstance(statement, Call):
+            return yield_counts(statement.callee)
+        if not statement.regions:
+            return (1, 1) if isinstance(statement, Yield) else (0, 0)
+        leasts, mosts = zip(*map(of_block, statement.regions), strict=True)
+        if isinstance(statement, If) or not max(mosts):
+            return min(leasts), max(mosts)
+        if not isinstance(statement, For) or statement.trips is None:
+            return 0, math.inf
+        most = statement.trips * mosts[0] if statement.trips else 0
+        return (0 if statement.exits else statement.trips * leasts[0]), most
+
+    return of_block(function.body) if function.yields else (0, 0)

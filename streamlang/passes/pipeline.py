@@ -106,12 +106,13 @@ class Pipeline:
                 target=self.target,
                 lower_callee=partial(callee, lanes),
                 largest_peeled=250,
+                largest_peeled_nest=100 if self.tuning.is_region else 0,
                 largest_on_stack=8192,
             )
             return run_passes(function, [vectoriser, _SIMPLIFY], to_lanes=True)
 
         def callee(lanes: int, function: Function, params: ParamKinds) -> Function:
-            chooses = params is None and self.tuning.lanes_by_function
+            chooses = params is None and self.tuning.is_region
             if (key := (function, params, None if chooses else lanes)) not in callees:
                 optimised = run_passes(
                     function, self.function_passes(params, function.is_bookkeeping)
@@ -131,7 +132,12 @@ class Pipeline:
 
     def _lanes(self, function: Function, hint: int | None) -> int:
         given = self.tuning.lanes or hint
-        return given or choose_lanes(function, Uniformity(function), self.target)
+        return given or choose_lanes(
+            function,
+            Uniformity(function),
+            self.target,
+            narrowest_widened=4 if self.tuning.is_region else 8,
+        )
 
 
 def depth_if_parallel(kernel: Function) -> int:

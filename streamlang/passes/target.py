@@ -39,7 +39,8 @@ class Tuning:
     """Choices that change no answer."""
 
     lanes: int | None = None  # where the compiler is not to choose
-    lanes_by_function: bool = False  # whether each callee with parallel loops gets its own count
+    # Each step of a region has its own lane count, and its strips are long enough for more lanes.
+    is_region: bool = False
     kept: frozenset[str] = frozenset()  # kernels that stay calls, to be placed or costed apart
     # Where loops go over the lanes, the passes of these names may run.
     auto_parallelise: bool = False

@@ -16,6 +16,7 @@ from ..ir.graph import Graph, Operator
 from ..ir.layout import columns_of
 from ..ir.task import Task
 from ..ir.types import MAX_LENGTH, Array, Struct, Type
+from ..regions.steps import exact_yields
 from .rates import static_ratio
 from .tasks import task_of
 
@@ -124,7 +125,7 @@ class Costs:
             return max(self.produced[param] for param in program.params)
         if isinstance(op, graph.Top):
             return min(op.count, self.consumed(op))
-        ratio = 1 if isinstance(op, graph.Join) else static_ratio(op)
+        ratio = 1 if isinstance(op, graph.Join) else exact_yields(op) or static_ratio(op)
         return self.consumed(op) * float(ratio or self.measured.records.get(op, 1))
 
     def _typical_parts(self, op: Operator) -> Sequence[Any]:

@@ -4,6 +4,7 @@ A rate is a multiple of the rate of some *base*: an input, or an output that dep
 """
 
 import math
+from collections.abc import Callable
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -68,8 +69,10 @@ def static_ratio(op: Operator) -> Fraction | None:
     return Fraction(1)
 
 
-def solve_rates(program: Graph) -> dict[Operator, Rate]:
-    solver = _Solver(program)
+def solve_rates(
+    program: Graph, ratio_of: Callable[[Operator], Fraction | int | None] = static_ratio
+) -> dict[Operator, Rate]:
+    solver = _Solver(program, ratio_of)
     for op in program.operators:
         if op.inputs or op.is_stream:
             solver.visit(op)
@@ -85,8 +88,10 @@ def solve_rates(program: Graph) -> dict[Operator, Rate]:
 
 
 class _Solver:
-    def __init__(self, program: Graph) -> None:
-        self.program = program
+    def __init__(
+        self, program: Graph, ratio_of: Callable[[Operator], Fraction | int | None]
+    ) -> None:
+        self.program, self.ratio_of = program, ratio_of
         self.rates: dict[Operator, Rate] = {}
         self.tied: dict[Operator, Rate] = {}  # a base, in terms of another
 
@@ -111,7 +116,7 @@ class _Solver:
 
     def visit(self, op: Operator) -> None:
         rates = [self.resolved(self.rates[source]) for source in op.inputs]
-        ratio = static_ratio(op)
+        ratio = self.ratio_of(op)
         if isinstance(op, graph.Join):
             # A join passes over an input that ends early, so it ties rates only round a loop.
             per_turn: dict[Operator | None, Rate] = {}

@@ -4,11 +4,13 @@ Each operator gets a *level*, which rises across every edge that cannot lie insi
 operators of one level and one place then form a region, and regions cannot form a cycle.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
+from ..errors import CompileError
 from ..ir import graph
 from ..ir.graph import Graph, Operator
 from ..ir.layout import columns_of
@@ -18,10 +20,20 @@ from ..ir.walk import functions_of, walk
 from ..regions.in_place import in_place
 from ..regions.periods import Period, period_of
 from ..regions.region import VIEWS, Region
-from ..regions.steps import Step, is_heavy, schedule, yields, yields_several
+from ..regions.steps import (
+    FEW_YIELDS,
+    Step,
+    exact_yields,
+    follows_data,
+    is_heavy,
+    most_yields,
+    schedule,
+    yields,
+    yields_several,
+)
 from .costs import Fusing, Grain
 from .plan import Stage, shares_loops
-from .rates import solve_rates
+from .rates import solve_rates, static_ratio
 from .strategies import Dispatch, Place
 
 _LARGEST_TOP = 1 << 16  # its heap is copied for each call
@@ -56,11 +68,18 @@ def find_regions(
 
 
 class _Cutter:
+    _varies = staticmethod(follows_data)
+
     def __init__(
         self, program: Graph, stages: Mapping[Operator, Stage], grain: Grain, only_loops: bool
     ) -> None:
         self.program, self.stages, self.grain = program, stages, grain
-        self.rates, self.outputs = solve_rates(program), set(program.outputs)
+        self.outputs = set(program.outputs)
+        try:
+            self.rates = solve_rates(program, lambda op: exact_yields(op) or static_ratio(op))
+        except CompileError:  # the language lets streams that yield meet at any rates
+            self.rates = solve_rates(program)
+            self._varies = yields
         self.order = [
             sorted(group, key=lambda op: isinstance(op, graph.Feedback))
             for group in program.components
@@ -149,6 +168,8 @@ class _Cutter:
             return False
         if not windows and stage.parallel_share > 0.5:
             return False
+        if self.grain.in_pieces and follows_data(op) and (most_yields(op) or math.inf) > FEW_YIELDS:
+            return False
         if yields_several(op) and stage.operations > _HEAVY_YIELD:
             return False
         if stage.records < self.grain.lanes and stage.operations > _HEAVY_RECORD:
@@ -218,7 +239,7 @@ class _Cutter:
         )
         if is_cut:
             origin, base = None, self.rates[op.inputs[0]].base if in_pieces else None
-        origin = next((x for x in group if yields(x) or isinstance(x, graph.Top)), origin)
+        origin = next((x for x in group if self._varies(x) or isinstance(x, graph.Top)), origin)
         for member in group:
             self.keys[member] = _Key(level + is_cut, place, base)
             self._levels[member], self._origins[member] = level + is_cut, origin
@@ -248,7 +269,7 @@ class _Cutter:
         return not any(
             isinstance(op, graph.Map)
             and (
-                yields_several(op)
+                not most_yields(op)
                 or _scratch_of(op.task.function)[0]
                 or any(holds_arrays(x.type) for x in op.fixed)
             )

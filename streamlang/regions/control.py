@@ -73,7 +73,7 @@ class Reader(IntEnum):
 
     FIFO = 0
     POSITION = 1  # its place in the FIFO's table of readers
-    OFFSET = 2  # of its pattern or, in a join, its weight
+    OFFSET = 2  # of its pattern; or in a join its weight, or in generic code its window's size
     SIZE = 3
 
 

@@ -85,7 +85,10 @@ class _Firing:
         for reader, (_, port, _) in zip(self.readers, self.wiring.ports, strict=True):
             if not self.wiring.step.is_fed_back(port):
                 fifo = reader.follow(Reader.FIFO)
-                come = fifos.items(fifo, port.pattern, reader[Reader.OFFSET])
+                if self.wiring.is_sized_later(port):
+                    come = (fifo[Fifo.END] - reader[Reader.OFFSET] + 1).at_least(0)
+                else:
+                    come = fifos.items(fifo, port.pattern, reader[Reader.OFFSET])
                 waiting = come - self.visit[Visit.PASSED]
                 found.append((waiting, fifo.holds(Fifo.IS_CLOSED), port.is_looped))
         return found

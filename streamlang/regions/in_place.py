@@ -6,13 +6,10 @@ Any other new array of the old shape is copied back.
 """
 
 import contextlib
-from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache
 from itertools import count
-from typing import Any, NamedTuple
-
-import numpy as np
+from typing import NamedTuple
 
 from ..analysis.alias import aliases_of
 from ..ir import graph
@@ -23,6 +20,7 @@ from ..ir.statements import Block, Function, Operand, Operands, Statement
 from ..ir.types import Array, Buffer, Struct, Type, holds_arrays
 from ..ir.walk import Rewriter, definitions, walk
 from ..passes.scalar.inline import inline
+from .known import Shapes, shapes_of
 
 
 class _Alias(NamedTuple):
@@ -41,23 +39,11 @@ def in_place(scan: graph.Scan) -> Function | None:
     """Its step, made to leave the new state in the old arrays. None if their shapes may change."""
     if not holds_arrays(scan.type):
         return scan.step
-    first = scan.fixed[0]
-    value = first.value if isinstance(first, graph.Constant) else None
-    return _in_place(scan.step, tuple(_shapes(first.type, value)))
-
-
-def _shapes(type: Type, value: Any) -> Iterator[tuple[int, ...] | None]:
-    if isinstance(type, Array):
-        is_plain = isinstance(value, np.ndarray) and value.ndim >= type.axes
-        yield value.shape[: type.axes] if is_plain else None
-    elif isinstance(type, Struct):
-        is_tuple = value.__class__ is tuple and len(value) == len(type.fields)
-        for k, (name, field) in enumerate(zip(type.names, type.fields, strict=True)):
-            yield from _shapes(field, value[k] if is_tuple else getattr(value, name, None))
+    return _in_place(scan.step, shapes_of(scan.fixed[0]))
 
 
 @lru_cache(maxsize=256)
-def _in_place(step: Function, shapes: tuple[tuple[int, ...] | None, ...]) -> Function | None:
+def _in_place(step: Function, shapes: Shapes) -> Function | None:
     step = inline(step, lambda call, *_: any(isinstance(x.type, Buffer) for x in call.args))
     results = step.body.results
     before, after = (_arrays(step.returns, x[: len(results)]) for x in (step.body.params, results))
@@ -118,8 +104,8 @@ class _Finder:
             elif isinstance(statement, ir.If):
                 stale = self._if(statement, stale, in_loop)
             elif statement.regions and (in_loop or not self._elide(statement, stale)):
-                # A write outdates what the next iteration reads, unless each has its own element.
-                for _ in range(1 if self._is_elementwise(statement) else 2):
+                stale = self.block(statement.regions[0], stale, in_loop=True)
+                if not self._is_elementwise(statement):  # the next iteration may read a write
                     stale = self.block(statement.regions[0], stale, in_loop=True)
                 if any(x in self.aliases for x in statement.regions[0].results):
                     raise _Unsafe

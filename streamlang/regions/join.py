@@ -14,7 +14,7 @@ from ..ir.types import BOOL, I32, I64, ValueType
 from . import fifos
 from .control import NEVER, Fifo, Reader, Turn, Visit
 from .layout import Wiring
-from .terms import Term, Words, copy, count, every, flag, rearrange, repeat, word
+from .terms import Term, Words, copy, count, every, rearrange, repeat, word
 
 _LONG_TURN = 8  # from so many records on, a turn is copied over the lanes
 
@@ -144,10 +144,12 @@ class Join:
                 source.take(rounds * source.weight)
 
         def interleave() -> None:
-            is_short = period.equals(sum(self.weights)) if self.weights else flag(b, False)
-            is_short.then(shuffle if self.weights else tuple, lambda: self._each(deal, word(b, 0)))
+            self._each(deal, word(b, 0))
 
-        (rounds > 0).then(interleave)
+        if self.weights:
+            (rounds > 0).then(lambda: period.equals(sum(self.weights)).then(shuffle, interleave))
+        else:
+            (rounds > 0).then(interleave)
         sink[Fifo.END] = sink[Fifo.END] + rounds * period
 
 

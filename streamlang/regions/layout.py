@@ -19,6 +19,7 @@ from ..ir.layout import columns_of, cursors_of
 from ..ir.printer import digest
 from ..ir.types import I64, MAX_LANES, U64, Array, Scalar, Type, holds_arrays, tuple_of
 from .control import NEVER, Fifo, Header, Pool, Reader, Turn, Visit
+from .known import shapes_of
 from .region import Member, Port, Region
 from .steps import MOST_SHUFFLED, Jam, Step, function_of, most_yields, schedule
 
@@ -27,6 +28,8 @@ Control: TypeAlias = np.ndarray[Any, np.dtype[np.int64]]
 Place: TypeAlias = int | Scalar
 
 _FIRST_BURST = 64
+_WIDEST_RATIO = 1e12  # of rates
+_MOST_SIZES = 4  # of the windows and constants for which one kernel is compiled apart
 _FIRST_PEEK = 1 << 16  # room for a longer window is made when there are records to fill it
 _MOST_STRETCH = 16  # of the strips, so that a region's slowest steps still fill the lanes
 
@@ -42,7 +45,10 @@ class Role(Enum):
 
 @dataclass(eq=False)
 class Edge:
-    """A FIFO. An input or an output lies in parameters, and any other in the pools."""
+    """A FIFO. An input or an output lies in parameters, and any other in the pools.
+
+    Its `op` is a member's, which may be a copy that the graph does not have.
+    """
 
     op: Operator
     columns: list[Place]
@@ -52,6 +58,7 @@ class Edge:
     readers: list[tuple["Wiring", int]] = field(default_factory=list)  # and each one's `Reader`
     ports: list[Port] = field(default_factory=list)
     rate: float = 1  # records for each one of the longest input, taking the most yields
+    is_open: bool = False  # whether there may be more than that
 
 
 @dataclass(eq=False)
@@ -82,6 +89,7 @@ class Wiring:
 
     step: Step
     at: int
+    is_generic: bool  # whether its code takes the sizes of windows and constants as it runs
     ports: list[tuple[int, Port, Edge]] = field(default_factory=list)
     members: list[MemberWiring] = field(default_factory=list)
 
@@ -92,13 +100,17 @@ class Wiring:
     @property
     def buffers(self) -> list[Place]:
         """The arguments of the function that fires it."""
-        found = [x for _, _, edge in self.ports * (not self.step.join) for x in edge.columns]
+        found = [x for _, _, edge in (() if self.step.join else self.ports) for x in edge.columns]
         for member in self.members:
             found += [x for _, edge in member.sinks for x in edge.columns]
             found += [x for _, bank in member.banks for x in bank.columns]
         if self.step.join:
             found += self.ports[0][2].columns
         return found
+
+    def is_sized_later(self, port: Port) -> bool:
+        """Whether the size of a port's window is its reader's `OFFSET`."""
+        return self.is_generic and bool(port.window) and port.pattern.period == 1
 
     @property
     def short_round(self) -> tuple[int, ...]:
@@ -121,12 +133,14 @@ class Wiring:
         numbers = {member.op: k for k, member in enumerate(step.members)}
 
         def port_shape(port: Port, edge: Edge) -> object:
-            form = port.pattern._replace(offset=0), port.window, port.is_looped, edge.is_inside
+            sizes = self.is_sized_later(port) or (port.pattern._replace(offset=0), port.window)
+            form = sizes, port.is_looped, edge.is_inside
             return form, edge.op.type, step.is_fed_back(port) and numbers[port.source]
 
         def member_shape(own: MemberWiring) -> object:
             op, function = own.member.op, function_of(own.member.op)
-            does = digest(function) if function else op.position * isinstance(op, graph.Scatter)
+            does: object = function and digest(function)
+            does = op.position if isinstance(op, graph.Scatter) else does
             reads = [
                 numbers[x.source] if step.is_own(x) else ~step.ports.index(x)
                 for x in own.member.ports
@@ -134,13 +148,14 @@ class Wiring:
             sizes = (
                 state_type(op),
                 getattr(op, "count", 0),
-                getattr(op, "delay", 0) * step.is_recurrence,
+                op.delay if step.is_recurrence and isinstance(op, graph.Feedback) else 0,
             )
             sinks = [edge.is_inside for _, edge in own.sinks]
-            return type(op).__name__, op.is_stream, does, sizes, (*reads,), (*sinks,)
+            shapes = map(shapes_of, op.fixed if function and not self.is_generic else ())
+            return (*shapes,), type(op).__name__, op.is_stream, does, sizes, (*reads,), (*sinks,)
 
         ports = (port_shape(port, edge) for _, port, edge in self.ports)
-        how = step.on_lanes, step.shuffles, step.is_recurrence and step.needs_order
+        how = self.is_generic, step.on_lanes, step.shuffles, step.is_recurrence and step.needs_order
         return *how, (*ports,), (*map(member_shape, self.members),)
 
 
@@ -186,7 +201,8 @@ class Layout:
         self._sinks: dict[Operator, list[Edge]] = defaultdict(list)
         for edge in (*self.inner, *self.outputs):
             self._sinks[edge.op].append(edge)
-        self.steps = [self._wire(step) for step in steps]
+        generic = _of_many_sizes(steps)
+        self.steps = [self._wire(step, step in generic) for step in steps]
         self.sites = self._link(visits)
         self.banks = list(self._banks.values())
         self.held = len(self.parameters)  # then for each pool, what is held before and after
@@ -244,8 +260,8 @@ class Layout:
             bank.operators.append(op)
         return bank, self._numbers[bank, op]
 
-    def _wire(self, step: Step) -> Wiring:
-        wiring, words = Wiring(step, self._take(Visit.SIZE)), self._words
+    def _wire(self, step: Step, is_generic: bool) -> Wiring:
+        wiring, words = Wiring(step, self._take(Visit.SIZE), is_generic), self._words
 
         def put(*values: int) -> int:
             words.extend(values)
@@ -262,7 +278,8 @@ class Layout:
             put(len(step.ports), *[0] * (Turn.SIZE - 2))
         for k, port in enumerate(step.ports):
             edge = self._edges[port.source]
-            offset = put(edge.at, 0, step.join.weights[k] if step.join else port.pattern.offset)
+            number = port.window if wiring.is_sized_later(port) else port.pattern.offset
+            offset = put(edge.at, 0, step.join.weights[k] if step.join else number)
             wiring.ports.append((offset, port, edge))
             edge.readers.append((wiring, wiring.at + offset))
             edge.ports.append(port)
@@ -319,7 +336,8 @@ class Layout:
             for _, reader in edge.readers:
                 words[reader + Reader.POSITION] = self._take(1)
             words[edge.at + Fifo.READERS_END] = len(words)
-            words[edge.at + Fifo.END] = getattr(edge.op, "delay", 0) * _is_preloaded(edge)
+            if edge.is_inside and isinstance(edge.op, graph.Feedback):
+                words[edge.at + Fifo.END] = edge.op.delay
         tables: dict[Place, list[tuple[int, int]]] = defaultdict(list)
         for edge in self.inner:
             words[edge.at + Fifo.STARTS] = first = self._take(len(edge.columns))
@@ -338,10 +356,14 @@ class Layout:
         for wiring in self.steps:
             known = [x for x in wiring.ports if not x[1].is_looped] or wiring.ports
             items = [e.rate * port.pattern.width / port.pattern.period for _, port, e in known]
-            rates[wiring] = sum(items) if wiring.step.join else min(items)
+            rate = sum(items) if wiring.step.join else min(items)
+            rates[wiring] = rate and min(max(rate, 1 / _WIDEST_RATIO), _WIDEST_RATIO)
+            is_open = any(edge.is_open for _, _, edge in known)
+            is_open |= bool(wiring.step.loop) and not wiring.step.is_recurrence
             for _, edge in wiring.sinks:
                 gain = 0 if isinstance(edge.op, graph.Top) else most_yields(edge.op) or 1
                 edge.rate = rates[wiring] * gain
+                edge.is_open = is_open or not most_yields(edge.op)
         fastest = max(1, *rates.values(), *(edge.rate for edge in self.inner))
         slowest = min((rate for rate in rates.values() if rate), default=1)
         strip *= min(max(int(fastest / slowest) // _MOST_STRETCH, 1), _MOST_STRETCH)
@@ -375,8 +397,16 @@ class Layout:
     @property
     def preloaded(self) -> list[Edge]:
         """The FIFOs that start with the records of their operators' `fixed[0]`."""
-        return list(filter(_is_preloaded, self.inner))
+        return [edge for edge in self.inner if isinstance(edge.op, graph.Feedback)]
 
 
-def _is_preloaded(edge: Edge) -> bool:
-    return edge.is_inside and isinstance(edge.op, graph.Feedback)
+def _of_many_sizes(steps: list[Step]) -> set[Step]:
+    """Those whose kernels the region runs on too many sizes to compile each."""
+    sizes: dict[object, dict[object, list[Step]]] = defaultdict(lambda: defaultdict(list))
+    for step in steps:
+        kernels = [(x.op, function) for x in step.members if (function := function_of(x.op))]
+        shapes = (shapes_of(source) for op, _ in kernels for source in op.fixed)
+        own = *(port.window for port in step.ports), *shapes
+        sizes[(*(digest(function) for _, function in kernels),)][own].append(step)
+    many = (kinds for kinds in sizes.values() if len(kinds) > _MOST_SIZES)
+    return {step for kinds in many for alike in kinds.values() for step in alike}

@@ -12,36 +12,39 @@ from typing import NamedTuple
 from ..ir import graph
 from ..ir.graph import Operator
 from .region import Member, Region
-from .steps import yields
+from .steps import exact_yields, follows_data
 
 _LONGEST = 1 << 16
 
 
 class Period(NamedTuple):
-    # Those of each input, and each member's firings, where they do not depend on data.
+    """What each input or member gives, and what each member takes, unless that depends on data."""
+
     records: Mapping[Operator, int]
+    firings: Mapping[Operator, int]
     halos: list[int]
 
 
 def period_of(region: Region, rates: Mapping[Operator, Fraction]) -> Period | None:
     """`rates` are those of the inputs, in any one unit. None if the period is too long."""
-    shares, units = {op: rates[op] for op in region.inputs}, []
+    given, firings, units = {op: rates[op] for op in region.inputs}, {}, []
     static = []
     for member in region.members.all:
-        if all(x.source in shares and not _follows_data(x.source, region) for x in member.ports):
-            static.append(member)
-            turns = [shares[x.source] / size for x, size in zip(member.ports, _sizes(member))]  # noqa: B905
-            op = member.op
+        if all(port.source in given for port in member.ports):
+            op, pairs = member.op, zip(member.ports, _sizes(member), strict=True)
+            turns = [given[port.source] / size for port, size in pairs]
             each = sum(op.weights) if isinstance(op, graph.Join) else member.ports[0].pattern.width
-            shares[op] = turns[0] * each
+            firings[op] = turns[0] * each
+            if not follows_data(op):
+                given[op] = firings[op] * (exact_yields(op) or 1)
             units += turns
+            static.append(member)
     scale = Fraction(
         math.lcm(*(x.denominator for x in units)), math.gcd(*(x.numerator for x in units))
     )
-    records = {op: int(share * scale) for op, share in shares.items()}
-    extra = dict.fromkeys(shares, 0)
+    extra = dict.fromkeys(given, 0)
     for member in reversed(static):
-        more = extra[member.op]
+        more = -(-extra.get(member.op, 0) // (exact_yields(member.op) or 1))
         for port, size in zip(member.ports, _sizes(member), strict=True):
             period, width, offset, peek = port.pattern
             turn, place = divmod(more - 1, width)
@@ -49,13 +52,10 @@ def period_of(region: Region, rates: Mapping[Operator, Fraction]) -> Period | No
             if isinstance(member.op, graph.Join):
                 needed = -(-more // sum(member.op.weights)) * size
             extra[port.source] = max(extra[port.source], needed)
-    if max(records.values()) > _LONGEST:
+    if max(given.values()) * scale > _LONGEST:
         return None
-    return Period(records, [extra[op] for op in region.inputs])
-
-
-def _follows_data(op: Operator, region: Region) -> bool:
-    return yields(op) and op not in region.inputs
+    counts = ({op: int(x * scale) for op, x in own.items()} for own in (given, firings))
+    return Period(next(counts), next(counts), [extra[op] for op in region.inputs])
 
 
 def _sizes(member: Member) -> list[int]:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence, Sized
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
+from typing import NamedTuple
 
 from ..ir import graph
 from ..ir import statements as ir
@@ -20,13 +21,14 @@ from ..ir.ops import Op
 from ..ir.statements import Const, Function, Hints, Operand, Operands, Statement, Value, undefined
 from ..ir.types import I32, I64, Array, Buffer, Scalar, Struct, Type, ValueType, holds_arrays
 from . import fifos, top
-from .control import Fifo, Header, Visit
+from .control import Fifo, Header, Reader, Visit
 from .in_place import in_place
+from .known import with_known_shapes
 from .layout import Edge, MemberWiring, Wiring
 from .polyphase import PolyphaseRewriter
 from .region import Port
 from .steps import function_of, most_yields, yields
-from .terms import Term, Words, some
+from .terms import Term, Words, some, word
 
 
 def step_loop(
@@ -51,6 +53,14 @@ def step_loop(
         position=b.position,
         params_overlap=False,
     )
+
+
+class _Strip(NamedTuple):
+    """What a port has been given."""
+
+    columns: list[Operand]
+    phase: Operand  # of its first item, within a turn
+    window: Operand
 
 
 @dataclass
@@ -96,7 +106,7 @@ class _Loop(PolyphaseRewriter, ColumnWriter):
         super().__init__()
         self.steps, self.precise, self.is_scalar = steps, precise, is_scalar
         self.on_lanes = steps[0].step.on_lanes and not precise
-        self.ports: list[dict[Port, tuple[list[Operand], Operand]]] = []
+        self.ports: list[dict[Port, _Strip]] = []
         self.members: list[list[_Running]] = []
         self.heaps: dict[Operand, Words] = {}
         self.yielding: _Running | None = None
@@ -128,24 +138,30 @@ class _Loop(PolyphaseRewriter, ColumnWriter):
         self, wiring: Wiring, visit: Words, buffers: Iterator[Operand], count: Operand
     ) -> None:
         ports = {}
-        for _, port, edge in wiring.ports:
-            columns = list(islice(buffers, len(edge.columns)))
-            ports[port] = columns, (visit[Visit.PASSED] % port.pattern.width).narrow
+        for offset, port, edge in wiring.ports:
+            columns, size = list(islice(buffers, len(edge.columns))), word(self, port.window)
+            if wiring.is_sized_later(port):
+                size = visit.after(offset)[Reader.OFFSET]
+            phase = visit[Visit.PASSED] % port.pattern.width
+            ports[port] = _Strip(columns, phase.narrow, length := size.narrow)
+            self.add(ir.AssumeLength, [length])
             if self.on_lanes and port.window and port.pattern.period > 1:
                 self.split_phases(
                     columns, count, port.window, port.pattern.period, wiring.step.shuffles
                 )
-        members = [self._member(own, visit, buffers) for own in wiring.members]
+        members = [self._member(own, visit, buffers, wiring.is_generic) for own in wiring.members]
         for member in (x for x in members if isinstance(x.op, graph.Feedback)):
             assert isinstance(member.op, graph.Feedback)
             # What comes round is read through the addresses that it is written through.
             for port in (x for x in ports if x.source is member.op and wiring.step.is_fed_back(x)):
                 columns = [self.view(x, i32(-member.op.delay)) for x in member.sinks[0].buffers]
-                ports[port] = columns, i32(0)
+                ports[port] = ports[port]._replace(columns=columns)
         self.ports.append(ports)
         self.members.append(members)
 
-    def _member(self, own: MemberWiring, visit: Words, buffers: Iterator[Operand]) -> _Running:
+    def _member(
+        self, own: MemberWiring, visit: Words, buffers: Iterator[Operand], is_generic: bool
+    ) -> _Running:
         op, sinks = own.member.op, []
         for offset, edge in own.sinks:
             fifo, columns = visit.follow(offset), list(islice(buffers, len(edge.columns)))
@@ -155,6 +171,8 @@ class _Loop(PolyphaseRewriter, ColumnWriter):
         cells = [(list(islice(buffers, len(x.columns))), visit[k].operand) for k, x in own.banks]
         pairs = zip(own.banks, cells, strict=True)
         values: list[Operands] = [load_value(self, bank.type, *cell) for (_, bank), cell in pairs]
+        if function_of(op) and not is_generic:
+            values = [with_known_shapes(*pair) for pair in zip(op.fixed, values, strict=True)]
         member = _Running(op, own, visit, sinks, values)
         if isinstance(op, graph.Scan | graph.Top | graph.Scatter):
             member.state, member.cell = values.pop(0), cells[0] if function_of(op) else None
@@ -190,7 +208,7 @@ class _Loop(PolyphaseRewriter, ColumnWriter):
     def _record(self, i: Operand, *states: Operand) -> Operands:
         given, nexts = iter(states), []
         for wiring, ports, members in zip(self.steps, self.ports, self.members, strict=True):
-            items = {port: self._item(port, *place, i) for port, place in ports.items()}
+            items = {port: self._item(port, strip, i) for port, strip in ports.items()}
             for member in members:
                 args = [part for port in member.own.member.ports for part in items[port]]
                 state = list(member.state)
@@ -204,10 +222,8 @@ class _Loop(PolyphaseRewriter, ColumnWriter):
                         items[port] = list(value)
         return nexts
 
-    def _item(
-        self, port: Port, columns: list[Operand], phase: Operand, i: Operand
-    ) -> list[Operand]:
-        period, width, *_ = port.pattern
+    def _item(self, port: Port, strip: _Strip, i: Operand) -> list[Operand]:
+        (period, width, *_), (columns, phase, size) = port.pattern, strip
         place = Term(self, i)
         if width == 1 and period > 1:
             place = place.wide * period
@@ -215,7 +231,7 @@ class _Loop(PolyphaseRewriter, ColumnWriter):
             place = place + Term(self, phase)
             place = (place // width).wide * period + (place % width - Term(self, phase)).wide
         if port.window:
-            return [*(self.window(x, place.operand, i) for x in columns), i32(port.window)]
+            return [*(self.window(x, place.operand, i) for x in columns), size]
         return load_value(self, port.source.type, columns, place.operand)
 
     def _unless_failed(

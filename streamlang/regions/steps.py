@@ -4,7 +4,6 @@ Members of a step pass values in registers, and steps pass strips through FIFOs.
 either kind of neighbour, so that it hides in the latency of a scan.
 """
 
-import math
 from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -15,8 +14,8 @@ from ..analysis.cost import count_work
 from ..ir import graph
 from ..ir.graph import Operator
 from ..ir.layout import columns_of
-from ..ir.statements import Call, For, Function, Loop, Parallel, Statement, Yield
-from ..ir.task import yields_once
+from ..ir.statements import Function, Loop, Parallel
+from ..ir.task import yield_counts, yields_once
 from ..ir.types import holds_arrays
 from ..ir.walk import reaches
 from .region import Member, Members, Port
@@ -30,6 +29,7 @@ MOST_SHUFFLED = 8  # records in a period that is dealt, or joined, by permuting 
 # far, if their own loops can fill the lanes.
 _MOST_PHASES, _MOST_PHASES_OF_PARALLEL = 512, 16
 _MOST_YIELDS = 64
+FEW_YIELDS = 4  # for a record: room for so many may be set aside, though it may not be used
 
 
 def function_of(op: Operator) -> Function | None:
@@ -44,22 +44,18 @@ def yields(op: Operator) -> bool:
 
 def most_yields(op: Operator) -> int | None:
     """The most records that it gives for one, unless there is no small bound."""
-    return _most_yields(op.task.function) if isinstance(op, graph.Map) and yields(op) else 1
+    most = yield_counts(op.task.function)[1] if isinstance(op, graph.Map) and yields(op) else 1
+    return max(int(most), 1) if most <= _MOST_YIELDS else None
 
 
-@lru_cache(maxsize=256)
-def _most_yields(function: Function) -> int | None:
-    def most(statement: Statement) -> float:
-        if isinstance(statement, Call):
-            return (_most_yields(statement.callee) or math.inf) if statement.callee.yields else 0
-        inner = max((sum(map(most, region.body)) for region in statement.regions), default=0)
-        if inner and isinstance(statement, Loop | Parallel):
-            trips = statement.trips if isinstance(statement, For) else None
-            return math.inf if trips is None else inner * max(trips, 1)
-        return inner + isinstance(statement, Yield)
+def exact_yields(op: Operator) -> int | None:
+    """The records that it gives for each one, if it yields and that does not depend on data."""
+    least, most = yield_counts(op.task.function) if isinstance(op, graph.Map) else (0, 0)
+    return int(most) if 0 < least == most <= _MOST_YIELDS else None
 
-    total = sum(map(most, function.body.body))
-    return max(int(total), 1) if total <= _MOST_YIELDS else None
+
+def follows_data(op: Operator) -> bool:
+    return yields(op) and not exact_yields(op)
 
 
 def yields_several(op: Operator) -> bool:

@@ -24,7 +24,7 @@ def offer(op: graph.Top, state: Operands, args: Operands, number: Term) -> None:
         _is_worse(b, root, entry).then(lambda: heap.sift([*entry, *args[:-1]], word(b, op.count)))
 
     is_full = Term(b, root[1]).differs(0)
-    (is_full & (key <= Term(b, root[2]))).then(tuple, compare)
+    (~(is_full & (key <= Term(b, root[2])))).then(compare)
 
 
 def drain(op: graph.Top, state: Operands, filled: Term, targets: Sequence[Operands]) -> None:

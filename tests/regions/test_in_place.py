@@ -33,6 +33,11 @@ CASES = {
         COPIED,
     ),
     "two copies": ("n, m = a.copy(), a.copy()\nn[0] += 1\nm[1] = n[0] + m[0]\nreturn m, b", COPIED),
+    "chosen in the loop": (
+        "n = a.copy()\nfor k in range(3):\n    c = a\n    if x > 99: c = a\n    n[k + 1] = c[k]\n"
+        "n[0] = x\nreturn n, b",
+        COPIED,
+    ),
     "a new array": ("n = sl.scratch(sl.i64, 4)\nn[x % 4] = a[0] + 1\nreturn n, b", COPIED),
     "swapped": ("return b, bumped(a, x)", OUTSIDE),
     "another length": ("n = sl.scratch(sl.i64, x % 3 + 1)\nn[0] = a[0] + 1\nreturn n, b", OUTSIDE),

@@ -135,3 +135,63 @@ def test_on_imagine_the_edges_of_a_region_stay_in_the_stream_register_file():
 
     xs = np.arange(200_000, dtype=np.int32)
     assert 8 <= bytes_through_dram(filters, xs) < 9.5 and 8 <= bytes_through_dram(taps, xs) < 8.5
+
+
+def test_a_fifo_grows_for_turns_and_windows_far_longer_than_a_strip():
+    @sl.kernel
+    def first(window: sl.Array[sl.i64]) -> sl.i64:
+        return window[0]
+
+    @sl.program
+    def program(xs: Ints):
+        doubled = xs.map(double)
+        return sl.zip(*doubled.split(5000, 5000)).map(add), doubled.window(100_000, 3).map(first)
+
+    xs, exe = np.arange(300_000), sl.compile(program, nodes=1)
+    for _ in range(3):
+        sums, firsts = exe(xs)
+        assert np.array_equal(sums, 2 * xs.reshape(-1, 2, 5000).sum(axis=1).ravel())
+        assert np.array_equal(firsts, 2 * xs[:200_001:3])
+
+
+def test_an_input_that_piles_up_meets_the_queue_limit():
+    @sl.program
+    def program(xs: Ints):
+        return sl.zip(*xs.split(1 << 30, 1 << 30)).map(add)
+
+    endless = itertools.repeat(np.arange(100))
+    with pytest.raises(sl.Error, match=r"edge 'xs' -> .* grown past 1,048,576 bytes"):
+        next(sl.compile(program, nodes=1, queue_limit=1 << 20).stream(endless))
+
+
+def test_a_starved_loop_is_reported_though_its_input_is_endless():
+    @sl.program
+    def program(xs: Ints):
+        back = sl.feedback(sl.i64, [0])
+        sums = sl.zip(xs, back).map(add)
+        back.close(sums.filter(is_multiple, of=2))
+        return sums
+
+    with pytest.raises(sl.Error, match="waiting for ever on edge 'feedback' -> 'zip'"):
+        list(sl.compile(program, nodes=1).stream(itertools.repeat(np.arange(100))))
+
+
+def test_unequal_streams_are_named_by_the_edges_into_the_zip():
+    @sl.program
+    def program(xs: Ints, ys: Ints):
+        return sl.zip(xs.scan(add, 0), ys).map(add)
+
+    with pytest.raises(
+        sl.InputError, match=r"'add' -> 'zip' .* after 2 records, and 'ys' -> 'zip'"
+    ):
+        sl.compile(program, nodes=1)([1, 2], [1, 2, 3])
+
+
+def test_a_loop_whose_count_comes_from_an_argument_always_hears_ctrl_c():
+    @sl.program
+    def program(xs: Ints, rounds: sl.i32):
+        return xs.map(churn, rounds=rounds)
+
+    exe = sl.compile(program, nodes=1)
+    exe([1], 2)
+    assert exe._latest.brief_records < 0

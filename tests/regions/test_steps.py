@@ -61,6 +61,7 @@ def test_branches_in_order_write_their_join_themselves():
     [
         lambda xs, n: sl.join(*(x.map(add, b=k) for k, x in enumerate(xs.split(*[1] * n)))),
         lambda xs, n: [xs := xs.window(2).map(total).map(add, b=k) for k in range(n)][-1],
+        lambda xs, n: tuple(xs.window(k + 1).map(total).reduce(add, 0) for k in range(n)),
         lambda xs, n: [xs := xs.filter(is_multiple, of=1) for _ in range(n)][-1],
     ],
 )

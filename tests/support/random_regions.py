@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 from random_graphs import MODULUS, add, affine, combine, keeps, repeats, weigh
+from small_kernels import twice
 
 import streamlang as sl
 
@@ -152,12 +153,26 @@ class Writer:
 
     def split(self, xs):
         width = self.rng.choice([2, 2, 3, 4, 30])
-        weights = [self.rng.choice(self.rng.choice([[1], [1, 2, 3], [9, 40]]))] * width
+        weights = [self.rng.choice(self.rng.choice([[1], [1, 2, 3], [9, 40, 700]]))] * width
         weights[-1] = self.rng.choice([weights[0], weights[0], 2])
         choices = [self.map, self.scan, self.pair_sum, self.filter, lambda x: x]
         moves = self.rng.sample(choices, self.rng.choice([1, 1, 2]))
         branches = [self.rng.choice(moves)(branch) for branch in xs.split(*weights)]
         return sl.join(*branches, weights=weights)
+
+    def regroup(self, xs):
+        """Turns far longer than a strip, dealt one way and joined another."""
+        first, second = self.rng.sample([[1, 1], [1400, 1400], [3, 3]], 2)
+        joined = sl.join(*self.map(xs).split(*first), weights=second)
+        self.results += [joined] * (self.rng.random() < 0.5)
+        return self.map(joined)
+
+    def bank(self, xs):
+        """Filters that are decimated, the same twice, and summed a round at a time."""
+        bands = [self.pair_sum(xs).split(1, 2)[0] for _ in range(2)]
+        bands.append(self.map(self.rng.choice([bands[0], xs.window(2, 3).map(first)])))
+        bands = [band.map(twice) for band in bands] if self.rng.random() < 0.5 else bands
+        return sl.join(*map(self.fault, bands)).window(3, 3).map(weigh)
 
     def records(self, xs):
         left, right = xs.map(encode).split(1, 2)
@@ -210,7 +225,7 @@ class Writer:
     def grow(self):
         moves = [self.map, self.zip, self.scan, self.filter, self.expand, self.window, self.window]
         moves += [self.skew, self.chain, self.split, self.split, self.records, self.top]
-        moves += [self.array_state, self.totals, self.echo, self.loop]
+        moves += [self.array_state, self.totals, self.echo, self.loop, self.regroup, self.bank]
         made = self.rng.choice(moves)(self.rng.choice(self.pool[-3:]))
         self.pool.append(self.fault(made) if self.rng.random() < 0.6 else made)
 

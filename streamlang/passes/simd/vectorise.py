@@ -34,14 +34,22 @@ def vectorise(
     target: Target,
     lower_callee: LowerCallee,
     largest_peeled: int,
+    largest_peeled_nest: int,
     largest_on_stack: int,
 ) -> Function:
     """A parallel loop of up to `largest_peeled` statements gets an unmasked copy for whole groups.
 
+    If it has loops of its own, the limit is `largest_peeled_nest`.
     Scratch of up to `largest_on_stack` bytes goes on the machine's stack.
     """
     called_on_lanes = params is not None
-    b = _Vectoriser(function, Uniformity(function, params), lanes, lower_callee, largest_peeled)
+    b = _Vectoriser(
+        function,
+        Uniformity(function, params),
+        lanes,
+        lower_callee,
+        (largest_peeled, largest_peeled_nest),
+    )
     b.memory = MemoryForms(b, function, target, largest_on_stack)
     own = b.declare(function.body.params)
     if called_on_lanes:
@@ -56,7 +64,12 @@ class _Vectoriser(LaneValues):
     memory: MemoryForms
 
     def __init__(
-        self, function: Function, kinds: Uniformity, lanes: int, callee: LowerCallee, peeled: int
+        self,
+        function: Function,
+        kinds: Uniformity,
+        lanes: int,
+        callee: LowerCallee,
+        peeled: tuple[int, int],
     ) -> None:
         super().__init__(kinds, lanes)
         self.divisibility = Divisibility(function)
@@ -251,9 +264,7 @@ class _Vectoriser(LaneValues):
         start: Operand = i32(0)
         groups = partial(self.count, step=self.lanes, was_parallel=True)
         all_whole = self.divisibility.factor(loop.stop) >= self.lanes
-        is_small = (
-            not contains(body, ir.Loop) and sum(1 for _ in walk(body.body)) <= self.largest_peeled
-        )
+        is_small = sum(1 for _ in walk(body.body)) <= self.largest_peeled[contains(body, ir.Loop)]
         if is_small and not all_whole:
             start = self.op(Op.AND, self.op(Op.MAX, count, 0), -self.lanes)
             totals = groups(i32(0), start, totals, partial(group, whole=True))

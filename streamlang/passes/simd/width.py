@@ -17,12 +17,17 @@ def working_size(function: Function, kinds: Uniformity) -> int:
     return max(weights, key=lambda size: (weights[size], size), default=4)
 
 
-def choose_lanes(function: Function, kinds: Uniformity, target: Target) -> int:
-    """One register of the working type, or more where nothing else hides their latency."""
+def choose_lanes(
+    function: Function, kinds: Uniformity, target: Target, narrowest_widened: int
+) -> int:
+    """One register of the working type, or more where nothing else hides their latency.
+
+    Only types of `narrowest_widened` bytes or more get four.
+    """
     size = working_size(function, kinds)
     jammed = any(isinstance(s, For) and (s.unroll or 1) > 1 for s in walk(function.body.body))
     registers = 1 if jammed or size == 1 else 2
-    if size == 8 and registers == 2 and target.is_out_of_order:
+    if size >= narrowest_widened and registers == 2 and target.is_out_of_order:
         held = _most_held(function, kinds)
         registers = 4 if 0 < 4 * held <= target.vector_registers // 2 else 2
     return max(1, min(target.vector_bytes // size * registers, MAX_LANES))

@@ -12,8 +12,8 @@ from ...regions.control import NEVER
 from ...regions.layout import Control
 from ..backend import Call, Cancellation
 from ..columns import Column, NDArray
-from ..regions.loaded import LoadedRegion
-from ..regions.pieces import Pieces, limit, share_of, whole_periods
+from ..regions.code import RegionCode
+from ..regions.pieces import Pieces, has_bounded_pieces, limit, whole_periods
 from ..regions.progress import Progress
 from ..regions.run import Outcome, RegionRun
 from .actor import Actor, RecordError
@@ -28,20 +28,20 @@ class _RegionActor(KernelActor):
 
     def __init__(
         self,
-        loaded: LoadedRegion,
+        code: RegionCode,
         planned: RegionStage,
         queue_limit: int,
     ) -> None:
-        region = loaded.region
-        super().__init__(region.outputs[0], planned.stage, [loaded.remote] if loaded.remote else [])
-        self.loaded, self.name, self.results = loaded, repr(region), region.outputs
+        region = code.region
+        super().__init__(region.outputs[0], planned.stage, [code.remote] if code.remote else [])
+        self.code, self.name, self.results = code, repr(region), region.outputs
         self.taps = list(map(Actor, region.outputs))
         self._queue_limit = queue_limit
         self._is_over = False
 
     def _first_arrays(self) -> list[NDArray]:
         pairs = zip(self.fixed, self.fixed_values(), strict=True)
-        return self.loaded.first_arrays({source.operator: value for source, value in pairs})
+        return self.code.first_arrays({source.operator: value for source, value in pairs})
 
     def can_run(self) -> bool:
         """It has `failed` once no output can go on, but its members may yet have earlier faults."""
@@ -56,8 +56,8 @@ class _RegionActor(KernelActor):
     def _calls(self, run: RegionRun, call: Call, stop: Cancellation, records: int) -> Outcome:
         """Goes on until it has given about so many `records` or, short of all, has met a fault."""
         launch, most = (
-            self.loaded.launcher(call, stop),
-            int(min(self.loaded.records_in_a_call, records)),
+            self.code.launcher(call, stop),
+            int(min(self.code.records_in_a_call, records)),
         )
         parts, is_whole = [run.advance(launch, most)], records == NEVER
         while run.has_more and (is_whole or (len(parts) * most < records and not run.faults)):
@@ -72,9 +72,7 @@ class RegionActor(_RegionActor):
     _reported = 0
 
     def progress(self) -> Progress:
-        return (
-            self._run.progress if self._run else Progress(self.loaded.layout, self.loaded.arrays[0])
-        )
+        return self._run.progress if self._run else Progress(self.code.layout, self.code.arrays[0])
 
     def _waits_for(self) -> set[int]:
         if self._awaited is None:
@@ -97,12 +95,10 @@ class RegionActor(_RegionActor):
         )
 
     def cut(self) -> Batch:
-        run = self._run = self._run or RegionRun(
-            self.loaded, self._first_arrays(), self._queue_limit
-        )
+        run = self._run = self._run or RegionRun(self.code, self._first_arrays(), self._queue_limit)
         size, records = self._batch_size(max(x.records for x in self.inputs)), 0
         for k, channel in enumerate(self.inputs):
-            is_due = run.waiting[k] is None or (k in self._waits_for() and not run.has_more)
+            is_due = run.waiting[k].records is None or (k in self._waits_for() and not run.has_more)
             if is_due and channel.records:
                 run.feed(k, channel.take(count := min(channel.head_size(), size)))
                 records = max(records, count)
@@ -119,14 +115,14 @@ class RegionActor(_RegionActor):
         assert self._run and isinstance(output, list)
         (outcome,), run = output, self._run
         for tap, edge, column in zip(
-            self.taps, self.loaded.layout.outputs, outcome.outputs, strict=True
+            self.taps, self.code.layout.outputs, outcome.outputs, strict=True
         ):
             if column is not None and tap.operator.is_stream:
                 tap.emit(column)
             if run.is_closed(edge) and not tap.finished:
                 tap.finish(None if tap.operator.is_stream else column)
         self._awaited, self._is_over = None, run.is_finished and not run.faults
-        self.failed = all(edge.op in outcome.dead for edge in self.loaded.layout.outputs)
+        self.failed = all(edge.op in outcome.dead for edge in self.code.layout.outputs)
         fresh, self._reported = outcome.faults[self._reported :], len(outcome.faults)
         return [RecordError(x.record, x.error(x.record), op=x.op) for x in fresh]
 
@@ -146,29 +142,29 @@ class PiecesActor(_RegionActor):
 
     def __init__(
         self,
-        loaded: LoadedRegion,
+        code: RegionCode,
         planned: RegionStage,
         queue_limit: int,
     ) -> None:
-        super().__init__(loaded, planned, queue_limit)
+        super().__init__(code, planned, queue_limit)
         assert planned.period
         self.period = planned.period
-        self._steps = [self.period.records[op] for op in loaded.region.inputs]
+        self._steps = [self.period.records[op] for op in code.region.inputs]
         self._left: list[tuple[int, bool]] = [(0, False)] * len(self._steps)  # after the last batch
         self._given_early = [0] * len(self.taps)
         self._periods = 0
-        self._totals: Control = np.zeros_like(loaded.arrays[0])
+        self._totals: Control = np.zeros_like(code.arrays[0])
         self._dead: set[Operator] = set()
 
     def progress(self) -> Progress:
-        return Progress(self.loaded.layout, self._totals)
+        return Progress(self.code.layout, self._totals)
 
     def wants(self, channel: Channel) -> bool:
         k = self.inputs.index(channel)
         return self.can_run() and channel.records < self._steps[k] + self.period.halos[k]
 
     def _whole(self, lengths: Sequence[int]) -> int:
-        return whole_periods(self.loaded.layout, self.period, lengths)
+        return whole_periods(self.code.layout, self.period, lengths)
 
     def _waiting(self) -> list[tuple[int, bool]]:
         return [(channel.records, channel.closed) for channel in self.inputs]
@@ -192,7 +188,7 @@ class PiecesActor(_RegionActor):
             wanted = periods * own + halo + (2 * own + halo) * (periods == whole)
             count = channel.records if self._is_over else min(wanted, channel.records)
             closed.append(channel.closed and count == channel.records)
-            column = channel.take(count) if count else self.loaded.no_records[k]
+            column = channel.take(count) if count else self.code.no_records[k]
             columns.append(column if self._is_over else column[: periods * own + halo])
             rests.append(column[periods * own :])
             channel.put_back(rests[-1])
@@ -221,19 +217,21 @@ class PiecesActor(_RegionActor):
         call: Call,
         stop: Cancellation,
     ) -> Outcome:
-        loaded, grain, is_closed = self.loaded, self.stage.grain, bool(closed) and all(closed)
-        if grain.in_pieces and (periods or is_closed):
+        code, grain, is_closed = self.code, self.stage.grain, bool(closed) and all(closed)
+        if grain.in_pieces and (periods or is_closed) and has_bounded_pieces(code, self.period):
             size = max(_STRIPS_IN_A_PIECE * grain.strip, self.stage.smallest_batch)
             size = math.ceil(size / max(self._steps))
-            pieces = Pieces(loaded, self.period, [*map(len, columns)], size, is_closed)
+            pieces = Pieces(code, self.period, [*map(len, columns)], size, is_closed)
             if found := pieces.run_remotely(call, blank, columns):
                 return Outcome(*found, periods=periods)
-        run = RegionRun(loaded, [loaded.arrays[0].copy(), *blank[1:]], self._queue_limit)
-        run.waiting, run.closed = [*columns], closed or run.closed
+        run = RegionRun(code, [code.arrays[0].copy(), *blank[1:]], self._queue_limit)
+        run.closed = closed or run.closed
+        for k, column in enumerate(columns):
+            run.feed(k, column)
         if periods:
-            limit(run.arrays[0], loaded.layout, self.period, periods)
+            limit(run.arrays[0], code.layout, self.period, periods)
         outcome = self._calls(run, call, stop, NEVER)
-        shares = (periods and share_of(edge, self.period) for edge in loaded.layout.outputs)
+        shares = (self.period.records.get(edge.op) for edge in code.layout.outputs)
         cut = [
             column[: periods * share] if column is not None and periods and share else column
             for column, share in zip(outcome.outputs, shares, strict=True)
@@ -242,12 +240,12 @@ class PiecesActor(_RegionActor):
 
     def _passed(self) -> dict[Operator, int]:
         """Without those of the halos, which are taken twice."""
-        static = {op: self._periods * count for op, count in self.period.records.items()}
+        static = {op: self._periods * count for op, count in self.period.firings.items()}
         return self.progress().passed() | static
 
     def retire(self, output: Output) -> list[RecordError]:
         assert isinstance(output, list)
-        faults, edges = [], self.loaded.layout.outputs
+        faults, edges = [], self.code.layout.outputs
         for outcome in output:
             for fault in (x for x in outcome.faults if x.member not in self._dead):
                 record = fault.record + self._passed()[fault.member]
@@ -276,5 +274,5 @@ class PiecesActor(_RegionActor):
         if self._is_over and not self.unfinished:
             return False
         passed = self._passed()
-        alive = (x for x in self.loaded.region.kernels if x not in self._dead)
+        alive = (x for x in self.code.region.kernels if x not in self._dead)
         return any((passed[op], ranks[op]) < first for op in alive)

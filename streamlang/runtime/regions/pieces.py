@@ -6,12 +6,12 @@ import numpy as np
 
 from ...ir.lane_statements import COMPRESS_SLACK
 from ...regions.control import Fifo, Header, Pool, Visit
-from ...regions.layout import Control, Edge, Layout
+from ...regions.layout import Control, Layout
 from ...regions.periods import Period
-from ...regions.steps import yields
+from ...regions.steps import FEW_YIELDS, follows_data
 from ..backend import Call
 from ..columns import Column, NDArray, Ragged, compact, from_leaves, leaves
-from .loaded import LoadedRegion
+from .code import RegionCode
 
 
 def whole_periods(layout: Layout, period: Period, lengths: Sequence[int]) -> int:
@@ -21,15 +21,17 @@ def whole_periods(layout: Layout, period: Period, lengths: Sequence[int]) -> int
 
 
 def limit(control: Control, layout: Layout, period: Period, periods: int | NDArray) -> None:
-    """Keeps what yields out of the halo. Any other output can be cut to length afterwards."""
+    """Keeps filters out of the halo. Any other output can be cut to length afterwards."""
     for wiring in layout.steps:
-        for op in (x.op for x in wiring.step.members if yields(x.op) and x.op in period.records):
-            control[..., wiring.at + Visit.LIMIT] = periods * period.records[op]
+        for op in (x.op for x in wiring.step.members if x.op in period.firings):
+            if follows_data(op):
+                control[..., wiring.at + Visit.LIMIT] = periods * period.firings[op]
 
 
-def share_of(edge: Edge, period: Period) -> int | None:
-    """An output's records for each period, unless that depends on data."""
-    return None if yields(edge.op) else period.records.get(edge.op)
+def has_bounded_pieces(code: RegionCode, period: Period | None) -> bool:
+    """Whether room for all that a piece could give is no great waste."""
+    edges = (edge for edge in code.layout.outputs if period and edge.op not in period.records)
+    return bool(period) and all(not edge.is_open and edge.rate <= FEW_YIELDS for edge in edges)
 
 
 class Pieces:
@@ -42,14 +44,14 @@ class Pieces:
 
     def __init__(
         self,
-        loaded: LoadedRegion,
+        code: RegionCode,
         period: Period,
         lengths: Sequence[int],
         size: int,
         is_closed: bool,
     ) -> None:
-        self._loaded, self._is_closed, layout = loaded, is_closed, loaded.layout
-        periods, blank = whole_periods(layout, period, lengths), loaded.arrays[0]
+        self._code, self._is_closed, layout = code, is_closed, code.layout
+        periods, blank = whole_periods(layout, period, lengths), code.arrays[0]
         count = self.count = max(1, round(periods / size))
         firsts, sizes = np.arange(count) * size, np.full(count, size)
         sizes[-1] = periods - firsts[-1]
@@ -64,40 +66,40 @@ class Pieces:
             if is_closed:
                 own[-1], controls[-1, edge.at + Fifo.IS_CLOSED] = length - starts[-1], 1
             controls[:, edge.at + Fifo.CAPACITY] = own
-            columns = slice(*loaded.spans[edge])
+            columns = slice(*code.spans[edge])
             self.starts[:, columns], self._lengths[:, columns] = starts[:, None], own[:, None]
         longest = int(self._lengths[:, 1:].max())
         self._counts: list[NDArray | None] = []  # of each output's records, but the last piece's
         self._totals = []
-        for edge, outlet in zip(layout.outputs, loaded.outlets, strict=True):
-            room = outlet.guess(longest) + 2 * int(blank[edge.at + Fifo.BURST])
-            controls[:, edge.at + Fifo.CAPACITY], share = room, share_of(edge, period)
+        for edge, outlet in zip(layout.outputs, code.outlets, strict=True):
+            room = int(outlet.gain * longest) + 2 * int(blank[edge.at + Fifo.BURST])
+            controls[:, edge.at + Fifo.CAPACITY], share = room, period.records.get(edge.op)
             starts = firsts * share if share else np.arange(count) * (room + COMPRESS_SLACK)
-            self.starts[:, slice(*loaded.spans[edge])] = starts[:, None]
+            self.starts[:, slice(*code.spans[edge])] = starts[:, None]
             self._counts.append(sizes * share if share else None)
             self._totals.append(int(starts[-1]) + room + COMPRESS_SLACK)
 
     def arrays(self, blank: Sequence[NDArray], inputs: Sequence[Column]) -> list[NDArray]:
         """For each parameter, the whole of which the pieces have their parts."""
-        loaded, arrays = self._loaded, [self._controls.copy(), *blank[1:]]
-        for (_, first), column in zip(loaded.inputs, inputs, strict=True):
+        code, arrays = self._code, [self._controls.copy(), *blank[1:]]
+        for (_, first), column in zip(code.inputs, inputs, strict=True):
             for number, leaf in enumerate(leaves(column), first):
                 arrays[number] = np.ascontiguousarray(leaf)
-        for outlet, total in zip(loaded.outlets, self._totals, strict=True):
+        for outlet, total in zip(code.outlets, self._totals, strict=True):
             for number, dtype in outlet.columns:
                 arrays[number] = np.empty(total, dtype)
-        for number, dtype, at in loaded.pools:  # what the pieces leave is of no use
+        for number, dtype, at in code.pools:  # what the pieces leave is of no use
             arrays[number + 1] = np.empty(arrays[0][0, at + Pool.ELEMENTS], dtype)
         return arrays
 
     def outputs(self, arrays: Sequence[NDArray], starts: NDArray) -> list[Column] | None:
         """Once they have run. None if a piece needed more room, or its streams were unequal."""
-        controls, loaded, found = arrays[0], self._loaded, []
+        controls, code, found = arrays[0], self._code, []
         is_stuck = self._is_closed and controls[-1, Header.UNFINISHED]
         if is_stuck or np.count_nonzero(controls[:, Header.IS_BLOCKED : Header.IS_UNEQUAL + 1]):
             return None
-        for edge, known in zip(loaded.layout.outputs, self._counts, strict=True):
-            counts, columns = controls[:, edge.at + Fifo.END], range(*loaded.spans[edge])
+        for edge, known in zip(code.layout.outputs, self._counts, strict=True):
+            counts, columns = controls[:, edge.at + Fifo.END], range(*code.spans[edge])
             if known is not None:
                 counts = np.append(known[:-1], (counts if self._is_closed else known)[-1])
             if known is not None and starts is self.starts:
@@ -116,7 +118,7 @@ class Pieces:
             k: Ragged._of(starts[:, k].copy(), [self._lengths[:, k].copy()], array.reshape(-1))
             for k, array in enumerate(arrays)
         }
-        if not (found := self._loaded.call_remotely(call, given, arrays)):
+        if not (found := self._code.call_remotely(call, given, arrays)):
             return None
         *_, controls = leaves(compact(found.pop(0)))
         arrays[0] = controls.reshape(arrays[0].shape)

@@ -19,7 +19,7 @@ class Wait(NamedTuple):
     is_for_room: bool = False
 
 
-class Fault(NamedTuple):
+class Failure(NamedTuple):
     op: Operator  # to rank it by
     member: Operator  # whose records it is numbered in
     record: int
@@ -27,8 +27,9 @@ class Fault(NamedTuple):
 
 
 class Progress:
-    def __init__(self, layout: Layout, control: Control) -> None:
-        self.layout, self.words = layout, memoryview(control)  # type: ignore[arg-type]
+    def __init__(self, layout: Layout, control: Control, has_moved: bool = False) -> None:
+        """A call that `has_moved` may have been stopped by any FIFO that is over half full."""
+        self.layout, self.words, self._has_moved = layout, control.data, has_moved
 
     def running(self) -> Iterator[Wiring]:
         return (x for x in self.layout.steps if self.words[x.at + Visit.STATE] == State.RUNNING)
@@ -48,6 +49,7 @@ class Progress:
     def lacks_room(self, at: int) -> bool:
         words = self.words
         taken = words[at + Fifo.END] - words[at + Fifo.BASE]
+        taken *= 2 if self._has_moved and at >= self.layout.first_inner else 1
         return bool(words[at + Fifo.CAPACITY] - taken < words[at + Fifo.BURST])
 
     def _waiting(self, wiring: Wiring) -> Iterator[tuple[Port, Edge, int]]:
@@ -62,13 +64,16 @@ class Progress:
                 come = port.pattern.items(words[edge.at + Fifo.END])
                 yield port, edge, come - words[at + Visit.PASSED]
 
+    def _is_closed(self, edge: Edge) -> bool:
+        return bool(self.words[edge.at + Fifo.IS_CLOSED])
+
     def _position(self, reader: int) -> int:
         position: int = self.words[self.words[reader + Reader.POSITION]]
         return position
 
     def wait_of(self, wiring: Wiring) -> Wait | None:
         empty = [edge for _, edge, items in self._waiting(wiring) if items <= 0]
-        if open := [edge for edge in empty if not self.words[edge.at + Fifo.IS_CLOSED]]:
+        if open := [edge for edge in empty if not self._is_closed(edge)]:
             return Wait(max(open, key=lambda edge: edge.is_inside))
         full = (edge for _, edge in wiring.sinks if edge.columns and self.lacks_room(edge.at))
         return None if empty else next((Wait(edge, True) for edge in full), None)
@@ -105,27 +110,29 @@ class Progress:
         running = list(self.running())
         last = [x for x in running if any(not edge.is_inside for _, edge in x.sinks)]
         for starts in (last, running):
-            waits = (wait for x in starts for wait in self._chain(x, seen)[0].values())
-            if found := {numbers[wait.edge] for wait in waits if wait.edge in numbers}:
+            steps = [step for start in starts for step in self._chain(start, seen)[0]]
+            empty = (edge for step in steps for _, edge, items in self._waiting(step) if items <= 0)
+            if found := {numbers[x] for x in empty if x in numbers and not self._is_closed(x)}:
                 return found
         return set()
 
-    def unequal(self) -> Iterator[Fault]:
+    def unequal(self) -> Iterator[Failure]:
         for wiring in self.layout.steps:
             if self.words[wiring.at + Visit.STATE] == State.UNEQUAL:
                 self.words[wiring.at + Visit.STATE] = State.FAILED
                 counted = [x for x in self._waiting(wiring) if not x[0].is_looped]
-                closed = (x for x in counted if self.words[x[1].at + Fifo.IS_CLOSED])
+                closed = (x for x in counted if self._is_closed(x[1]))
                 short = next(port for port, _, items in closed if items <= 0)
                 longer = next(port for port, _, items in counted if items > 0)
                 (first, zip), (second, _) = _paired(wiring, short), _paired(wiring, longer)
                 passed = self.words[wiring.at + Visit.PASSED]
                 names = edge_name(first, zip), edge_name(second, zip)
-                yield Fault(
+                yield Failure(
                     zip, wiring.members[0].member.op, passed, partial(unequal_lengths, zip, *names)
                 )
 
     def starved(self) -> Error:
+        """Only a feedback loop can wait for what no input and no room would give it."""
         meetings = [
             (len(wiring.ports) > 1, wiring.step.join, wiring, port)
             for wiring in self.running()
@@ -149,7 +156,7 @@ class Progress:
     def give_up_the_starved(self) -> set[Operator]:
         """Stops the steps that a fault has cut off. Gives the members that will give no more."""
         words, dead = self.words, set[Operator]()
-        for wiring in self.layout.steps * 2:  # twice, for what goes round a loop
+        for wiring in (*self.layout.steps, *self.layout.steps):  # a loop's end reaches its start
             at, ops = wiring.at, [own.member.op for own in wiring.members]
             if words[at + Visit.STATE] == State.RUNNING:
                 passed, failing = (
@@ -165,7 +172,7 @@ class Progress:
             if words[at + Visit.STATE] == State.FAILED:
                 dead.update(ops)
             elif words[at + Visit.STATE] == State.FINISHED:
-                dead |= {x.op for _, x in wiring.sinks if not words[x.at + Fifo.IS_CLOSED]}
+                dead |= {x.op for _, x in wiring.sinks if not self._is_closed(x)}
         return dead
 
     def could_precede(self, first: tuple[float, int], ranks: Mapping[Operator, int]) -> bool:
@@ -186,8 +193,13 @@ def can_fault(op: Operator) -> bool:
 
 
 def _paired(wiring: Wiring, port: Port) -> tuple[Operator, Operator]:
-    """The edge to blame for a port. One that is paired only later is blamed on the first zip."""
-    pairs = [member.paired for member in wiring.step.members]
-    others = (zip for own in pairs for _, zip in own.values())
-    guess = port.source, next(others, wiring.step.members[0].op)
-    return next((own[port] for own in pairs if port in own), guess)
+    """The edge into the zip that a port's records come to, perhaps by way of other members."""
+    later: set[Operator] = set()
+    for member in wiring.step.members:
+        for own in member.ports:
+            if own == port or own.source in later:
+                if own in member.paired:
+                    return member.paired[own]
+                later.add(member.op)
+    zips = (zip for member in wiring.step.members for _, zip in member.paired.values())
+    return port.source, next(zips, wiring.step.members[0].op)

@@ -13,37 +13,45 @@ from ...ir.lane_statements import COMPRESS_SLACK
 from ...ir.types import holds_arrays
 from ...regions.control import Fifo, Header, Pool
 from ..backend import NEVER_CANCELLED, Stopped
-from ..columns import Column, from_leaves, leaves, shortened
+from ..columns import Column, NDArray, from_leaves, leaves, shortened
 from ..interrupt import interruptibly
-from .loaded import LoadedRegion, fill
+from .code import Outlet, RegionCode, fill
 
 _END, _CAPACITY, _UNFINISHED = int(Fifo.END), int(Fifo.CAPACITY), int(Header.UNFINISHED)
 
 
 class QuickCall:
-    def __init__(self, loaded: LoadedRegion, brief_records: float, is_alone: bool) -> None:
+    def __init__(self, code: RegionCode, brief_records: float, is_alone: bool) -> None:
         """Unless it `is_alone`, it takes only brief calls, as its outputs are held whole."""
-        self._loaded, self._host = loaded, loaded.host
+        self._code, self._host = code, code.host
         self._brief_records, self._is_alone = brief_records, is_alone
-        arrays, region = loaded.arrays.copy(), loaded.region
+        self._inputs = [(x, *own) for x, own in zip(code.region.inputs, code.inputs, strict=True)]
+        self._blank = self._prepared()
+
+    def _prepared(self) -> tuple[int, list[NDArray], list[tuple[Outlet, int]]]:
+        """What every call starts with, as of so many of the code's lessons."""
+        code = self._code
+        lessons, arrays = code.lessons, code.arrays.copy()
         control = arrays[0] = arrays[0].copy()
-        self._arrays = arrays
-        self._inputs = [(op, *own) for op, own in zip(region.inputs, loaded.inputs, strict=True)]
         for _, at, _ in self._inputs:
             control[at + Fifo.IS_CLOSED] = 1
-        for number, dtype, at in loaded.pools:  # a call that finishes leaves nothing there
+        for number, dtype, at in code.pools:  # a call that finishes leaves nothing there
             arrays[number + 1] = np.empty(control[at + Pool.ELEMENTS], dtype)
-        self._outlets = [(x, int(control[x.at + Fifo.BURST])) for x in loaded.outlets]
+        return lessons, arrays, [(x, int(control[x.at + Fifo.BURST])) for x in code.outlets]
 
     @staticmethod
-    def suits(loaded: LoadedRegion) -> bool:
-        streams = (*loaded.region.inputs, *(op for op in loaded.region.outputs if op.is_stream))
+    def suits(code: RegionCode) -> bool:
+        streams = (*code.region.inputs, *(op for op in code.region.outputs if op.is_stream))
         return not any(holds_arrays(op.type) for op in streams)
 
     def __call__(self, given: Mapping[Operator, Column]) -> dict[Operator, Column] | None:
-        loaded, arrays, longest = self._loaded, self._arrays.copy(), 0
-        for bank in loaded.open_banks:
-            fill(arrays, bank, lambda op: given[op] if op in given else loaded.constants[op])
+        code, longest = self._code, 0
+        if self._blank[0] != code.lessons:
+            self._blank = self._prepared()
+        _, blank, outlets = self._blank
+        arrays = blank.copy()
+        for bank in code.open_banks:
+            fill(arrays, bank, lambda op: given[op] if op in given else code.constants[op])
         control = arrays[0] = arrays[0].copy()
         words = control.data
         for op, at, first in self._inputs:
@@ -58,7 +66,7 @@ class QuickCall:
         is_brief = longest <= self._brief_records
         if not (is_brief or self._is_alone):
             return None
-        for outlet, burst in self._outlets:
+        for outlet, burst in outlets:
             room = words[outlet.at + _CAPACITY] = outlet.guess(longest) + burst
             for number, dtype in outlet.columns:
                 arrays[number] = np.empty(room + COMPRESS_SLACK, dtype)
@@ -72,11 +80,11 @@ class QuickCall:
         words, found = arrays[0].data, {}
         if words[_UNFINISHED]:
             return None
-        for edge in loaded.layout.outputs:
-            if edge.op.is_stream:
-                count, (first, stop) = words[edge.at + _END], loaded.spans[edge]
+        for op, edge in zip(code.region.outputs, code.layout.outputs, strict=True):
+            if op.is_stream:
+                count, (first, stop) = words[edge.at + _END], code.spans[edge]
                 own = [shortened(array, count) for array in arrays[first:stop]]
-                found[edge.op] = from_leaves(edge.op.type, iter(own))
+                found[op] = from_leaves(op.type, iter(own))
             else:
-                found[edge.op] = loaded.state_of(edge.op, arrays)
+                found[op] = code.state_of(op, arrays)
         return found

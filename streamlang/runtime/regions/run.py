@@ -1,6 +1,6 @@
 """One run of a region: a series of calls, each of which goes on from where the last ended.
 
-A call changes none of the arrays that it is given, so one that stops can be made again: with more
+A call changes none of the arrays that it reads, so one that stops can be made again: with more
 room, or with a budget that ends it just short of a fault. The precise build then names the fault,
 and passes over the member that has it while the others go on.
 """
@@ -17,16 +17,18 @@ from ...plan.rates import edge_name, overgrown_queue
 from ...regions.control import NEVER, Fifo, Header, Pool
 from ...regions.layout import Control, Edge
 from ..backend import Stopped
-from ..columns import Column, NDArray, concatenate, from_leaves, leaves, shortened
+from ..columns import Column, NDArray, bytes_of, concatenate, from_leaves, leaves, shortened
 from ..limits import require_memory
-from .loaded import NOTHING_YET, Launch, LoadedRegion
-from .progress import Fault, Progress
+from .backlog import Backlog
+from .code import NOTHING_YET, Launch, Outlet, RegionCode
+from .progress import Failure, Progress
 
 # Plain integers index several times as quickly.
 _BASE, _END, _IS_CLOSED, _CAPACITY, _BURST = map(
     int, (Fifo.BASE, Fifo.END, Fifo.IS_CLOSED, Fifo.CAPACITY, Fifo.BURST)
 )
-_BUDGET, _SWEEPS, _UNFINISHED, _IS_BLOCKED, _IS_UNEQUAL = map(int, list(Header)[:5])
+_BUDGET, _SWEEPS, _UNFINISHED = map(int, (Header.BUDGET, Header.SWEEPS, Header.UNFINISHED))
+_IS_BLOCKED, _IS_UNEQUAL = int(Header.IS_BLOCKED), int(Header.IS_UNEQUAL)
 _ELEMENTS, _HELD = int(Pool.ELEMENTS), int(Pool.HELD)
 
 _SPARE = 64  # places in an output, for what was held
@@ -39,31 +41,35 @@ class Outcome(NamedTuple):
 
     outputs: Sequence[Column | None]
     control: Control
-    faults: Sequence[Fault] = ()
+    faults: Sequence[Failure] = ()
     dead: frozenset[Operator] = frozenset()
     periods: int | None = None  # those that a piece has covered, unless it had only part of one
 
 
 class RegionRun:
-    def __init__(self, loaded: LoadedRegion, arrays: list[NDArray], queue_limit: int) -> None:
-        self.loaded, self.arrays, self._queue_limit = loaded, arrays, queue_limit
-        self.waiting: list[Column | None] = [None] * len(loaded.inputs)
-        self.closed = [False] * len(loaded.inputs)
+    def __init__(self, code: RegionCode, arrays: list[NDArray], queue_limit: int) -> None:
+        self.code, self.arrays, self._queue_limit = code, arrays, queue_limit
+        self.waiting = [Backlog(op.type) for op in code.region.inputs]
+        self.closed = [False] * len(code.inputs)
         self.has_more = self.is_finished = False  # whether it can go on with what it has
-        self.faults: list[Fault] = []
+        self.faults: list[Failure] = []
         self.dead: set[Operator] = set()  # the members that faults have stopped
-        self._spare = [_SPARE] * len(loaded.outlets)
+        self._spare = [_SPARE] * len(code.outlets)
         self._budget, self._is_precise = NEVER, False
         self._bases: list[int] = []
-        self._reach = loaded.peek  # how far beyond a call's share of an input it may look
+        self._reach = code.peek  # how far beyond a call's share of an input it may look
 
     @property
     def progress(self) -> Progress:
-        return Progress(self.loaded.layout, self.arrays[0])
+        return Progress(self.code.layout, self.arrays[0])
 
-    def feed(self, number: int, records: Column) -> None:
-        before = self.waiting[number]
-        self.waiting[number] = concatenate([before, records]) if before is not None else records
+    def feed(self, number: int, records: Column, is_borrowed: bool = False) -> None:
+        backlog, region = self.waiting[number], self.code.region
+        held = backlog.records
+        if held is not None and len(held) > self.code.peek and bytes_of(held) > self._queue_limit:
+            source = region.inputs[number]
+            raise overgrown_queue(edge_name(source, region.readers[source]), self._queue_limit)
+        backlog.add(records, is_borrowed)
 
     def to_the_end(self, launch: Launch, ranks: Mapping[Operator, int]) -> list[Column | None]:
         """All that comes of the records that it has. Of several faults, it raises the first."""
@@ -90,22 +96,22 @@ class RegionRun:
         It gives each output's new records. A fixed result is None until it is final.
         """
         while True:
-            longest, is_cut = self._prepare(most)
+            is_cut = self._prepare(most)
             try:
                 self.arrays = launch(self.arrays, self._is_precise)
                 break
             except Stopped as stop:
                 self._recover(stop)
-        loaded, arrays = self.loaded, self.arrays
-        words = arrays[0][: loaded.first_inner].tolist()
-        taken = self._drop_taken(words)
-        for number, _, at in loaded.pools:
+        code, arrays = self.code, self.arrays
+        words = arrays[0][: code.first_inner].tolist()
+        for backlog, (at, _), base in zip(self.waiting, code.inputs, self._bases, strict=True):
+            backlog.drop(words[at + _BASE] - base)
+        for number, _, at in code.pools:
             arrays[number] = arrays[number + 1][: words[at + _HELD]]
-        for outlet in loaded.outlets:
+        for outlet in code.outlets:
             count = words[outlet.at + _END] - words[outlet.at + _BASE]
-            if count > outlet.gain * longest + _SPARE or (words[_IS_BLOCKED] and taken > _SPARE):
-                outlet.gain = max(outlet.gain, _HEADROOM * count / max(taken, 1))
-                loaded.lessons += 1
+            if outlet.is_open:
+                self._learn(outlet, words)
             for number, _ in outlet.columns:
                 arrays[number] = shortened(arrays[number], count)
         self.is_finished = not words[_UNFINISHED]
@@ -113,20 +119,20 @@ class RegionRun:
         if is_cut and not words[_SWEEPS]:
             self._reach = 2 * self._reach + most
         if words[_IS_BLOCKED] and not self.is_finished:
-            self.has_more |= self._make_room(most)
+            self.has_more |= self._make_room(most, bool(words[_SWEEPS]))
         if words[_IS_UNEQUAL] or self._budget != NEVER:
             self._after_trouble()
-        return [self._take(edge, words) for edge in loaded.layout.outputs]
+        return [self._take(edge, words) for edge in code.layout.outputs]
 
-    def _prepare(self, most: int) -> tuple[int, bool]:
-        """Gives the longest input's records, and whether any are kept back."""
-        loaded, arrays, longest, is_cut = self.loaded, self.arrays, 0, False
+    def _prepare(self, most: int) -> bool:
+        """Says whether any records are kept back."""
+        code, arrays, longest, is_cut = self.code, self.arrays, 0, False
         words = arrays[0].data
         words[_BUDGET] = self._budget
-        for k, (at, first) in enumerate(loaded.inputs):
-            column, is_whole = self.waiting[k], True
+        for k, (at, first) in enumerate(code.inputs):
+            column, is_whole = self.waiting[k].records, True
             if column is None:
-                column = loaded.no_records[k]
+                column = code.no_records[k]
             elif most != NEVER and len(column) > most + self._reach:
                 column, is_whole, is_cut = column[: most + self._reach], False, True
             words[at + _CAPACITY], words[at + _IS_CLOSED] = len(column), self.closed[k] and is_whole
@@ -136,30 +142,28 @@ class RegionRun:
             else:
                 for number, leaf in enumerate(leaves(column), first):
                     arrays[number] = np.ascontiguousarray(leaf)
-        for outlet, spare in zip(loaded.outlets, self._spare, strict=True):
+        for outlet, spare in zip(code.outlets, self._spare, strict=True):
             expected = min(outlet.guess(longest), most)
             room = words[outlet.at + _CAPACITY] = expected + spare + words[outlet.at + _BURST]
             for number, dtype in outlet.columns:
                 arrays[number] = np.empty(room + COMPRESS_SLACK, dtype)
-        for number, dtype, at in loaded.pools:
+        for number, dtype, at in code.pools:
             arrays[number + 1] = np.empty(words[at + _ELEMENTS], dtype)
-        self._bases = [words[at + _BASE] for at, _ in loaded.inputs]
-        return longest, is_cut
+        self._bases = [words[at + _BASE] for at, _ in code.inputs]
+        return is_cut
 
-    def _drop_taken(self, words: list[int]) -> int:
-        most = 0
-        for k, (at, _) in enumerate(self.loaded.inputs):
-            if (column := self.waiting[k]) is not None:
-                taken = words[at + _BASE] - self._bases[k]
-                self.waiting[k] = column[taken:] if taken < len(column) else None
-                most = max(most, taken)
-        return most
+    def _learn(self, outlet: Outlet, words: list[int]) -> None:
+        """From the whole run so far, so that a burst at its start is not taken for the rule."""
+        taken = max(words[at + _BASE] for at, _ in self.code.inputs)
+        gain = max(outlet.least_gain, _HEADROOM * words[outlet.at + _END] / max(taken, _SPARE))
+        if not outlet.gain / 2 < gain <= outlet.gain:
+            outlet.gain, self.code.lessons = gain, self.code.lessons + 1
 
     def _take(self, edge: Edge, words: list[int]) -> Column | None:
         op, arrays = edge.op, self.arrays
         if not op.is_stream:
-            return self.loaded.state_of(op, arrays) if words[edge.at + _IS_CLOSED] else None
-        first, stop = self.loaded.spans[edge]
+            return self.code.state_of(op, arrays) if words[edge.at + _IS_CLOSED] else None
+        first, stop = self.code.spans[edge]
         column = from_leaves(op.type, iter(arrays[first:stop]))
         arrays[first:stop] = [NOTHING_YET] * (stop - first)
         return column
@@ -168,12 +172,12 @@ class RegionRun:
         return bool(self.arrays[0][edge.at + _IS_CLOSED])
 
     def _recover(self, stop: Stopped) -> None:
-        control, layout = stop.control, self.loaded.layout
+        control, layout = stop.control, self.code.layout
         if short := int(control[Header.SHORT]):
             self._enlarge(short, int(control[short + _END] - control[short + _BASE]))
         elif stop.error:
             op, record = layout.members[control[Header.MEMBER]].op, int(control[Header.RECORD])
-            self.faults.append(Fault(op, op, record, stop.error._moved))
+            self.faults.append(Failure(op, op, record, stop.error._moved))
             self.progress.fail(op, record)
         elif sweeps := int(control[Header.SWEEPS]):
             self._budget = sweeps
@@ -197,7 +201,7 @@ class RegionRun:
         burst = int(control[at + _BURST])
         require_memory(8 * max(burst, wanted))
         if not burst:
-            (number,) = (k for k, outlet in enumerate(self.loaded.outlets) if outlet.at == at)
+            (number,) = (k for k, outlet in enumerate(self.code.outlets) if outlet.at == at)
             self._spare[number] = 4 * wanted
         else:
             self._resize(at, max(int(control[at + _CAPACITY]), 16 * burst), 4 * burst)
@@ -205,17 +209,18 @@ class RegionRun:
     def _resize(self, at: int, capacity: int, burst: int) -> None:
         def resized(control: Control) -> Control:
             control[at + _CAPACITY], control[at + _BURST] = capacity, burst
-            loaded.layout.place_columns(control)
+            code.layout.place_columns(control)
             return control
 
-        loaded = self.loaded
+        code = self.code
         resized(self.arrays[0])
         if capacity <= _LARGEST_REMEMBERED:
-            loaded.arrays[0], loaded.lessons = resized(loaded.arrays[0].copy()), loaded.lessons + 1
+            code.arrays[0], code.lessons = resized(code.arrays[0].copy()), code.lessons + 1
 
-    def _make_room(self, most: int) -> bool:
+    def _make_room(self, most: int, has_moved: bool) -> bool:
         """Whether more room would let it go on. A FIFO grows only to break a deadlock."""
-        progress, control, outlets = self.progress, self.arrays[0], self.loaded.outlets
+        control, outlets = self.arrays[0], self.code.outlets
+        progress = Progress(self.code.layout, control, has_moved)
         if full := [k for k, x in enumerate(outlets) if progress.lacks_room(x.at)]:
             for k in full:
                 self._spare[k] = max(
@@ -233,11 +238,11 @@ class RegionRun:
                 raise overgrown_queue(name, self._queue_limit)
             require_memory(2 * size)
             self._resize(edge.at, 2 * capacity, int(control[edge.at + _BURST]))
-        return bool(cycles)
+        return has_moved or bool(cycles)  # to pack the FIFOs between calls may be room enough
 
     def joined(self, parts: list[list[Column | None]]) -> list[Column | None]:
         """Several calls' outputs as one's."""
         return [
             concatenate([x for x in own if x is not None]) if op.is_stream else own[-1]
-            for op, own in zip(self.loaded.region.outputs, zip(*parts, strict=True), strict=True)
+            for op, own in zip(self.code.region.outputs, zip(*parts, strict=True), strict=True)
         ]

@@ -9,26 +9,28 @@ from ...ir import graph
 from ...ir.graph import Graph, Operator
 from ...ir.printer import digest
 from ...ir.task import Task
-from ...plan.costs import Costs, Measured, Sample
+from ...plan.costs import Costs, Fusing, Measured, Sample
 from ...plan.feedback import separate_delays
 from ...plan.plan import Plan
 from ...plan.planner import apply, make_plan
 from ...plan.rates import solve_rates
+from ...plan.rewrites import rewritten
 from ...plan.strategies import Workload, single
 from ...plan.tasks import task_of
 from ..arguments.convert import fixed_column
 from ..backend import Backend, Host, Options, Runner
 from ..columns import Column
-from ..regions.loaded import LoadedRegion
+from ..regions.code import RegionCode
 from ..samples import size_class, typical_parts
-from .direct import DirectRun, is_direct
+from .direct import DirectRun, DirectStream, is_direct
 from .loaded import Loaded
 from .network import Network
-from .runs import NetworkRun, Run
+from .network_run import NetworkRun, Streaming, Whole
 from .scheduler import Scheduler
 from .self_scheduling import SelfScheduling, Simulator
 
 _MOST_PLANS = 32
+_WARMER = 0.6
 # To time each kernel before cutting a pipeline, this part of the input is run once more.
 _SAMPLED_PART, _SMALLEST_SAMPLE, _LARGEST_SAMPLE = 32, 32, 1 << 14
 
@@ -51,6 +53,8 @@ class Deployment:
         if self._simulator:
             self._simulator.check_nodes(settings.nodes)
         self.graph = separate_delays(traced)
+        if backend.grain.fusing is not Fusing.NOTHING:
+            self.graph = rewritten(self.graph)
         # A feedback loop may be pinned by its kernels' names together, as "a+b".
         pins = {name: node for names, node in settings.pins.items() for name in names.split("+")}
         self.settings = replace(settings, pins=pins)
@@ -87,7 +91,7 @@ class Deployment:
             elif isinstance(op, graph.Scan) and len(stage.place.nodes) > 1:
                 runners[op].append(self._runner(task_of(op, total_only=True)))
         given = self.backend, self.settings.options, self._constants, self._runner
-        regions = {region: LoadedRegion(region, *given) for region in plan._regions}
+        regions = {region: RegionCode(region, *given) for region in plan._regions}
         return Loaded(plan, runners, regions, self._constants, costs)
 
     def _costs(self, columns: Mapping[Operator, Column], measured: Measured) -> Costs:
@@ -101,7 +105,7 @@ class Deployment:
         return self._with_code(plan, costs)
 
     def plan_for(self, columns: Mapping[Operator, Column]) -> Loaded:
-        """Inputs of like size share a plan. It is made again once, with what its first run took."""
+        """Inputs of like size share a plan. It is made again with what its first run took."""
         key = tuple([size_class(op, column) for op, column in columns.items()])
         loaded = self._plans.get(key)
         if loaded is None:
@@ -109,16 +113,41 @@ class Deployment:
                 self._plans.clear()
             loaded = self._plans[key] = self._load(columns, self._profile(columns))
         elif loaded.runs == 1 and not self._simulator:  # a simulated run must repeat exactly
-            loaded = self._plans[key] = self._load(columns, loaded.costs.measured)
-            loaded.runs = 2
+            loaded = self._plans[key] = self._revised(loaded, columns)
         return loaded
 
-    def start(
-        self, loaded: Loaded, columns: Mapping[Operator, Column], queue_limit: int, is_whole: bool
-    ) -> Run:
-        """`columns` have the fixed values. They have all of each stream too, if it `is_whole`."""
-        if self._is_host and is_direct(loaded, columns, is_whole):
+    def _revised(self, timed: Loaded, columns: Mapping[Operator, Column]) -> Loaded:
+        """A first run is cold, so its costs are high. If they have called for several nodes, the
+        second run is timed too, and the plan made once more if that was much quicker.
+        """
+        costs = timed.costs
+        seconds = costs.measured.seconds.items()
+        spent = sum(costs.kernels[op].records * each for op, each in seconds)
+        if timed.is_revised and spent > _WARMER * sum(x.seconds for x in costs.kernels.values()):
+            timed.runs = 2
+            return timed
+        loaded = self._load(columns, costs.measured)
+        is_doubted = len(loaded.plan._used) > 1 and not timed.is_revised
+        loaded.runs, loaded.is_revised = 0 if is_doubted else 2, True
+        return loaded
+
+    def call(self, loaded: Loaded, columns: Mapping[Operator, Column], queue_limit: int) -> Whole:
+        if self._is_host and is_direct(loaded, columns):
             return DirectRun(loaded, columns, queue_limit)
+        run = self._network(loaded, columns, queue_limit)
+        for source in (op for op in columns if op.is_stream):
+            run.feed(source, columns[source], is_last=True)
+        return run
+
+    def stream(self, loaded: Loaded, columns: Mapping[Operator, Column], limit: int) -> Streaming:
+        """Of the `columns`, it takes only the fixed values."""
+        is_one = loaded.is_all_regions and len(loaded.regions) == 1 and len(loaded.plan._used) <= 1
+        kind = DirectStream if self._is_host and is_one else self._network
+        return kind(loaded, columns, limit)
+
+    def _network(
+        self, loaded: Loaded, columns: Mapping[Operator, Column], queue_limit: int
+    ) -> NetworkRun:
         network = Network(loaded, columns, queue_limit)
         if self._scheduling:
             scheduler = self._scheduling.scheduler(network, loaded.plan, queue_limit)
@@ -140,7 +169,7 @@ class Deployment:
         loaded = self._with_code(
             apply(self.graph, costs, together, 1, "single", fusing=False), costs
         )
-        run = self.start(loaded, columns, queue_limit=1 << 62, is_whole=False)
+        run = self.stream(loaded, columns, 1 << 62)
         # Streams are left open, so nothing runs here that the real run would not run too.
         for source in streams:
             run.feed(source, columns[source][:size], is_last=False)

@@ -1,137 +1,149 @@
 """Runs a plan that is nothing but regions in this process, with no actors, queues or locks."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
 from ...ir.graph import Operator
-from ...plan.plan import RegionStage
-from ..backend import NEVER_CANCELLED
-from ..columns import Column, NDArray
+from ..columns import Column
 from ..interrupt import interruptibly
-from ..regions.loaded import LoadedRegion
+from ..regions.code import RegionCode
 from ..regions.progress import Progress
 from ..regions.run import RegionRun
 from .loaded import Loaded, Timed
 from .scheduler import MAX_SPANS, Span, Timing
-from .together import Together
 
 _COLD_SECONDS = 1e-3  # that a first run may spend on fresh pages and cold caches
 
 
-def is_direct(loaded: Loaded, columns: Mapping[Operator, Column], is_whole: bool) -> bool:
+def is_direct(loaded: Loaded, columns: Mapping[Operator, Column]) -> bool:
     """Several regions run one after another, so all that passes between them must be small."""
-    if not loaded.is_all_regions:
-        return False
-    if len(loaded.regions) > 1:
-        records = max(map(len, columns.values()))
-        return is_whole and records <= loaded.brief_records and len(loaded.plan._used) <= 1
-    return is_whole or len(loaded.plan._used) <= 1
+    if not loaded.is_all_regions or len(loaded.regions) == 1:
+        return loaded.is_all_regions and bool(len(loaded.plan._used) <= 1 or loaded.together)
+    return max(map(len, columns.values())) <= loaded.brief_records and len(loaded.plan._used) <= 1
 
 
 class DirectRun:
+    """Of a whole call. Its regions run one after another."""
+
     def __init__(
         self, loaded: Loaded, columns: Mapping[Operator, Column], queue_limit: int
     ) -> None:
-        self._loaded, self._queue_limit = loaded, queue_limit
-        self._values = {op: column for op, column in columns.items() if not op.is_stream}
-        self._fed: dict[Operator, tuple[Column | None, bool]] = {}
-        self._read: dict[Operator, int] = {}
-        self._run: RegionRun | None = None
-        self._wanted: Operator | None = None
+        self._loaded, self._queue_limit, self._known = loaded, queue_limit, {**columns}
         self._timed: list[Timed] = []
-        self._spans: list[tuple[int, LoadedRegion, float, float, int]] = []
+        self._spans: list[Span] = []
         self._origin = time.perf_counter()
 
-    def feed(self, source: Operator, records: Column | None, is_last: bool) -> None:
-        self._fed[source] = records, is_last
-
     def drain(self) -> Sequence[Column | None]:
-        loaded, fed = self._loaded, self._fed
+        loaded, known = self._loaded, self._known
         for region, code in loaded.regions.items():
-            planned = loaded.plan._regions[region]
-            outputs = self._in_pieces(code, loaded.together) if loaded.together else None
-            for op, column in zip(
-                region.outputs, outputs or self._alone(code, planned), strict=True
-            ):
-                fed[op] = column, True
-                if column is not None and not op.is_stream:
-                    self._values[op] = column
+            inputs = [known[op] for op in region.inputs]
+            outputs = self._in_pieces(code, inputs) or self._alone(code, inputs)
+            known |= {op: x for op, x in zip(region.outputs, outputs, strict=True) if x is not None}
         if not loaded.runs:
             loaded.learn(self._timed)
-        self._fed, self._wanted = {}, self._choose_source()
-        is_over = self._wanted is None
-        return [
-            fed[op][0] if is_over or op.is_stream else None for op in loaded.plan._graph.outputs
-        ]
+        return [known[op] for op in loaded.plan._graph.outputs]
 
-    def _alone(self, code: LoadedRegion, planned: RegionStage) -> Sequence[Column | None]:
-        loaded, run, records = self._loaded, self._run, 0
-        if not run or run.loaded is not code:
-            run = self._run = RegionRun(code, code.first_arrays(self._values), self._queue_limit)
-        for k, source in enumerate(code.region.inputs):
-            if source in self._fed:
-                column, run.closed[k] = self._fed[source]
-                if column is not None:
-                    run.feed(k, column)
-                    records = max(records, len(column))
-                    self._read[source] = self._read.get(source, 0) + len(column)
-        host = code.host
-
-        def launch(arrays: list[NDArray], precise: bool) -> list[NDArray]:
-            if records <= loaded.brief_records and not precise:
-                return host(arrays, precise, NEVER_CANCELLED)
-            return interruptibly(partial(host, arrays, precise))
-
-        before = 0 if loaded.runs else time.thread_time() - host.compile_seconds
-        started, outputs = time.perf_counter(), run.to_the_end(launch, loaded.plan._ranks)
-        if len(self._spans) < MAX_SPANS:
-            node = planned.stage.place.nodes[0]
-            self._spans.append((node, code, started, time.perf_counter(), records))
-        if not loaded.runs:
-            self._note(time.thread_time() - host.compile_seconds - before, run.progress)
+    def _alone(self, code: RegionCode, inputs: list[Column]) -> Sequence[Column | None]:
+        run = RegionRun(code, code.first_arrays(self._known), self._queue_limit)
+        for k, column in enumerate(inputs):
+            run.feed(k, column)
+            run.closed[k] = True
+        started, (outputs, timed) = time.perf_counter(), _timed(run, self._loaded.plan._ranks)
+        node = self._loaded.plan._regions[code.region].stage.place.nodes[0]
+        self._note(code, node, started, time.perf_counter(), max(map(len, inputs)))
+        self._timed += [timed()] if not self._loaded.runs else []
         return outputs
 
-    def _note(self, seconds: float, progress: Progress) -> None:
-        seconds = max(seconds - _COLD_SECONDS, seconds / 10, 1e-9)
-        self._timed.append(Timed(seconds, progress.passed(), progress.produced()))
-
-    def _in_pieces(self, code: LoadedRegion, together: Together) -> list[Column] | None:
-        inputs = [x for x, _ in map(self._fed.__getitem__, code.region.inputs) if x is not None]
-        if not (found := together(code.first_arrays(self._values), inputs)):
+    def _in_pieces(self, code: RegionCode, inputs: list[Column]) -> list[Column] | None:
+        together = self._loaded.together
+        if not (found := together and together(code.first_arrays(self._known), inputs)):
             return None
         outputs, controls, worked = found
-        self._spans += [(x.node, code, x.start, x.end, x.records) for x in worked]
+        for part in worked:
+            self._note(code, part.node, part.start, part.end, part.records)
         if not self._loaded.runs:
             seconds = sum(part.processor_seconds for part in worked)
-            self._note(seconds, Progress(code.layout, controls.sum(axis=0)))
+            self._timed.append(_as_warm(seconds, Progress(code.layout, controls.sum(axis=0))))
         return outputs
+
+    def _note(self, code: RegionCode, node: int, start: float, end: float, records: int) -> None:
+        self._spans.append(Span(node, code.name, start - self._origin, end - self._origin, records))
+
+    def timing(self) -> Timing:
+        busy: dict[int, float] = {}
+        for span in self._spans:
+            busy[span.node] = busy.get(span.node, 0) + span.end - span.start
+        return Timing(time.perf_counter() - self._origin, busy, self._spans[:MAX_SPANS])
+
+    def counts(self) -> list[dict[str, Any]]:
+        return []
+
+
+class DirectStream:
+    """Of one region on one node, a chunk at a time."""
+
+    def __init__(
+        self, loaded: Loaded, columns: Mapping[Operator, Column], queue_limit: int
+    ) -> None:
+        ((region, code),) = loaded.regions.items()
+        self._loaded, self._ranks = loaded, loaded.plan._ranks
+        self._run = RegionRun(code, code.first_arrays(columns), queue_limit)
+        self._numbers = {op: k for k, op in enumerate(region.inputs)}
+        self._outputs = [(region.outputs.index(x), x.is_stream) for x in loaded.plan._graph.outputs]
+        self._read = [0] * len(region.inputs)
+        self._wanted: Operator | None = None
+
+    def feed(self, source: Operator, records: Column | None, is_last: bool) -> None:
+        if (k := self._numbers.get(source)) is not None:
+            self._run.closed[k] = is_last
+            if records is not None:
+                self._run.feed(k, records, is_borrowed=True)
+                self._read[k] += len(records)
+
+    def drain(self) -> Sequence[Column | None]:
+        loaded, run = self._loaded, self._run
+        waiting = sum([len(x.records) for x in run.waiting if x.records is not None])
+        if loaded.runs and waiting <= loaded.brief_records:
+            outputs = run.to_the_end(run.code.launch_briefly, self._ranks)
+        else:
+            outputs, timed = _timed(run, self._ranks)
+            if not loaded.runs:
+                loaded.learn([timed()])
+        for backlog in run.waiting:
+            backlog.keep()
+        self._wanted = self._choose_source()
+        return [
+            outputs[k] if is_stream or not self._wanted else None for k, is_stream in self._outputs
+        ]
 
     def next_source(self) -> Operator | None:
         return self._wanted
 
     def _choose_source(self) -> Operator | None:
-        run = self._run
-        if not run or run.is_finished:
-            return None
-        inputs, edges = run.loaded.region.inputs, run.loaded.layout.outputs
-        if len(inputs) == 1 and not run.loaded.region.loops:
+        run, inputs = self._run, self._run.code.region.inputs
+        if len(inputs) == 1 and not run.code.region.loops:
             return None if run.closed[0] else inputs[0]
-        if all(map(run.is_closed, edges)):
+        if all(map(run.is_closed, run.code.layout.outputs)):
             return None
         awaited, live = run.progress.awaited(), (k for k, x in enumerate(run.closed) if not x)
-        first = min(
-            live, key=lambda k: (k not in awaited, self._read.get(inputs[k], 0)), default=None
-        )
+        if not awaited:
+            raise run.progress.starved()
+        first = min(live, key=lambda k: (k not in awaited, self._read[k]), default=None)
         return None if first is None else inputs[first]
 
-    def timing(self) -> Timing:
-        origin, busy, spans = self._origin, dict[int, float](), []
-        for node, code, started, ended, records in self._spans:
-            busy[node] = busy.get(node, 0) + ended - started
-            spans.append(Span(node, repr(code.region), started - origin, ended - origin, records))
-        return Timing(time.perf_counter() - origin, busy, spans)
 
-    def counts(self) -> list[dict[str, Any]]:
-        return []
+def _timed(
+    run: RegionRun, ranks: Mapping[Operator, int]
+) -> tuple[list[Column | None], Callable[[], Timed]]:
+    host = run.code.host
+    before = time.thread_time() - host.compile_seconds
+    outputs = run.to_the_end(lambda *given: interruptibly(partial(host, *given)), ranks)
+    seconds = time.thread_time() - host.compile_seconds - before
+    return outputs, lambda: _as_warm(seconds, run.progress)
+
+
+def _as_warm(seconds: float, progress: Progress) -> Timed:
+    warm = max(seconds - _COLD_SECONDS, seconds / 10, 1e-9)
+    return Timed(warm, progress.passed(), progress.produced())

@@ -7,12 +7,17 @@ from typing import NamedTuple
 
 from ...ir import graph
 from ...ir.graph import Operator
+from ...ir.statements import Loop
+from ...ir.types import Scalar, Struct, Type
+from ...ir.walk import reaches
 from ...plan.costs import Costs
 from ...plan.plan import PREFIX_WORK, Plan, scans_twice
 from ...regions.region import Region
+from ...regions.steps import function_of
 from ..backend import Runner
 from ..columns import Column
-from ..regions.loaded import LoadedRegion
+from ..regions.code import RegionCode
+from ..regions.pieces import has_bounded_pieces
 from ..regions.quick import QuickCall
 from .together import Together
 
@@ -33,10 +38,11 @@ class Loaded:
 
     plan: Plan
     runners: dict[Operator, list[Runner]]
-    regions: dict[Region, LoadedRegion]
+    regions: dict[Region, RegionCode]
     constants: Mapping[Operator, Column]
     costs: Costs
-    runs: int = 0
+    runs: int = 0  # 0 until it has been timed, 1 until it has been revised, and then 2
+    is_revised: bool = False
 
     @property
     def compile_seconds(self) -> dict[Operator, float]:
@@ -60,6 +66,10 @@ class Loaded:
             return -1
         if not all(cost.is_bounded for cost in self.costs.kernels.values()):
             return -1
+        for op in (x for x in self.plan._stages if (f := function_of(x)) and reaches(f, Loop)):
+            # A plan serves a range of integers, and a loop's count may grow far faster than they.
+            if any(_has_integer(x.type) for x in op.fixed if not isinstance(x, graph.Constant)):
+                return -1
         given = max(self.costs.produced[op] for op in self.plan._graph.params)
         each = (
             x.operations * max(x.records / max(given, 1), 1) for x in self.plan._stages.values()
@@ -80,10 +90,13 @@ class Loaded:
 
     @cached_property
     def together(self) -> Together | None:
-        """For a plan that is one region, copied."""
+        """For a plan that is one region, copied, if its pieces can be given room ahead."""
         (region, planned), *others = self.plan._regions.items()
-        is_copied = planned.period and len(planned.stage.place.nodes) > 1
-        return Together(self.regions[region], planned) if is_copied and not others else None
+        is_copied = len(planned.stage.place.nodes) > 1
+        code = self.regions[region]
+        if others or not is_copied or not has_bounded_pieces(code, planned.period):
+            return None
+        return Together(code, planned)
 
     def call_quickly(self, columns: Mapping[Operator, Column]) -> list[Column] | None:
         """The outputs, or None if this call needs a run."""
@@ -119,3 +132,9 @@ class Loaded:
                     measured.records[list(stage.parts)[-1]] = produced[op] / passed[op]
         measured.seconds |= found
         self.runs = 1
+
+
+def _has_integer(type: Type) -> bool:
+    if isinstance(type, Struct):
+        return any(map(_has_integer, type.fields))
+    return isinstance(type, Scalar) and type.is_integer

@@ -14,7 +14,7 @@ from .. import pool
 from ..backend import Cancellation, Cancelled, Share
 from ..columns import Column, NDArray
 from ..interrupt import interruptibly
-from ..regions.loaded import LoadedRegion
+from ..regions.code import RegionCode
 from ..regions.pieces import Pieces, whole_periods
 
 _PIECE_SECONDS = 4e-5  # short, so that the nodes end together
@@ -30,7 +30,7 @@ class Worked(NamedTuple):
 
 
 class Together:
-    def __init__(self, code: LoadedRegion, planned: RegionStage) -> None:
+    def __init__(self, code: RegionCode, planned: RegionStage) -> None:
         assert planned.period
         self._code, self._stage, self._period = code, planned.stage, planned.period
         self._each = max(self._period.records[op] for op in code.region.inputs)

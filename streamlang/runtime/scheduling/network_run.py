@@ -5,24 +5,31 @@ from typing import Any, Protocol
 
 from ...ir.graph import Operator
 from ..actors.regions import PiecesActor, RegionActor
-from ..columns import Column
+from ..columns import Column, compact
 from .loaded import Loaded, Timed
 from .scheduler import Scheduler, Timing
 
 
-class Run(Protocol):
-    def feed(self, source: Operator, records: Column | None, is_last: bool) -> None: ...
+class Whole(Protocol):
+    """A call."""
+
+    def drain(self) -> Sequence[Column | None]: ...
+
+    def timing(self) -> Timing: ...
+
+    def counts(self) -> list[dict[str, Any]]:
+        """What recurrences have counted, for the report."""
+
+
+class Streaming(Protocol):
+    def feed(self, source: Operator, records: Column | None, is_last: bool) -> None:
+        """The caller may write over `records` once it has drained them."""
 
     def drain(self) -> Sequence[Column | None]:
         """Works off what it has been fed. Gives the outputs, with fixed ones None till the end."""
 
     def next_source(self) -> Operator | None:
         """The stream to read on from: none, once every output is complete."""
-
-    def timing(self) -> Timing: ...
-
-    def counts(self) -> list[dict[str, Any]]:
-        """What recurrences have counted, for the report."""
 
 
 class NetworkRun:
@@ -34,7 +41,7 @@ class NetworkRun:
     def feed(self, source: Operator, records: Column | None, is_last: bool) -> None:
         actor = self._network.actor[source]
         if records is not None:
-            actor.emit(records)
+            actor.emit(records if is_last else compact(records))
             actor.passed, self._fed = actor.passed + len(records), self._fed + len(records)
         if is_last or not actor.outputs:
             actor.finish()

@@ -16,7 +16,18 @@ from ...ir.types import Array, Struct
 from ...regions.control import Fifo
 from ...regions.layout import Bank, Edge, Layout, Role, state_type
 from ...regions.region import Region
-from ..backend import Backend, Call, Cancellation, Host, Options, RegionRunner, Runner, find_backend
+from ...regions.steps import FEW_YIELDS
+from ..backend import (
+    NEVER_CANCELLED,
+    Backend,
+    Call,
+    Cancellation,
+    Host,
+    Options,
+    RegionRunner,
+    Runner,
+    find_backend,
+)
 from ..columns import (
     Column,
     Fields,
@@ -46,15 +57,21 @@ class Outlet:
 
     at: int
     columns: list[tuple[int, np.dtype[Any]]]
-    gain: float  # the most places taken, or expected, for a record of the longest input
+    gain: float  # the places expected for a record of the longest input
+    least_gain: float
+    is_open: bool  # whether nothing bounds that, so that runs must measure it
 
     def guess(self, longest: int) -> int:
         """Memory that is never written costs little, but it must still be there to be had."""
         places = int(self.gain * longest)
-        return places if places < _MOST_GUESSED else max(min(places, 4 * longest), _MOST_GUESSED)
+        return (
+            places
+            if places < _MOST_GUESSED
+            else max(min(places, FEW_YIELDS * longest), _MOST_GUESSED)
+        )
 
 
-class LoadedRegion:
+class RegionCode:
     def __init__(
         self,
         region: Region,
@@ -64,7 +81,7 @@ class LoadedRegion:
         load: Callable[[Task], Runner],
     ) -> None:
         self.region, self.options, self._backend = region, options, backend
-        self.constants = constants
+        self.constants, self.name = constants, repr(region)
         layout = self.layout = Layout(region, backend.grain.strip, backend.grain.shuffles)
         self.inputs = [(edge.at, _numbers(edge)[0]) for edge in layout.inputs]
         self.no_records = [empty(op.type) for op in region.inputs]
@@ -126,6 +143,10 @@ class LoadedRegion:
         for bank in self.open_banks:
             fill(arrays, bank, lambda op: given[op] if op in given else self.constants[op])
         return arrays
+
+    def launch_briefly(self, arrays: list[NDArray], precise: bool) -> list[NDArray]:
+        """On the host, for a call that will be over before Ctrl-C could matter."""
+        return self.host(arrays, precise, NEVER_CANCELLED)
 
     def launcher(self, call: Call, cancellation: Cancellation) -> Launch:
         def launch(arrays: list[NDArray], precise: bool) -> list[NDArray]:
@@ -190,6 +211,11 @@ def _outlets(edge: Edge) -> list[Outlet]:
     for number, column, cursor in zip(
         _numbers(edge), columns_of(type), cursors_of(type), strict=False
     ):
-        outlet = found.setdefault(cursor, Outlet(edge.at + cursor * Fifo.SIZE, [], edge.rate))
+        outlet = found.setdefault(
+            cursor,
+            Outlet(
+                edge.at + cursor * Fifo.SIZE, [], edge.rate, edge.rate, bool(cursor) or edge.is_open
+            ),
+        )
         outlet.columns.append((number, column.scalar.dtype))
     return list(found.values())

@@ -1,0 +1,159 @@
+"""Rewrites of the stream graph that save work, and change no record and no fault."""
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+import numpy as np
+
+from ..ir import compose, graph
+from ..ir.builder import Builder, i32
+from ..ir.graph import Graph, Operator
+from ..ir.layout import ArrayParts, allocate, split_parts
+from ..ir.printer import digest
+from ..ir.statements import Check, Function, Operands, While
+from ..ir.types import holds_arrays, tuple_of
+from ..ir.walk import reaches
+from ..regions.known import with_known_shapes
+from ..regions.steps import exact_yields, yields
+
+New: TypeAlias = Callable[[Operator], Operator]
+
+_MOST_ZIPPED = 32
+_LARGEST_COMPARED = 1 << 16  # bytes of a constant
+
+
+def rewritten(program: Graph) -> Graph:
+    program = _shared(program)
+    kinds = set(map(type, program.operators))
+    if graph.Branch in kinds:
+        program = program.rebuilt(lambda op, new: _decimated(program, op, new))
+    if graph.Join in kinds:
+        lengths = _lengths(program)
+        program = program.rebuilt(lambda op, new: _unjoined(program, lengths, op, new))
+    return program
+
+
+def _shared(program: Graph) -> Graph:
+    """Common subexpressions: what is computed twice from the same streams is computed once."""
+    firsts: dict[object, Operator] = {}
+    outputs = set(program.outputs)
+
+    def change(op: Operator, new: New) -> Operator | None:
+        if op in outputs or op in program.loops or (does := _what_it_does(op)) is None:
+            return None
+        key = type(op), op.type, does, *map(new, op.sources)
+        return firsts.setdefault(key, op if not op.sources else graph.rewired(op, new))
+
+    return program.rebuilt(change)
+
+
+def _what_it_does(op: Operator) -> object:
+    match op:
+        case graph.Constant(value=np.ndarray() as x) if x.nbytes <= _LARGEST_COMPARED:
+            return (
+                None
+                if x.dtype.hasobject or type(x) is not np.ndarray
+                else (x.dtype, x.shape, x.tobytes())
+            )
+        case graph.Constant(value=int() | float() | np.number() as x) if x == x:
+            return type(x), repr(x)
+        case graph.Window(size=size, step=step):
+            return size, step
+        case graph.Map(task=task, wavefront=None):
+            return digest(task.function)
+    return None
+
+
+def _only_feeds(program: Graph, op: Operator) -> bool:
+    """Whether one operator is all that sees its records."""
+    return len(program.consumers[op]) == 1 and op not in program.outputs
+
+
+def _decimated(program: Graph, op: Operator, new: New) -> Operator | None:
+    """Of a map over windows, only the first of each few results is kept: so take fewer windows."""
+    if not isinstance(op, graph.Branch) or op.number or op.weights[0] > 1 or op in program.loops:
+        return None
+    (kernel,) = op.inputs
+    if not isinstance(kernel, graph.Map) or yields(kernel) or not _only_feeds(program, kernel):
+        return None
+    window, *others = kernel.inputs
+    if others or not isinstance(window, graph.Window) or _may_stop(kernel, window.size):
+        return None
+    step = window.step * sum(op.weights)
+    fewer = graph.rewired(window, new).but(step=step, name=f"window({window.size}, {step})")
+    return graph.rewired(kernel, new).but(inputs=(fewer,))
+
+
+def _may_stop(op: graph.Map, size: int) -> bool:
+    """Whether it could fault, or never end, on a window of that size."""
+    # A run that finds all its code in the cache seldom needs the passes.
+    from ..passes.scalar.check_elimination import eliminate_checks
+    from ..passes.scalar.inline import inline_calls
+    from ..passes.scalar.simplify import simplify
+
+    def fill(b: Builder, window: Operands, *fixed: Operands) -> Operands:
+        known = (with_known_shapes(*pair) for pair in zip(op.fixed, fixed, strict=True))
+        return compose.call(b, op.task.function, [*window[:-1], i32(size)], *known)
+
+    task = op.task
+    bound = compose.make_task(op.name, op.position, task.records, task.fixed, op.type, fill)
+    function: Function = eliminate_checks(simplify(inline_calls(bound.function)))
+    return reaches(function, Check, While)
+
+
+def _lengths(program: Graph) -> dict[Operator, int]:
+    """Numbers that are equal for streams whose lengths are sure to be."""
+    numbers: dict[object, int] = {}
+    found: dict[Operator, int] = {}
+    for op in program.operators:
+        key: object = op
+        if op not in program.loops and op.inputs and all(x in found for x in op.inputs):
+            own = [found[source] for source in op.inputs]
+            is_map = isinstance(op, graph.Map) and len(own) == 1
+            if isinstance(op, graph.Zip | graph.Scan | graph.Fold) or (is_map and not yields(op)):
+                if len(set(own)) == 1:
+                    found[op] = own[0]
+                    continue
+            elif is_map and (count := exact_yields(op)):
+                key = count, *own
+            elif isinstance(op, graph.Window | graph.Branch | graph.Join):
+                facts = (getattr(op, name, 0) for name in ("size", "step", "weights", "number"))
+                key = type(op), *facts, *own
+        found[op] = numbers.setdefault(key, len(numbers))
+    return found
+
+
+def _unjoined(
+    program: Graph, lengths: dict[Operator, int], op: Operator, new: New
+) -> Operator | None:
+    """A map over each whole round of a join is a map over a zip, which interleaves nothing.
+
+    That needs the join's inputs to end together. In a loop, the first to end ends the join.
+    """
+    window, *others = op.inputs if isinstance(op, graph.Map) else (None,)
+    if others or not isinstance(window, graph.Window) or not isinstance(op, graph.Map):
+        return None
+    (join,) = window.inputs
+    if not isinstance(join, graph.Join) or holds_arrays(join.type) or holds_arrays(op.type):
+        return None
+    count, loop = len(join.inputs), program.loops.get(join, ())
+    is_round = set(join.weights) == {1} and 1 < window.size == window.step == count <= _MOST_ZIPPED
+    end_together = len({lengths[x] for x in join.inputs if x not in loop}) == 1
+    if not (
+        is_round and end_together and _only_feeds(program, join) and _only_feeds(program, window)
+    ):
+        return None
+    zipped, function = tuple_of(*[join.type] * count), op.task.function
+
+    def fill(b: Builder, records: Operands, *fixed: Operands) -> Operands:
+        array: ArrayParts = allocate(b, join.type, [i32(count)])
+        for k, (_, record) in enumerate(split_parts(zipped.fields, records)):
+            compose.put(b, array, i32(k), record)
+        return compose.call(b, function, array.parts, *fixed)
+
+    names, lanes = (function.name, function.position), function.hints.lanes
+    task = compose.make_task(
+        *names, [zipped], op.task.fixed, op.type, fill, yields=yields(op), lanes=lanes
+    )
+    rounds = graph.Zip(zipped, join.position, tuple(map(new, join.inputs)), name="join")
+    return op.but(inputs=(rounds,), fixed=tuple(map(new, op.fixed)), task=task)

@@ -1,0 +1,56 @@
+"""Each rewrite of the graph fires where it may, and only there."""
+
+import numpy as np
+import pytest
+from harness import plain
+from small_kernels import Ints, add, double, is_multiple, reject, total, twice
+
+import streamlang as sl
+
+
+@sl.kernel
+def checked_first(window: sl.Array[sl.i64]) -> sl.i64:
+    return reject(window[0], -1)
+
+
+def echo(xs):
+    back = sl.feedback(sl.i64, [0])
+    sums = sl.join(xs, back).window(2, 2).map(total)
+    back.close(sums)
+    return sums
+
+
+def rounds(*streams):
+    return sl.join(*streams).window(len(streams), len(streams)).map(total)
+
+
+CASES = {
+    "the same map": (lambda xs: sl.join(xs.map(add, b=1), xs.map(add, b=1)), "add", 1),
+    "another constant": (lambda xs: sl.join(xs.map(add, b=1), xs.map(add, b=2)), "add", 2),
+    "two outputs": (lambda xs: (xs.map(double), xs.map(double)), "double", 2),
+    "decimated": (lambda xs: xs.window(3, 2).map(total).split(1, 3)[0], "window(3, 8)", 1),
+    "a later turn": (lambda xs: xs.window(3).map(total).split(1, 1)[1], "window(3, 1)", 1),
+    "it may fault": (lambda xs: xs.window(3).map(checked_first).split(1, 1)[0], "window(3, 1)", 1),
+    "equal lengths": (
+        lambda xs: rounds(xs.map(twice), xs.map(double).map(twice)),
+        "window(2, 2)",
+        0,
+    ),
+    "one is shorter": (lambda xs: rounds(xs, xs.window(4).map(total)), "window(2, 2)", 1),
+    "one is filtered": (lambda xs: rounds(xs, xs.filter(is_multiple, of=2)), "window(2, 2)", 1),
+    "two branches": (lambda xs: rounds(*xs.split(1, 1)), "window(2, 2)", 1),
+    "in a loop": (echo, "window(2, 2)", 0),
+}
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_the_records_are_the_interpreters(case):
+    build, label, count = CASES[case]
+
+    @sl.program
+    def program(xs: Ints):
+        return build(xs)
+
+    exe, xs = sl.compile(program, nodes=1), np.arange(101) ** 2
+    assert plain(exe(xs)) == plain(sl.compile(program, "interp")(xs))
+    assert [x["label"] for x in exe.plan.describe()["stages"]].count(label) == count
