@@ -27,8 +27,9 @@ from ..llvm import jit
 from ..llvm.abi import ENTRY, Site, Slot, Status
 from ..llvm.dealing import Deal, dealer_text
 
-_Context = ctypes.c_int64 * Slot.CURSORS
+_Context, _Deal = ctypes.c_int64 * Slot.CURSORS, ctypes.c_int64 * len(Deal)
 _DONE, _SCRATCH_WANTED = int(Status.DONE), int(Slot.SCRATCH_WANTED)
+_SPINS = 1 << 19  # for about as long as it would take the first node to sleep and be woken
 _LINE = 16  # words between counters, so that no two share a cache line
 
 
@@ -146,17 +147,18 @@ class NativeRegion:
     def share(self, arrays: Sequence[NDArray], starts: NDArray, nodes: int, in_turn: bool) -> Share:
         rows = starts * self._sizes
         rows += [*map(address_of, arrays)]
-        counters, dealer = np.zeros((nodes, _LINE), np.int64), _dealer()
-        counters[:, 0] = range(nodes)
+        counters, dealer = (ctypes.c_int64 * (_LINE * (nodes + 1)))(), _dealer()
+        counters[: _LINE * nodes : _LINE] = [*range(nodes)]
+        first, apart = ctypes.addressof(counters), _LINE * rows.itemsize
 
-        def work(number: int, cancellation: Cancellation) -> int | None:
-            counter = address_of(counters) + number * in_turn * _LINE * counters.itemsize
+        def work(number: int, cancellation: Cancellation) -> tuple[int, bool] | None:
+            taking = ctypes.addressof(counters) + number * in_turn * apart, nodes if in_turn else 1
             table = len(rows), self._fast.address, address_of(rows), rows.strides[0]
-            deal = (ctypes.c_int64 * len(Deal))(counter, nodes if in_turn else 1, *table)
+            deal = _Deal(*taking, *table, first + nodes * apart, 0 if number else _SPINS)
             start = address_of(scratch := borrow(self._scratch_bytes))
             context = _Context(start, start + len(scratch))
             status = dealer.entry(deal, context, ctypes.byref(cancellation.flag))
             give_back(scratch)
-            return deal[Deal.DONE] if status == _DONE else None
+            return (deal[Deal.DONE], bool(deal[Deal.IS_WHOLE])) if status == _DONE else None
 
         return work

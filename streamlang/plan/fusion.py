@@ -13,7 +13,8 @@ from ..ir.graph import Graph, Operator
 from ..ir.layout import split_parts
 from ..ir.statements import Operands
 from ..ir.task import Task
-from ..ir.types import Type, tuple_of
+from ..ir.types import Type, holds_arrays, tuple_of
+from ..regions.steps import is_heavy, most_yields, yields_several
 
 _LARGEST_GROUP = 64
 
@@ -109,6 +110,13 @@ def _is_scalar(op: Operator) -> bool:
     return isinstance(op, graph.Map) and op.task.function.hints.lanes == 1
 
 
+def _loses_its_lanes(op: Operator, last: Operator) -> bool:
+    """In a region, what yields a few records for each runs in order."""
+    is_heavy_map = isinstance(op, graph.Map) and is_heavy(op.task.function)
+    is_ordered = yields_several(last) and most_yields(last) is not None
+    return is_heavy_map and is_ordered and not holds_arrays(op.type)
+
+
 def _groups(program: Graph, place: Mapping[Operator, Hashable]) -> dict[Operator, list[Operator]]:
     """The members of each group, by its last map. Only that one's output is seen outside."""
     root: dict[Operator, Operator] = {}
@@ -123,6 +131,7 @@ def _groups(program: Graph, place: Mapping[Operator, Hashable]) -> dict[Operator
             and _is_one_to_one(op)
             and place.get(op, place[last]) == place[last]
             and (isinstance(op, graph.Zip) or _is_scalar(op) == _is_scalar(last))
+            and not _loses_its_lanes(op, last)
             and len(groups[last]) < _LARGEST_GROUP
             and not _is_crossed(groups[last][0])
             and (not _is_crossed(op) or _outside(groups[last], lambda x: x.inputs) == [op])

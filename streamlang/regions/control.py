@@ -21,7 +21,8 @@ class Header(IntEnum):
     RECORD = 7  # and of its record
     FIRST_VISIT = 8
     FIFOS_END = 9
-    SIZE = 10
+    IS_EAGER = 10  # whether steps have stopped waiting for whole groups of lanes
+    SIZE = 11
 
 
 class Pool(IntEnum):

@@ -44,8 +44,8 @@ class _Executive:
             pool = b.value(ir.Alloc, size, Buffer(scalar), zeroed=False, holds_streams=True)
             self.buffers[scalar] = pool
             self._move_held(scalar, self.params[layout.held + 2 * k], packing=False)
-        header[Header.SWEEPS] = 0
-        repeat(b, self._sweep, flag(b, False))
+        header[Header.SWEEPS] = header[Header.IS_EAGER] = 0
+        repeat(b, self._sweep)
         self._each_fifo(first_input, fifos_end, self._note_oldest)
         for k, (scalar, at) in enumerate(layout.pools.items()):
             held = self._move_held(scalar, self.params[layout.held + 2 * k + 1], packing=True)
@@ -84,7 +84,7 @@ class _Executive:
 
         return count(pool[Pool.COLUMNS], pool[Pool.COLUMNS_END], move, word(b, 0), step=2)[0]
 
-    def _sweep(self, is_eager: Term) -> list[Term]:
+    def _sweep(self) -> None:
         """Once a sweep has moved nothing, steps no longer wait for whole groups of lanes."""
         b, header = self.b, self.header
 
@@ -92,27 +92,27 @@ class _Executive:
             at.equals(0).leaves_with(at, has_moved)
             visit, sites = header.after(at), range(len(self.layout.sites))
             moves = visit.holds(Visit.STATE).either(
-                lambda: flag(b, False), lambda: self._dispatch(visit, is_eager, sites)
+                lambda: flag(b, False), lambda: self._dispatch(visit, sites)
             )
             return [moves.choose(visit[Visit.AFTER_MOVE], visit[Visit.NEXT]), has_moved | moves]
 
-        header[Header.IS_BLOCKED] = 0
+        header[Header.IS_BLOCKED], is_eager = 0, header.holds(Header.IS_EAGER)
         _, has_moved = repeat(b, visit_next, header[Header.FIRST_VISIT], flag(b, False))
         sweeps = header[Header.SWEEPS] = header[Header.SWEEPS] + has_moved.wide
         is_over = (is_eager & ~has_moved) | ~header.holds(Header.UNFINISHED)
-        (is_over | (sweeps >= header[Header.BUDGET])).leaves_with(is_eager)
-        return [is_eager | ~has_moved]
+        (is_over | (sweeps >= header[Header.BUDGET])).leaves_with()
+        header[Header.IS_EAGER] = header.holds(Header.IS_EAGER) | ~has_moved
 
-    def _dispatch(self, visit: Words, is_eager: Term, sites: range) -> Term:
+    def _dispatch(self, visit: Words, sites: range) -> Term:
         if len(sites) == 1:
-            return self._fire(self.layout.sites[sites[0]], visit, is_eager)
+            return self._fire(self.layout.sites[sites[0]], visit)
         half = len(sites) // 2
         return (visit[Visit.SITE] < sites[half]).either(
-            lambda: self._dispatch(visit, is_eager, sites[:half]),
-            lambda: self._dispatch(visit, is_eager, sites[half:]),
+            lambda: self._dispatch(visit, sites[:half]),
+            lambda: self._dispatch(visit, sites[half:]),
         )
 
-    def _fire(self, site: Site, visit: Words, is_eager: Term) -> Term:
+    def _fire(self, site: Site, visit: Words) -> Term:
         buffers = [self.buffers[place] for place in site.buffers]
         if site.shape not in self.functions:
             (first, *_), types = site.steps, [buffer.type for buffer in buffers]
@@ -121,5 +121,5 @@ class _Executive:
                 if first.step.join
                 else firing(site.steps, types, self.precise)
             )
-        args = [visit.control, visit.at.operand, is_eager.operand, *buffers]
+        args = [visit.control, visit.at.operand, *buffers]
         return Term(self.b, self.b.value(ir.Call, args, BOOL, callee=self.functions[site.shape]))

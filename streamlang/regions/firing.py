@@ -1,7 +1,7 @@
 """The function that fires a step: finds how many records it can take, and keeps the counts.
 
-It is `fire(control, visit, is_eager, *buffers)`, and says whether anything has changed. Unless it
-`is_eager`, a step on the lanes leaves a last, partial group until more has come.
+It is `fire(control, visit, *buffers)`, and says whether anything has changed. A step on the lanes
+leaves a last, partial group until more has come, or an input has run dry.
 """
 
 from collections.abc import Iterator, Sequence
@@ -13,7 +13,7 @@ from ..ir import statements as ir
 from ..ir.builder import i32
 from ..ir.layout import advance, load_value
 from ..ir.statements import Function, Operand, Operands
-from ..ir.types import BOOL, I32, I64, ValueType, holds_arrays
+from ..ir.types import I32, I64, ValueType, holds_arrays
 from . import fifos, top
 from .control import NEVER, Fifo, Header, Reader, State, Visit
 from .join import Join
@@ -24,24 +24,24 @@ from .terms import Term, Words, every, flag, some, word
 
 
 def firing(steps: Sequence[Wiring], types: Sequence[ValueType], precise: bool) -> Function:
-    def body(header: Words, at: Operand, eager: Operand, *buffers: Operand) -> Term:
+    def body(header: Words, at: Operand, *buffers: Operand) -> Term:
         b, given = header.b, iter(buffers)
-        visit, is_eager = header.after(Term(b, at)), Term(b, eager)
+        visit = header.after(Term(b, at))
         if len(steps) == 1:
             own = _Firing(steps[0], visit, given, precise)
-            return _fire([own], own.possible(is_eager)) | own.try_to_finish()
+            return _fire([own], own.possible()) | own.try_to_finish()
         if precise:  # a member that has failed is passed over only in its own step
             return flag(b, False)
         visits = [visit.follow(Visit.SIZE + k) for k in range(len(steps))]
         pairs = (pair for pair in zip(steps, visits, strict=True) if not pair[0].step.join)
         jammed = [_Firing(*pair, given, precise) for pair in pairs]
-        count = reduce(Term.at_most, (own.possible(is_eager) for own in jammed))
+        count = reduce(Term.at_most, (own.possible() for own in jammed))
         if len(jammed) == len(steps):
             return _fire(jammed, count)
         join = Join(steps[-1], visits[-1], [*given])
         return _fire(jammed, count.at_most(join.open_rounds()), join)
 
-    return fifos.bookkeeping("fire", (I64, BOOL, *types), body)
+    return fifos.bookkeeping("fire", (I64, *types), body)
 
 
 def _fire(firings: Sequence["_Firing"], count: Term, join: Join | None = None) -> Term:
@@ -93,7 +93,7 @@ class _Firing:
                 found.append((waiting, fifo.holds(Fifo.IS_CLOSED), port.is_looped))
         return found
 
-    def possible(self, is_eager: Term) -> Term:
+    def possible(self) -> Term:
         visit, ports = self.visit, self._waiting()
         count = visit[Visit.STRIP].at_most(visit[Visit.LIMIT] - visit[Visit.PASSED])
         for waiting, _, _ in ports:
@@ -114,7 +114,12 @@ class _Firing:
                         room = (room >= fifo[Fifo.BURST]).choose(count, 0)
                     fitting = fitting.at_most(room)
             fifos.note_blocked(visit, fitting <= 0)
-            takes_all = is_eager | every(self.b, (is_closed for _, is_closed, _ in ports))
+            header = visit.header
+            step, edges = self.wiring.step, (edge for _, _, edge in self.wiring.ports)
+            if not (step.loop or step.is_by_turns or any(edge.is_inside for edge in edges)):
+                is_dry = (count < visit[Visit.STRIP]) & fitting.equals(count)
+                header[Header.IS_EAGER] = header[Header.IS_EAGER] | is_dry.wide
+            takes_all = header.holds(Header.IS_EAGER)
             return takes_all.choose(fitting, fitting & -visit[Visit.LEAST])
 
         return is_ready.either(within_room, lambda: word(self.b, 0))

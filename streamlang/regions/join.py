@@ -10,7 +10,7 @@ from functools import cache
 from ..ir import statements as ir
 from ..ir.builder import Builder
 from ..ir.statements import Function, Hints, Operand, Operands, Value
-from ..ir.types import BOOL, I32, I64, ValueType
+from ..ir.types import I32, I64, ValueType
 from . import fifos
 from .control import NEVER, Fifo, Reader, Turn, Visit
 from .layout import Wiring
@@ -22,10 +22,10 @@ _LONG_TURN = 8  # from so many records on, a turn is copied over the lanes
 def joining(wiring: Wiring, types: Sequence[ValueType]) -> Function:
     """It takes the arguments of any other firing."""
 
-    def body(header: Words, at: Operand, _: Operand, *buffers: Operand) -> Term:
+    def body(header: Words, at: Operand, *buffers: Operand) -> Term:
         return Join(wiring, header.after(Term(header.b, at)), buffers).fire()
 
-    return fifos.bookkeeping("join", (I64, BOOL, *types), body)
+    return fifos.bookkeeping("join", (I64, *types), body)
 
 
 class _Input:

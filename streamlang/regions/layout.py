@@ -352,7 +352,7 @@ class Layout:
 
     def _size(self, strip: int) -> None:
         """The steady-state schedule: each step's strip is in proportion to its rate."""
-        words, rates = self._words, {}
+        words, rates, base = self._words, {}, strip
         for wiring in self.steps:
             known = [x for x in wiring.ports if not x[1].is_looped] or wiring.ports
             items = [e.rate * port.pattern.width / port.pattern.period for _, port, e in known]
@@ -364,15 +364,19 @@ class Layout:
                 gain = 0 if isinstance(edge.op, graph.Top) else most_yields(edge.op) or 1
                 edge.rate = rates[wiring] * gain
                 edge.is_open = is_open or not most_yields(edge.op)
-        fastest = max(1, *rates.values(), *(edge.rate for edge in self.inner))
+        fastest = max(*rates.values(), *(edge.rate for edge in self.inner), 1 / _WIDEST_RATIO)
         slowest = min((rate for rate in rates.values() if rate), default=1)
         strip *= min(max(int(fastest / slowest) // _MOST_STRETCH, 1), _MOST_STRETCH)
         if len(self.steps) == 1 and not self.inner:  # nothing has to stay in the cache
             strip *= _MOST_STRETCH
         for wiring, rate in rates.items():
             natural = max(1, math.ceil(strip * (rate / fastest or 1)))
-            if wiring.step.needs_lanes and not any(x.is_inside for _, _, x in wiring.ports):
-                natural = max(natural, MAX_LANES)
+            if not any(edge.is_inside for _, _, edge in wiring.ports):
+                # What it skips over must stay in the cache too, for the steps that share it.
+                apart = max(
+                    port.pattern.period // port.pattern.width for _, port, _ in wiring.ports
+                )
+                natural = max(min(natural, _MOST_STRETCH * base // apart), MAX_LANES)
             own = words[wiring.at + Visit.STRIP] = natural + -natural % MAX_LANES
             fills_lanes = wiring.step.on_lanes and not (wiring.step.loop or wiring.step.is_by_turns)
             least = min(MAX_LANES, 1 << natural.bit_length() - 1) if fills_lanes else 1

@@ -96,9 +96,9 @@ class Stopped(Exception):
         self.control, self.error = control, error
 
 
-# Given a node's number among those that share the work, it gives how many pieces that node has run,
-# or None if one has stopped.
-Share: TypeAlias = Callable[[int, Cancellation], int | None]
+# Given a node's number among those that share the work, it gives how many pieces that node has run
+# and whether all are now done, or None if one has stopped.
+Share: TypeAlias = Callable[[int, Cancellation], tuple[int, bool] | None]
 
 
 class RegionRunner(Protocol):

@@ -66,7 +66,7 @@ class RegionRun:
     def feed(self, number: int, records: Column, is_borrowed: bool = False) -> None:
         backlog, region = self.waiting[number], self.code.region
         held = backlog.records
-        if held is not None and len(held) > self.code.peek and bytes_of(held) > self._queue_limit:
+        if held is not None and bytes_of(held) > self._queue_limit:
             source = region.inputs[number]
             raise overgrown_queue(edge_name(source, region.readers[source]), self._queue_limit)
         backlog.add(records, is_borrowed)
@@ -233,7 +233,7 @@ class RegionRun:
             edge = min(edges, key=lambda x: control[x.at + _CAPACITY])
             capacity, reader = int(control[edge.at + _CAPACITY]), progress.slowest_reader(edge)
             size = capacity * sum(column.scalar.size for column in columns_of(edge.op.type))
-            if reader and size > self._queue_limit and any(x.edge is not edge for x in cycle):
+            if reader and size > self._queue_limit and not all(self.closed):
                 name = edge_name(edge.op, reader.step.members[0].op)
                 raise overgrown_queue(name, self._queue_limit)
             require_memory(2 * size)

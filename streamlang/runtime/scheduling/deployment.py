@@ -18,19 +18,18 @@ from ...plan.rewrites import rewritten
 from ...plan.strategies import Workload, single
 from ...plan.tasks import task_of
 from ..arguments.convert import fixed_column
-from ..backend import Backend, Host, Options, Runner
+from ..backend import Backend, Options, Runner
 from ..columns import Column
 from ..regions.code import RegionCode
 from ..samples import size_class, typical_parts
 from .direct import DirectRun, DirectStream, is_direct
-from .loaded import Loaded
+from .loaded import WARMER, Loaded
 from .network import Network
 from .network_run import NetworkRun, Streaming, Whole
 from .scheduler import Scheduler
 from .self_scheduling import SelfScheduling, Simulator
 
 _MOST_PLANS = 32
-_WARMER = 0.6
 # To time each kernel before cutting a pipeline, this part of the input is run once more.
 _SAMPLED_PART, _SMALLEST_SAMPLE, _LARGEST_SAMPLE = 32, 32, 1 << 14
 
@@ -49,7 +48,6 @@ class Deployment:
         self.traced, self.backend, self.settings = traced, backend, settings
         self._simulator = backend if isinstance(backend, Simulator) else None
         self._scheduling = backend if isinstance(backend, SelfScheduling) else None
-        self._is_host = isinstance(backend, Host)
         if self._simulator:
             self._simulator.check_nodes(settings.nodes)
         self.graph = separate_delays(traced)
@@ -123,7 +121,7 @@ class Deployment:
         costs = timed.costs
         seconds = costs.measured.seconds.items()
         spent = sum(costs.kernels[op].records * each for op, each in seconds)
-        if timed.is_revised and spent > _WARMER * sum(x.seconds for x in costs.kernels.values()):
+        if timed.is_revised and spent > WARMER * sum(x.seconds for x in costs.kernels.values()):
             timed.runs = 2
             return timed
         loaded = self._load(columns, costs.measured)
@@ -132,7 +130,7 @@ class Deployment:
         return loaded
 
     def call(self, loaded: Loaded, columns: Mapping[Operator, Column], queue_limit: int) -> Whole:
-        if self._is_host and is_direct(loaded, columns):
+        if is_direct(loaded, columns):
             return DirectRun(loaded, columns, queue_limit)
         run = self._network(loaded, columns, queue_limit)
         for source in (op for op in columns if op.is_stream):
@@ -142,7 +140,7 @@ class Deployment:
     def stream(self, loaded: Loaded, columns: Mapping[Operator, Column], limit: int) -> Streaming:
         """Of the `columns`, it takes only the fixed values."""
         is_one = loaded.is_all_regions and len(loaded.regions) == 1 and len(loaded.plan._used) <= 1
-        kind = DirectStream if self._is_host and is_one else self._network
+        kind = DirectStream if is_one else self._network
         return kind(loaded, columns, limit)
 
     def _network(

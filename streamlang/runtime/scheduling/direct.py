@@ -58,7 +58,10 @@ class DirectRun:
 
     def _in_pieces(self, code: RegionCode, inputs: list[Column]) -> list[Column] | None:
         together = self._loaded.together
-        if not (found := together and together(code.first_arrays(self._known), inputs)):
+        if not (
+            found := together
+            and together(code.first_arrays(self._known), inputs, False, is_timed=True)
+        ):
             return None
         outputs, controls, worked = found
         for part in worked:

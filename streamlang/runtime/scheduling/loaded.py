@@ -21,7 +21,8 @@ from ..regions.pieces import has_bounded_pieces
 from ..regions.quick import QuickCall
 from .together import Together
 
-_BRIEF_OPERATIONS = 2e7
+_BRIEF_OPERATIONS = 1e8
+WARMER = 0.6  # of the predicted time: a run that takes less has the plan made again
 
 
 class Timed(NamedTuple):
@@ -52,9 +53,11 @@ class Loaded:
 
     @cached_property
     def is_all_regions(self) -> bool:
-        """Whether its regions are all that it has, and give each output once."""
+        """Whether it has nothing but regions in this process, which give each output once."""
         plan, outputs = self.plan, self.plan._graph.outputs
         given = graph.Parameter | graph.Constant | Region
+        if any(code.remote for code in self.regions.values()):
+            return False
         is_made = all(op in plan._region_of for op in outputs) and len(set(outputs)) == len(outputs)
         return is_made and all(isinstance(unit, given) for unit in plan._units)
 
@@ -80,8 +83,7 @@ class Loaded:
     def quick_calls(self) -> list[QuickCall]:
         """One for each region, in order, if they can all be called so."""
         codes = self.regions.values()
-        is_local = len(self.plan._used) <= 1 and not any(code.remote for code in codes)
-        suits = self.is_all_regions and is_local and all(map(QuickCall.suits, codes))
+        suits = len(self.plan._used) <= 1 and all(map(QuickCall.suits, codes))
         return (
             [QuickCall(code, self.brief_records, len(codes) == 1) for code in codes]
             if suits
@@ -100,7 +102,11 @@ class Loaded:
 
     def call_quickly(self, columns: Mapping[Operator, Column]) -> list[Column] | None:
         """The outputs, or None if this call needs a run."""
-        if not (self.runs and self.quick_calls):
+        if not (self.runs and self.is_all_regions):
+            return None
+        if self.together:
+            return self._call_together(self.together, columns)
+        if not self.quick_calls:
             return None
         known = {**columns}
         for call in self.quick_calls:
@@ -108,6 +114,20 @@ class Loaded:
                 return None
             known |= found
         return [known[op] for op in self.plan._graph.outputs]
+
+    def _call_together(
+        self, together: Together, columns: Mapping[Operator, Column]
+    ) -> list[Column] | None:
+        ((region, code),) = self.regions.items()
+        inputs = [columns[op] for op in region.inputs]
+        is_brief = max(map(len, inputs)) <= self.brief_records
+        if not (found := together(code.first_arrays(columns), inputs, is_brief, is_timed=False)):
+            return None
+        outputs, _, (part, *_) = found
+        stage = self.plan._regions[region].stage
+        if part.processor_seconds * len(stage.place.nodes) < WARMER * stage.seconds:
+            self.runs = 0  # the costs were those of cold memory, so the next run is timed
+        return [outputs[region.outputs.index(op)] for op in self.plan._graph.outputs]
 
     def learn(self, units: Iterable[Timed]) -> None:
         """A unit's time is shared among its kernels as their costs were predicted to be."""

@@ -51,9 +51,9 @@ class Together:
         return latest[1:]
 
     def __call__(
-        self, blank: Sequence[NDArray], inputs: Sequence[Column]
+        self, blank: Sequence[NDArray], inputs: Sequence[Column], is_brief: bool, is_timed: bool
     ) -> tuple[list[Column], Control, list[Worked]] | None:
-        """The outputs, the pieces' control blocks, and each node's part.
+        """The outputs, the pieces' control blocks, and the caller's part or, if timed, each node's.
 
         None if there is too little to share, or a piece has stopped: one node then finds out why.
         """
@@ -62,38 +62,51 @@ class Together:
             return None
         (nodes, dispatch), arrays = self._stage.place, pieces.arrays(blank, inputs)
         nodes, in_turn = nodes[: pieces.count], dispatch is Dispatch.IN_TURN
-        worked = _work(
-            self._code.host.share(arrays, pieces.starts, len(nodes), in_turn), nodes, size
-        )
-        is_whole = sum(part.records for part in worked) == pieces.count * size
-        outputs = pieces.outputs(arrays, pieces.starts) if is_whole else None
-        return (outputs, arrays[0], worked) if outputs else None
+        crew = _Crew(self._code.host.share(arrays, pieces.starts, len(nodes), in_turn), nodes, size)
+        crew.run(is_brief, waits_for_all=is_timed)
+        outputs = pieces.outputs(arrays, pieces.starts) if crew.is_whole else None
+        return (outputs, arrays[0], crew.worked) if outputs else None
 
 
-def _work(share: Share, nodes: Sequence[int], size: int) -> list[Worked]:
-    worked, stop, jobs = list[Worked](), Cancellation(), list[pool.Job]()
+class _Crew:
+    def __init__(self, share: Share, nodes: Sequence[int], size: int) -> None:
+        self._share, self._nodes, self._size = share, nodes, size
+        self._stop, self._jobs = Cancellation(), list[pool.Job]()
+        self.worked: list[Worked] = []
+        self.is_whole = False
 
-    def work(number: int, cancellation: Cancellation) -> None:
-        count, started, processor = None, time.perf_counter(), time.thread_time()
-        with contextlib.suppress(MemoryError):
-            count = share(number, cancellation)
-        if count is None:
-            stop.cancel()
-        times = started, time.perf_counter(), time.thread_time() - processor
-        worked.append(Worked(nodes[number], (count or 0) * size, *times))
+    def run(self, is_brief: bool, waits_for_all: bool) -> None:
+        """Once every piece is done, a node that is still on its way will touch nothing."""
+        try:
+            if is_brief:
+                self._lead(self._stop)
+            else:
+                with contextlib.suppress(Cancelled):
+                    interruptibly(self._lead, self._stop)
+            for job in self._jobs if waits_for_all or not self.is_whole else ():
+                job.wait()
+        except BaseException:
+            self._stop.cancel()
+            for job in self._jobs:
+                job.wait()
+            raise
 
-    def work_here(cancellation: Cancellation) -> None:
+    def _lead(self, cancellation: Cancellation) -> None:
         """The others are woken last, as each system call here would hand one of them the GIL."""
-        jobs.extend(pool.start(partial(work, k, stop)) for k in range(1 + len(jobs), len(nodes)))
-        work(0, cancellation)
+        for number in range(1 + len(self._jobs), len(self._nodes)):
+            self._jobs.append(pool.start(partial(self._work, number, self._stop)))
+        self._work(0, cancellation)
 
-    try:
-        with contextlib.suppress(Cancelled):
-            interruptibly(work_here, stop)
-        for job in jobs:
-            job.wait()
-    finally:
-        stop.cancel()
-        for job in jobs:
-            job.wait()
-    return worked
+    def _work(self, number: int, cancellation: Cancellation) -> None:
+        started, processor = time.perf_counter(), time.thread_time()
+        try:
+            found = self._share(number, cancellation)
+        except MemoryError:
+            found = None
+        if not found:
+            self._stop.cancel()
+            return
+        times = started, time.perf_counter(), time.thread_time() - processor
+        self.worked.append(Worked(self._nodes[number], found[0] * self._size, *times))
+        if found[1]:
+            self.is_whole = True
