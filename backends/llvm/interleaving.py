@@ -11,7 +11,7 @@ from .memory import spare_bytes
 from .text import Body, Reg, constant, i64, type_text
 
 _AHEAD, _READ_INTO_NEAREST_CACHE = 256, (0, 3, 1)
-_SHORT = 1024  # bytes
+_SHORT, _LINE = 1024, 64  # bytes
 
 
 def transpose_in(b: Body, size: int, *args: Reg) -> None:
@@ -54,15 +54,28 @@ class _Blocks:
         # Where short arrays lie one after another, what comes next is the next group's.
         first, last = (b.cast("ptrtoint", self.own[k], "i64") for k in (0, -1))
         span = b.binary("sub", last, first)
-        are_near = b.compare("ult", b.binary("sub", span, _AHEAD), self.lanes * _SHORT)
-        self.ahead = b.select(are_near, span, i64(_AHEAD))
+        self.are_near = b.compare("ult", b.binary("sub", span, _AHEAD), self.lanes * _SHORT)
+        self.next_group = b.offset("i8", self.own[-1], i64(_AHEAD))
 
     def in_step(self, done: Reg) -> Iterable[Reg]:
-        b = self.b
-        addresses = [b.offset(self.element, start, b.resize(done, 64, True)) for start in self.own]
-        for address in addresses:  # a processor does not follow so many streams by itself
+        b, far = self.b, self.b.resize(done, 64, True)
+        addresses = [b.offset(self.element, start, far) for start in self.own]
+
+        def prefetch(address: Reg, ahead: int) -> None:
             settings = (constant("i32", 0, k) for k in _READ_INTO_NEAREST_CACHE)
-            b.call("llvm.prefetch.p0", "void", 0, b.offset("i8", address, self.ahead), *settings)
+            b.call("llvm.prefetch.p0", "void", 0, b.offset("i8", address, i64(ahead)), *settings)
+
+        def next_group() -> None:
+            first = b.offset(self.element, self.next_group, b.binary("mul", far, self.lanes))
+            for ahead in range(0, self.lanes * COPY_SLACK, _LINE):
+                prefetch(first, ahead)
+
+        def each_lane() -> None:
+            """A processor does not follow so many streams by itself."""
+            for address in addresses:
+                prefetch(address, _AHEAD)
+
+        b.branch(self.are_near, next_group, each_lane)
         return addresses
 
     def held_back(self, done: Reg) -> Iterable[Reg]:

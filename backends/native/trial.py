@@ -12,7 +12,7 @@ from streamlang.runtime.columns import Column, weight_of
 
 _SMALLEST_WEIGHT = 1 << 18  # in records and elements: less does not repay a second compile
 _PIECES, _LARGEST_PIECE, _ROUNDS = 16, 1 << 16, 2
-_CLEARLY = 0.9
+_CLEARLY = 0.95
 _MOST_WEIGHED = 1 << 12
 
 

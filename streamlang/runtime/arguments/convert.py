@@ -4,6 +4,7 @@ import builtins
 import contextlib
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import lru_cache
 from itertools import chain
 from operator import attrgetter
 from typing import Any, TypeGuard
@@ -18,6 +19,7 @@ from .scalars import scalar_column
 from .unfit import Unfit, refuse, require_unmasked
 
 _BYTES = (bytes, bytearray)
+_FEWEST_REMEMBERED, _MOST_REMEMBERED = 1 << 12, 1 << 19
 _READY = 0x101  # NumPy's flags for contiguous and aligned
 
 
@@ -228,10 +230,21 @@ def _arrays(values: NDArray | Ragged | Sequence[Any], type: Array) -> Ragged:
         _require_lengths(max(lengths))
         count, size = len(values), math.prod(lengths)
         flat = values.reshape(count * size, *values.shape[1 + type.axes :])
-        starts = np.arange(0, count * size, size) if size else np.zeros(count, np.int64)
-        shape = [np.full(count, length, np.int32) for length in lengths]
+        remembers = _FEWEST_REMEMBERED <= count <= _MOST_REMEMBERED
+        starts, *shape = (_remembered_rows if remembers else _rows)(count, lengths)
         return Ragged._of(starts, shape, _elements(flat, type, lambda k: k // size))
     return _ragged(*_flattened(list(values), type), type)
+
+
+def _rows(count: int, lengths: tuple[int, ...]) -> list[NDArray]:
+    """The starts and the shapes of so many arrays of one shape, end to end."""
+    size = math.prod(lengths)
+    starts = np.arange(0, count * size, size) if size else np.zeros(count, np.int64)
+    return [starts, *(np.full(count, length, np.int32) for length in lengths)]
+
+
+# To fill fresh pages with these can take a quarter as long as a light kernel on the rows.
+_remembered_rows = lru_cache(maxsize=2)(_rows)
 
 
 def _converted(values: Column, type: Array) -> Ragged:
