@@ -9,7 +9,7 @@ from streamlang.ir.types import BOOL, scalar_of
 from streamlang.ir.walk import contains, functions_of
 from streamlang.passes.target import Lowered, Spread
 
-from . import work_sharing
+from . import truncation, work_sharing
 from .abi import ALIGNMENT, ENTRY, Site, Slot, Status
 from .arithmetic import reduce_lanes
 from .compaction import Compactor, ScratchOwner, compacted_allocations
@@ -224,7 +224,9 @@ class FunctionWriter(Values, ScratchOwner):
         if self.has_precise_faults:  # elsewhere the details would only take up registers
             notes = {Slot.DETAILS + k: self.exactly(x) for k, x in enumerate(details)}
             notes[Slot.SITE] = self._site(check, details)
-        self._stop_if(self.binary("xor", self.reg(ok), 1), Status.FAULT, notes)
+        x = self.checked_floats.get(check)
+        holds = truncation.truncated(self, self.reg(x))[1] if x else self.reg(ok)
+        self._stop_if(self.binary("xor", holds, 1), Status.FAULT, notes)
 
     def _call(self, call: ir.Call) -> None:
         variables = self._variables(call.results)

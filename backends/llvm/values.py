@@ -9,9 +9,9 @@ from streamlang.ir.operands import Effect
 from streamlang.ir.ops import Op
 from streamlang.ir.statements import TRUE, Const, Function, Operand, Statement, constant_of
 from streamlang.ir.types import BOOL, I32, SAFE_OFFSET, Scalar, ValueType, Vector, scalar_of
-from streamlang.ir.walk import definitions
+from streamlang.ir.walk import definitions, walk
 
-from . import arithmetic, compress, interleaving, lookups, masks, memory
+from . import arithmetic, compress, interleaving, lookups, masks, memory, truncation
 from .abi import ALIGNMENT
 from .margins import Margins
 from .text import Body, Module, Reg, constant, sequence, shape_of, stored_as
@@ -39,6 +39,9 @@ class Values(Body):
         self.regs: dict[Operand, Reg] = {}
         self.wide: dict[Operand, Reg] = {}  # the 64-bit forms of loop counters
         self.definition = definitions(function.body)
+        statements = walk(function.body.body) if self.cpu.triple.startswith("x86") else ()
+        found = ((x, truncation.checked_float(x, self.definition)) for x in statements)
+        self.checked_floats = {check: x for check, x in found if x}
 
     def reg(self, operand: Operand) -> Reg:
         if isinstance(operand, Const):
@@ -104,6 +107,11 @@ class Values(Body):
         match statement:
             case ir.Access():
                 return self._access(statement)
+            case ir.Compute(op=Op.CONVERT, left=x) if (
+                statement.result.type is I32 and x in self.checked_floats.values()
+            ):
+                whole, fits = truncation.truncated(self, args[0])
+                return self.select(fits, whole, arithmetic.compute(self, statement, args))
             case ir.Compute():
                 return arithmetic.compute(self, statement, args)
             case ir.View():

@@ -195,3 +195,23 @@ def test_a_loop_whose_count_comes_from_an_argument_always_hears_ctrl_c():
     exe = sl.compile(program, nodes=1)
     exe([1], 2)
     assert exe._latest.brief_records < 0
+
+
+@pytest.mark.parametrize("type", [sl.f32, sl.f64])
+@pytest.mark.parametrize("x", [-(2.0**31), -(2.0**31) - 0.5, -(2.0**31) - 1, 2.0**31, np.nan, -1.5])
+def test_a_float_at_the_edge_of_i32_is_truncated_or_refused_in_order_too(type, x):
+    @sl.kernel
+    def step(total: sl.i64, value: type) -> sl.i64:
+        return total + int(value)
+
+    @sl.program
+    def program(xs: sl.Stream[type]):
+        return xs.scan(step, 0)
+
+    def outcome(backend):
+        try:
+            return sl.compile(program, backend)([1.0, x]).tolist()
+        except sl.KernelError as error:
+            return str(error)
+
+    assert outcome("native") == outcome("interp")
