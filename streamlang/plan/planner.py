@@ -38,8 +38,8 @@ def make_plan(
         if name != "single" and nodes > 1 and pins:
             for op in assignment:
                 # A loop follows any of its kernels that is pinned.
-                loop = sorted(x.name for x in program.loops.get(op, ()) if x.name in pins)
-                if pinned := op.name if op.name in pins else next(iter(loop), None):
+                own = (op.name, *sorted(x.name for x in program.loops.get(op, ())))
+                if pinned := next((x for x in own if x in pins), None):
                     assignment[op] = [(Fraction(1), Place((pins[pinned],)))]
         return apply(program, costs, assignment, nodes, name)
 

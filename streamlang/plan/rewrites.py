@@ -10,7 +10,7 @@ from ..ir.builder import Builder, i32
 from ..ir.graph import Graph, Operator
 from ..ir.layout import ArrayParts, allocate, split_parts
 from ..ir.printer import digest
-from ..ir.statements import Check, Function, Operands, While
+from ..ir.statements import Check, Function, Operands, While, Yield
 from ..ir.types import holds_arrays, tuple_of
 from ..ir.walk import reaches
 from ..regions.known import with_known_shapes
@@ -27,6 +27,8 @@ def rewritten(program: Graph) -> Graph:
     kinds = set(map(type, program.operators))
     if graph.Branch in kinds:
         program = program.rebuilt(lambda op, new: _decimated(program, op, new))
+    if graph.Filter in kinds:
+        program = program.rebuilt(lambda op, new: _sifted(program, op, new))
     if graph.Join in kinds:
         lengths = _lengths(program)
         program = program.rebuilt(lambda op, new: _unjoined(program, lengths, op, new))
@@ -82,6 +84,45 @@ def _decimated(program: Graph, op: Operator, new: New) -> Operator | None:
     step = window.step * sum(op.weights)
     fewer = graph.rewired(window, new).but(step=step, name=f"window({window.size}, {step})")
     return graph.rewired(kernel, new).but(inputs=(fewer,))
+
+
+def _sifted(program: Graph, op: Operator, new: New) -> Operator | None:
+    """A filter of windows and the map after it become one kernel that yields, and copies none.
+
+    The map must have no fault to number, as its records are no longer counted.
+    """
+    kept = op.inputs[0] if isinstance(op, graph.Map) and len(op.inputs) == 1 else None
+    if not isinstance(kept, graph.Filter) or not isinstance(op, graph.Map):
+        return None
+    window, test = kept.inputs
+    if not isinstance(window, graph.Window) or not isinstance(test, graph.Map) or yields(op):
+        return None
+    is_private = _only_feeds(program, kept) and _only_feeds(program, test)
+    if not is_private or holds_arrays(op.type) or op.task.function.hints.lanes:
+        return None
+    if _may_stop(op, window.size):
+        return None
+
+    def fill(b: Builder, array: Operands, *fixed: Operands) -> None:
+        def give() -> None:
+            b.add(Yield, compose.call(b, op.task.function, array, *fixed[len(test.fixed) :]))
+
+        b.branch(compose.call(b, test.task.function, array, *fixed[: len(test.fixed)])[0], give)
+
+    function, fixed = test.task.function, (*test.fixed, *op.fixed)
+    types, lanes = [x.type for x in fixed], function.hints.lanes
+    task = compose.make_task(
+        function.name,
+        function.position,
+        [window.type],
+        types,
+        op.type,
+        fill,
+        yields=True,
+        lanes=lanes,
+    )
+    sources = {"inputs": (new(window),), "fixed": tuple(map(new, fixed))}
+    return test.but(type=op.type, task=task, name=f"{test.name}+{op.name}", **sources)
 
 
 def _may_stop(op: graph.Map, size: int) -> bool:

@@ -191,7 +191,10 @@ def _interleave(
 
     def whole_turn(turn: Term) -> None:
         places = b.view(target, (turn * period).operand), b.view(source, (turn * weight).operand)
-        copy(*places, weight)
+        if shuffles:  # the host copies a block quicker than lanes store a partial group
+            b.add(ir.CopyOut, [*places, weight.narrow])
+        else:
+            copy(*places, weight)
 
     def one_of_each_turn(k: Term) -> None:
         def move(turn: Term) -> None:

@@ -13,6 +13,11 @@ def checked_first(window: sl.Array[sl.i64]) -> sl.i64:
     return reject(window[0], -1)
 
 
+@sl.kernel
+def rises(window: sl.Array[sl.i64]) -> bool:
+    return window[0] % 7 < window[2] % 7
+
+
 def echo(xs):
     back = sl.feedback(sl.i64, [0])
     sums = sl.join(xs, back).window(2, 2).map(total)
@@ -39,6 +44,8 @@ CASES = {
     "one is shorter": (lambda xs: rounds(xs, xs.window(4).map(total)), "window(2, 2)", 1),
     "one is filtered": (lambda xs: rounds(xs, xs.filter(is_multiple, of=2)), "window(2, 2)", 1),
     "two branches": (lambda xs: rounds(*xs.split(1, 1)), "window(2, 2)", 1),
+    "filtered windows": (lambda xs: xs.window(3).filter(rises).map(total), "rises+total", 1),
+    "and then a check": (lambda xs: xs.window(3).filter(rises).map(checked_first), "filter", 1),
     "in a loop": (echo, "window(2, 2)", 0),
 }
 

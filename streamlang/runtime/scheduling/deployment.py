@@ -51,7 +51,8 @@ class Deployment:
         if self._simulator:
             self._simulator.check_nodes(settings.nodes)
         self.graph = separate_delays(traced)
-        if backend.grain.fusing is not Fusing.NOTHING:
+        # A rewrite could join kernels that are pinned apart.
+        if backend.grain.fusing is not Fusing.NOTHING and not settings.pins:
             self.graph = rewritten(self.graph)
         # A feedback loop may be pinned by its kernels' names together, as "a+b".
         pins = {name: node for names, node in settings.pins.items() for name in names.split("+")}
@@ -66,7 +67,7 @@ class Deployment:
 
     def _check_pins(self) -> None:
         names = dict.fromkeys(
-            x.name for x in self.graph.operators if isinstance(x, graph.KernelOperator)
+            x.name for x in self.traced.operators if isinstance(x, graph.KernelOperator)
         )
         for name in self.settings.pins.keys() - names.keys():
             known = f"{suggestion(name, names)}its kernels are {', '.join(names)}"
