@@ -116,18 +116,18 @@ class Deployment:
         return loaded
 
     def _revised(self, timed: Loaded, columns: Mapping[Operator, Column]) -> Loaded:
-        """A first run is cold, so its costs are high. If they have called for several nodes, the
-        second run is timed too, and the plan made once more if that was much quicker.
+        """A first run is cold, so its costs are high. If `auto` has chosen several nodes by them,
+        the second run is timed too, and the plan made once more if that was much quicker.
         """
         costs = timed.costs
         seconds = costs.measured.seconds.items()
         spent = sum(costs.kernels[op].records * each for op, each in seconds)
-        if timed.is_revised and spent > WARMER * sum(x.seconds for x in costs.kernels.values()):
+        if timed.is_doubted and spent > WARMER * sum(x.seconds for x in costs.kernels.values()):
             timed.runs = 2
             return timed
         loaded = self._load(columns, costs.measured)
-        is_doubted = len(loaded.plan._used) > 1 and not timed.is_revised
-        loaded.runs, loaded.is_revised = 0 if is_doubted else 2, True
+        loaded.is_doubted = self.settings.strategy == "auto" and len(loaded.plan._used) > 1
+        loaded.runs = 0 if loaded.is_doubted and not timed.is_doubted else 2
         return loaded
 
     def call(self, loaded: Loaded, columns: Mapping[Operator, Column], queue_limit: int) -> Whole:

@@ -43,7 +43,7 @@ class Loaded:
     constants: Mapping[Operator, Column]
     costs: Costs
     runs: int = 0  # 0 until it has been timed, 1 until it has been revised, and then 2
-    is_revised: bool = False
+    is_doubted: bool = False  # whether `auto` may choose fewer nodes, if runs prove quicker
 
     @property
     def compile_seconds(self) -> dict[Operator, float]:
@@ -125,7 +125,8 @@ class Loaded:
             return None
         outputs, _, (part, *_) = found
         stage = self.plan._regions[region].stage
-        if part.processor_seconds * len(stage.place.nodes) < WARMER * stage.seconds:
+        spent = part.processor_seconds * len(stage.place.nodes)
+        if self.is_doubted and spent < WARMER * stage.seconds:
             self.runs = 0  # the costs were those of cold memory, so the next run is timed
         return [outputs[region.outputs.index(op)] for op in self.plan._graph.outputs]
 
