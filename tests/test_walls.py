@@ -5,12 +5,14 @@ import importlib.util
 import re
 import subprocess
 import sys
+import tomllib
 from functools import cache
 from pathlib import Path
 
 import networkx
 
 import streamlang as sl
+from streamlang.runtime.plugins import USUAL
 
 ROOT = Path(__file__).parent.parent
 
@@ -150,3 +152,8 @@ loaded()
 
 def test_every_public_name_exists():
     assert all(hasattr(sl, name) for name in dir(sl))
+
+
+def test_the_usual_plugins_are_those_that_the_project_declares():
+    declared = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["entry-points"]
+    assert {(kind, name): declared[f"streamlang.{kind}s"][name] for kind, name in USUAL} == USUAL
