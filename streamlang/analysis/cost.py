@@ -1,6 +1,7 @@
 """A static count of a kernel's work, for choosing lanes, mappings and plans."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from ..ir import statements as ir
@@ -47,20 +48,18 @@ def with_frequency(statements: Iterable[Statement]) -> Iterator[tuple[Statement,
 
 def count_work(function: Function, args: Sequence[Any] = ()) -> Work:
     """`args` has a typical value, such as an array's length, or None, for each parameter."""
-    return _Counter({}).call(function, tuple(args))
+    return _work_of_call(function, tuple(args), False)
+
+
+@lru_cache(maxsize=1024)
+def _work_of_call(function: Function, args: tuple[Any, ...], in_search: bool) -> Work:
+    typical: dict[Operand, Any] = dict(zip(function.body.params, args, strict=False))
+    return _Counter(typical, in_search).block(function.body)
 
 
 class _Counter:
-    def __init__(self, calls: dict[object, Work], in_search: bool = False) -> None:
-        self.calls, self.in_search = calls, in_search
-        self.typical: dict[Operand, Any] = {}
-
-    def call(self, function: Function, args: tuple[Any, ...]) -> Work:
-        if (key := (function, args, self.in_search)) not in self.calls:
-            callee = _Counter(self.calls, self.in_search)
-            callee.typical.update(zip(function.body.params, args, strict=False))
-            self.calls[key] = callee.block(function.body)
-        return self.calls[key]
+    def __init__(self, typical: dict[Operand, Any], in_search: bool) -> None:
+        self.typical, self.in_search = typical, in_search
 
     def args(self, statement: Statement) -> list[Any]:
         return [x.value if isinstance(x, ir.Const) else self.typical.get(x) for x in statement.args]
@@ -73,7 +72,8 @@ class _Counter:
                     types = scalar_of(statement.right.type), scalar_of(statement.result.type)
                     self.typical[statement.result] = meaning(statement.op, *types)(*args)
             elif isinstance(statement, ir.Call):
-                work = work.plus(self.call(statement.callee, tuple(self.args(statement))))
+                given = tuple(self.args(statement))
+                work = work.plus(_work_of_call(statement.callee, given, self.in_search))
             elif isinstance(statement, (ir.Loop, ir.Parallel)):
                 work = work.plus(self.loop(statement, self.args(statement)))
             else:

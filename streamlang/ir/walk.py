@@ -33,9 +33,10 @@ def walk_with_depth(statements: Iterable[Statement]) -> Iterator[tuple[Statement
     while pending:
         statement, depth = pending.pop()
         yield statement, depth
-        depth += isinstance(statement, Loop | Parallel)
-        for region in reversed(statement.regions):
-            pending += [(inner, depth) for inner in reversed(region.body)]
+        if statement.regions:
+            depth += isinstance(statement, Loop | Parallel)
+            for region in reversed(statement.regions):
+                pending += [(inner, depth) for inner in reversed(region.body)]
 
 
 def functions_of(root: Function) -> list[Function]:
