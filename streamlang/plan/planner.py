@@ -30,6 +30,7 @@ def make_plan(
     program: Graph, costs: Costs, nodes: int, strategy: str, pins: Mapping[str, int]
 ) -> Plan:
     work = Workload(program, costs)
+    applied: list[tuple[Assignment, Plan]] = []  # as strategies often agree
 
     def attempt(name: str) -> Plan:
         assignment = BY_NAME[name](work, nodes)
@@ -41,7 +42,12 @@ def make_plan(
                 own = (op.name, *sorted(x.name for x in program.loops.get(op, ())))
                 if pinned := next((x for x in own if x in pins), None):
                     assignment[op] = [(Fraction(1), Place((pins[pinned],)))]
-        return apply(program, costs, assignment, nodes, name)
+        for earlier, plan in applied:
+            if earlier == assignment:
+                return replace(plan, strategy=name)
+        plan = apply(program, costs, assignment, nodes, name)
+        applied.append((assignment, plan))
+        return plan
 
     notes = []
     if strategy != "auto":
