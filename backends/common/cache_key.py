@@ -7,6 +7,7 @@ from pathlib import Path
 import streamlang
 from streamlang.ir.printer import digest
 from streamlang.ir.task import Task
+from streamlang.runtime.cache import source_digest
 
 from ..llvm import jit
 from .convention import Variant
@@ -28,9 +29,8 @@ def key_of(identity: tuple[object, ...], machine: object, backend: str) -> str:
 
 @cache
 def _compiler_digest(backend: str) -> str:
-    """The compiler's own source, which can change while its version number does not."""
+    """The compiler's own source."""
     core, backends = Path(streamlang.__file__).parent, Path(__file__).parents[1]
     folders = [core / name for name in ("ir", "analysis", "passes", "regions")]
     folders += [backends / name for name in ("llvm", "common", backend)]
-    sources = (path.read_bytes() for folder in folders for path in sorted(folder.rglob("*.py")))
-    return streamlang.__version__ + hashlib.sha256(b"".join(sources)).hexdigest()
+    return " ".join([streamlang.__version__, *map(source_digest, folders)])

@@ -8,6 +8,7 @@ import contextlib
 import hashlib
 import os
 import sys
+from functools import cache
 from pathlib import Path
 
 MAX_BYTES = 256 << 20
@@ -19,6 +20,20 @@ def cache_folder() -> Path:
         return Path(chosen)
     usual = os.path.expanduser("~/Library/Caches" if sys.platform == "darwin" else "~/.cache")
     return Path(os.environ.get("XDG_CACHE_HOME") or usual, "streamlang")
+
+
+@cache
+def source_digest(place: Path) -> str:
+    """Of a file, or of a folder's Python files: source can change while a version does not."""
+    paths = [str(place)] if place.is_file() else []
+    for folder, inner, names in os.walk(place):
+        inner[:] = set(inner) - {"__pycache__"}
+        paths += [os.path.join(folder, name) for name in names if name.endswith(".py")]
+    found = hashlib.sha256()
+    for path in sorted(paths):
+        with open(path, "rb", buffering=0) as file:
+            found.update(file.read())
+    return found.hexdigest()
 
 
 def _checksum(key: str, payload: bytes) -> bytes:

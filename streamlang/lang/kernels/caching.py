@@ -8,7 +8,6 @@ import contextlib
 import hashlib
 import io
 import json
-import os
 import pickle
 import sys
 from collections.abc import Callable
@@ -114,13 +113,6 @@ class _Unpickler(pickle.Unpickler):
 def _compiler_digest() -> str:
     """The translator's own source, and the versions of what it stands on."""
     core = Path(__file__).parents[2]
-    paths = [str(core / name) for name in ("errors.py", "decorators.py", "recurrences.py")]
-    for top in ("lang", "ir", "analysis", "passes"):
-        for folder, inner, names in os.walk(core / top):
-            inner[:] = set(inner) - {"__pycache__"}
-            paths += [os.path.join(folder, name) for name in names if name.endswith(".py")]
-    found = hashlib.sha256(f"{__version__} {sys.version} {np.__version__}".encode())
-    for path in sorted(paths):
-        with open(path, "rb", buffering=0) as file:
-            found.update(file.read())
-    return found.hexdigest()
+    places = "errors.py", "decorators.py", "recurrences.py", "lang", "ir", "analysis", "passes"
+    sources = (disk.source_digest(core / name) for name in places)
+    return " ".join([__version__, sys.version, np.__version__, *sources])
