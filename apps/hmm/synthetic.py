@@ -18,7 +18,7 @@ _STAY, _FIRST_DELETED = 350 / 351, 0.05
 
 def random_sequence(rng: np.random.Generator, length: int, alphabet: str = AMINO) -> str:
     background = BACKGROUNDS[alphabet]
-    return "".join(rng.choice(list(alphabet), length, p=background / background.sum()))
+    return "".join(rng.choice(list(alphabet), length, p=background / background.sum()).tolist())
 
 
 @dataclass(frozen=True)

@@ -41,7 +41,7 @@ def dotted(addresses: Numbers) -> list[str]:
     return list(map("{}.{}.{}.{}".format, *parts))
 
 
-def internet_prefixes(routes: int, rng: np.random.Generator) -> tuple[Numbers, Numbers]:
+def internet_prefixes(routes: int, rng: "np.random.Generator") -> tuple[Numbers, Numbers]:
     """IPv4 networks and their lengths. The long ones cluster as the Internet's do."""
     shares, drawn = np.array(list(_LENGTH_SHARES.values())), 2 * routes
     lengths = rng.choice(list(_LENGTH_SHARES), drawn, p=shares / shares.sum())

@@ -77,7 +77,7 @@ def _read(file: InputFile, defaults: Measured) -> Measured:
             raise file.error(f"there is no section called {name[:40]!r}", start)
         if name == "Misc":
             lines = _without_growth(file, lines)
-        values = [value for line in lines for value in _numbers(file, *line)]
+        values = _all_numbers(file, lines)
         if len(values) != _COUNTS[name]:
             raise file.error(f"'{name}' needs {_COUNTS[name]} values, but has {len(values)}", start)
         measured.numbers[name] = np.array(values, np.int64)
@@ -120,6 +120,15 @@ def _sections(file: InputFile) -> Iterator[tuple[int, str, list[_Line]]]:
     yield section
     if names[0] == "stack":  # as every whole set starts; a few changes by hand need no end
         note(file.error("there is no '#END'; if the file is cut short, the rest is Turner 2004"))
+
+
+def _all_numbers(file: InputFile, lines: list[_Line]) -> list[int]:
+    """A section has few distinct words, so each is read once."""
+    known: dict[str, int] = {}
+    for number, words in lines:
+        if not known.keys() >= {*words}:
+            known.update(zip(words, _numbers(file, number, words), strict=True))
+    return [known[word] for _, words in lines for word in words]
 
 
 def _numbers(file: InputFile, line: int, words: list[str]) -> list[int]:
