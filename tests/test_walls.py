@@ -150,6 +150,16 @@ loaded()
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "\nnumpy\n"
 
 
+def test_a_run_without_regions_imports_neither_their_code_nor_the_search_for_plugins():
+    script = """
+import sys
+from streamlang.cli.main import cli
+cli.main(["run", "align", "--output", "/dev/null"], standalone_mode=False)
+print(*{"importlib.metadata", "streamlang.regions.layout"} & set(sys.modules))
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "\n"
+
+
 def test_every_public_name_exists():
     assert all(hasattr(sl, name) for name in dir(sl))
 

@@ -4,6 +4,7 @@ import contextlib
 import math
 from collections.abc import Sequence
 from functools import partial
+from typing import TYPE_CHECKING
 
 from streamlang.analysis.cost import Work
 from streamlang.errors import KernelError
@@ -11,7 +12,6 @@ from streamlang.ir.task import Task
 from streamlang.ir.types import holds_arrays
 from streamlang.passes.target import LaneMapping, Spread
 from streamlang.plan.costs import Fusing, Grain
-from streamlang.regions.layout import Layout
 from streamlang.runtime.backend import Cancellation, Options
 from streamlang.runtime.columns import Column, NDArray, concatenate
 from streamlang.runtime.limits import available_cores
@@ -22,10 +22,14 @@ from ..common.listing import by_mapping
 from ..common.mapping import LOOPS
 from ..llvm import jit
 from .builds import Build, listing
-from .regions import NativeRegion
 from .reordering import counted_order
 from .team import NativeTeam
 from .variants import Variants
+
+if TYPE_CHECKING:
+    from streamlang.regions.layout import Layout
+
+    from .regions import NativeRegion
 
 # Ragged records are sorted by size, and yields put back in order, within windows of this many.
 _WINDOW = 1 << 16
@@ -54,7 +58,9 @@ class Native:
     def load(self, task: Task, options: Options) -> "NativeTask":
         return NativeTask(task, options)
 
-    def load_region(self, layout: Layout, options: Options) -> NativeRegion:
+    def load_region(self, layout: "Layout", options: Options) -> "NativeRegion":
+        from .regions import NativeRegion
+
         return NativeRegion(layout, options)
 
 

@@ -6,14 +6,16 @@ import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, Protocol, TypeAlias, runtime_checkable
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, runtime_checkable
 
 from ..errors import InputError, KernelError
 from ..ir.task import Task
 from ..plan.costs import CostModel
-from ..regions.layout import Layout
 from .columns import Column, NDArray
 from .plugins import load_plugin
+
+if TYPE_CHECKING:
+    from ..regions.layout import Layout
 
 
 class Cancelled(Exception):
@@ -143,7 +145,7 @@ class Backend(CostModel, Protocol):
 class Host(Protocol):
     """A backend that runs regions in this process's memory. Any other is given them as tasks."""
 
-    def load_region(self, layout: Layout, options: Options) -> RegionRunner: ...
+    def load_region(self, layout: "Layout", options: Options) -> RegionRunner: ...
 
 
 @runtime_checkable

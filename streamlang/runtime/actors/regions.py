@@ -53,6 +53,10 @@ class _RegionActor(KernelActor):
     def progress(self) -> Progress:
         raise NotImplementedError
 
+    def traffic(self) -> tuple[Mapping[Operator, int], Mapping[Operator, int]]:
+        progress = self.progress()
+        return progress.passed(), progress.produced()
+
     def _calls(self, run: RegionRun, call: Call, stop: Cancellation, records: int) -> Outcome:
         """Goes on until it has given about so many `records` or, short of all, has met a fault."""
         launch, most = (

@@ -1,8 +1,8 @@
 """The actors that run kernels. Each cuts its input into batches of work for the nodes."""
 
 import math
-from collections.abc import Callable, Sequence
-from typing import NamedTuple, TypeAlias
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -11,12 +11,14 @@ from ...ir.graph import Operator
 from ...plan.plan import Stage, shares_loops
 from ..backend import Call, Cancellation, Runner, Team
 from ..columns import Column, concatenate, sizes_of
-from ..regions.run import Outcome
 from .actor import Actor, RecordError
 from .channel import Channel
 from .routing import HeldSide
 
-Output: TypeAlias = Column | list[Outcome] | None
+if TYPE_CHECKING:
+    from ..regions.run import Outcome
+
+Output: TypeAlias = "Column | list[Outcome] | None"
 
 # What a record costs besides its elements, in elements.
 _RECORD_WEIGHT = 8
@@ -50,6 +52,10 @@ class KernelActor(Actor):
         """More input is coming. What arrives corrects the guess at how many `records`."""
         self._expected, self._taken_before = records, self.taken
         self._batches, self._mean_weight = 0, 0.0
+
+    def traffic(self) -> tuple[Mapping[Operator, int], Mapping[Operator, int]]:
+        """The records that each of its operators has finished with, and those that it has given."""
+        return {self.operator: self.passed}, {self.operator: self.produced}
 
     def has_batch(self) -> bool:
         return self.inputs[0].records > 0

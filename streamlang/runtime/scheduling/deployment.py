@@ -20,9 +20,7 @@ from ...plan.tasks import task_of
 from ..arguments.convert import fixed_column
 from ..backend import Backend, Options, Runner
 from ..columns import Column
-from ..regions.code import RegionCode
 from ..samples import size_class, typical_parts
-from .direct import DirectRun, DirectStream, is_direct
 from .loaded import WARMER, Loaded
 from .network import Network
 from .network_run import NetworkRun, Streaming, Whole
@@ -89,8 +87,12 @@ class Deployment:
                 runners[op] += map(self._runner, op.partition.tasks())
             elif isinstance(op, graph.Scan) and len(stage.place.nodes) > 1:
                 runners[op].append(self._runner(task_of(op, total_only=True)))
-        given = self.backend, self.settings.options, self._constants, self._runner
-        regions = {region: RegionCode(region, *given) for region in plan._regions}
+        regions = {}
+        if plan._regions:  # a run that has none never imports what runs them
+            from ..regions.code import RegionCode
+
+            given = self.backend, self.settings.options, self._constants, self._runner
+            regions = {region: RegionCode(region, *given) for region in plan._regions}
         return Loaded(plan, runners, regions, self._constants, costs)
 
     def _costs(self, columns: Mapping[Operator, Column], measured: Measured) -> Costs:
@@ -131,7 +133,9 @@ class Deployment:
         return loaded
 
     def call(self, loaded: Loaded, columns: Mapping[Operator, Column], queue_limit: int) -> Whole:
-        if is_direct(loaded, columns):
+        if loaded.is_direct(columns):
+            from .direct import DirectRun
+
             return DirectRun(loaded, columns, queue_limit)
         run = self._network(loaded, columns, queue_limit)
         for source in (op for op in columns if op.is_stream):
@@ -140,9 +144,11 @@ class Deployment:
 
     def stream(self, loaded: Loaded, columns: Mapping[Operator, Column], limit: int) -> Streaming:
         """Of the `columns`, it takes only the fixed values."""
-        is_one = loaded.is_all_regions and len(loaded.regions) == 1 and len(loaded.plan._used) <= 1
-        kind = DirectStream if is_one else self._network
-        return kind(loaded, columns, limit)
+        if loaded.is_all_regions and len(loaded.regions) == 1 and len(loaded.plan._used) <= 1:
+            from .direct import DirectStream
+
+            return DirectStream(loaded, columns, limit)
+        return self._network(loaded, columns, limit)
 
     def _network(
         self, loaded: Loaded, columns: Mapping[Operator, Column], queue_limit: int

@@ -17,13 +17,6 @@ from .scheduler import MAX_SPANS, Span, Timing
 _COLD_SECONDS = 1e-3  # that a first run may spend on fresh pages and cold caches
 
 
-def is_direct(loaded: Loaded, columns: Mapping[Operator, Column]) -> bool:
-    """Several regions run one after another, so all that passes between them must be small."""
-    if not loaded.is_all_regions or len(loaded.regions) == 1:
-        return loaded.is_all_regions and bool(len(loaded.plan._used) <= 1 or loaded.together)
-    return max(map(len, columns.values())) <= loaded.brief_records and len(loaded.plan._used) <= 1
-
-
 class DirectRun:
     """Of a whole call. Its regions run one after another."""
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from ...ir import graph
 from ...ir.graph import Operator
@@ -16,10 +16,11 @@ from ...regions.region import Region
 from ...regions.steps import function_of
 from ..backend import Runner
 from ..columns import Column
-from ..regions.code import RegionCode
-from ..regions.pieces import has_bounded_pieces
-from ..regions.quick import QuickCall
-from .together import Together
+
+if TYPE_CHECKING:
+    from ..regions.code import RegionCode
+    from ..regions.quick import QuickCall
+    from .together import Together
 
 _BRIEF_OPERATIONS = 1e8
 WARMER = 0.6  # of the predicted time: a run that takes less has the plan made again
@@ -39,7 +40,7 @@ class Loaded:
 
     plan: Plan
     runners: dict[Operator, list[Runner]]
-    regions: dict[Region, RegionCode]
+    regions: dict[Region, "RegionCode"]
     constants: Mapping[Operator, Column]
     costs: Costs
     runs: int = 0  # 0 until it has been timed, 1 until it has been revised, and then 2
@@ -80,8 +81,10 @@ class Loaded:
         return _BRIEF_OPERATIONS / (1 + sum(each))
 
     @cached_property
-    def quick_calls(self) -> list[QuickCall]:
+    def quick_calls(self) -> list["QuickCall"]:
         """One for each region, in order, if they can all be called so."""
+        from ..regions.quick import QuickCall
+
         codes = self.regions.values()
         suits = len(self.plan._used) <= 1 and all(map(QuickCall.suits, codes))
         return (
@@ -91,14 +94,23 @@ class Loaded:
         )
 
     @cached_property
-    def together(self) -> Together | None:
+    def together(self) -> "Together | None":
         """For a plan that is one region, copied, if its pieces can be given room ahead."""
+        from ..regions.pieces import has_bounded_pieces
+        from .together import Together
+
         (region, planned), *others = self.plan._regions.items()
         is_copied = len(planned.stage.place.nodes) > 1
         code = self.regions[region]
         if others or not is_copied or not has_bounded_pieces(code, planned.period):
             return None
         return Together(code, planned)
+
+    def is_direct(self, columns: Mapping[Operator, Column]) -> bool:
+        """Several regions run one after another, so all that passes between them must be small."""
+        if not self.is_all_regions or len(self.regions) == 1:
+            return self.is_all_regions and bool(len(self.plan._used) <= 1 or self.together)
+        return max(map(len, columns.values())) <= self.brief_records and len(self.plan._used) <= 1
 
     def call_quickly(self, columns: Mapping[Operator, Column]) -> list[Column] | None:
         """The outputs, or None if this call needs a run."""
@@ -116,7 +128,7 @@ class Loaded:
         return [known[op] for op in self.plan._graph.outputs]
 
     def _call_together(
-        self, together: Together, columns: Mapping[Operator, Column]
+        self, together: "Together", columns: Mapping[Operator, Column]
     ) -> list[Column] | None:
         ((region, code),) = self.regions.items()
         inputs = [columns[op] for op in region.inputs]

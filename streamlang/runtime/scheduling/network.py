@@ -14,7 +14,6 @@ from ..actors.actor import Actor
 from ..actors.balanced import BalancedActor
 from ..actors.channel import Channel
 from ..actors.recurrences import DeclaredScanActor, PartitionedActor, Tally
-from ..actors.regions import PiecesActor, RegionActor
 from ..actors.routing import ROUTERS
 from ..actors.scans import ScanActor
 from ..actors.stages import CrossActor, KernelActor, MapActor
@@ -57,6 +56,8 @@ class Network:
         self._owner: dict[Operator, Actor] = {}  # that does its work
         for unit in plan._units:
             if isinstance(unit, Region):
+                from ..actors.regions import PiecesActor, RegionActor
+
                 kind = PiecesActor if plan._regions[unit].period else RegionActor
                 given = loaded.regions[unit], plan._regions[unit], queue_limit
                 self.actors.append(region := kind(*given))

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from typing import Any, Protocol
 
 from ...ir.graph import Operator
-from ..actors.regions import PiecesActor, RegionActor
 from ..columns import Column, compact
 from .loaded import Loaded, Timed
 from .scheduler import Scheduler, Timing
@@ -64,10 +63,7 @@ class NetworkRun:
             actor, op = dispatcher.actor, dispatcher.actor.operator
             spent = dispatcher.processor_seconds - (after[op] - before[op])
             spent = max(spent - dispatcher.count * self._seconds_per_batch, spent / 10, 1e-9)
-            if isinstance(actor, RegionActor | PiecesActor):
-                yield Timed(spent, actor.progress().passed(), actor.progress().produced())
-            else:
-                yield Timed(spent, {op: actor.passed}, {op: actor.produced})
+            yield Timed(spent, *actor.traffic())
 
     def next_source(self) -> Operator | None:
         live, backlog = self._network.open_sources(), self._network.backlog
