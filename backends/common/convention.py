@@ -1,7 +1,6 @@
 """How compiled code is called on a batch. The driver and every launcher read it from here."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -14,8 +13,7 @@ from streamlang.passes.target import LaneMapping, Spread, Tuning
 from streamlang.runtime.columns import Column, NDArray, from_leaves, leaves
 
 
-@dataclass(frozen=True)
-class Convention:
+class Convention(NamedTuple):
     """What the caller promises of its batches."""
 
     sliding: bool = False  # windows of one length, each starting one element after the last
@@ -26,13 +24,12 @@ class Convention:
 PLAIN = Convention()
 
 
-@dataclass(frozen=True)
-class Variant:
+class Variant(NamedTuple):
     """One build of a task. `checked` keeps every check or none, whatever its kernels ask for."""
 
     mapping: LaneMapping
     convention: Convention = PLAIN
-    tuning: Tuning = field(default_factory=Tuning)
+    tuning: Tuning = Tuning()
     checked: bool | None = None
 
 

@@ -6,7 +6,6 @@ mappings. `Signature` lists the driver's parameters.
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 
 from streamlang.analysis.alias import aliases_of
 from streamlang.errors import CompileError
@@ -37,7 +36,7 @@ from .convention import Role, Signature, Variant
 def lower(task: Task, target: Target, variant: Variant) -> Lowered:
     """From a task to lane IR."""
     if task.of_streams:
-        variant = replace(variant, tuning=replace(variant.tuning, is_region=True))
+        variant = variant._replace(tuning=variant.tuning._replace(is_region=True))
     with _refusing_deep_nests(task.function):
         function = _Driver(task, target, variant).build()
     return lower_function(function, target, variant)

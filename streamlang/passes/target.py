@@ -27,15 +27,13 @@ class Spread(StrEnum):
     SCALAR = auto()  # in source order: the others deoptimise to it, for precise faults
 
 
-@dataclass(frozen=True)
-class LaneMapping:
+class LaneMapping(NamedTuple):
     spread: Spread
     side: int = -1  # of two crossed streams, the one whose records go over the lanes
     shared: bool = False  # whether parallel loops are cut into pieces that other nodes may take
 
 
-@dataclass(frozen=True)
-class Tuning:
+class Tuning(NamedTuple):
     """Choices that change no answer."""
 
     lanes: int | None = None  # where the compiler is not to choose

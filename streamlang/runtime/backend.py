@@ -5,8 +5,7 @@ import mmap
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, runtime_checkable
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias, runtime_checkable
 
 from ..errors import InputError, KernelError
 from ..ir.task import Task
@@ -49,8 +48,7 @@ class Cancellation:
 NEVER_CANCELLED = Cancellation()
 
 
-@dataclass(frozen=True)
-class Options:
+class Options(NamedTuple):
     checked: bool | None = None
     lanes: int | None = None
 

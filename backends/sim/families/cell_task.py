@@ -83,7 +83,7 @@ class CellTask(SimulatedTask):
         return LOOPS if self.apart else super().mapping(batches)
 
     def tuning(self, core: Core) -> Tuning:
-        return replace(super().tuning(core), kept=self._kept)
+        return super().tuning(core)._replace(kept=self._kept)
 
     def execute(
         self,

@@ -63,9 +63,9 @@ class GpuTask(SimulatedTask):
         self._samples: Recent[_Sample] = Recent(64)
 
     def tuning(self, core: Core) -> Tuning:
-        coalescing, grouping = self.machine.coalescing, self.machine.grouping
-        return replace(
-            super().tuning(core), transpose_scratch=coalescing, group_iterations=grouping
+        usual, machine = super().tuning(core), self.machine
+        return usual._replace(
+            transpose_scratch=machine.coalescing, group_iterations=machine.grouping
         )
 
     def strip(self, batches: Sequence[Column], fixed: Sequence[Column]) -> int:

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from ...errors import CompileError, Error, InputError, suggestion
 from ...ir import graph
@@ -32,8 +32,7 @@ _MOST_PLANS = 32
 _SAMPLED_PART, _SMALLEST_SAMPLE, _LARGEST_SAMPLE = 32, 32, 1 << 14
 
 
-@dataclass(frozen=True)
-class Settings:
+class Settings(NamedTuple):
     nodes: int
     strategy: str
     pins: Mapping[str, int]
@@ -54,7 +53,7 @@ class Deployment:
             self.graph = rewritten(self.graph)
         # A feedback loop may be pinned by its kernels' names together, as "a+b".
         pins = {name: node for names, node in settings.pins.items() for name in names.split("+")}
-        self.settings = replace(settings, pins=pins)
+        self.settings = settings._replace(pins=pins)
         self._check_pins()
         self._runners: dict[object, Runner] = {}
         self._plans: dict[object, Loaded] = {}
