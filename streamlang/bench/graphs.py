@@ -171,14 +171,15 @@ def _smooth_chunks_in_numpy(chunks: Iterable[Buffer]) -> Iterator[Buffer]:
 def small_calls() -> Iterator[Measurement]:
     samples, exe = np.random.default_rng(0).random(256, np.float32), sl.compile(smooth, nodes=1)
     chunks, their_chunks = exe.stream(repeat(samples)), _smooth_chunks_in_numpy(repeat(samples))
-    for title, ours, theirs in (
-        ("a call", partial(exe, samples), partial(_smooth_in_numpy, samples)),
-        ("a chunk", chunks.__next__, their_chunks.__next__),
+    for title, target, ours, theirs in (
+        ("a call", 1, partial(exe, samples), partial(_smooth_in_numpy, samples)),
+        ("a chunk", 0.5, chunks.__next__, their_chunks.__next__),
     ):
         if not all(np.array_equal(ours(), theirs()) for _ in range(3)):
             raise sl.Error(f"the answer differs from NumPy's in {title} of smooth")
         best = race({"ours": ours, "NumPy": theirs}, 1000)
-        yield versus(f"graphs: {_STAGES} stages, {title} of 256", best, "ours", "NumPy", target=1)
+        name = f"graphs: {_STAGES} stages, {title} of 256"
+        yield versus(name, best, "ours", "NumPy", target=target)
 
 
 def _two_against_one(
@@ -189,9 +190,12 @@ def _two_against_one(
 
 
 def _short_jobs() -> Iterator[Measurement]:
-    """Each takes about 5 ms on one node. The first is one region, and the second is in none."""
-    jobs = Case(two_stages, [_words(50_000)]), Case(distances, _reads_and_reference(3_000))
-    for program, args, _ in jobs:
+    """Each is cut to take 5 ms on one node. The first is one region, and the second is in none."""
+    jobs = Case(two_stages, [_words(1 << 19)]), Case(distances, _reads_and_reference(30_000))
+    for program, (xs, *fixed), _ in jobs:
+        count = len(xs) // 10
+        seconds = race({"1": _warmed(program, [xs[:count], *fixed], 1, "auto")}, 20)["1"]
+        args = xs[: round(count * 0.005 / seconds)], *fixed
         yield _two_against_one(f"{program.name}, 5 ms on 2 nodes", program, args, 100, 1.8)
 
 

@@ -18,7 +18,7 @@ from ..regions.progress import Progress
 from ..regions.run import Outcome, RegionRun
 from .actor import Actor, RecordError
 from .channel import Channel
-from .stages import Batch, KernelActor, Output
+from .stages import STRETCH, Batch, KernelActor, Output
 
 _STRIPS_IN_A_PIECE = 4  # where a node needs many pieces to be full
 
@@ -104,7 +104,8 @@ class RegionActor(_RegionActor):
         for k, channel in enumerate(self.inputs):
             is_due = run.waiting[k].records is None or (k in self._waits_for() and not run.has_more)
             if is_due and channel.records:
-                run.feed(k, channel.take(count := min(channel.head_size(), size)))
+                count = channel.head_size() if channel.head_size() <= STRETCH * size else size
+                run.feed(k, channel.take(count))
                 records = max(records, count)
             run.closed[k] = channel.ended
         self.taken += records
@@ -182,7 +183,7 @@ class PiecesActor(_RegionActor):
         if whole:
             size = math.ceil(self._batch_size(whole * step) / step)
             periods = self._whole([channel.head_size() for channel in inputs]) or whole
-            periods = periods if periods <= 1.125 * size else size
+            periods = periods if periods <= STRETCH * size else size
         self._is_over = periods == whole and all(channel.closed for channel in inputs)
         columns, rests, closed = [], [], []
         for k, (channel, own, halo) in enumerate(

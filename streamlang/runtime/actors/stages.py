@@ -24,7 +24,7 @@ Output: TypeAlias = "Column | list[Outcome] | None"
 _RECORD_WEIGHT = 8
 _MOST_WEIGHED = 4096
 # A batch grows by up to this factor rather than leave a few records for one of their own.
-_STRETCH = 1.125
+STRETCH = 1.125
 
 
 class Batch(NamedTuple):
@@ -100,11 +100,11 @@ class KernelActor(Actor):
         sizes = sizes_of(ahead[::stride]) if len(self.stage.place.nodes) > 1 else None
         if sizes is None:
             head_size = channel.head_size()
-            return head_size if head_size <= _STRETCH * batch else math.ceil(batch), 1 / batch
+            return head_size if head_size <= STRETCH * batch else math.ceil(batch), 1 / batch
         ends = np.cumsum(sizes + _RECORD_WEIGHT, dtype=float)
         self._mean_weight = self._mean_weight or ends[-1] / len(ends)
         ends *= stride / (batch * self._mean_weight)
-        count = len(ends) if ends[-1] <= _STRETCH else int(np.searchsorted(ends, 1 - 1e-9)) + 1
+        count = len(ends) if ends[-1] <= STRETCH else int(np.searchsorted(ends, 1 - 1e-9)) + 1
         overshoots = 1 < count <= len(ends) and ends[count - 1] > 1.5
         return min((count - overshoots) * stride, len(ahead)), ends[0] / stride
 
