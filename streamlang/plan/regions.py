@@ -4,42 +4,22 @@ Each operator gets a *level*, which rises across every edge that cannot lie insi
 operators of one level and one place then form a region, and regions cannot form a cycle.
 """
 
-import math
 from collections import defaultdict
 from collections.abc import Mapping
-from functools import lru_cache
 from typing import NamedTuple
 
-from ..errors import CompileError
 from ..ir import graph
 from ..ir.graph import Graph, Operator
-from ..ir.layout import columns_of
-from ..ir.statements import Alloc, For, Function, constant_of
 from ..ir.types import holds_arrays
-from ..ir.walk import functions_of, walk
-from ..regions.in_place import in_place
 from ..regions.periods import Period, period_of
-from ..regions.region import VIEWS, Region
+from ..regions.region import Region
 from ..regions.steps import (
-    FEW_YIELDS,
-    Step,
-    exact_yields,
-    follows_data,
     is_heavy,
-    most_yields,
-    schedule,
-    yields,
-    yields_several,
 )
 from .costs import Fusing, Grain
-from .plan import Stage, shares_loops
-from .rates import solve_rates, static_ratio
-from .strategies import Dispatch, Place
-
-_LARGEST_TOP = 1 << 16  # its heap is copied for each call
-_LARGEST_SCRATCH = 1 << 16  # elements for a record
-_HEAVY_YIELD = 400  # operations, from which lanes repay putting their outputs back in order
-_HEAVY_RECORD = 100_000  # operations
+from .membership import Membership
+from .plan import Stage
+from .strategies import Place
 
 
 class Placed(NamedTuple):
@@ -67,150 +47,21 @@ def find_regions(
     return cutter.regions(dict(sorted(kept.items(), key=lambda pair: pair[0].level)))
 
 
-class _Cutter:
-    _varies = staticmethod(follows_data)
-
+class _Cutter(Membership):
     def __init__(
         self, program: Graph, stages: Mapping[Operator, Stage], grain: Grain, only_loops: bool
     ) -> None:
-        self.program, self.stages, self.grain = program, stages, grain
-        self.outputs = set(program.outputs)
-        try:
-            self.rates = solve_rates(program, lambda op: exact_yields(op) or static_ratio(op))
-        except CompileError:  # the language lets streams that yield meet at any rates
-            self.rates = solve_rates(program)
-            self._varies = yields
-        self.order = [
-            sorted(group, key=lambda op: isinstance(op, graph.Feedback))
-            for group in program.components
-        ]
-        self._known_reads: dict[Operator, tuple[list[Operator], list[Operator]]] = {}
-        self.members: set[Operator] = set()  # with the views that are stored
-        for group in self.order:
-            if group[0] in program.loops:
-                self.members.update(group if self._loop_fits(group) else ())
-            elif not only_loops and not self._is_view(group[0]) and self._fits(group[0]):
-                self.members.add(group[0])
+        super().__init__(program, stages, grain, only_loops)
         self._wanted: dict[Operator, Place | None] = {}  # by the first kernel downstream
         for op in reversed(program.operators):
             later = (self._wanted.get(x) for x in program.consumers[op])
             self._wanted[op] = stages[op].place if op in stages else next(filter(None, later), None)
-            if not only_loops and self._is_view(op) and self._is_stored(op):
-                self.members.add(op)
         self.keys: dict[Operator, _Key] = {}
         self._levels: dict[Operator, int] = {}
         # The nearest operator upstream in its region whose rate depends on data.
         self._origins: dict[Operator, Operator | None] = {}
         for group in self.order:
             self._place(group)
-
-    def _is_view(self, op: Operator) -> bool:
-        """Whether every region that reads it can have a copy of it."""
-        is_free = isinstance(op, VIEWS) and not isinstance(op, graph.Delay)
-        return is_free and op not in self.program.loops and self._can_route(op)
-
-    def _is_stored(self, view: Operator) -> bool:
-        """A zip costs nothing outside a region, so it is brought in only to end the program."""
-        if holds_arrays(view.type) or view in self.outputs:
-            return not holds_arrays(view.type)
-        consumers = self.program.consumers[view]
-        return isinstance(view, graph.Branch) and not all(map(self._is_compiled, consumers))
-
-    def _is_compiled(self, op: Operator) -> bool:
-        if op in self.members or not self._is_view(op):
-            return op in self.members
-        return op not in self.outputs and all(map(self._is_compiled, self.program.consumers[op]))
-
-    def _can_route(self, op: Operator) -> bool:
-        if isinstance(op, graph.Zip | graph.Scatter):
-            return True
-        kinds = VIEWS | graph.Join | graph.Feedback | graph.Top
-        if not isinstance(op, kinds) or getattr(op, "count", 0) > _LARGEST_TOP:
-            return False
-        return not holds_arrays(op.inputs[0].type if op.inputs else op.type)
-
-    def _can_run(self, op: Operator) -> bool:
-        if not all(columns_of(x.type) for x in (op, *op.inputs)):
-            return False
-        if isinstance(op, graph.Scan):
-            is_plain = not op.is_linear and len(self.stages[op].place.nodes) == 1
-            return is_plain and in_place(op) is not None
-        return len(op.inputs) == 1 if isinstance(op, graph.Map) else self._can_route(op)
-
-    def _loop_fits(self, loop: list[Operator]) -> bool:
-        places = {self.stages[op].place for op in loop if op in self.stages}
-        if len(places) > 1 or not all(map(self._can_run, loop)):
-            return False
-        members = Region(tuple(loop), self._seen_outside(loop), self.program.loops).members
-        steps = (x for x in schedule(members, self.grain.shuffles) if isinstance(x, Step))
-        read = (port.source for step in steps for port in step.ports)
-        return not any(op in loop and holds_arrays(op.type) for op in read)
-
-    def _seen_outside(self, ops: list[Operator]) -> tuple[Operator, ...]:
-        inside, consumers = set(ops), self.program.consumers
-        return tuple(x for x in ops if x in self.outputs or not inside.issuperset(consumers[x]))
-
-    def _fits(self, op: Operator) -> bool:
-        """Some kernels do better as stages of their own, whose mapping is chosen for each batch."""
-        if not self._can_run(op):
-            return False
-        if not isinstance(op, graph.Map):
-            return not self.grain.in_pieces or (isinstance(op, graph.Join) and self._is_static(op))
-        stage, function, source = self.stages[op], op.task.function, op.inputs[0]
-        if stage.operations > self.grain.heaviest_member or shares_loops(stage):
-            return False
-        if self.grain.in_pieces and stage.place.dispatch is Dispatch.BY_RATE:  # the host joins in
-            return False
-        if source in self.members and holds_arrays(source.type):
-            return self._follows(op, source) and self.stages[source].place == stage.place
-        windows = [x for x in self._views(op) if isinstance(x, graph.Window)]
-        if any(holds_arrays(x.type) for x in (op, *self._leaves(op))):
-            return False
-        if not windows and stage.parallel_share > 0.5:
-            return False
-        if self.grain.in_pieces and follows_data(op) and (most_yields(op) or math.inf) > FEW_YIELDS:
-            return False
-        if yields_several(op) and stage.operations > _HEAVY_YIELD:
-            return False
-        if stage.records < self.grain.lanes and stage.operations > _HEAVY_RECORD:
-            return False
-        # Scratch whose size is not a constant is taken to be as long as a window.
-        guess = max((x.size for x in windows), default=_LARGEST_SCRATCH + 1)
-        sizes, exchanges = _scratch_of(function)
-        return not exchanges and all((guess if x is None else x) <= _LARGEST_SCRATCH for x in sizes)
-
-    def _follows(self, op: Operator, source: Operator) -> bool:
-        """Whether the two are sure to share a step, as they must if arrays pass between them."""
-        is_next = isinstance(op, graph.Map | graph.Scan) and op.inputs[0] is source
-        return is_next and not yields(source) and source not in self.program.loops
-
-    def _is_static(self, op: Operator) -> bool:
-        """Whether it has no state but its place in a period."""
-        if isinstance(op, graph.Join):
-            bases = {self.rates[x].base for x in op.inputs}
-            return len(bases) == 1 and op not in self.program.loops
-        return (isinstance(op, graph.Map) or self._is_view(op)) and op not in self.program.loops
-
-    def _reads(self, op: Operator) -> tuple[list[Operator], list[Operator]]:
-        """The views that it reads, and the streams that it reads directly or through those."""
-        if op not in self._known_reads:
-            views: dict[Operator, None] = {}
-            leaves: dict[Operator, None] = {}
-            pending = [x for x in reversed(op.sources) if x.is_stream]
-            while pending:
-                if not self._is_view(source := pending.pop()):
-                    leaves[source] = None
-                elif source not in views:
-                    views[source] = None
-                    pending += reversed(source.inputs)
-            self._known_reads[op] = [*views], [*leaves]
-        return self._known_reads[op]
-
-    def _views(self, op: Operator) -> list[Operator]:
-        return self._reads(op)[0]
-
-    def _leaves(self, op: Operator) -> list[Operator]:
-        return self._reads(op)[1]
 
     def _place(self, group: list[Operator]) -> None:
         op, own = group[0], set(group)
@@ -219,13 +70,13 @@ class _Cutter:
             sources = (x for member in group for x in member.sources if x not in own)
             self._levels |= dict.fromkeys(group, max(map(self._level_after, sources), default=0))
             return
-        leaves = list(dict.fromkeys(x for y in group for x in self._leaves(y) if x not in own))
+        leaves = list(dict.fromkeys(x for y in group for x in self.leaves(y) if x not in own))
         place = self._place_of(group, leaves)
         level = max([*map(self._level_after, fixed), *(self._levels[x] for x in leaves)])
         near = [x for x in leaves if x in self.keys and self._levels[x] == level]
         origins = {self._origins[x] if x in near else None for x in leaves}
         origin = next(filter(None, origins), None)
-        in_pieces = self._is_static(op) and (self.grain.in_pieces or _is_copied(place))
+        in_pieces = self.is_static(op) and (self.grain.in_pieces or _is_copied(place))
         base = self.rates[op.inputs[0]].base if in_pieces else None
         # What a filter has let through is dealt out afresh, unless little is left to do.
         is_light = isinstance(op, graph.Map) and not is_heavy(op.task.function)
@@ -235,11 +86,11 @@ class _Cutter:
             origins.add(None)
         key = _Key(level, place, base)
         is_cut = len(origins) > 1 or any(
-            self.keys[x] != key or (holds_arrays(x.type) and not self._follows(op, x)) for x in near
+            self.keys[x] != key or (holds_arrays(x.type) and not self.follows(op, x)) for x in near
         )
         if is_cut:
             origin, base = None, self.rates[op.inputs[0]].base if in_pieces else None
-        origin = next((x for x in group if self._varies(x) or isinstance(x, graph.Top)), origin)
+        origin = next((x for x in group if self.varies(x) or isinstance(x, graph.Top)), origin)
         for member in group:
             self.keys[member] = _Key(level + is_cut, place, base)
             self._levels[member], self._origins[member] = level + is_cut, origin
@@ -254,33 +105,14 @@ class _Cutter:
         producers = sorted(filter(self.keys.__contains__, leaves), key=self._levels.__getitem__)
         places = [*(self.keys[x].place for x in producers[-1:]), self._wanted[group[0]]]
         return next(
-            (x for x in places if x and (self._is_static(group[0]) or not _is_copied(x))), None
-        )
-
-    def is_worthwhile(self, ops: list[Operator]) -> bool:
-        kernels = [op for op in ops if op in self.stages]
-        routed = [x for op in ops for x in self._views(op) if not isinstance(x, graph.Zip)]
-        routed += [op for op in ops if op not in self.stages and not isinstance(op, graph.Zip)]
-        if any(op in self.program.loops for op in ops) or (kernels and len(kernels + routed) > 1):
-            return True
-        if self.grain.fusing is not Fusing.EVERYTHING or not (kernels or routed):
-            return False
-        # Alone, a map that may gather keeps its timed trial between the lanes and scalar code.
-        return not any(
-            isinstance(op, graph.Map)
-            and (
-                not most_yields(op)
-                or _scratch_of(op.task.function)[0]
-                or any(holds_arrays(x.type) for x in op.fixed)
-            )
-            for op in kernels
+            (x for x in places if x and (self.is_static(group[0]) or not _is_copied(x))), None
         )
 
     def regions(self, groups: Mapping[_Key, list[Operator]]) -> dict[Region, Placed]:
         number = {op: k for k, op in enumerate(x for group in self.order for x in group)}
         owned = {op for ops in groups.values() for op in ops}
         insides = {
-            key: sorted({*ops, *(x for op in ops for x in self._views(op))}, key=number.__getitem__)
+            key: sorted({*ops, *(x for op in ops for x in self.views(op))}, key=number.__getitem__)
             for key, ops in groups.items()
         }
         wanted = set(self.outputs)
@@ -301,14 +133,6 @@ class _Cutter:
                 key.place if period or not _is_copied(key.place) else None, period
             )
         return found
-
-
-@lru_cache(maxsize=256)
-def _scratch_of(function: Function) -> tuple[list[int | None], bool]:
-    """The size of each allocation, and whether it deals a fold's entries over the lanes."""
-    statements = [x for callee in functions_of(function) for x in walk(callee.body.body)]
-    sizes = [constant_of(x.count) for x in statements if isinstance(x, Alloc)]
-    return sizes, any(isinstance(x, For) and x.exchange for x in statements)
 
 
 def _is_copied(place: Place | None) -> bool:
