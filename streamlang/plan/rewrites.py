@@ -100,7 +100,11 @@ def _sifted(program: Graph, op: Operator, new: New) -> Operator | None:
     is_private = _only_feeds(program, kept) and _only_feeds(program, test)
     if not is_private or holds_arrays(op.type) or op.task.function.hints.lanes:
         return None
-    if _may_stop(op, window.size):
+    # The test must not come to wait for a result that only the map needs.
+    waits = any(
+        not isinstance(x, graph.Parameter | graph.Constant) for x in {*op.fixed} - {*test.fixed}
+    )
+    if waits or op.wavefront or test.wavefront or _may_stop(op, window.size):
         return None
 
     def fill(b: Builder, array: Operands, *fixed: Operands) -> None:
@@ -169,17 +173,24 @@ def _unjoined(
 ) -> Operator | None:
     """A map over each whole round of a join is a map over a zip, which interleaves nothing.
 
-    That needs the join's inputs to end together. In a loop, the first to end ends the join.
+    That needs the join's inputs to end together. In a loop, all that enter the loop must.
     """
     window, *others = op.inputs if isinstance(op, graph.Map) else (None,)
     if others or not isinstance(window, graph.Window) or not isinstance(op, graph.Map):
         return None
     (join,) = window.inputs
-    if not isinstance(join, graph.Join) or holds_arrays(join.type) or holds_arrays(op.type):
+    if (
+        not isinstance(join, graph.Join)
+        or holds_arrays(tuple_of(join.type, op.type))
+        or op.wavefront
+    ):
         return None
     count, loop = len(join.inputs), program.loops.get(join, ())
     is_round = set(join.weights) == {1} and 1 < window.size == window.step == count <= _MOST_ZIPPED
-    end_together = len({lengths[x] for x in join.inputs if x not in loop}) == 1
+    entering = (x for member in loop or [join] for x in member.inputs if x not in loop)
+    end_together = len({lengths[x] for x in entering}) == 1 and not set(loop).issuperset(
+        join.inputs
+    )
     if not (
         is_round and end_together and _only_feeds(program, join) and _only_feeds(program, window)
     ):

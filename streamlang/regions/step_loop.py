@@ -27,7 +27,7 @@ from .known import with_known_shapes
 from .layout import Edge, MemberWiring, Wiring
 from .polyphase import PolyphaseRewriter
 from .region import Port
-from .steps import function_of, most_yields, yields
+from .steps import exact_yields, function_of, most_yields, yields
 from .terms import Term, Words, some, word
 
 
@@ -110,6 +110,7 @@ class _Loop(PolyphaseRewriter, ColumnWriter):
         self.members: list[list[_Running]] = []
         self.heaps: dict[Operand, Words] = {}
         self.yielding: _Running | None = None
+        self.number: Operand = i32(0)  # of the record that it is given
         self.joined: set[Operator] = set()
 
     def build(self, control: Operand, count: Operand, *others: Operand) -> Operands:
@@ -176,7 +177,7 @@ class _Loop(PolyphaseRewriter, ColumnWriter):
         member = _Running(op, own, visit, sinks, values)
         if isinstance(op, graph.Scan | graph.Top | graph.Scatter):
             member.state, member.cell = values.pop(0), cells[0] if function_of(op) else None
-        if yields(op):
+        if yields(op) and exact_yields(op) != 1:
             member.counter = self.value(ir.Alloc, [Const(I64, 1)], Buffer(I32))
         return member
 
@@ -266,7 +267,7 @@ class _Loop(PolyphaseRewriter, ColumnWriter):
             # Its arrays are the same ones, which only the kernel's own text could have told.
             value = [value[k] if k in member.carried else x for k, x in enumerate(state)]
         elif isinstance(op, graph.Map):
-            self.yielding = member
+            self.yielding, self.number = member, i
             value = self.invoke(
                 op.task.function, [*args, *(x for own in member.fixed for x in own)]
             )
@@ -313,8 +314,10 @@ class _Loop(PolyphaseRewriter, ColumnWriter):
 
     def _yield(self, parts: Operands, when: Operand | None = None) -> None:
         member = self.yielding
-        assert member and member.counter
-        if when:
+        assert member
+        if not member.counter:  # nothing is packed, so nothing past its end is spoiled
+            place = self.number
+        elif when:
             place = self.load(member.counter, i32(0))
             self.store(member.counter, i32(0), self.op(Op.ADD, place, self.convert(when, I32)))
         else:

@@ -18,10 +18,15 @@ def rises(window: sl.Array[sl.i64]) -> bool:
     return window[0] % 7 < window[2] % 7
 
 
-def echo(xs):
+@sl.kernel
+def offset(window: sl.Array[sl.i64], by: sl.i64) -> sl.i64:
+    return window[0] + by
+
+
+def echo(xs, ys=None):
     back = sl.feedback(sl.i64, [0])
     sums = sl.join(xs, back).window(2, 2).map(total)
-    back.close(sums)
+    back.close(sums if ys is None else sl.zip(sums, ys).map(add))
     return sums
 
 
@@ -46,6 +51,16 @@ CASES = {
     "two branches": (lambda xs: rounds(*xs.split(1, 1)), "window(2, 2)", 1),
     "filtered windows": (lambda xs: xs.window(3).filter(rises).map(total), "rises+total", 1),
     "and then a check": (lambda xs: xs.window(3).filter(rises).map(checked_first), "filter", 1),
+    "a total to wait for": (
+        lambda xs: xs.window(3).filter(rises).map(offset, by=xs.reduce(add, 0)),
+        "filter",
+        1,
+    ),
+    "a loop with a shorter input": (
+        lambda xs: echo(xs, xs.window(9).map(total)),
+        "window(2, 2)",
+        1,
+    ),
     "in a loop": (echo, "window(2, 2)", 0),
 }
 
@@ -61,3 +76,35 @@ def test_the_records_are_the_interpreters(case):
     exe, xs = sl.compile(program, nodes=1), np.arange(101) ** 2
     assert plain(exe(xs)) == plain(sl.compile(program, "interp")(xs))
     assert [x["label"] for x in exe.plan.describe()["stages"]].count(label) == count
+
+
+def test_a_table_over_the_rounds_of_a_join_keeps_its_windows():
+    @sl.kernel
+    def start(window: sl.Array[sl.i32]) -> tuple[sl.i32, sl.i32, sl.i32]:
+        return len(window), 5, 0
+
+    @sl.kernel
+    def cell(
+        above: sl.i32,
+        left: sl.i32,
+        _: sl.i32,
+        state: sl.i32,
+        i: sl.i32,
+        j: sl.i32,
+        window: sl.Array[sl.i32],
+    ) -> sl.i32:
+        return min(max(above, left), window[i] + j) if i + j else window[0]
+
+    @sl.kernel
+    def finish(state: sl.i32, last: sl.i32, i: sl.i32) -> sl.i32:
+        return last
+
+    @sl.program
+    def program(xs: sl.Stream[sl.i32]):
+        return (
+            sl.join(xs, xs)
+            .window(2, 2)
+            .map(sl.table(start, cell, finish, sl.Semiring("max", "min")))
+        )
+
+    assert plain(sl.compile(program)([3, 4])) == plain(sl.compile(program, "interp")([3, 4]))

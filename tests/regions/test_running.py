@@ -215,3 +215,18 @@ def test_a_float_at_the_edge_of_i32_is_truncated_or_refused_in_order_too(type, x
             return str(error)
 
     assert outcome("native") == outcome("interp")
+
+
+def test_a_piece_spoils_nothing_of_the_next():
+    @sl.kernel
+    def once(x: sl.i64) -> Iterator[sl.i64]:
+        yield x + 1
+
+    @sl.program
+    def program(xs: Ints):
+        ys = xs.map(once)
+        return ys, ys.window(2).map(total)
+
+    exe, xs = sl.compile(program, nodes=2, strategy="parallel"), np.arange(200_003)
+    assert all(np.array_equal(exe(xs)[0], xs + 1) for _ in range(5))
+    assert "compressstore" not in exe.emit("ir")

@@ -62,14 +62,18 @@ class Together:
             return None
         (nodes, dispatch), arrays = self._stage.place, pieces.arrays(blank, inputs)
         nodes, in_turn = nodes[: pieces.count], dispatch is Dispatch.IN_TURN
-        crew = _Crew(self._code.host.share(arrays, pieces.starts, len(nodes), in_turn), nodes, size)
+        share = self._code.host.share(arrays, pieces.starts, len(nodes), in_turn)
+        crew = _Crew(share, arrays, nodes, size)
         crew.run(is_brief, waits_for_all=is_timed)
         outputs = pieces.outputs(arrays, pieces.starts) if crew.is_whole else None
         return (outputs, arrays[0], crew.worked) if outputs else None
 
 
 class _Crew:
-    def __init__(self, share: Share, nodes: Sequence[int], size: int) -> None:
+    def __init__(
+        self, share: Share, arrays: list[NDArray], nodes: Sequence[int], size: int
+    ) -> None:
+        self._arrays = arrays  # held for as long as a node may use them, however the caller leaves
         self._share, self._nodes, self._size = share, nodes, size
         self._stop, self._jobs = Cancellation(), list[pool.Job]()
         self.worked: list[Worked] = []
@@ -85,6 +89,7 @@ class _Crew:
                     interruptibly(self._lead, self._stop)
             for job in self._jobs if waits_for_all or not self.is_whole else ():
                 job.wait()
+            self._arrays = []
         except BaseException:
             self._stop.cancel()
             for job in self._jobs:
