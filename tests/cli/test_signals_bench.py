@@ -32,6 +32,7 @@ def test_chunks_give_what_a_call_gives(name):
 
 @pytest.mark.parametrize("way", WAYS)
 @pytest.mark.parametrize("name", CASES)
+@pytest.mark.slow
 def test_every_peer_agrees_whole_and_in_chunks(name, way):
     if way in peers.NEED_SCIPY and not HAS_SCIPY:
         pytest.skip("needs SciPy")

@@ -112,7 +112,7 @@ def test_a_store_is_masked_if_an_idle_lane_may_read_the_array(case):
 def lowered(fill, *params, target=AVX2):
     """The lane IR of a callee, which takes a mask first. Each parameter is a type and a kind."""
     types, kinds = zip(*params, strict=True)
-    function = vectorise(function_of(fill, *types), kinds, LANES, target, None, 250, 8192)
+    function = vectorise(function_of(fill, *types), kinds, LANES, target, None, 250, 0, 8192)
     verify(function, is_lane_ir=True)
     return function
 

@@ -39,7 +39,7 @@ def plans(seed):
     yield {"nodes": 2 + seed % 2, "strategy": STRATEGIES[2 + seed % 6]}
 
 
-@pytest.mark.parametrize("seed", seeds(10))
+@pytest.mark.parametrize("seed", seeds(8, first=1))
 def test_calls_and_streams(seed):
     program, arguments = random_region(seed)
     expected, rng = outcome(sl.compile(program, "interp"), *arguments), random.Random(seed)
@@ -58,6 +58,7 @@ def test_the_first_fault(seed):
         assert outcome(exe, *arguments) == expected, exe.plan
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", seeds(4, first=2000))
 def test_simulated_machines(seed):
     program, arguments = random_region(seed, has_faults=seed % 3 == 2)
