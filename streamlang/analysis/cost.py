@@ -1,8 +1,8 @@
 """A static count of a kernel's work, for choosing lanes, mappings and plans."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from functools import lru_cache
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 from ..ir import statements as ir
 from ..ir.arithmetic import meaning
@@ -18,6 +18,7 @@ _TRIPS = 16  # for a loop whose count depends on data
 _TRIPS_OF_INNER_SEARCH = 2
 _SLOW_ON_LANES = {Op.DIV: 8, Op.SQRT: 12, Op.FLOORDIV: 12, Op.MOD: 12}
 _GATHER = 16
+_MOST_REMEMBERED = 256  # counts, for one function
 
 
 class Work(NamedTuple):
@@ -41,6 +42,9 @@ class Work(NamedTuple):
         return self.parallel / max(self.operations, 1)
 
 
+_counted: WeakKeyDictionary[Function, dict[object, Work]] = WeakKeyDictionary()
+
+
 def with_frequency(statements: Iterable[Statement]) -> Iterator[tuple[Statement, int]]:
     """Each statement, and a guess at how often it runs that looks only at how deep it is."""
     return ((statement, _TRIPS**depth) for statement, depth in walk_with_depth(statements))
@@ -51,10 +55,14 @@ def count_work(function: Function, args: Sequence[Any] = ()) -> Work:
     return _work_of_call(function, tuple(args), False)
 
 
-@lru_cache(maxsize=1024)
 def _work_of_call(function: Function, args: tuple[Any, ...], in_search: bool) -> Work:
-    typical: dict[Operand, Any] = dict(zip(function.body.params, args, strict=False))
-    return _Counter(typical, in_search).block(function.body)
+    known = _counted.setdefault(function, {})
+    if (work := known.get((args, in_search))) is None:
+        if len(known) >= _MOST_REMEMBERED:
+            known.clear()
+        typical: dict[Operand, Any] = dict(zip(function.body.params, args, strict=False))
+        work = known[args, in_search] = _Counter(typical, in_search).block(function.body)
+    return work
 
 
 class _Counter:

@@ -37,7 +37,7 @@ class Task:
         return not (taken_in_order and yields_once(self.function))
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=64)
 def yields_once(function: Function) -> bool:
     """Whether a function has only one place that yields, outside all loops, as a filter does."""
     places = [
@@ -51,7 +51,7 @@ def yields_once(function: Function) -> bool:
     )
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=64)
 def yield_counts(function: Function) -> tuple[float, float]:
     """The fewest and the most records that one call can yield."""
 

@@ -188,7 +188,7 @@ class Membership:
         )
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=64)
 def _scratch_of(function: Function) -> tuple[list[int | None], bool]:
     """The size of each allocation, and whether it deals a fold's entries over the lanes."""
     statements = [x for callee in functions_of(function) for x in walk(callee.body.body)]

@@ -42,7 +42,7 @@ def in_place(scan: graph.Scan) -> Function | None:
     return _in_place(scan.step, shapes_of(scan.fixed[0]))
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=64)
 def _in_place(step: Function, shapes: Shapes) -> Function | None:
     step = inline(step, lambda call, *_: any(isinstance(x.type, Buffer) for x in call.args))
     results = step.body.results

@@ -69,7 +69,7 @@ def keeps_pace(op: Operator) -> bool:
     return op.is_stream and not has_own_pace
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=64)
 def is_heavy(function: Function) -> bool:
     return reaches(function, Loop, Parallel) or count_work(function).operations > _LIGHT
 
