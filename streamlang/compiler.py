@@ -8,6 +8,7 @@ from typing import Any
 from .errors import HidingInternals, InputError, suggestion
 from .executable import Executable
 from .ir.graph import Operator
+from .ir.process import Process
 from .ir.statements import Function
 from .ir.task import Task
 from .ir.walk import functions_of
@@ -88,7 +89,10 @@ def check_strategy(strategy: str) -> None:
 def functions_in(ops: Iterable[Operator]) -> list[Function]:
     """All that the operators run, callees included."""
     held = (value for op in ops for value in vars(op).values())
-    roots = (x.function if isinstance(x, Task) else x for x in held)
+    roots = (
+        x.function if isinstance(x, Task) else x.whole if isinstance(x, Process) else x
+        for x in held
+    )
     return [x for root in roots if isinstance(root, Function) for x in functions_of(root)]
 
 

@@ -1,23 +1,21 @@
 """A compiled program, and the result of running it."""
 
-import contextlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from itertools import islice, product
 from numbers import Number
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .errors import CompileError, HidingInternals, InputError
+from .deployments import Deployments
+from .errors import HidingInternals, InputError
 from .ir.graph import Graph, Operator
 from .ir.printer import format_function
-from .lang.definitions.annotations import DEFAULT_RANK, MAX_RANK
 from .lang.graph.program import Program
 from .plan.plan import Plan
 from .plan.tasks import task_of
 from .report.run import Report, make_report
-from .runtime.arguments.convert import fixed_column, rank_of, stream_column
+from .runtime.arguments.convert import fixed_column, stream_column
 from .runtime.arguments.frames import kind_of
 from .runtime.backend import Backend
 from .runtime.columns import Column, for_user
@@ -29,7 +27,6 @@ if TYPE_CHECKING:
     import networkx
 
 STREAM_QUEUE_LIMIT = 256 << 20
-_RANK_GUESSES = (DEFAULT_RANK, 4, 2, 1, *range(5, MAX_RANK + 1))
 _END = object()
 
 
@@ -72,9 +69,8 @@ class Executable:
         params = program.signature.parameters.values()
         is_plain = all(x.kind in (x.POSITIONAL_ONLY, x.POSITIONAL_OR_KEYWORD) for x in params)
         self._positional = [x.name for x in params] if is_plain else None
-        ranks, traced = self._trace_with_likely_ranks()
-        self._default = Deployment(traced, backend, settings)
-        self._deployments = {ranks: self._default}
+        self._deployments = Deployments(program, backend, settings)
+        self._default = self._deployments.default
         self._latest = self._default.nominal
 
     def __repr__(self) -> str:
@@ -139,7 +135,7 @@ class Executable:
         return Result(outputs, lambda: make_report(plan, *facts), streams)
 
     def _plan(self, given: dict[str, Any]) -> tuple[Deployment, Loaded, dict[Operator, Column]]:
-        deployment = self._deployment_for(given)
+        deployment = self._deployments.for_arguments(given)
         columns = _columns(deployment.graph, given)
         loaded = self._latest = deployment.plan_for(columns)
         return deployment, loaded, columns
@@ -202,31 +198,6 @@ class Executable:
             raise InputError(f"program '{self._program.name}': {error}") from None
         bound.apply_defaults()
         return bound.arguments
-
-    def _trace(self, ranks: tuple[int, ...]) -> Graph:
-        return self._program.trace(dict(zip(self._program.tensors, ranks, strict=True)))
-
-    def _trace_with_likely_ranks(self) -> tuple[tuple[int, ...], Graph]:
-        """A `Tensor` takes its argument's rank. Until there is one, any that compiles will do."""
-        first, *others = islice(product(_RANK_GUESSES, repeat=len(self._program.tensors)), 512)
-        try:
-            return first, self._trace(first)
-        except CompileError:
-            for ranks in others:
-                with contextlib.suppress(CompileError):
-                    return ranks, self._trace(ranks)
-            raise
-
-    def _deployment_for(self, given: Mapping[str, Any]) -> Deployment:
-        if not self._program.tensors:
-            return self._default
-        params = self._program.params
-        ranks = tuple(rank_of(given[x]) - params[x].is_stream for x in self._program.tensors)
-        if not all(1 <= rank <= MAX_RANK for rank in ranks):
-            return self._default
-        if ranks not in self._deployments:
-            self._deployments[ranks] = Deployment(self._trace(ranks), self._backend, self._settings)
-        return self._deployments[ranks]
 
 
 def _not_chunks(name: str) -> InputError:

@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from ..errors import Position
+from .process import Process
 from .statements import Function
 from .task import Task
 from .types import Type
@@ -56,7 +57,9 @@ class Operator:
 
 
 class Parameter(Operator):
-    pass
+    size: int | None = None  # the one value, or an array's one length, that the graph is made for
+    varies = False  # whether that has changed too often to compile each
+    is_count = False  # of records, and so never negative
 
 
 class Constant(Operator):
@@ -112,6 +115,36 @@ class Scan(KernelOperator):
     may_choose = False  # whether a plan may drop the partition
 
 
+class Stepping(Operator):
+    """An operator that a region runs as a `process`, whose fixed values are its own."""
+
+    process: Process
+    is_keyed = False
+
+
+class Apply(Stepping, KernelOperator):
+    """A stream kernel. If it `is_keyed`, its input is pairs of a record and a key.
+
+    Each key then has an instance of its own, and a result is given as a pair of the key and that.
+    """
+
+
+class Take(Stepping):
+    """The first `fixed[0]` records."""
+
+
+class Skip(Stepping):
+    """All but the first `fixed[0]` records."""
+
+
+class Enumerate(Stepping):
+    """Pairs of a position and a record."""
+
+
+class Flatten(Stepping):
+    """The elements of each array, in row-major order."""
+
+
 class Filter(Operator):
     """The records of the first input for which the second is true."""
 
@@ -130,9 +163,20 @@ class Cross(Operator):
     """All pairs from two inputs, the first varying slowest."""
 
 
-class Window(Operator):
+class Framing(Operator):
+    """Arrays of `size` records, which start `step` records apart."""
+
     size: int
     step: int
+    varies = False  # whether it has had too many sizes, from call to call, to compile each
+
+
+class Window(Framing):
+    pass
+
+
+class Blocks(Framing):
+    """Its step is its size. The last array is whatever is left."""
 
 
 class Branch(Operator):
@@ -163,6 +207,12 @@ class Delay(Operator):
     """The records of the array `fixed[0]`, then the input's, cut to the input's length."""
 
     delay: int
+
+
+class Prepend(Operator):
+    """The records of the array `fixed[0]`, then the input's."""
+
+    delay: int | None  # their number, unless only a run can tell
 
 
 class Top(Operator):

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, Protocol
 from ..analysis.cost import Work, count_work
 from ..ir import graph
 from ..ir.graph import Graph, Operator
-from ..ir.layout import columns_of
+from ..ir.layout import columns_of, parts_of
 from ..ir.task import Task
 from ..ir.types import MAX_LENGTH, Array, Struct, Type
 from ..regions.steps import exact_yields
@@ -125,6 +125,11 @@ class Costs:
             return max(self.produced[param] for param in program.params)
         if isinstance(op, graph.Top):
             return min(op.count, self.consumed(op))
+        if isinstance(op, graph.Take) and (count := self._parts[op.fixed[0]][0]) is not None:
+            return min(float(count), self.consumed(op))
+        if isinstance(op, graph.Flatten):
+            shape = filter(None, self._parts[op.inputs[0]])  # all else of an array is unknown
+            return self.consumed(op) * float(math.prod(shape))
         ratio = 1 if isinstance(op, graph.Join) else exact_yields(op) or static_ratio(op)
         return self.consumed(op) * float(ratio or self.measured.records.get(op, 1))
 
@@ -132,9 +137,11 @@ class Costs:
         inherited = [part for source in op.inputs for part in self._parts[source]]
         if isinstance(op, graph.Zip | graph.Cross):
             return inherited
+        if isinstance(op, graph.Enumerate):
+            return [None, *inherited]
         if op.inputs and op.type == op.inputs[0].type:
             return self._parts[op.inputs[0]]
-        length = op.size if isinstance(op, graph.Window) else _NOMINAL_LENGTH
+        length = op.size if isinstance(op, graph.Framing) else _NOMINAL_LENGTH
         return list(_with_length(op.type, length))
 
     def partitioning(self, scan: graph.Scan) -> tuple[float, float]:
@@ -169,6 +176,8 @@ class Costs:
             fixed = [part for source in op.fixed for part in self._parts[source]]
             parts = [*_with_length(task.records[0], 1), *fixed]
         work = count_work(task.function, parts)
+        if isinstance(op, graph.Apply):
+            work = self._work_of_step(op, fixed)._replace(is_guess=work.is_guess)
         seconds = records * self.measured.seconds.get(op, self.machine.seconds(task, work))
         if work.is_guess and op not in self.measured.seconds and records >= _FEW_RECORDS:
             seconds = max(seconds, self.machine.grain.guessed_seconds)
@@ -179,6 +188,11 @@ class Costs:
         return Cost(
             records, seconds, work.parallel_share, shareable, work.operations, not work.is_guess
         )
+
+    def _work_of_step(self, op: graph.Apply, fixed: Sequence[Any]) -> Work:
+        step, state = op.process.step, [None] * len(parts_of(op.process.state))
+        record = self._parts[op.inputs[0]][: len(parts_of(step.params[1]))]
+        return count_work(step, [*state, *record, *fixed])
 
 
 def _with_length(type: Type, length: int) -> Iterator[int | None]:

@@ -12,7 +12,7 @@ from ..ir.statements import Alloc, For, Function, constant_of
 from ..ir.types import holds_arrays
 from ..ir.walk import functions_of, walk
 from ..regions.in_place import in_place
-from ..regions.region import VIEWS, Region
+from ..regions.region import LINES, VIEWS, Region
 from ..regions.steps import (
     FEW_YIELDS,
     Step,
@@ -32,6 +32,7 @@ _LARGEST_TOP = 1 << 16  # its heap is copied for each call
 _LARGEST_SCRATCH = 1 << 16  # elements for a record
 _HEAVY_YIELD = 400  # operations, from which lanes repay putting their outputs back in order
 _HEAVY_RECORD = 100_000  # operations
+_HEAVY_STEP = 200  # operations, from which lanes repay sorting the records by key
 
 
 class Membership:
@@ -62,7 +63,7 @@ class Membership:
 
     def _is_view(self, op: Operator) -> bool:
         """Whether every region that reads it can have a copy of it."""
-        is_free = isinstance(op, VIEWS) and not isinstance(op, graph.Delay)
+        is_free = isinstance(op, VIEWS) and not isinstance(op, LINES)
         return is_free and op not in self.program.loops and self._can_route(op)
 
     def _is_stored(self, view: Operator) -> bool:
@@ -83,7 +84,25 @@ class Membership:
         kinds = VIEWS | graph.Join | graph.Feedback | graph.Top
         if not isinstance(op, kinds) or getattr(op, "count", 0) > _LARGEST_TOP:
             return False
+        if isinstance(op, graph.Prepend | graph.Blocks) and op in self.program.loops:
+            return False
+        if isinstance(op, graph.Prepend) and op.delay is None:
+            return False
+        if isinstance(op, graph.Framing) and op.varies and op.step > 1:  # its code is for one step
+            return False
         return not holds_arrays(op.inputs[0].type if op.inputs else op.type)
+
+    def _can_step(self, op: graph.Stepping) -> bool:
+        (source,), is_host = op.inputs, self.grain.fusing is Fusing.EVERYTHING
+        is_stored = any(holds_arrays(x.type) for x in self.leaves(op))
+        if op not in self.stages:  # outside a region, these copy no arrays
+            is_flat = isinstance(op, graph.Flatten) or not holds_arrays(source.type)
+            return is_flat and not (is_stored or holds_arrays(op.type))
+        if op.is_keyed:  # only there does a table stay where it is from call to call
+            stage, state = self.stages[op], sum(x.length or 0 for x in op.process.blocks)
+            is_light = stage.operations < max(_HEAVY_STEP, state)
+            return is_host and len(stage.place.nodes) == 1 and is_light
+        return is_host or not is_stored
 
     def _can_run(self, op: Operator) -> bool:
         if not all(columns_of(x.type) for x in (op, *op.inputs)):
@@ -91,6 +110,8 @@ class Membership:
         if isinstance(op, graph.Scan):
             is_plain = not op.is_linear and len(self.stages[op].place.nodes) == 1
             return is_plain and in_place(op) is not None
+        if isinstance(op, graph.Stepping):
+            return self._can_step(op)
         return len(op.inputs) == 1 if isinstance(op, graph.Map) else self._can_route(op)
 
     def _loop_fits(self, loop: list[Operator]) -> bool:
@@ -119,7 +140,7 @@ class Membership:
             return False
         if source in self.members and holds_arrays(source.type):
             return self.follows(op, source) and self.stages[source].place == stage.place
-        windows = [x for x in self.views(op) if isinstance(x, graph.Window)]
+        windows = [x for x in self.views(op) if isinstance(x, graph.Framing)]
         if any(holds_arrays(x.type) for x in (op, *self.leaves(op))):
             return False
         if not windows and stage.parallel_share > 0.5:
@@ -174,7 +195,10 @@ class Membership:
         routed += [op for op in ops if op not in self.stages and not isinstance(op, graph.Zip)]
         if any(op in self.program.loops for op in ops) or (kernels and len(kernels + routed) > 1):
             return True
-        if self.grain.fusing is not Fusing.EVERYTHING or not (kernels or routed):
+        copies = not all(
+            isinstance(x, graph.Stepping | graph.Prepend | graph.Framing) for x in routed
+        )
+        if self.grain.fusing is not Fusing.EVERYTHING or not (kernels or copies):
             return False
         # Alone, a map that may gather keeps its timed trial between the lanes and scalar code.
         return not any(

@@ -130,6 +130,10 @@ class Plan:
                 facts.append(f"batches of {cut.batch(cut.records):,} {dispatch.value}")
                 if isinstance(op, graph.Scan):
                     facts.append("as a parallel prefix")
+            if isinstance(op, graph.Apply) and op.is_keyed and op not in self._region_of:
+                facts.append(
+                    "keys over the nodes and lanes" if nodes[1:] else "keys over the lanes"
+                )
             lines.append(f"  {where}: {op!r} ({', '.join(facts)})")
         lines += [
             f"These are compiled as one region: {_listed(region.operators)}."

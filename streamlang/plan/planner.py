@@ -21,6 +21,7 @@ from .tasks import cut_fold
 # A later strategy must be predicted to beat an earlier one by this much.
 _MARGIN = 0.97
 _LARGEST_BATCH = 1 << 18
+_LARGEST_BATCH_OF_KEYS = 1 << 16  # it is sorted, and so should stay in the cache
 _HALOS_IN_A_BATCH = 32  # as the work on a halo may be done twice
 # Each state that a scan gives is a copy, which stays until its batch has been read.
 _LARGEST_BATCH_OF_ARRAY_STATES = 1 << 10
@@ -140,9 +141,10 @@ def _stage(
     else:
         batches = 4 if ragged else 32
     largest = _LARGEST_BATCH
-    if not isinstance(op, graph.Map) and op.is_stream and holds_arrays(op.type):
-        is_partitioned = isinstance(op, graph.Scan) and op.partition
-        largest = _LARGEST_BATCH if is_partitioned else _LARGEST_BATCH_OF_ARRAY_STATES
+    if isinstance(op, graph.Apply) and op.is_keyed:
+        largest = _LARGEST_BATCH_OF_KEYS
+    elif isinstance(op, graph.Scan) and op.is_stream and holds_arrays(op.type):
+        largest = _LARGEST_BATCH if op.partition else _LARGEST_BATCH_OF_ARRAY_STATES
     elif all(
         isinstance(x, graph.Tally) and not program.consumers[x] for x in program.consumers[op]
     ):

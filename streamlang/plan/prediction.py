@@ -10,6 +10,8 @@ from .plan import PREFIX_WORK, Plan, Stage, scans_twice, shares_loops
 from .rates import static_ratio
 from .strategies import Dispatch
 
+_BYTES_TO_GROUP = 50  # for a record: what it takes to sort it by its key, and to put it back
+
 
 def record_counts(
     program: Graph, costs: Costs, stages: Mapping[Operator, Stage]
@@ -55,6 +57,8 @@ def predict(plan: Plan, counts: Mapping[Operator, float], costs: Costs) -> float
         seconds = stage.seconds + batches * machine.seconds_per_batch * (not is_direct)
         seconds += stage.seconds * (batches - 1) * (halo or 0) / max(stage.records, 1)
         seconds += sum(moving(op) for op in outputs if program.consumers[op])
+        if getattr(outputs[0], "is_keyed", False) and outputs[0] not in plan._region_of:
+            seconds += stage.records * _BYTES_TO_GROUP * machine.seconds_per_byte
         if scans_twice(outputs[0], stage) and outputs[0] not in plan._region_of:
             seconds += stage.seconds * (PREFIX_WORK - 1)
         busy = min(len(nodes), batches) if halo is not None else 1

@@ -53,13 +53,26 @@ def overgrown_queue(edge: str, limit: int) -> Error:
     )
 
 
+def overgrown_state(op: Operator, keys: int, limit: int) -> Error:
+    return Error(
+        f"{op.position.file}:{op.position.line}: the state of '{op!r}' has grown past "
+        f"{limit:,} bytes, with {keys:,} keys; use fewer keys, or raise queue_limit"
+    )
+
+
+def too_many_keys(op: Operator, most: int) -> Error:
+    return Error(f"{op.position.file}:{op.position.line}: '{op!r}' may have {most:,} keys at most")
+
+
 def static_ratio(op: Operator) -> Fraction | None:
     """Records out for each record of the first input, where that does not depend on data."""
     match op:
         case graph.Map(task=task):
             return None if task.function.yields or len(op.inputs) > 1 else Fraction(1)
-        case graph.Window(step=step):
+        case graph.Framing(step=step):
             return Fraction(1, step)
+        case graph.Stepping(process=process):
+            return Fraction(1) if process.keeps_pace else None
         case graph.Branch(weights=weights, number=number):
             return Fraction(weights[number], sum(weights))
         case graph.Join(weights=weights):
@@ -165,8 +178,12 @@ def _most_records(op: Operator, counts: dict[Operator, float]) -> float:
     if min(ready) == math.inf:
         return math.inf
     match op:
-        case graph.Window(size=size, step=step):
+        case graph.Framing(size=size, step=step):
             return max(0, (ready[0] - size) // step + 1)
+        case graph.Prepend(delay=delay):
+            return ready[0] + (math.inf if delay is None else delay)
+        case graph.Stepping(process=process) if not process.keeps_pace:
+            return math.inf if ready[0] and process.step_yields[1] else 0
         case graph.Branch(weights=weights, number=number):
             rounds, rest = divmod(ready[0], sum(weights))
             own = weights[number]

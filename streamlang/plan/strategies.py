@@ -56,7 +56,9 @@ class Workload:
 
 
 def can_be_copied(op: Operator) -> bool:
-    """The copies of an associative or partitioned scan form a parallel prefix."""
+    """The copies of an associative or partitioned scan form a parallel prefix. Keys are dealt."""
+    if isinstance(op, graph.Apply):
+        return op.is_keyed
     return not isinstance(op, graph.Scan) or op.associative or op.partition is not None
 
 

@@ -18,6 +18,9 @@ def task_of(op: Operator, total_only: bool = False) -> Task:
         return compose.scan_task(op.step, op.inputs[0].type, rest, emits_all)
     if isinstance(op, graph.Fold):
         return _fold_task(op, first=True)
+    if isinstance(op, graph.Apply):  # which is run in parts
+        stream, *fixed = op.process.whole.params
+        return Task(op.process.whole, (stream,), tuple(fixed), serial=True)
     assert isinstance(op, graph.Map)
     return op.task
 

@@ -16,13 +16,14 @@ class Header(IntEnum):
     UNFINISHED = 2  # steps
     IS_BLOCKED = 3  # whether a step of the last sweep lacked room
     IS_UNEQUAL = 4  # whether a step has found that its streams differ in length
-    SHORT = 5  # the FIFO that one record's output has overrun, or 0
+    SHORT = 5  # the FIFO that one record's output has overrun, or the shelf that is full, or 0
     MEMBER = 6  # in a precise build: the number of the member that is running
     RECORD = 7  # and of its record
     FIRST_VISIT = 8
     FIFOS_END = 9
     IS_EAGER = 10  # whether steps have stopped waiting for whole groups of lanes
-    SIZE = 11
+    BURST = 11  # how many records have overrun that FIFO, where that is known
+    SIZE = 12
 
 
 class Pool(IntEnum):
@@ -75,6 +76,24 @@ class Reader(IntEnum):
     FIFO = 0
     POSITION = 1  # its place in the FIFO's table of readers
     OFFSET = 2  # of its pattern; or in a join its weight, or in generic code its window's size
+    SIZE = 3
+
+
+class Instance(IntEnum):
+    """A step's operands for a member that is a process. Registers and shelves follow."""
+
+    STARTED = 0  # instances
+    FLUSHED = 1
+    HAS_ENDED = 2  # whether its one instance has stopped reading
+    IS_FLUSHED = 3
+    SEED = 4  # of the hash of its keys
+    SIZE = 5
+
+
+class Shelf(IntEnum):
+    USED = 0
+    CAPACITY = 1
+    EACH = 2  # of a block's shelf: the elements that a new key takes
     SIZE = 3
 
 

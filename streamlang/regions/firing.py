@@ -15,11 +15,12 @@ from ..ir.layout import advance, load_value
 from ..ir.statements import Function, Operand, Operands
 from ..ir.types import I32, I64, ValueType, holds_arrays
 from . import fifos, top
-from .control import NEVER, Fifo, Header, Reader, State, Visit
+from .control import NEVER, Fifo, Header, Instance, Reader, State, Visit
+from .flush import flushing
 from .join import Join
 from .layout import Edge, Wiring
 from .step_loop import step_loop
-from .steps import most_yields
+from .steps import most_yields, only_flushes, stop_flag
 from .terms import Term, Words, every, flag, some, word
 
 
@@ -53,9 +54,22 @@ def _fire(firings: Sequence["_Firing"], count: Term, join: Join | None = None) -
             own.diverted = [b.view(column, i32(k)) for column in join.next_places()]
         buffers = [x for own in firings for x in own.strips()]
         steps, types = [own.wiring for own in firings], [x.type for x in buffers]
-        loop = step_loop(steps, types, first.precise, is_joined=bool(join))
         args = [first.visit.control, count.narrow, *(x.visit.at.operand for x in firings), *buffers]
-        fired = Term(b, b.value(ir.Call, args, I32, callee=loop)).wide
+
+        def call(is_last_block: bool = False) -> Term:
+            loop = step_loop(steps, types, first.precise, bool(join), is_last_block)
+            return Term(b, b.value(ir.Call, args, I32, callee=loop)).wide
+
+        def take() -> Term:
+            if not first.wiring.step.has_last_block:
+                return call()
+            return (first.whole_blocks() > 0).either(call, lambda: call(is_last_block=True))
+
+        fired = (
+            first.instance.holds(Instance.HAS_ENDED).either(lambda: count, take)
+            if first.stops
+            else take()
+        )
         for own in firings:
             own.advance(fired)
         if join:
@@ -74,10 +88,12 @@ class _Firing:
         self.port_buffers = [list(islice(buffers, len(x.columns))) for _, _, x in wiring.ports]
         self.sink_buffers: dict[Edge, list[Operand]] = {}
         self.diverted: list[Operand] = []  # where its last member writes, if that is to a join
-        self.bank_buffers: list[list[list[Operand]]] = []
+        self.kept_buffers: list[list[Operand]] = []
         for own in wiring.members:
             self.sink_buffers |= {x: list(islice(buffers, len(x.columns))) for _, x in own.sinks}
-            self.bank_buffers.append([list(islice(buffers, len(x.columns))) for _, x in own.banks])
+            self.kept_buffers.append(list(islice(buffers, len(own.kept))))
+        self.instance = visit.after(wiring.members[-1].instance)
+        self.stops = stop_flag(wiring.step.members[-1].op) is not None
 
     def _waiting(self) -> list[tuple[Term, Term, bool]]:
         """For each port: its items that are waiting, whether that is all, and if it is looped."""
@@ -89,23 +105,40 @@ class _Firing:
                     come = (fifo[Fifo.END] - reader[Reader.OFFSET] + 1).at_least(0)
                 else:
                     come = fifos.items(fifo, port.pattern, reader[Reader.OFFSET])
+                if port.pattern.keeps_rest:
+                    has_rest = fifo[Fifo.END] > come * port.window
+                    come += (has_rest & fifo.holds(Fifo.IS_CLOSED)).wide
                 waiting = come - self.visit[Visit.PASSED]
                 found.append((waiting, fifo.holds(Fifo.IS_CLOSED), port.is_looped))
         return found
 
+    def whole_blocks(self) -> Term:
+        """How many are waiting, at every port that reads blocks."""
+        pairs = zip(self.readers, (port for _, port, _ in self.wiring.ports), strict=True)
+        ends = (
+            reader.follow(Reader.FIFO)[Fifo.END] // port.window
+            for reader, port in pairs
+            if port.pattern.keeps_rest
+        )
+        return reduce(Term.at_most, ends) - self.visit[Visit.PASSED]
+
     def possible(self) -> Term:
+        """A process that has stopped reading drops its records, once it has been flushed."""
         visit, ports = self.visit, self._waiting()
         count = visit[Visit.STRIP].at_most(visit[Visit.LIMIT] - visit[Visit.PASSED])
         for waiting, _, _ in ports:
             count = count.at_most(waiting)
         for width in {x.pattern.width for _, x, _ in self.wiring.ports if x.pattern.is_by_turns}:
             count = count.at_most(-(visit[Visit.PASSED] % width) + width)
-        is_ready = count > 0
+        if self.wiring.step.has_last_block:
+            count = count.at_most(self.whole_blocks().at_least(1))
 
         def within_room() -> Term:
             fitting = count
             for offset, edge in self.wiring.sinks:
-                if edge.op.is_stream and not isinstance(edge.op, graph.Top):
+                if edge.op.is_stream and not (
+                    isinstance(edge.op, graph.Top) or only_flushes(edge.op)
+                ):
                     fifo = visit.follow(offset)
                     room = fifos.room(fifo, self.sink_buffers[edge], edge.is_inside)
                     if most := most_yields(edge.op):
@@ -122,7 +155,13 @@ class _Firing:
             takes_all = header.holds(Header.IS_EAGER)
             return takes_all.choose(fitting, fitting & -visit[Visit.LEAST])
 
-        return is_ready.either(within_room, lambda: word(self.b, 0))
+        def reading() -> Term:
+            return (count > 0).either(within_room, lambda: word(self.b, 0))
+
+        if not self.stops:
+            return reading()
+        dropped = self.instance.holds(Instance.IS_FLUSHED).choose(count, 0)
+        return self.instance.holds(Instance.HAS_ENDED).either(lambda: dropped, reading)
 
     def strips(self) -> list[Operand]:
         """The step's buffers, with each stream's from where this firing starts."""
@@ -132,14 +171,14 @@ class _Firing:
         ):
             first = fifos.start_of(passed, port.pattern, reader[Reader.OFFSET])
             found += self._columns(reader.follow(Reader.FIFO), edge, buffers, first)
-        for own, banks in zip(self.wiring.members, self.bank_buffers, strict=True):
+        for own, kept in zip(self.wiring.members, self.kept_buffers, strict=True):
             for offset, edge in own.sinks:
                 fifo = visit.follow(offset)
                 if self.diverted and own is self.wiring.members[-1]:
                     found += self.diverted
                 else:
                     found += self._columns(fifo, edge, self.sink_buffers[edge], fifo[Fifo.END])
-            found += [buffer for bank in banks for buffer in bank]
+            found += kept
         return found
 
     def _columns(self, fifo: Words, edge: Edge, buffers: Operands, record: Term) -> list[Operand]:
@@ -172,23 +211,41 @@ class _Firing:
                 fifos.let_go(reader)
 
         def end() -> Term:
-            done = is_unequal.either(give_up, self._flush) if len(counted) > 1 else self._flush()
+            done = is_unequal.either(give_up, self._close) if len(counted) > 1 else self._close()
             done.then(let_go)
             return done
 
-        return is_over.either(end, lambda: flag(b, False))
+        if not self.wiring.step.flusher:
+            return is_over.either(end, lambda: flag(b, False))
+        is_due = (is_over & ~is_unequal) | self.instance.holds(Instance.HAS_ENDED)
+        is_due &= ~self.instance.holds(Instance.IS_FLUSHED)
+        has_moved = is_due.either(self._flush, lambda: flag(b, False))
+        is_over &= is_unequal | self.instance.holds(Instance.IS_FLUSHED)
+        return has_moved | is_over.either(end, lambda: flag(b, False))
 
     def _flush(self) -> Term:
-        visit, members = self.visit, list(zip(self.wiring.members, self.bank_buffers, strict=True))
+        """Says whether it has flushed any of its process's instances, or found that it need not."""
+        visit, before = self.visit, self.instance[Instance.FLUSHED]
+        for offset, edge in self.wiring.members[-1].sinks:
+            fifos.room(visit.follow(offset), self.sink_buffers[edge], edge.is_inside)
+        buffers = self.strips()
+        flush = flushing(self.wiring, [x.type for x in buffers], self.precise)
+        self.b.add(ir.Call, [visit.control, visit.at.operand, *buffers], callee=flush)
+        is_flushed = self.instance.holds(Instance.IS_FLUSHED)
+        fifos.note_blocked(visit, ~is_flushed)
+        return is_flushed | (self.instance[Instance.FLUSHED] > before)
+
+    def _close(self) -> Term:
+        visit, members = self.visit, list(zip(self.wiring.members, self.kept_buffers, strict=True))
         tops = [pair for pair in members if isinstance(pair[0].member.op, graph.Top)]
         sinks = (visit.follow(offset) for own, _ in tops for offset, _ in own.sinks)
         has_room = every(self.b, (fifos.free_places(x) >= x[Fifo.BURST] for x in sinks))
 
         def close(number: int) -> None:
-            own, banks = members[number]
+            own, kept = members[number]
             if isinstance(op := own.member.op, graph.Top):
                 offset, bank = own.banks[0]
-                heap = load_value(self.b, bank.type, banks[0], visit[offset].operand)
+                heap = load_value(self.b, bank.type, kept, visit[offset].operand)
                 filled, targets = visit[Visit.PASSED].at_most(op.count), []
                 for offset, edge in own.sinks:
                     fifo = visit.follow(offset)

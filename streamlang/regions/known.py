@@ -1,4 +1,4 @@
-"""The shapes of constant arrays, which give a kernel's loops their counts at compile time."""
+"""The shapes of fixed arrays, which give a kernel's loops their counts at compile time."""
 
 from collections.abc import Iterator
 from typing import Any, TypeAlias
@@ -28,6 +28,8 @@ def shapes_of(op: Operator) -> Shapes:
             for k, (name, field) in enumerate(zip(type.names, type.fields, strict=True)):
                 yield from visit(field, value[k] if is_tuple else getattr(value, name, None))
 
+    if isinstance(op, graph.Parameter) and op.size and getattr(op.type, "rank", 0) == 1:
+        return (None if op.varies else (op.size,),)
     return tuple(visit(op.type, op.value if isinstance(op, graph.Constant) else None))
 
 

@@ -6,6 +6,7 @@ Python does not depend on their number, and a FIFO can grow without compiling an
 
 import math
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cached_property
@@ -18,16 +19,20 @@ from ..ir.graph import Operator
 from ..ir.layout import columns_of, cursors_of
 from ..ir.printer import digest
 from ..ir.types import I64, MAX_LANES, U64, Array, Scalar, Type, holds_arrays, tuple_of
-from .control import NEVER, Fifo, Header, Pool, Reader, Turn, Visit
+from .control import NEVER, Fifo, Header, Instance, Pool, Reader, Shelf, Turn, Visit
+from .instances import instance_words
+from .key_table import hash_seed
 from .known import shapes_of
-from .region import Member, Port, Region
-from .steps import MOST_SHUFFLED, Jam, Step, function_of, most_yields, schedule
+from .region import Line, Member, Port, Region
+from .shelves import key_type, shelves_of
+from .steps import MOST_SHUFFLED, Jam, Step, function_of, most_yields, only_flushes, schedule
 
 Control: TypeAlias = np.ndarray[Any, np.dtype[np.int64]]
 # A buffer: the function's parameter of that number, or the pool of that type.
 Place: TypeAlias = int | Scalar
 
 _FIRST_BURST = 64
+_LONGEST_FLUSH = 1 << 16  # for which room is made before it is seen to be needed
 _WIDEST_RATIO = 1e12  # of rates
 _MOST_SIZES = 4  # of the windows and constants for which one kernel is compiled apart
 _FIRST_PEEK = 1 << 16  # room for a longer window is made when there are records to fill it
@@ -41,6 +46,7 @@ class Role(Enum):
     UPDATE = auto()
     OVERWRITE = auto()  # as UPDATE, but unread, so a call that is made again needs no fresh copy
     WRITE = auto()
+    KEEP = auto()  # a shelf's column, which is updated where it is
 
 
 @dataclass(eq=False)
@@ -74,6 +80,14 @@ class Bank:
     operators: list[Operator] = field(default_factory=list)
 
 
+class Shelved(NamedTuple):
+    """A shelf of a process: its record in the control block, and its columns' parameters."""
+
+    op: graph.Stepping
+    at: int
+    columns: list[int]
+
+
 class MemberWiring(NamedTuple):
     """A member's words, by their offsets in its step's visit. A state is the first of `banks`."""
 
@@ -81,6 +95,14 @@ class MemberWiring(NamedTuple):
     fails_at: int  # the first record that it is not to be given. Its number is the next word
     sinks: list[tuple[int, Edge]]
     banks: list[tuple[int, Bank]]
+    instance: int = 0  # of a process
+    shelves: Sequence[Shelved] = ()
+
+    @property
+    def kept(self) -> list[int]:
+        """The parameters of its banks and its shelves."""
+        banked = [column for _, bank in self.banks for column in bank.columns]
+        return banked + [column for shelf in self.shelves for column in shelf.columns]
 
 
 @dataclass(eq=False)
@@ -103,7 +125,7 @@ class Wiring:
         found = [x for _, _, edge in (() if self.step.join else self.ports) for x in edge.columns]
         for member in self.members:
             found += [x for _, edge in member.sinks for x in edge.columns]
-            found += [x for _, bank in member.banks for x in bank.columns]
+            found += member.kept
         if self.step.join:
             found += self.ports[0][2].columns
         return found
@@ -140,6 +162,8 @@ class Wiring:
         def member_shape(own: MemberWiring) -> object:
             op, function = own.member.op, function_of(own.member.op)
             does: object = function and digest(function)
+            if isinstance(op, graph.Stepping):
+                does = digest(op.process.whole), op.is_keyed and key_type(op)
             does = op.position if isinstance(op, graph.Scatter) else does
             reads = [
                 numbers[x.source] if step.is_own(x) else ~step.ports.index(x)
@@ -205,6 +229,7 @@ class Layout:
         self.steps = [self._wire(step, step in generic) for step in steps]
         self.sites = self._link(visits)
         self.banks = list(self._banks.values())
+        self.shelves = [x for wiring in self.steps for own in wiring.members for x in own.shelves]
         self.held = len(self.parameters)  # then for each pool, what is held before and after
         self.parameters += [(x, role) for x in self.pools for role in (Role.READ, Role.WRITE)]
         self._add_tables()
@@ -239,8 +264,8 @@ class Layout:
         return Edge(op, columns, self._take(Fifo.SIZE), parameters is None)
 
     def _output(self, op: Operator) -> Edge:
-        """That of a fixed result has no columns: it is only closed, once the state is final."""
-        if not op.is_stream:
+        """That of a last state has no columns: it is only closed, once the state is final."""
+        if not (op.is_stream or isinstance(op, graph.Apply)):
             return self._edge(op, [])
         edge = self._edge(op, self._declare(op.type, Role.WRITE))
         self._take(Fifo.SIZE * max(cursors_of(op.type), default=0))
@@ -293,7 +318,19 @@ class Layout:
             fails_at = put(NEVER, self._member_numbers[member])
             own = sinks(member), [(put(number), bank) for bank, number in uses]
             wiring.members.append(MemberWiring(member, fails_at, *own))
+            if isinstance(op, graph.Stepping):
+                at, shelves = self._instance(op)
+                wiring.members[-1] = MemberWiring(member, fails_at, *own, at - wiring.at, shelves)
         return wiring
+
+    def _instance(self, op: graph.Stepping) -> tuple[int, list[Shelved]]:
+        at, shelves = self._take(instance_words(op)), []
+        self._words[at + Instance.SEED] = hash_seed() if op.is_keyed else 0
+        for plan in shelves_of(op):
+            columns = self._declare(tuple_of(*plan.columns), Role.KEEP)
+            shelves.append(Shelved(op, self._take(Shelf.SIZE), columns))
+            self._words[shelves[-1].at + Shelf.CAPACITY] = plan.capacity
+        return at, shelves
 
     def _link(self, visits: list[Step | Jam]) -> list[Site]:
         """A jam that moves is not followed by its steps, and a loop that moves goes round again."""
@@ -361,9 +398,9 @@ class Layout:
             is_open = any(edge.is_open for _, _, edge in known)
             is_open |= bool(wiring.step.loop) and not wiring.step.is_recurrence
             for _, edge in wiring.sinks:
-                gain = 0 if isinstance(edge.op, graph.Top) else most_yields(edge.op) or 1
-                edge.rate = rates[wiring] * gain
-                edge.is_open = is_open or not most_yields(edge.op)
+                waits = isinstance(edge.op, graph.Top) or only_flushes(edge.op)
+                edge.rate = 0 if waits else rates[wiring] * (most_yields(edge.op) or 1)
+                edge.is_open = is_open or not most_yields(edge.op) or _gives_extra(edge.op)
         fastest = max(*rates.values(), *(edge.rate for edge in self.inner), 1 / _WIDEST_RATIO)
         slowest = min((rate for rate in rates.values() if rate), default=1)
         strip *= min(max(int(fastest / slowest) // _MOST_STRETCH, 1), _MOST_STRETCH)
@@ -384,6 +421,9 @@ class Layout:
             for _, edge in wiring.sinks:
                 most = most_yields(edge.op)
                 burst = getattr(edge.op, "count", most or _FIRST_BURST)
+                if isinstance(edge.op, graph.Stepping):
+                    last = edge.op.process.flush_gives
+                    burst = max(burst, int(last) if last <= _LONGEST_FLUSH else _FIRST_BURST)
                 peek = max((port.pattern.peek for port in edge.ports), default=0)
                 held = min(peek, _FIRST_PEEK) + words[edge.at + Fifo.END]
                 words[edge.at + Fifo.CAPACITY] = 2 * (own * (most or 1) + held + burst)
@@ -404,6 +444,13 @@ class Layout:
         return [edge for edge in self.inner if isinstance(edge.op, graph.Feedback)]
 
 
+def _gives_extra(op: Operator) -> bool:
+    """Whether it gives records besides those for its input's."""
+    if isinstance(op, graph.Stepping):
+        return bool(op.process.flush_gives)
+    return isinstance(op, Line) and op.lengthens
+
+
 def _of_many_sizes(steps: list[Step]) -> set[Step]:
     """Those whose kernels the region runs on too many sizes to compile each."""
     sizes: dict[object, dict[object, list[Step]]] = defaultdict(lambda: defaultdict(list))
@@ -413,4 +460,5 @@ def _of_many_sizes(steps: list[Step]) -> set[Step]:
         own = *(port.window for port in step.ports), *shapes
         sizes[(*(digest(function) for _, function in kernels),)][own].append(step)
     many = (kinds for kinds in sizes.values() if len(kinds) > _MOST_SIZES)
-    return {step for kinds in many for alike in kinds.values() for step in alike}
+    varying = {step for step in steps if any(port.varies for port in step.ports)}
+    return varying | {step for kinds in many for alike in kinds.values() for step in alike}

@@ -46,7 +46,7 @@ def period_of(region: Region, rates: Mapping[Operator, Fraction]) -> Period | No
     for member in reversed(static):
         more = -(-extra.get(member.op, 0) // (exact_yields(member.op) or 1))
         for port, size in zip(member.ports, _sizes(member), strict=True):
-            period, width, offset, peek = port.pattern
+            period, width, offset, peek, _ = port.pattern
             turn, place = divmod(more - 1, width)
             needed = turn * period + offset + place + peek
             if isinstance(member.op, graph.Join):

@@ -1,7 +1,7 @@
 """A region of the graph, and the members that it comes down to.
 
-Windows, branches, delays and zips do no work: they are *views*, which only say how a member reads
-its streams. A view's records are stored only where something else needs them side by side.
+Windows, blocks, branches, delays and zips do no work: they are *views*, which only say how a member
+reads its streams. A view's records are stored only where something else needs them side by side.
 """
 
 from collections.abc import Mapping
@@ -12,7 +12,9 @@ from typing import NamedTuple
 from ..ir import graph
 from ..ir.graph import Operator
 
-VIEWS = graph.Window | graph.Branch | graph.Delay | graph.Zip
+# These read a FIFO of their own, which starts with some records in it.
+LINES = graph.Delay | graph.Prepend
+VIEWS = graph.Framing | graph.Branch | graph.Zip | LINES
 _LONG_TURN = 32
 
 
@@ -54,16 +56,24 @@ class Region:
         return found
 
 
+class Line(graph.Feedback):
+    """The member that fills the FIFO of one of the `LINES`."""
+
+    lengthens: bool  # or are its last records never read
+
+
 class Pattern(NamedTuple):
     """Where a reader's items start in a stream: `width` of each `period` records, from `offset`.
 
-    An item can be had once `peek` records from its start on have come.
+    An item can be had once `peek` records from its start on have come. If it `keeps_rest`, what is
+    left when the stream ends is one more.
     """
 
     period: int = 1
     width: int = 1
     offset: int = 0
     peek: int = 1
+    keeps_rest: bool = False
 
     @property
     def is_by_turns(self) -> bool:
@@ -74,7 +84,9 @@ class Pattern(NamedTuple):
     def is_strided(self) -> bool:
         return self.width < self.period and not self.is_by_turns
 
-    def items(self, records: int) -> int:
+    def items(self, records: int, is_closed: bool) -> int:
+        if self.keeps_rest and is_closed:
+            return -(-records // self.period)
         periods, rest = divmod(max(records - self.peek + 1, 0), self.period)
         return periods * self.width + min(max(rest - self.offset, 0), self.width)
 
@@ -87,6 +99,7 @@ class Port(NamedTuple):
     pattern: Pattern = PLAIN
     window: int = 0  # the length of the array that an item is, if it is one
     is_looped: bool = False  # whether it comes round the reader's own feedback loop
+    varies: bool = False  # as a `Framing` does
 
     @property
     def is_plain(self) -> bool:
@@ -117,9 +130,10 @@ class Members:
         self._outside = set(region.inputs)
         self.all: list[Member] = []
         for op in region.operators:
-            if isinstance(op, graph.Delay):
-                line = graph.Feedback(op.type, op.position, (), op.fixed, delay=op.delay)
-                self._lines[op] = self._add(line.but(source=op.inputs[0]))
+            if isinstance(op, LINES):
+                line = Line(op.type, op.position, (), op.fixed, delay=op.delay, name=repr(op))
+                lengthens = isinstance(op, graph.Prepend)
+                self._lines[op] = self._add(line.but(source=op.inputs[0], lengthens=lengthens))
             elif not isinstance(op, VIEWS):
                 self._add(op)
         read = {port.source for member in self.all for port in member.ports}
@@ -128,8 +142,9 @@ class Members:
         self.all = _loops_together(self.all)
 
     def _output(self, op: Operator, is_read: bool) -> Operator:
-        """A join writes to one place only."""
-        return self._copy(op) if isinstance(op, graph.Join) and is_read else self._store(op)
+        """A join writes to one place only, and a line lies inside."""
+        is_copied = isinstance(op, graph.Prepend) or (isinstance(op, graph.Join) and is_read)
+        return self._copy(op) if is_copied else self._store(op)
 
     def _add(self, op: Operator, reads: Operator | None = None) -> Operator:
         member = Member(op, [], self._region.loops.get(op), {})
@@ -150,6 +165,8 @@ class Members:
     def _store(self, op: Operator, inside: bool = False) -> Operator:
         """An operator with the records of `op` side by side, perhaps `inside` the region."""
         is_view = op in self._inside and isinstance(op, VIEWS)
+        if is_view and isinstance(op, graph.Prepend):
+            return self._lines[op]
         if not is_view and not (inside and op in self._outside):
             return op
         if op not in self._stored:
@@ -174,17 +191,23 @@ class Members:
             return
         elif isinstance(op, graph.Delay):
             port = Port(self._lines[op], Pattern(peek=op.delay + 1))
+        elif isinstance(op, graph.Prepend):
+            port = Port(self._lines[op])
         else:
             port = self._port(self._store(op.inputs[0]), op, op.inputs[0])
-            port = port._replace(pattern=pattern_of(op), window=getattr(op, "size", 0))
+            port = port._replace(pattern=pattern_of(op))
+            if isinstance(op, graph.Framing):
+                port = port._replace(window=op.size, varies=op.varies)
         member.ports.append(port)
         if pair:
             member.paired.setdefault(port, pair)
 
 
 def pattern_of(op: Operator) -> Pattern:
-    if isinstance(op, graph.Window):
-        return Pattern(op.step, peek=op.size)
+    if isinstance(op, graph.Framing):
+        return Pattern(
+            op.step, peek=op.size, keeps_rest=isinstance(op, graph.Blocks) and op.size > 1
+        )
     if isinstance(op, graph.Branch):
         return Pattern(sum(op.weights), op.weights[op.number], sum(op.weights[: op.number]))
     return PLAIN

@@ -4,8 +4,7 @@ It is `loop(control, count, *visits, *buffers)`, and gives the number of records
 It stays a call, so that its buffers are known not to overlap, though they lie in one pool.
 """
 
-from collections.abc import Callable, Iterator, Sequence, Sized
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import islice
 from typing import NamedTuple
@@ -13,26 +12,30 @@ from typing import NamedTuple
 from ..ir import graph
 from ..ir import statements as ir
 from ..ir.builder import i32, types_of
-from ..ir.compose import call
 from ..ir.faults import Fault
 from ..ir.graph import Operator
-from ..ir.layout import ArrayParts, ColumnWriter, columns_of, cursors_of, load_value, parts_of
+from ..ir.layout import ArrayParts, columns_of, load_value, parts_of
 from ..ir.ops import Op
-from ..ir.statements import Const, Function, Hints, Operand, Operands, Statement, Value, undefined
-from ..ir.types import I32, I64, Array, Buffer, Scalar, Struct, Type, ValueType, holds_arrays
+from ..ir.statements import Function, Hints, Operand, Operands, Value, undefined
+from ..ir.types import I32, I64, Array, Buffer, ValueType
 from . import fifos, top
-from .control import Fifo, Header, Reader, Visit
+from .control import Fifo, Instance, Reader, Visit
 from .in_place import in_place
-from .known import with_known_shapes
-from .layout import Edge, MemberWiring, Wiring
-from .polyphase import PolyphaseRewriter
+from .instances import KeyedInstances
+from .layout import Wiring
 from .region import Port
-from .steps import exact_yields, function_of, most_yields, yields
+from .running import MemberWriter, Running, outside_arrays
+from .shelves import key_type
+from .steps import function_of, most_yields, stop_flag, yields
 from .terms import Term, Words, some, word
 
 
 def step_loop(
-    steps: Sequence[Wiring], types: Sequence[ValueType], precise: bool, is_joined: bool
+    steps: Sequence[Wiring],
+    types: Sequence[ValueType],
+    precise: bool,
+    is_joined: bool = False,
+    is_last_block: bool = False,
 ) -> Function:
     """A `precise` one runs in order, says where it is, and passes over members that have failed.
 
@@ -41,7 +44,7 @@ def step_loop(
     ops = [member.op for wiring in steps for member in wiring.step.members]
     functions = list(filter(None, map(function_of, ops)))
     lanes = next(filter(None, (function.hints.lanes for function in functions)), None)
-    b = _Loop(steps, precise, is_scalar=lanes == 1)
+    b = _Loop(steps, precise, is_last_block, is_scalar=lanes == 1)
     b.joined = {wiring.step.members[-1].op for wiring in steps if is_joined}
     b.position = functions[0].position if functions else ops[0].position
     params = list(map(Value, (fifos.CONTROL, I32, *[I64] * len(steps), *types)))
@@ -63,55 +66,16 @@ class _Strip(NamedTuple):
     window: Operand
 
 
-@dataclass
-class _Sink:
-    edge: Edge
-    fifo: Words
-    buffers: list[Operand]
-    room: Term
-
-
-@dataclass
-class _Running:
-    """A member, with what it has been given for the strip."""
-
-    op: Operator
-    own: MemberWiring
-    visit: Words
-    sinks: list[_Sink]
-    fixed: list[Operands]
-    state: Operands = ()
-    cell: tuple[Operands, Operand] | None = None  # the columns that hold its state, and where
-    counter: Operand | None = None  # of what it has yielded
-
-    @property
-    def carried(self) -> list[int]:
-        """The parts of its state that may change."""
-        return _outside_arrays(self.op.type, parts_of) if self.cell else []
-
-
-def _outside_arrays(type: Type, pieces: Callable[[Type], Sized]) -> list[int]:
-    """The places, among a value's parts or among its columns, of those that are in no array."""
-
-    def flags(type: Type) -> list[bool]:
-        if isinstance(type, Struct):
-            return [x for field in type.fields for x in flags(field)]
-        return [isinstance(type, Scalar)] * len(pieces(type))
-
-    return [k for k, is_number in enumerate(flags(type)) if is_number]
-
-
-class _Loop(PolyphaseRewriter, ColumnWriter):
-    def __init__(self, steps: Sequence[Wiring], precise: bool, is_scalar: bool) -> None:
-        super().__init__()
-        self.steps, self.precise, self.is_scalar = steps, precise, is_scalar
-        self.on_lanes = steps[0].step.on_lanes and not precise
+class _Loop(MemberWriter):
+    def __init__(
+        self, steps: Sequence[Wiring], precise: bool, is_last_block: bool, is_scalar: bool
+    ) -> None:
+        super().__init__(precise, steps[0].step.on_lanes and not (precise or is_last_block))
+        self.steps, self.is_last_block, self.is_scalar = steps, is_last_block, is_scalar
         self.ports: list[dict[Port, _Strip]] = []
-        self.members: list[list[_Running]] = []
-        self.heaps: dict[Operand, Words] = {}
-        self.yielding: _Running | None = None
-        self.number: Operand = i32(0)  # of the record that it is given
+        self.members: list[list[Running]] = []
         self.joined: set[Operator] = set()
+        self.slots: dict[Operator, Operand] = {}  # of the strip's keys
 
     def build(self, control: Operand, count: Operand, *others: Operand) -> Operands:
         self.add(ir.AssumeLength, [count])
@@ -123,8 +87,8 @@ class _Loop(PolyphaseRewriter, ColumnWriter):
         fired = count
         if self.on_lanes:
             self.add(ir.Parallel, [count], regions=[self.block([Value(I32, "i")], self._record)])
-        elif not all(most_yields(member.op) for member in running):
-            fired, *lasts = self.count(i32(0), count, [count, *states], self._while_room)
+        elif any(not most_yields(x.op) or stop_flag(x.op) is not None for x in running):
+            fired, *lasts = self.count(i32(0), count, [count, *states], self._while_it_can)
             states = [*lasts]
         else:
             shuffles = self.steps[0].step.only_shuffles and not self.precise
@@ -132,7 +96,7 @@ class _Loop(PolyphaseRewriter, ColumnWriter):
             states = [*self.count(i32(0), count, states, self._record, **how)]
         kept = iter(states)
         for member in running:
-            self._keep(member, list(islice(kept, len(member.carried))), Term(self, fired).wide)
+            self._keep(member, _with(member, kept), Term(self, fired).wide)
         return [fired]
 
     def _set_up(
@@ -143,6 +107,9 @@ class _Loop(PolyphaseRewriter, ColumnWriter):
             columns, size = list(islice(buffers, len(edge.columns))), word(self, port.window)
             if wiring.is_sized_later(port):
                 size = visit.after(offset)[Reader.OFFSET]
+            elif self.is_last_block and port.pattern.keeps_rest:
+                come = visit.after(offset).follow(Reader.FIFO)[Fifo.END]
+                size = size.at_most(come - visit[Visit.PASSED] * port.window)
             phase = visit[Visit.PASSED] % port.pattern.width
             ports[port] = _Strip(columns, phase.narrow, length := size.narrow)
             self.add(ir.AssumeLength, [length])
@@ -150,74 +117,77 @@ class _Loop(PolyphaseRewriter, ColumnWriter):
                 self.split_phases(
                     columns, count, port.window, port.pattern.period, wiring.step.shuffles
                 )
-        members = [self._member(own, visit, buffers, wiring.is_generic) for own in wiring.members]
+        members = [self.member(own, visit, buffers, wiring.is_generic) for own in wiring.members]
         for member in (x for x in members if isinstance(x.op, graph.Feedback)):
             assert isinstance(member.op, graph.Feedback)
             # What comes round is read through the addresses that it is written through.
             for port in (x for x in ports if x.source is member.op and wiring.step.is_fed_back(x)):
                 columns = [self.view(x, i32(-member.op.delay)) for x in member.sinks[0].buffers]
                 ports[port] = ports[port]._replace(columns=columns)
+        for member in (x for x in members if x.instances):
+            self._open(member, ports, count)
         self.ports.append(ports)
         self.members.append(members)
 
-    def _member(
-        self, own: MemberWiring, visit: Words, buffers: Iterator[Operand], is_generic: bool
-    ) -> _Running:
-        op, sinks = own.member.op, []
-        for offset, edge in own.sinks:
-            fifo, columns = visit.follow(offset), list(islice(buffers, len(edge.columns)))
-            sinks.append(_Sink(edge, fifo, columns, fifos.free_places(fifo)))
-            for column, cursor in zip(columns, cursors_of(op.type), strict=False):
-                self.heaps[column] = fifo.after(cursor * Fifo.SIZE)
-        cells = [(list(islice(buffers, len(x.columns))), visit[k].operand) for k, x in own.banks]
-        pairs = zip(own.banks, cells, strict=True)
-        values: list[Operands] = [load_value(self, bank.type, *cell) for (_, bank), cell in pairs]
-        if function_of(op) and not is_generic:
-            values = [with_known_shapes(*pair) for pair in zip(op.fixed, values, strict=True)]
-        member = _Running(op, own, visit, sinks, values)
-        if isinstance(op, graph.Scan | graph.Top | graph.Scatter):
-            member.state, member.cell = values.pop(0), cells[0] if function_of(op) else None
-        if yields(op) and exact_yields(op) != 1:
-            member.counter = self.value(ir.Alloc, [Const(I64, 1)], Buffer(I32))
-        return member
+    def _open(self, member: Running, ports: dict[Port, _Strip], count: Operand) -> None:
+        """Finds the instances of a process that the strip is for, and starts those that are new."""
+        instances, zero = member.instances, word(self, 0)
+        assert instances
+        if isinstance(instances, KeyedInstances):
+            total, port = Term(self, count).wide, member.own.member.ports[-1]
+            slots = self.value(ir.Alloc, [total.operand], Buffer(I32), zeroed=False)
+            instances.table.find_slots(partial(self._item, port, ports[port]), total, slots)
+            self.slots[member.op] = slots
+        if self.precise:
+            member.is_alive_at(zero).then(lambda: self.start(member, zero))
+        else:
+            self.start(member, zero)
+        if not isinstance(instances, KeyedInstances):
+            member.state, member.carried = instances.load(zero), instances.process.changing
 
-    def _keep(self, member: _Running, numbers: Operands, fired: Term) -> None:
+    def _keep(self, member: Running, state: Operands, fired: Term) -> None:
         """Stores a member's state, and counts what it has written."""
         if member.cell:
             buffers, index = member.cell
-            for k, number in zip(_outside_arrays(member.op.type, columns_of), numbers, strict=True):
-                self.store(buffers[k], index, number)
+            columns = outside_arrays(member.op.type, columns_of)
+            for k, part in zip(columns, member.carried, strict=True):
+                self.store(buffers[k], index, state[part])
+        elif member.instances and member.carried:
+            member.instances.save(word(self, 0), state, member.state)
+            if (stop := stop_flag(member.op)) is not None:
+                member.instances.words[Instance.HAS_ENDED] = Term(self, state[stop])
         if member.counter:
-            fired = Term(self, self.load(member.counter, i32(0))).wide
+            fired = member.yielded
         elif self.precise:
             alive = member.visit[member.own.fails_at] - member.visit[Visit.PASSED]
             fired = fired.at_most(alive.at_least(0))
         for sink in member.sinks if not isinstance(member.op, graph.Top) else ():
             sink.fifo[Fifo.END] = sink.fifo[Fifo.END] + fired
 
-    def _while_room(self, i: Operand, count: Operand, *states: Operand) -> Operands:
-        def is_short(member: _Running, sink: _Sink) -> Term:
-            assert member.counter
-            taken = Term(self, self.load(member.counter, i32(0))).wide
-            return taken + sink.fifo[Fifo.BURST] > sink.room
-
-        free = (x for members in self.members for x in members if not most_yields(x.op))
-        is_full = some(self, (is_short(member, sink) for member in free for sink in member.sinks))
-        self.add(ir.Exit, [is_full.operand, i, *states])
+    def _while_it_can(self, i: Operand, count: Operand, *states: Operand) -> Operands:
+        given, ends = iter(states), []
+        for member in (x for members in self.members for x in members):
+            state = _with(member, given)
+            if not most_yields(member.op):
+                ends += [member.yielded + x.fifo[Fifo.BURST] > x.room for x in member.sinks]
+            if (stop := stop_flag(member.op)) is not None:
+                ends.append(Term(self, state[stop]))
+        self.add(ir.Exit, [some(self, ends).operand, i, *states])
         return [count, *self._record(i, *states)]
 
     def _record(self, i: Operand, *states: Operand) -> Operands:
-        given, nexts = iter(states), []
+        given, nexts = iter(states), list[Operand]()
         for wiring, ports, members in zip(self.steps, self.ports, self.members, strict=True):
             items = {port: self._item(port, strip, i) for port, strip in ports.items()}
             for member in members:
                 args = [part for port in member.own.member.ports for part in items[port]]
-                state = list(member.state)
-                for k in member.carried:
-                    state[k] = next(given)
+                state = _with(member, given)
                 run = partial(self._run, member, i, args, state)
-                value = self._unless_failed(member, i, run, state) if self.precise else run()
-                nexts += [value[k] for k in member.carried]
+                found = self._unless_failed(member, i, run, state) if self.precise else run()
+                nexts += found[: len(member.carried)]
+                value = found[len(member.carried) :]
+                if member.cell:  # its arrays are the same ones, which only its text could have told
+                    value = _with(member, iter(found))
                 for is_looped in (False, True):
                     if wiring.step.is_own(port := Port(member.op, is_looped=is_looped)):
                         items[port] = list(value)
@@ -236,24 +206,22 @@ class _Loop(PolyphaseRewriter, ColumnWriter):
         return load_value(self, port.source.type, columns, place.operand)
 
     def _unless_failed(
-        self, member: _Running, i: Operand, run: Callable[[], Operands], state: Operands
+        self, member: Running, i: Operand, run: Callable[[], Operands], state: Operands
     ) -> Operands:
-        visit, own = member.visit, member.own
-        record = visit[Visit.PASSED] + Term(self, i).wide
-
         def note_and_run() -> Operands:
-            header = visit.header
-            header[Header.MEMBER], header[Header.RECORD] = visit[own.fails_at + 1], record
+            member.is_at(Term(self, i).wide)
             return run()
 
-        is_alive, ran = record < visit[own.fails_at], self.block((), note_and_run)
-        blanks = state if member.cell else list(map(undefined, types_of(ran.results)))
-        arms = [ran, ir.Block((), (), tuple(blanks))]
+        is_alive, ran = member.is_alive_at(Term(self, i).wide), self.block((), note_and_run)
+        unchanged = [state[k] for k in member.carried]
+        blanks = *unchanged, *map(undefined, types_of(ran.results[len(unchanged) :]))
+        arms = [ran, ir.Block((), (), blanks)]
         return self.add(ir.If, [is_alive.operand], types_of(blanks), arms)
 
-    def _run(self, member: _Running, i: Operand, args: Operands, state: Operands) -> Operands:
-        """Gives its record or its state."""
-        op, value = member.op, args
+    def _run(self, member: Running, i: Operand, args: Operands, state: Operands) -> Operands:
+        """Gives the carried parts of its state, and then its record if that is no state."""
+        op, value, after = member.op, args, state
+        self.yielding, self.number = member, i
         if isinstance(op, graph.Top):
             top.offer(op, state, args, member.visit[Visit.PASSED] + Term(self, i).wide)
             return ()
@@ -263,24 +231,33 @@ class _Loop(PolyphaseRewriter, ColumnWriter):
         if isinstance(op, graph.Scan):
             step = in_place(op)
             assert step
-            value = self.splice(step.body, *state, *args, *(x for own in member.fixed for x in own))
-            # Its arrays are the same ones, which only the kernel's own text could have told.
-            value = [value[k] if k in member.carried else x for k, x in enumerate(state)]
+            after = self.splice(step.body, *state, *args, *member.fixed)
+            value = _with(member, (after[k] for k in member.carried))
+        elif isinstance(op, graph.Stepping):
+            self.given = ()
+            after, value = self._step(member, op, i, args, state), self.given
         elif isinstance(op, graph.Map):
-            self.yielding, self.number = member, i
-            value = self.invoke(
-                op.task.function, [*args, *(x for own in member.fixed for x in own)]
-            )
+            value = self.invoke(op.task.function, [*args, *member.fixed])
         if op.is_stream and not yields(op):
             place = (Term(self, i).wide * len(self.joined)).operand if op in self.joined else i
             for sink in member.sinks:
                 self.store_value(op.type, sink.buffers, place, value)
-        return value
+        return [*(after[k] for k in member.carried), *(() if member.cell else value)]
 
-    def invoke(self, function: Function, args: Operands) -> Operands:
-        if function.yields or self.has_phases(args):
-            return self.splice(function.body, *args)
-        return call(self, function, args)
+    def _step(
+        self, member: Running, op: graph.Stepping, i: Operand, args: Operands, state: Operands
+    ) -> Operands:
+        if not op.is_keyed:
+            return self.splice(op.process.step.body, *state, *args, *member.fixed)
+        assert member.instances
+        slot, record = (
+            Term(self, self.load(self.slots[op], i)),
+            args[: -len(parts_of(key_type(op)))],
+        )
+        before = member.instances.load(slot)
+        after = self.splice(op.process.step.body, *before, *record, *member.fixed)
+        member.instances.save(slot, after, before)
+        return ()
 
     def _scatter(self, op: Operator, state: Operands, args: Operands) -> None:
         assert isinstance(op.type, Array)
@@ -291,45 +268,10 @@ class _Loop(PolyphaseRewriter, ColumnWriter):
         self.position = outer
         self.store_value(op.type.element, table.buffers, index, value)
 
-    def visit(self, statement: Statement) -> None:
-        if isinstance(statement, ir.Call):
-            self.bind(
-                statement.results, self.invoke(statement.callee, self.all_new(statement.args))
-            )
-        elif isinstance(statement, ir.Yield):
-            self._yield(self.all_new(statement.args))
-        elif isinstance(statement, ir.If) and (kept := self._only_yields(statement)):
-            self._yield(self.all_new(kept.args), when=self.new(statement.condition))
-        else:
-            super().visit(statement)
 
-    def _only_yields(self, branch: ir.If) -> Statement | None:
-        """A filter that runs in order needs no branch, which its data would mispredict."""
-        then, otherwise = (arm.body for arm in branch.regions)
-        if self.on_lanes or otherwise or branch.results or len(then) != 1 or not self.yielding:
-            return None
-        op = self.yielding.op
-        is_plain = most_yields(op) and not holds_arrays(op.type)
-        return then[0] if isinstance(then[0], ir.Yield) and is_plain else None
-
-    def _yield(self, parts: Operands, when: Operand | None = None) -> None:
-        member = self.yielding
-        assert member
-        if not member.counter:  # nothing is packed, so nothing past its end is spoiled
-            place = self.number
-        elif when:
-            place = self.load(member.counter, i32(0))
-            self.store(member.counter, i32(0), self.op(Op.ADD, place, self.convert(when, I32)))
-        else:
-            place = self.value(ir.Claim, [member.counter], I32)
-        for sink in member.sinks:
-            if not most_yields(member.op):
-                fifos.require_room(sink.fifo, Term(self, place).wide < sink.room)
-            self.store_value(member.op.type, sink.buffers, place, parts)
-
-    def reserve(self, type: Array, heap: Operands, size: Operand) -> Operand:
-        fifo = self.heaps[heap[0]]
-        first = fifo[Fifo.END] - fifo[Fifo.BASE]
-        fifo[Fifo.END] = fifo[Fifo.END] + Term(self, size)
-        fifos.require_room(fifo, fifos.free_places(fifo) >= 0)
-        return first.operand
+def _with(member: Running, carried: Iterator[Operand]) -> list[Operand]:
+    """Its state, with the next of these for each part that is carried."""
+    state = list(member.state)
+    for k in member.carried:
+        state[k] = next(carried)
+    return state

@@ -35,17 +35,38 @@ FEW_YIELDS = 4  # for a record: room for so many may be set aside, though it may
 def function_of(op: Operator) -> Function | None:
     if isinstance(op, graph.Map):
         return op.task.function
+    if isinstance(op, graph.Stepping):
+        return op.process.step
     return op.step if isinstance(op, graph.Scan) else None
 
 
 def yields(op: Operator) -> bool:
+    """Whether it counts what it gives. A process's result is the one record of its flush."""
+    if isinstance(op, graph.Stepping):
+        return not op.process.keeps_pace
     return isinstance(op, graph.Map) and op.task.function.yields is not None
 
 
 def most_yields(op: Operator) -> int | None:
     """The most records that it gives for one, unless there is no small bound."""
-    most = yield_counts(op.task.function)[1] if isinstance(op, graph.Map) and yields(op) else 1
+    function = function_of(op)
+    most = yield_counts(function)[1] if function and yields(op) else 1
     return max(int(most), 1) if most <= _MOST_YIELDS else None
+
+
+def only_flushes(op: Operator) -> bool:
+    """Whether it is a process that gives nothing until its stream has ended."""
+    return isinstance(op, graph.Stepping) and not op.process.step_yields[1]
+
+
+def stop_flag(op: Operator) -> int | None:
+    """If it may stop reading before its stream ends: the register that says that it has."""
+    return op.process.has_ended if isinstance(op, graph.Stepping) and not op.is_keyed else None
+
+
+def reads_ahead(op: Operator) -> bool:
+    """Whether a strip must be in memory before its loop: for its keys, or to be dropped."""
+    return isinstance(op, graph.Stepping) and (op.is_keyed or stop_flag(op) is not None)
 
 
 def exact_yields(op: Operator) -> int | None:
@@ -83,7 +104,8 @@ def _needs_order(member: Member) -> bool:
         far_apart = any(x.window and x.pattern.period > most for x in member.ports)
         is_scalar = op.task.function.hints.lanes == 1
         return far_apart or is_scalar or yields_several(op) or holds_arrays(op.type)
-    return isinstance(op, graph.Scan | graph.Top | graph.Scatter) or holds_arrays(op.type)
+    has_state = isinstance(op, graph.Scan | graph.Stepping | graph.Top | graph.Scatter)
+    return has_state or holds_arrays(op.type)
 
 
 def _needs_lanes(member: Member) -> bool:
@@ -135,6 +157,16 @@ class Step:
     @property
     def is_by_turns(self) -> bool:
         return any(port.pattern.is_by_turns for port in self.ports)
+
+    @property
+    def has_last_block(self) -> bool:
+        return any(port.pattern.keeps_rest for port in self.ports)
+
+    @property
+    def flusher(self) -> graph.Stepping | None:
+        """Its last member, if that is a process with a flush to run."""
+        op = self.members[-1].op
+        return op if isinstance(op, graph.Stepping) and yields(op) else None
 
     def suits(self, other: "Step") -> bool:
         clash = (self.needs_order and other.needs_lanes) or (self.needs_lanes and other.needs_order)
@@ -206,10 +238,11 @@ def schedule(members: Members, shuffles: bool) -> list[Step | Jam]:
                 host = None
             has_arrays = any(holds_arrays(port.source.type) for port in member.ports)
             # What yields starts a step, so that nothing else there depends on how far it is run.
-            joins = host and (has_arrays or (host.suits(step) and not yields(member.op)))
+            starts = yields(member.op) or reads_ahead(member.op)
+            joins = host and (has_arrays or (host.suits(step) and not starts))
             add(step, host if joins else None)
     for step in list(steps):
-        is_open = step.is_recurrence or not step.loop
+        is_open = (step.is_recurrence or not step.loop) and not reads_ahead(step.members[0].op)
         before = [step_of.get(x.source) for member in step.members for x in member.ports]
         for producer in dict.fromkeys(before if is_open else ()):
             if producer and producer is not step and not producer.loop and producer.suits(step):
@@ -233,7 +266,7 @@ def _as_recurrence(
     backs = {x.op: x.op.delay for x in loop if isinstance(x.op, graph.Feedback)}
     inside, ahead = {member.op for member in loop}, set[Operator](backs)
     for member in loop:
-        if member.op not in backs and not keeps_pace(member.op):
+        if (member.op not in backs and not keeps_pace(member.op)) or reads_ahead(member.op):
             return None
         for port in (x for x in member.ports if x.source in inside):
             if port.source in backs and port.pattern.period == 1:
@@ -258,7 +291,8 @@ def _may_be_jammed(step: Step) -> bool:
         yields(op) or isinstance(op, graph.Top | graph.Scatter | graph.Join) or (f and is_heavy(f))
         for op, f in zip(ops, map(function_of, ops), strict=True)
     )
-    return is_simple and not (step.on_lanes or step.is_by_turns or step.only_shuffles)
+    is_apart = step.is_by_turns or step.has_last_block or reads_ahead(ops[0])
+    return is_simple and not (step.on_lanes or step.only_shuffles or is_apart)
 
 
 def _jammed(

@@ -31,6 +31,7 @@ class Term:
     __add__, __sub__, __mul__ = _binary(Op.ADD), _binary(Op.SUB), _binary(Op.MUL)
     __floordiv__, __mod__ = _binary(Op.FLOORDIV), _binary(Op.MOD)
     __and__, __or__, __xor__ = _binary(Op.AND), _binary(Op.OR), _binary(Op.XOR)
+    __lshift__, __rshift__ = _binary(Op.SHL), _binary(Op.SHR)
     __lt__, __le__ = _binary(Op.LT), _binary(Op.LE)
     __gt__, __ge__ = _binary(Op.LT, flipped=True), _binary(Op.LE, flipped=True)
     equals, differs = _binary(Op.EQ), _binary(Op.NE)

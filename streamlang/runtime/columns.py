@@ -179,14 +179,23 @@ def compact(column: Column) -> Column:
         return Fields(column.type, list(map(compact, column.columns)))
     if not isinstance(column, Ragged):
         return column.copy()
-    sizes = column._sizes()
-    starts = np.cumsum(sizes, dtype=np.int64) - sizes
-    shifts = column._starts - starts
-    if len(column) and (shifts == shifts[0]).all():
-        values = column._values[shifts[0] : shifts[0] + starts[-1] + sizes[-1]]
-    else:
-        values = column._values[np.repeat(shifts, sizes) + np.arange(sizes.sum())]
+    starts, values = _packed(column)
     return Ragged._of(starts, [axis.copy() for axis in column._shape], compact(values))
+
+
+def end_to_end(arrays: Column) -> Column:
+    """The elements of each array in turn. They are copied only if they do not lie so already."""
+    assert isinstance(arrays, Ragged)
+    return _packed(arrays)[1]
+
+
+def _packed(arrays: Ragged) -> tuple[NDArray, Column]:
+    sizes = arrays._sizes()
+    starts = np.cumsum(sizes, dtype=np.int64) - sizes
+    shifts = arrays._starts - starts
+    if len(arrays) and (shifts == shifts[0]).all():
+        return starts, arrays._values[shifts[0] : shifts[0] + starts[-1] + sizes[-1]]
+    return starts, arrays._values[np.repeat(shifts, sizes) + np.arange(sizes.sum())]
 
 
 def shortened(array: NDArray, length: int) -> NDArray:

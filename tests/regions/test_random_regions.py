@@ -39,9 +39,10 @@ def plans(seed):
     yield {"nodes": 2 + seed % 2, "strategy": STRATEGIES[2 + seed % 6]}
 
 
+@pytest.mark.parametrize("has_state", [False, True])
 @pytest.mark.parametrize("seed", seeds(8, first=1))
-def test_calls_and_streams(seed):
-    program, arguments = random_region(seed)
+def test_calls_and_streams(seed, has_state):
+    program, arguments = random_region(seed, has_state=has_state)
     expected, rng = outcome(sl.compile(program, "interp"), *arguments), random.Random(seed)
     for options in plans(seed):
         exe = sl.compile(program, **options)
@@ -49,9 +50,10 @@ def test_calls_and_streams(seed):
             assert outcome(run, *arguments) == expected, exe.plan
 
 
+@pytest.mark.parametrize("has_state", [False, True])
 @pytest.mark.parametrize("seed", seeds(8, first=1000))
-def test_the_first_fault(seed):
-    program, arguments = random_region(seed, has_faults=True)
+def test_the_first_fault(seed, has_state):
+    program, arguments = random_region(seed, has_faults=True, has_state=has_state)
     expected = outcome(sl.compile(program, "interp"), *arguments)
     for options in plans(seed):
         exe = sl.compile(program, **options)
@@ -59,8 +61,9 @@ def test_the_first_fault(seed):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("has_state", [False, True])
 @pytest.mark.parametrize("seed", seeds(4, first=2000))
-def test_simulated_machines(seed):
-    program, arguments = random_region(seed, has_faults=seed % 3 == 2)
+def test_simulated_machines(seed, has_state):
+    program, arguments = random_region(seed, seed % 3 == 2, has_state)
     exe = sl.compile(program, machine_for(seed), 1 + seed % 2, "parallel")
     assert outcome(exe, *arguments) == outcome(sl.compile(program, "interp"), *arguments), exe.plan

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 from random_graphs import MODULUS, add, affine, combine, keeps, repeats, weigh
+from random_stream_kernels import as_kernel, random_source
 from small_kernels import twice
 
 import streamlang as sl
@@ -92,11 +93,19 @@ def slot(x: sl.i64, size: sl.i64) -> sl.i64:
     return x % size
 
 
+@sl.kernel
+def smoothed(xs: sl.Stream[sl.i64]) -> Iterator[sl.i64]:
+    level = sl.i64(0)
+    for x in xs:
+        level = combine(level, x)
+        yield level
+
+
 class Writer:
     """Streams with the same entry in `lengths` may be zipped."""
 
-    def __init__(self, rng, streams, has_faults):
-        self.rng, self.has_faults = rng, has_faults
+    def __init__(self, rng, streams, has_faults, has_state):
+        self.rng, self.has_faults, self.has_state = rng, has_faults, has_state
         self.pool, self.lengths, self.results = (
             list(streams),
             dict.fromkeys(map(id, streams), 0),
@@ -202,7 +211,8 @@ class Writer:
             out = sl.zip(xs, back.window(2)).map(with_window)
         else:
             out = sl.zip(xs, back).map(combine)
-        back.close(self.rng.choice([self.map, self.scan, self.fault, lambda x: x])(out))
+        moves = [self.smooth, self.number] if self.has_state else [self.map, self.scan]
+        back.close(self.rng.choice([*moves, self.fault, lambda x: x])(out))
         self.pool.append(self.like(xs, back))
         return self.like(xs, out)
 
@@ -222,10 +232,59 @@ class Writer:
             xs, xs.scan(guarded_sum, 0, bad=bad) if is_scan else xs.map(rejects, bad=bad)
         )
 
+    def stream_kernel(self, xs):
+        kind = self.rng.choice(["numbers", "numbers", "numbered", "pairs", "arrays"])
+        source, yields = random_source(self.rng, kind, self.has_faults and self.rng.random() < 0.5)
+        keys = self.partner(xs)
+        if kind == "arrays":
+            xs = self.rng.choice([xs.window(3), xs.blocks(7)])
+            keys = xs.map(first)
+        records = sl.zip(xs, self.partner(xs)) if kind == "pairs" else xs
+        fixed = {"n": self.rng.choice([1, 3, 70]), "weights": np.arange(4)}
+        if self.rng.random() < 0.5:
+            groups = records.group_by(keys.map(slot, size=self.rng.choice([2, 50, MODULUS])))
+            made = groups.apply(as_kernel(source), **fixed)
+            return made if yields else made.map(combine)
+        made = records.apply(as_kernel(source), **fixed)
+        self.results += [made] * (not yields)
+        return made if yields else self.map(self.pool[0])
+
+    def smooth(self, xs):
+        """It keeps pace, and so shares its neighbours' loop."""
+        if self.rng.random() < 0.5:
+            return self.like(xs, xs.apply(smoothed))
+        return self.like(xs, xs.group_by(self.partner(xs).map(slot, size=5)).apply(smoothed))
+
+    def trim(self, xs):
+        count = self.rng.choice([0, 1, 5, 1100, 10**6])
+        return self.rng.choice([xs.take, xs.skip])(count)
+
+    def pad(self, xs):
+        values = list(range(self.rng.choice([0, 1, 4, 1500])))
+        if values and self.rng.random() < 0.5:
+            return self.like(xs, xs.prepend(values).window(len(values) + 1).map(first))
+        return xs.prepend(values)
+
+    def number(self, xs):
+        return self.like(xs, xs.enumerate().map(combine))
+
+    def blocks(self, xs):
+        size = self.rng.choice([1, 2, 5, 64, 2000])
+        if self.rng.random() < 0.3:
+            return self.like(xs, xs.blocks(size).flatten())
+        if self.rng.random() < 0.3:
+            return sl.zip(xs.blocks(size).map(first), self.partner(xs).blocks(size)).map(
+                with_window
+            )
+        return xs.blocks(size).map(weigh)
+
     def grow(self):
         moves = [self.map, self.zip, self.scan, self.filter, self.expand, self.window, self.window]
         moves += [self.skew, self.chain, self.split, self.split, self.records, self.top]
         moves += [self.array_state, self.totals, self.echo, self.loop, self.regroup, self.bank]
+        if self.has_state and self.rng.random() < 0.65:
+            moves = [self.stream_kernel] * 3 + [self.smooth, self.trim, self.pad, self.number]
+            moves += [self.blocks, self.echo]
         made = self.rng.choice(moves)(self.rng.choice(self.pool[-3:]))
         self.pool.append(self.fault(made) if self.rng.random() < 0.6 else made)
 
@@ -235,14 +294,14 @@ def first(window: Counts) -> sl.i64:
     return window[0]
 
 
-def random_region(seed, has_faults=False):
-    """A program of two streams, and its arguments."""
+def random_region(seed, has_faults=False, has_state=False):
+    """A program of two streams, and its arguments. If it `has_state`, it has stream kernels."""
     rng = np.random.default_rng(seed)
     arguments = rng.integers(0, MODULUS, (2, rng.choice([0, 70, 1500, 3000])))
 
     @sl.program
     def program(xs: sl.Stream[sl.i64], ys: sl.Stream[sl.i64]):
-        writer = Writer(random.Random(seed), [xs, ys], has_faults)
+        writer = Writer(random.Random(seed), [xs, ys], has_faults, has_state)
         for _ in range(writer.rng.randint(1, 4)):
             writer.grow()
         others = writer.rng.sample(writer.pool[2:], writer.rng.randrange(2))

@@ -29,6 +29,10 @@ _INSTEAD: dict[Any, str] = {
 }
 
 
+class StreamAnnotation:
+    """The base of `sl.Stream`, by which a stream kernel is known."""
+
+
 class NotAType(Exception):
     """Its arguments are the problem and the fix; the caller knows the position."""
 
@@ -37,6 +41,16 @@ def record_type(candidate: object) -> Struct | None:
     """The type that a `@sl.record` class stands for."""
     found = vars(candidate).get("_streamlang_type") if isinstance(candidate, type) else None
     return found if isinstance(found, Struct) else None
+
+
+def records_of(annotation: Any) -> Type | None:
+    """`T`, if the annotation is `sl.Stream[T]`."""
+    origin = typing.get_origin(annotation) or annotation
+    if not (isinstance(origin, type) and issubclass(origin, StreamAnnotation)):
+        return None
+    if origin is annotation:
+        raise NotAType("sl.Stream needs a record type", "write, say, sl.Stream[sl.i32]")
+    return type_of_annotation(typing.get_args(annotation)[0])
 
 
 def type_of_annotation(annotation: Any) -> Type:
@@ -62,6 +76,9 @@ def type_of_annotation(annotation: Any) -> Type:
     if isinstance(annotation, type) and annotation in _RANKS:
         name = annotation.__name__
         raise NotAType(f"sl.{name} needs an element type", f"write, say, sl.{name}[sl.i32]")
+    if records_of(annotation):
+        problem = "a stream can be only a parameter of a program, or the first of a kernel"
+        raise NotAType(problem, "pair streams with sl.zip; to give one, yield its records")
     name = annotation.__name__ if isinstance(annotation, type) else annotation
     fix = _INSTEAD.get(annotation if isinstance(annotation, type) else origin)
     if dataclasses.is_dataclass(annotation) or hasattr(annotation, "_fields"):

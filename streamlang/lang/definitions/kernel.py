@@ -11,10 +11,11 @@ from typing import Any, NamedTuple, TypeVar, cast
 
 from ...errors import CompileError
 from ...ir.statements import Function, Hints
-from ...ir.types import NOTHING, Type
-from .annotations import NotAType, type_of_annotation
+from ...ir.types import NOTHING, Array, Type, with_rank
+from .annotations import DEFAULT_RANK, NotAType, records_of, type_of_annotation
 from .source import MISSING, Source
 
+T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
 
 
@@ -23,12 +24,17 @@ class Parameter(NamedTuple):
     type: Type
     default: Any
     keyword_only: bool
+    records: Type | None = None  # if it is a stream, which the body takes as an array
 
 
 class Signature(NamedTuple):
     params: tuple[Parameter, ...]
     returns: Type
     yields: Type | None
+
+    @property
+    def takes_stream(self) -> bool:
+        return bool(self.params) and self.params[0].records is not None
 
 
 class Kernel:
@@ -64,7 +70,7 @@ class Kernel:
         required = [None] * (len(positional) - len(arguments.defaults))
         defaults = [*required, *arguments.defaults, *arguments.kw_defaults]
         params = tuple(
-            self._parameter(arg, default, arg in arguments.kwonlyargs)
+            self._parameter(arg, default, arg in arguments.kwonlyargs, arg in positional[:1])
             for arg, default in zip([*positional, *arguments.kwonlyargs], defaults, strict=True)
         )
         if tree.returns is None:
@@ -94,12 +100,18 @@ class Kernel:
     def annotated_type(self, annotation: ast.expr) -> Type:
         return self._type(annotation, self._evaluate(annotation))
 
-    def _parameter(self, arg: ast.arg, default: ast.expr | None, keyword_only: bool) -> Parameter:
+    def _parameter(
+        self, arg: ast.arg, default: ast.expr | None, keyword_only: bool, is_first: bool
+    ) -> Parameter:
         if arg.annotation is None:
             fix = f"annotate it, as in `{arg.arg}: sl.i32`"
             raise self._error(arg, f"parameter '{arg.arg}' has no type", fix)
         value = MISSING if default is None else self._evaluate(default)
-        return Parameter(arg.arg, self.annotated_type(arg.annotation), value, keyword_only)
+        annotation = self._evaluate(arg.annotation)
+        if is_first and (records := self._read(arg.annotation, annotation, records_of)):
+            array = Array(with_rank(records, DEFAULT_RANK), 1)
+            return Parameter(arg.arg, array, value, keyword_only, records)
+        return Parameter(arg.arg, self._type(arg.annotation, annotation), value, keyword_only)
 
     def _evaluate(self, node: ast.expr) -> Any:
         try:
@@ -108,8 +120,11 @@ class Kernel:
             raise self._error(node, str(error), "check its spelling and imports") from None
 
     def _type(self, node: ast.expr, annotation: Any) -> Type:
+        return self._read(node, annotation, type_of_annotation)
+
+    def _read(self, node: ast.expr, annotation: Any, read: Callable[[Any], T]) -> T:
         try:
-            return type_of_annotation(annotation)
+            return read(annotation)
         except NotAType as error:
             raise self._error(node, *error.args) from None
 

@@ -2,8 +2,8 @@
 
 import inspect
 import typing
-from collections.abc import Mapping
-from functools import cached_property
+from collections.abc import Callable, Mapping
+from functools import cached_property, partial
 from types import FrameType, FunctionType
 from typing import Any, NamedTuple, NoReturn
 
@@ -13,7 +13,11 @@ from ...ir.types import Type, open_ranks, with_rank
 from ..definitions.annotations import DEFAULT_RANK, NotAType, type_of_annotation
 from ..definitions.source import position_of_function
 from .streams import Stream
-from .symbols import Symbol
+from .symbols import Argument, Symbol
+
+# Gives an integer parameter's value, or an array's length, if the graph's shape depends on it.
+Sizes = Callable[[Parameter], int]
+_SIZE_GUESSES = 8, 1, 2, 3, 4, 64, 1024
 
 
 class Declared(NamedTuple):
@@ -24,6 +28,11 @@ class Declared(NamedTuple):
 
     def __str__(self) -> str:
         return f"Stream[{self.type}]" if self.is_stream else str(self.type)
+
+
+def _guessed(guess: int, asked: list[Parameter], param: Parameter) -> int:
+    asked.append(param)
+    return guess
 
 
 class Program:
@@ -88,7 +97,22 @@ class Program:
         """The parameters whose number of axes comes from their arguments."""
         return [name for name, declared in self.params.items() if open_ranks(declared.type)]
 
-    def trace(self, ranks: Mapping[str, int]) -> Graph:
+    def trace(self, ranks: Mapping[str, int], sizes: Sizes | None = None) -> Graph:
+        """Until there are arguments to give the `sizes`, any that compile will do."""
+        if sizes:
+            return self._trace(ranks, sizes)
+        errors = []
+        for guess in _SIZE_GUESSES:
+            asked: list[Parameter] = []
+            try:
+                return self._trace(ranks, partial(_guessed, guess, asked))
+            except CompileError as error:
+                if not asked:
+                    raise
+                errors.append(error)
+        raise errors[0]
+
+    def _trace(self, ranks: Mapping[str, int], sizes: Sizes) -> Graph:
         params = tuple(
             Parameter(
                 with_rank(type, ranks.get(name, DEFAULT_RANK)),
@@ -98,7 +122,7 @@ class Program:
             )
             for name, (type, is_stream) in self.params.items()
         )
-        symbols = {x.name: Stream(x) if x.is_stream else Symbol(x) for x in params}
+        symbols = {x.name: Stream(x) if x.is_stream else Argument(x, sizes) for x in params}
         bound = inspect.BoundArguments(self.signature, symbols)
         result = self.function(*bound.args, **bound.kwargs)
         gives_tuple = isinstance(result, tuple | list)

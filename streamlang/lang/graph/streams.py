@@ -1,31 +1,38 @@
 """Symbolic streams, and the operators that build a graph from them."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, Generic, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Generic, NoReturn, TypeVar, overload
 
 import numpy as np
 
 from ...ir import compose, graph, types
 from ...ir.graph import Operator
+from ...ir.process import Process
 from ...ir.statements import Compute, Function
 from ...ir.task import Task
-from ...ir.types import BOOL, MAX_LENGTH, Scalar, Type, holds_arrays, scalar_of, tuple_of
+from ...ir.types import BOOL, U8, Scalar, Type, holds_arrays, scalar_of, tuple_of
 from ...ir.walk import functions_of, walk
-from ..definitions.annotations import NotAType, stored_type
+from ..definitions.annotations import NotAType, StreamAnnotation, stored_type
 from ..definitions.kernel import Kernel
 from ..definitions.source import caller, refuse
-from ..definitions.tensors import Array
+from ..definitions.tensors import Array, Tensor
 from ..recurrences.declarations import StreamRecurrence, Table
+from .sizes import count_of, size_of, whole_number
 from .symbols import Symbol
 from .wiring import Wiring, fixed_operator
 
+K = TypeVar("K")
 T = TypeVar("T")
 U = TypeVar("U")
 V = TypeVar("V")
 
 
-class Stream(Symbol, Generic[T]):
+class Stream(Symbol, StreamAnnotation, Generic[T]):
     """A sequence of records. A kernel gets records by position and fixed values by keyword."""
+
+    if TYPE_CHECKING:  # as a stream kernel does
+
+        def __iter__(self) -> Iterator[T]: ...  # type: ignore[override]
 
     @overload
     def map(self, kernel: Callable[..., Iterator[U]], /, **fixed: Any) -> "Stream[U]": ...
@@ -48,9 +55,83 @@ class Stream(Symbol, Generic[T]):
             return Stream(graph.Filter(source.type, caller(), (source, keep)))
         return Stream(keep.but(type=source.type, task=compose.filter_task(keep.task)))
 
+    @overload
+    def apply(self, kernel: Callable[..., Iterator[U]], /, **fixed: Any) -> "Stream[U]": ...
+    @overload
+    def apply(self, kernel: Callable[..., U], /, **fixed: Any) -> U: ...
+    def apply(self, kernel: Callable[..., Any], /, *extra: Any, **fixed: Any) -> Any:
+        """Runs a kernel that loops over the stream. Gives what it yields, or its fixed result."""
+        op = _applied(self._operator, Wiring.of(kernel, extra, fixed, takes_stream=True))
+        return Stream(op) if op.process.whole.yields else Symbol(op.but(is_stream=False))
+
+    def group_by(self, keys: "Stream[K]") -> "Groups[K]":
+        """The records by their keys, which are integers or byte strings, in step with them."""
+        pair = self._operator, operator_of(keys)
+        type = pair[1].type
+        if type != types.Array(U8, 1) and not (isinstance(type, Scalar) and not type.is_float):
+            fix = "map them to one integer, such as sl.i64, or to sl.Array[sl.u8]"
+            refuse(f"keys must be integers or byte strings, not {type}", fix)
+        pairs = tuple_of(pair[0].type, type)
+        return Groups(graph.Zip(pairs, caller(), pair, name="group_by"))
+
+    def take(self, n: int) -> "Stream[T]":
+        """The first `n` records."""
+        from .stepping import taking
+
+        return self._counted(graph.Take, n, taking)
+
+    def skip(self, n: int) -> "Stream[T]":
+        """All but the first `n` records."""
+        from .stepping import skipping
+
+        return self._counted(graph.Skip, n, skipping)
+
+    def _counted(
+        self, kind: type[graph.Stepping], n: int, process: Callable[..., Process]
+    ) -> "Stream[T]":
+        source, count = self._operator, count_of(n, f"the count of {kind.__name__.lower()}()")
+        own = process(source.type, count.type)
+        return Stream(kind(source.type, caller(), (source,), (count,), process=own))
+
+    def enumerate(self) -> "Stream[tuple[int, T]]":
+        """Pairs of an i64 position, from zero, and the record."""
+        from .stepping import enumerating
+
+        process = enumerating(self._operator.type)
+        return Stream(graph.Enumerate(process.output, caller(), (self._operator,), process=process))
+
+    def flatten(self: "Stream[Tensor[U]]") -> "Stream[U]":
+        """The elements of each array, in row-major order."""
+        from .stepping import flattening
+
+        source = self._operator
+        if not isinstance(source.type, types.Array):
+            refuse(f"only arrays can be flattened, not {source.type}", "map a kernel that yields")
+        process = flattening(source.type)
+        return Stream(graph.Flatten(process.output, caller(), (source,), process=process))
+
+    def prepend(self, values: Any) -> "Stream[T]":
+        """`values`, which is an array or a list, and then the records."""
+        source = self._operator
+        if not isinstance(values, Symbol | Sequence | np.ndarray) or np.isscalar(values):
+            if not isinstance(values, bytes):
+                refuse("prepend() takes a list or an array", "for one record, write [x]")
+        first, type = _table(values, source.type, types.Array(source.type, 1))
+        if type != types.Array(source.type, 1):
+            problem = f"{type} cannot come before records of {source.type}"
+            refuse(problem, f"use sl.Array[T], where T is {source.type}")
+        delay = len(values) if isinstance(first, graph.Constant | graph.Parameter) else None
+        return Stream(graph.Prepend(source.type, caller(), (source,), (first,), delay=delay))
+
+    def blocks(self, n: int) -> "Stream[Array[T]]":
+        """Arrays of `n` records. The last is whatever is left."""
+        size, source = size_of(n, "a block's size"), self._operator
+        type, name = types.Array(source.type, 1), f"blocks({size})"
+        return Stream(graph.Blocks(type, caller(), (source,), name=name, size=size, step=size))
+
     def window(self, n: int, step: int = 1) -> "Stream[Array[T]]":
         """Each whole window of `n` records, as an array. Windows start `step` records apart."""
-        size, step = _count(n, "a window's size"), _count(step, "a window's step")
+        size, step = size_of(n, "a window's size"), size_of(step, "a window's step")
         type, name = types.Array(self._operator.type, 1), f"window({size}, {step})"
         return Stream(
             graph.Window(type, caller(), (self._operator,), name=name, size=size, step=step)
@@ -121,7 +202,7 @@ class Stream(Symbol, Generic[T]):
 
     def top(self, count: int, key: Callable[..., Any] | None = None, **fixed: Any) -> "Stream[T]":
         """The `count` records with the largest keys, largest first. Ties keep their order."""
-        source, count = self._operator, _count(count, "the count")
+        source, count = self._operator, whole_number(count, "the count")
         if key is None and fixed:
             refuse(f"top() has no key to give '{next(iter(fixed))}' to", "pass key=a_kernel")
         keys = source if key is None else _map(source, Wiring.of(key, (), fixed))
@@ -130,6 +211,30 @@ class Stream(Symbol, Generic[T]):
             refuse("top() needs one number for each record", "give a key kernel that returns one")
         name = f"top({count})"
         return Stream(graph.Top(source.type, caller(), (source, keys), name=name, count=count))
+
+
+class Groups(Generic[K]):
+    """What `group_by` gives."""
+
+    def __init__(self, pairs: graph.Zip) -> None:
+        self._pairs = pairs
+
+    @overload
+    def apply(self, kernel: Callable[..., Iterator[U]], /, **fixed: Any) -> Stream[U]: ...
+    @overload
+    def apply(self, kernel: Callable[..., U], /, **fixed: Any) -> Stream[tuple[K, U]]: ...
+    def apply(self, kernel: Callable[..., Any], /, *extra: Any, **fixed: Any) -> Stream[Any]:
+        """Runs a stream kernel for each key. Gives what they yield, or each key and its result."""
+        records, keys = self._pairs.inputs
+        op = _applied(records, Wiring.of(kernel, extra, fixed, takes_stream=True))
+        type = op.type if op.process.whole.yields else tuple_of(keys.type, op.type)
+        return Stream(op.but(type=type, inputs=(self._pairs,), is_keyed=True))
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> NoReturn:
+            fix = "write a kernel that loops over one key's records, and give it to apply"
+            raise AttributeError(f"groups have no '{name}': {fix}")
 
 
 class Feedback(Stream[T]):
@@ -202,18 +307,10 @@ def operator_of(stream: object) -> Operator:
     return stream._operator
 
 
-def _count(value: object, what: str) -> int:
-    if isinstance(value, Symbol):
-        refuse(f"{what} must be known when the graph is built", "use a Python constant")
-    if not isinstance(value, int | np.integer) or not 1 <= value <= MAX_LENGTH:
-        refuse(f"{what} cannot be {value!r}", f"use a whole number from 1 to {MAX_LENGTH:,}")
-    return int(value)
-
-
 def _weights(weights: Sequence[int], streams: int) -> tuple[int, ...]:
     if not streams or not isinstance(weights, Sequence) or len(weights) != streams:
         refuse("there must be one weight for each stream", "write, say, xs.split(1, 1)")
-    return tuple(_count(weight, "a weight") for weight in weights)
+    return tuple(whole_number(weight, "a weight") for weight in weights)
 
 
 def _indices(stream: object) -> Operator:
@@ -246,6 +343,13 @@ def _map(source: Operator, wiring: Wiring) -> graph.Map:
     inputs = source.inputs if isinstance(source, graph.Cross) else (source,)
     task = Task(function, tuple(x.type for x in inputs), tuple(x.type for x in wiring.operators))
     return graph.Map(task.output, caller(), inputs, wiring.operators, name=function.name, task=task)
+
+
+def _applied(source: Operator, wiring: Wiring) -> graph.Apply:
+    process, name = wiring.process(source.type), wiring.kernel.name
+    return graph.Apply(
+        process.output, caller(), (source,), wiring.operators, name=name, process=process
+    )
 
 
 def _tables(source: Operator, wiring: Wiring, table: Table) -> graph.Tally:

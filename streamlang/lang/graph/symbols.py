@@ -1,8 +1,10 @@
 """What a program's function holds while its graph is built, and how misuse of that is refused."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, NoReturn
 
-from ...ir.graph import Operator
+from ...ir.graph import Operator, Parameter
+from ...ir.types import Array
 from ..definitions.source import refuse
 from ..values import advice
 
@@ -50,3 +52,21 @@ class Symbol:
                 )
             fix = advice.for_attribute_of_stream(name, dir(self), self._operator.type)
             raise AttributeError(f"a stream has no '{name}': {fix}")
+
+
+class Argument(Symbol):
+    """A parameter of the program that is not a stream. `sizes` gives its value or its length."""
+
+    _operator: Parameter
+
+    def __init__(self, op: Parameter, sizes: Callable[[Parameter], int]) -> None:
+        super().__init__(op)
+        self._sizes = sizes
+
+    def _size(self) -> int:
+        if self._operator.size is None:
+            self._operator.size = self._sizes(self._operator)
+        return self._operator.size
+
+    def __len__(self) -> int:  # type: ignore[override]
+        return self._size() if isinstance(self._operator.type, Array) else self._has_no_value()

@@ -10,12 +10,14 @@ import numpy as np
 from ...errors import suggestion
 from ...ir import graph
 from ...ir.graph import Operator
+from ...ir.process import Process
 from ...ir.statements import Function
-from ...ir.types import NOTHING, Struct, Type, open_ranks, with_rank
+from ...ir.types import NOTHING, Array, Struct, Type, open_ranks, with_rank
 from ..definitions.annotations import DEFAULT_RANK
 from ..definitions.kernel import Kernel
 from ..definitions.source import MISSING, caller, refuse
 from ..kernels.translate import adapt
+from ..recurrences.declarations import Declared
 from ..values import advice
 from .symbols import Symbol
 
@@ -42,10 +44,22 @@ class Wiring(NamedTuple):
     fixed: Mapping[str, Operator]
 
     @classmethod
-    def of(cls, kernel: object, extra: Sequence[object], fixed: Mapping[str, Any]) -> "Wiring":
+    def of(
+        cls,
+        kernel: object,
+        extra: Sequence[object],
+        fixed: Mapping[str, Any],
+        takes_stream: bool = False,
+    ) -> "Wiring":
         if not isinstance(kernel, Kernel):
             name = getattr(kernel, "__name__", repr(kernel))
             refuse(f"'{name}' is not a kernel", advice.for_operand(kernel))
+        if kernel.signature.takes_stream and not takes_stream:
+            problem = f"'{kernel.name}' loops over a whole stream, so it cannot be given one record"
+            refuse(problem, f"write xs.apply({kernel.name})")
+        if takes_stream and not kernel.signature.takes_stream:
+            fix = f"annotate its first parameter as sl.Stream[T], or write xs.map({kernel.name})"
+            refuse(f"'{kernel.name}' does not take a stream", fix)
         if extra:
             problem = f"only records reach '{kernel.name}' by position"
             refuse(problem, "pass fixed values by keyword, and pair streams with sl.zip")
@@ -87,6 +101,18 @@ class Wiring(NamedTuple):
         names = ", ".join(param.name for param in free) or "none"
         fix = "pass the others by keyword" if required > len(given) else "add a parameter for each"
         refuse(f"'{name}' gets {len(given)} by position, but has {len(free)} to fill: {names}", fix)
+
+    def process(self, record: Type) -> Process:
+        # Few programs need it, and it would add to the start-up of all.
+        from ...passes.processes.splitting import split
+
+        stream = self.kernel.signature.params[0].name
+        if stream in self.fixed:
+            refuse(f"'{stream}' is the stream, which goes by position", "remove the keyword")
+        if isinstance(self.kernel, Declared):
+            fix = "write it as a step, `state = step(state, x)`, and give that to scan or reduce"
+            refuse(f"'{self.kernel.name}' is a stream kernel, and a recurrence is one step", fix)
+        return split(self.function(Array(record, 1)))
 
     def stateful(
         self, record: Type, init: Any, after: Sequence[Type] = ()

@@ -17,6 +17,7 @@ from ..values.calls import call_kernel
 from ..values.terms import Context, Term, Typed
 from .desugar import desugar
 from .statements import Statements
+from .stream_loop import with_stream_loop
 
 MAX_CALL_DEPTH = 32
 
@@ -51,6 +52,8 @@ class Translator:
         for param in params.values():
             assume_lengths(cx, param.type, param.parts)
         source = desugar(kernel.source)
+        if kernel.signature.takes_stream:
+            source = with_stream_loop(kernel, source, params[names[0]])
         statements = Statements(cx, params, source)
         statements.suite(source)
         results = tuple(statements.finish())

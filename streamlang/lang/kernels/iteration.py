@@ -5,14 +5,17 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from ...ir.builder import i32
+from ...ir.compose import call
 from ...ir.faults import Fault
 from ...ir.ops import Op
+from ...ir.process import next_record
 from ...ir.statements import Operand, constant_of
-from ...ir.types import I32, I64
+from ...ir.types import I32, I64, Array
 from ..values import arrays, operators
 from ..values.captures import is_table, table
-from ..values.coercion import meet, number
+from ..values.coercion import coerce, meet, number
 from ..values.terms import Context, Group, Literal, Static, Term, Typed
+from .stream_loop import Records
 from .translators import Evaluator
 
 LOOP_ONLY = range, enumerate, zip, reversed
@@ -38,6 +41,8 @@ class Iteration(NamedTuple):
 def iterate(expressions: Evaluator, node: ast.expr) -> Iteration:
     cx = expressions.cx
     with expressions.at(node):
+        if isinstance(node, Records):
+            return _records(cx, node)
         function = expressions.callee(node)
         if not isinstance(node, ast.Call) or function not in LOOP_ONLY:
             return elements(cx, expressions.sequence(node))
@@ -68,6 +73,18 @@ def iterate(expressions: Evaluator, node: ast.expr) -> Iteration:
         offset = arrays.integer(cx, start, "the first number")
         numbers = first._replace(item=lambda i: Typed.scalar(cx.op(Op.ADD, i, offset)))
         return _zipped(cx, [numbers, first])
+
+
+def _records(cx: Context, node: Records) -> Iteration:
+    stream = node.stream
+    assert isinstance(stream.type, Array)
+    fetch = next_record(stream.type)
+
+    def record(number: Operand) -> Term:
+        given = Typed(fetch.returns, tuple(call(cx, fetch, stream.parts, [number])))
+        return coerce(cx, given, node.type, "a record of this stream")
+
+    return Iteration(i32(0), stream.parts[-1], 1, record)
 
 
 def _range(cx: Context, args: Sequence[Term]) -> Iteration:

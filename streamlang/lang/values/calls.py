@@ -9,7 +9,7 @@ from ...ir.builder import types_of
 from ...ir.statements import Call, Function
 from ...ir.types import Scalar, Struct
 from .. import prelude
-from ..definitions.kernel import Kernel
+from ..definitions.kernel import Kernel, Parameter
 from ..definitions.source import MISSING
 from .captures import capture
 from .coercion import coerce
@@ -25,14 +25,18 @@ def call_kernel(
     defaults = {param.name: param.default for param in params}
     by_position = sum(not param.keyword_only for param in params)
     given = _bind(cx, kernel.name, defaults, by_position, args, keywords)
-    values = [
-        coerce(cx, term, param.type, f"parameter '{param.name}' of '{kernel.name}'")
-        for param, term in zip(params, given, strict=True)
-    ]
+    values = [_argument(cx, kernel, *pair) for pair in zip(params, given, strict=True)]
     callee = cx.translate(kernel, [value.type for value in values], cx.position)
     parts = [part for value in values for part in value.parts]
     results = cx.add(Call, parts, types_of(callee.body.results), callee=callee)
     return callee, Typed(callee.returns, results)
+
+
+def _argument(cx: Context, kernel: Kernel, param: Parameter, term: Term) -> Typed:
+    """Any array will do for a stream, whose loop converts each record."""
+    if param.records and isinstance(term, Typed) and getattr(term.type, "rank", 0) == 1:
+        return term
+    return coerce(cx, term, param.type, f"parameter '{param.name}' of '{kernel.name}'")
 
 
 def _bind(

@@ -25,18 +25,25 @@ def inline_calls(
     return inline(function, is_inlined)
 
 
-def inline(root: Function, policy: Policy) -> Function:
+def inline(
+    root: Function, policy: Policy, kept: Callable[[Function], bool] = lambda callee: False
+) -> Function:
+    """Calls of what is `kept` stay even if they give an array."""
     functions = functions_of(root)
     calls = Counter(s.callee for f in functions for s in walk(f.body.body) if isinstance(s, Call))
-    return callees_first(root, lambda _, done: _Inliner(done, calls, policy))
+    return callees_first(root, lambda _, done: _Inliner(done, calls, policy, kept))
 
 
 class _Inliner(Rewriter):
     def __init__(
-        self, done: dict[Function, Function], calls: Counter[Function], policy: Policy
+        self,
+        done: dict[Function, Function],
+        calls: Counter[Function],
+        policy: Policy,
+        kept: Callable[[Function], bool],
     ) -> None:
         super().__init__()
-        self.done, self.calls, self.policy = done, calls, policy
+        self.done, self.calls, self.policy, self.kept = done, calls, policy, kept
 
     def visit(self, statement: Statement) -> None:
         # A call within a body that is being inlined has had its choice made already.
@@ -46,7 +53,9 @@ class _Inliner(Rewriter):
         callee = self.done[statement.callee]
         # Scratch is freed when a call returns, so a callee that returns an array cannot be one.
         gives_array = any(isinstance(result.type, Buffer) for result in statement.results)
-        if gives_array or self.policy(statement, callee, self.calls[statement.callee]):
+        if (gives_array and not self.kept(callee)) or self.policy(
+            statement, callee, self.calls[statement.callee]
+        ):
             self.bind(statement.results, self.splice(callee.body, *self.all_new(statement.args)))
         else:
             self.copy(statement, callee=callee)

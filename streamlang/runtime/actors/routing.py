@@ -23,6 +23,7 @@ from ..columns import (
     concatenate,
     elements,
     empty,
+    end_to_end,
     leaves,
 )
 from .actor import Actor, RecordError
@@ -84,6 +85,51 @@ class Delay(Single):
         self.held = line[len(chunk) :]
 
 
+class Prepend(Feedback):
+    pass
+
+
+class Take(Single):
+    def step(self) -> bool:
+        return self.finish() if self.passed == _count_of(self) else super().step()
+
+    def route(self, chunk: Column) -> None:
+        self.emit(wanted := chunk[: _count_of(self) - self.passed])
+        self.passed += len(wanted)
+
+
+class Skip(Single):
+    def route(self, chunk: Column) -> None:
+        self.emit(chunk[max(_count_of(self) - self.passed, 0) :])
+        self.passed += len(chunk)
+
+
+def _count_of(actor: Actor) -> int:
+    return int(np.asarray(actor.fixed_values()[0]).item())
+
+
+class Enumerate(Single):
+    def route(self, chunk: Column) -> None:
+        assert isinstance(self.operator.type, Struct)
+        positions = np.arange(self.passed, self.passed + len(chunk), dtype=np.int64)
+        self.emit(Fields(self.operator.type, [positions, chunk]))
+        self.passed += len(chunk)
+
+
+class Flatten(Single):
+    def step(self) -> bool:
+        """Windows overlap, so a chunk of them may have far more elements than it takes memory."""
+        (channel,) = self.inputs
+        if not channel.records:
+            return super().step()
+        arrays = channel.take(min(channel.head_size(), _STEP))
+        assert isinstance(arrays, Ragged)
+        count = int(np.searchsorted(np.cumsum(arrays._sizes()), 16 * _STEP)) + 1
+        channel.put_back(arrays[count:])
+        self.emit(end_to_end(arrays[:count]))
+        return True
+
+
 class Collect(Single):
     def __init__(self, op: Operator) -> None:
         super().__init__(op)
@@ -111,7 +157,7 @@ class TablePart(Actor):
 
 
 class Window(Actor):
-    operator: graph.Window
+    operator: graph.Framing
     to_skip = 0
     # Every chunk of windows shares these, as fresh memory is slow to get.
     starts: NDArray = np.empty(0, np.int64)
@@ -124,6 +170,8 @@ class Window(Actor):
             self.to_skip -= skipped
             return True
         if channel.records < size:
+            if channel.closed and channel.records and isinstance(self.operator, graph.Blocks):
+                self.emit(as_array(channel.take(channel.records)))
             return channel.closed and self.finish()
         head_size = channel.head_size() if channel.head_size() >= size else channel.records
         count = min((head_size - size) // step + 1, _STEP)
@@ -135,6 +183,10 @@ class Window(Actor):
             self.lengths = np.full(count, size, np.int32)
         self.emit(Ragged._of(self.starts[:count], [self.lengths[:count]], values))
         return True
+
+
+class Blocks(Window):
+    pass
 
 
 class _InStep(Actor):

@@ -14,7 +14,7 @@ from ...ir.layout import columns_of, cursors_of
 from ...ir.task import Task
 from ...ir.types import Array, Struct
 from ...regions.control import Fifo
-from ...regions.layout import Bank, Edge, Layout, Role, state_type
+from ...regions.layout import Bank, Control, Edge, Layout, Role, state_type
 from ...regions.region import Region
 from ...regions.steps import FEW_YIELDS
 from ..backend import (
@@ -43,9 +43,12 @@ from ..columns import (
     leaves,
 )
 from ..interrupt import interruptibly
+from .shelving import Shelving
 
-# Makes one call, given an array for each parameter and whether the build is to be precise.
-Launch: TypeAlias = Callable[[list[NDArray], bool], list[NDArray]]
+# A call in this process, given an array for each parameter and whether it is to be precise.
+OnHost: TypeAlias = Callable[[list[NDArray], bool, Cancellation], list[NDArray]]
+# Makes one call, there or elsewhere.
+Launch: TypeAlias = Callable[[OnHost, list[NDArray], bool], list[NDArray]]
 
 NOTHING_YET = np.empty(0, np.uint8)
 _MOST_GUESSED = 1 << 26
@@ -116,11 +119,10 @@ class RegionCode:
                 fill(self.arrays, bank, constants.__getitem__)
             else:
                 self.open_banks.append(bank)
-        lines = [leaves(elements(constants[edge.op.fixed[0]])) for edge in layout.preloaded]
-        held = [leaf for line in lines for leaf in line]
-        for number, dtype, _ in self.pools:
-            alike = (leaf for leaf in held if leaf.dtype == dtype)
-            self.arrays[number] = np.concatenate([np.empty(0, dtype), *alike])
+        self._has_open_lines = not all(x.op.fixed[0] in constants for x in layout.preloaded)
+        if not self._has_open_lines:
+            self._preload(self.arrays, constants.__getitem__)
+        self.shelving = Shelving(layout) if layout.shelves else None
         self.remote: Runner | None = None
         if not isinstance(backend, Host):
             from ...regions.as_task import region_task, sorted_parameters
@@ -138,24 +140,43 @@ class RegionCode:
 
     def first_arrays(self, given: Mapping[Operator, Column]) -> list[NDArray]:
         """What a run starts with, `given` the fixed values that are not constants."""
-        arrays = self.arrays.copy()
+        return self.completed(self.arrays, given)
+
+    def completed(self, blank: list[NDArray], given: Mapping[Operator, Column]) -> list[NDArray]:
+        def value_of(op: Operator) -> Column:
+            return given[op] if op in given else self.constants[op]
+
+        arrays = blank.copy()
         arrays[0] = arrays[0].copy()
         for bank in self.open_banks:
-            fill(arrays, bank, lambda op: given[op] if op in given else self.constants[op])
+            fill(arrays, bank, value_of)
+        if self._has_open_lines:
+            self._preload(arrays, value_of)
+        if self.shelving:
+            self.shelving.allocate(arrays)
         return arrays
 
-    def launch_briefly(self, arrays: list[NDArray], precise: bool) -> list[NDArray]:
-        """On the host, for a call that will be over before Ctrl-C could matter."""
-        return self.host(arrays, precise, NEVER_CANCELLED)
+    def _preload(self, arrays: list[NDArray], value_of: Callable[[Operator], Column]) -> None:
+        lines = [leaves(elements(value_of(edge.op.fixed[0]))) for edge in self.layout.preloaded]
+        held = [leaf for line in lines for leaf in line]
+        for number, dtype, _ in self.pools:
+            alike = (leaf for leaf in held if leaf.dtype == dtype)
+            arrays[number] = np.concatenate([np.empty(0, dtype), *alike])
+
+    def learn_shelves(self, control: Control) -> None:
+        """Not for another machine, which is sent all of a shelf, and may have to repeat exactly."""
+        if self.shelving and not self.remote:
+            if (blank := self.shelving.fitted(self.arrays[0], control)) is not None:
+                self.arrays[0], self.lessons = blank, self.lessons + 1
 
     def launcher(self, call: Call, cancellation: Cancellation) -> Launch:
-        def launch(arrays: list[NDArray], precise: bool) -> list[NDArray]:
+        def launch(host: OnHost, arrays: list[NDArray], precise: bool) -> list[NDArray]:
             if self.remote and not precise:
                 given = {k: as_array(arrays[k]) for k in self._numbers[0]}
                 if found := self.call_remotely(call, given, arrays):
                     after = {k: np.asarray(elements(column)) for k, column in found.items()}
                     return [after.get(k, array) for k, array in enumerate(arrays)]
-            return interruptibly(partial(self.host, arrays, precise), cancellation)
+            return interruptibly(partial(host, arrays, precise), cancellation)
 
         return launch
 
@@ -182,6 +203,15 @@ class RegionCode:
     def _states(self) -> dict[Operator, tuple[Bank, int]]:
         banks = (bank for bank in self.layout.banks if bank.role is not Role.READ)
         return {op: (bank, k) for bank in banks for k, op in enumerate(bank.operators)}
+
+
+def launch_briefly(host: OnHost, arrays: list[NDArray], precise: bool) -> list[NDArray]:
+    """For a call that will be over before Ctrl-C could matter."""
+    return host(arrays, precise, NEVER_CANCELLED)
+
+
+def launch_here(host: OnHost, arrays: list[NDArray], precise: bool) -> list[NDArray]:
+    return interruptibly(partial(host, arrays, precise))
 
 
 def fill(arrays: list[NDArray], bank: Bank, value_of: Callable[[Operator], Column]) -> None:

@@ -8,7 +8,7 @@ from ...errors import Error
 from ...ir import graph
 from ...ir.graph import Operator
 from ...plan.rates import edge_name, starved_loop, unequal_lengths
-from ...regions.control import NEVER, Fifo, Reader, State, Turn, Visit
+from ...regions.control import NEVER, Fifo, Instance, Reader, State, Turn, Visit
 from ...regions.layout import Control, Edge, Layout, Wiring
 from ...regions.region import Port
 from ...regions.steps import function_of
@@ -61,7 +61,7 @@ class Progress:
             return
         for _, port, edge in wiring.ports:
             if not wiring.step.is_fed_back(port):
-                come = port.pattern.items(words[edge.at + Fifo.END])
+                come = port.pattern.items(words[edge.at + Fifo.END], self._is_closed(edge))
                 yield port, edge, come - words[at + Visit.PASSED]
 
     def _is_closed(self, edge: Edge) -> bool:
@@ -71,12 +71,19 @@ class Progress:
         position: int = self.words[self.words[reader + Reader.POSITION]]
         return position
 
+    def _owes_flush(self, wiring: Wiring) -> bool:
+        """Whether it has stopped reading, and has yet to give its last records."""
+        at = wiring.at + wiring.members[-1].instance
+        has_ended = wiring.step.flusher and self.words[at + Instance.HAS_ENDED]
+        return bool(has_ended and not self.words[at + Instance.IS_FLUSHED])
+
     def wait_of(self, wiring: Wiring) -> Wait | None:
         empty = [edge for _, edge, items in self._waiting(wiring) if items <= 0]
-        if open := [edge for edge in empty if not self._is_closed(edge)]:
+        if not self._owes_flush(wiring) and (open := [x for x in empty if not self._is_closed(x)]):
             return Wait(max(open, key=lambda edge: edge.is_inside))
         full = (edge for _, edge in wiring.sinks if edge.columns and self.lacks_room(edge.at))
-        return None if empty else next((Wait(edge, True) for edge in full), None)
+        is_idle = empty and not wiring.step.flusher
+        return None if is_idle else next((Wait(edge, True) for edge in full), None)
 
     def _chain(self, start: Wiring, seen: set[Wiring]) -> tuple[dict[Wiring, Wait], Wiring | None]:
         """The waits from `start` on, and the step, one of those `seen`, that they lead to."""
@@ -165,12 +172,14 @@ class Progress:
                 )
                 dead |= {x.member.op for x in failing if words[at + x.fails_at] <= passed}
                 empty = (edge.op for _, edge, items in self._waiting(wiring) if items <= 0)
-                if dead.issuperset(ops) or not dead.isdisjoint(empty):
+                is_cut_off = not (dead.isdisjoint(empty) or self._owes_flush(wiring))
+                if dead.issuperset(ops) or is_cut_off:
                     words[at + Visit.STATE] = State.FAILED
                     for offset, _, _ in wiring.ports:
                         words[words[at + offset + Reader.POSITION]] = NEVER
             if words[at + Visit.STATE] == State.FAILED:
                 dead.update(ops)
+                dead -= {x.op for _, x in wiring.sinks if self._is_closed(x)}
             elif words[at + Visit.STATE] == State.FINISHED:
                 dead |= {x.op for _, x in wiring.sinks if not self._is_closed(x)}
         return dead

@@ -15,7 +15,7 @@ from ...regions.control import Fifo, Header, Pool
 from ..backend import NEVER_CANCELLED, Stopped
 from ..columns import Column, NDArray, from_leaves, leaves, shortened
 from ..interrupt import interruptibly
-from .code import Outlet, RegionCode, fill
+from .code import Outlet, RegionCode
 
 _END, _CAPACITY, _UNFINISHED = int(Fifo.END), int(Fifo.CAPACITY), int(Header.UNFINISHED)
 
@@ -41,7 +41,7 @@ class QuickCall:
 
     @staticmethod
     def suits(code: RegionCode) -> bool:
-        streams = (*code.region.inputs, *(op for op in code.region.outputs if op.is_stream))
+        streams = (*code.region.inputs, *(x.op for x in code.layout.outputs if x.columns))
         return not any(holds_arrays(op.type) for op in streams)
 
     def __call__(self, given: Mapping[Operator, Column]) -> dict[Operator, Column] | None:
@@ -49,11 +49,8 @@ class QuickCall:
         if self._blank[0] != code.lessons:
             self._blank = self._prepared()
         _, blank, outlets = self._blank
-        arrays = blank.copy()
-        for bank in code.open_banks:
-            fill(arrays, bank, lambda op: given[op] if op in given else code.constants[op])
-        control = arrays[0] = arrays[0].copy()
-        words = control.data
+        arrays = code.completed(blank, given)
+        words = arrays[0].data
         for op, at, first in self._inputs:
             column = given[op]
             longest = max(longest, count := len(column))
@@ -80,8 +77,9 @@ class QuickCall:
         words, found = arrays[0].data, {}
         if words[_UNFINISHED]:
             return None
+        code.learn_shelves(arrays[0])
         for op, edge in zip(code.region.outputs, code.layout.outputs, strict=True):
-            if op.is_stream:
+            if edge.columns:
                 count, (first, stop) = words[edge.at + _END], code.spans[edge]
                 own = [shortened(array, count) for array in arrays[first:stop]]
                 found[op] = from_leaves(op.type, iter(own))

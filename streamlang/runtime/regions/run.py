@@ -1,8 +1,8 @@
 """One run of a region: a series of calls, each of which goes on from where the last ended.
 
-A call changes none of the arrays that it reads, so one that stops can be made again: with more
-room, or with a budget that ends it just short of a fault. The precise build then names the fault,
-and passes over the member that has it while the others go on.
+A call changes no array that it reads but for shelves, which a `Journal` can put back. So one that
+stops can be made again: with more room, or with a budget that ends it just short of a fault. The
+precise build then names the fault, and passes over the member that has it while the others go on.
 """
 
 from collections.abc import Mapping, Sequence
@@ -16,11 +16,12 @@ from ...ir.layout import columns_of
 from ...plan.rates import edge_name, overgrown_queue
 from ...regions.control import NEVER, Fifo, Header, Pool
 from ...regions.layout import Control, Edge
-from ..backend import Stopped
+from ..backend import Cancellation, Stopped
 from ..columns import Column, NDArray, bytes_of, concatenate, from_leaves, leaves, shortened
 from ..limits import require_memory
 from .backlog import Backlog
 from .code import NOTHING_YET, Launch, Outlet, RegionCode
+from .journal import Journal
 from .progress import Failure, Progress
 
 # Plain integers index several times as quickly.
@@ -57,6 +58,8 @@ class RegionRun:
         self._spare = [_SPARE] * len(code.outlets)
         self._budget, self._is_precise = NEVER, False
         self._bases: list[int] = []
+        self._results: dict[Edge, Column] = {}
+        self._journal = code.shelving and Journal(code.layout, code.shelving)
         self._reach = code.peek  # how far beyond a call's share of an input it may look
 
     @property
@@ -98,11 +101,14 @@ class RegionRun:
         while True:
             is_cut = self._prepare(most)
             try:
-                self.arrays = launch(self.arrays, self._is_precise)
+                self.arrays = launch(self._on_host, self.arrays, self._is_precise)
                 break
             except Stopped as stop:
                 self._recover(stop)
         code, arrays = self.code, self.arrays
+        if code.shelving:
+            code.shelving.require_within(arrays[0], self._queue_limit)
+            code.learn_shelves(arrays[0])
         words = arrays[0][: code.first_inner].tolist()
         for backlog, (at, _), base in zip(self.waiting, code.inputs, self._bases, strict=True):
             backlog.drop(words[at + _BASE] - base)
@@ -123,6 +129,16 @@ class RegionRun:
         if words[_IS_UNEQUAL] or self._budget != NEVER:
             self._after_trouble()
         return [self._take(edge, words) for edge in code.layout.outputs]
+
+    def _on_host(
+        self, arrays: list[NDArray], precise: bool, cancellation: Cancellation
+    ) -> list[NDArray]:
+        code = self.code
+        if code.shelving and code.remote:  # whose calls the journal does not see
+            arrays = [x.copy() if k in code.shelving.columns else x for k, x in enumerate(arrays)]
+        elif self._journal:
+            return self._journal.call(code.host, arrays, precise, cancellation)
+        return code.host(arrays, precise, cancellation)
 
     def _prepare(self, most: int) -> bool:
         """Says whether any records are kept back."""
@@ -161,20 +177,25 @@ class RegionRun:
 
     def _take(self, edge: Edge, words: list[int]) -> Column | None:
         op, arrays = edge.op, self.arrays
-        if not op.is_stream:
+        if not edge.columns:
             return self.code.state_of(op, arrays) if words[edge.at + _IS_CLOSED] else None
         first, stop = self.code.spans[edge]
         column = from_leaves(op.type, iter(arrays[first:stop]))
         arrays[first:stop] = [NOTHING_YET] * (stop - first)
-        return column
+        if op.is_stream:
+            return column
+        return self._results.setdefault(edge, column) if words[edge.at + _IS_CLOSED] else None
 
     def is_closed(self, edge: Edge) -> bool:
         return bool(self.arrays[0][edge.at + _IS_CLOSED])
 
     def _recover(self, stop: Stopped) -> None:
-        control, layout = stop.control, self.code.layout
-        if short := int(control[Header.SHORT]):
-            self._enlarge(short, int(control[short + _END] - control[short + _BASE]))
+        control, layout, shelving = stop.control, self.code.layout, self.code.shelving
+        if (short := int(control[Header.SHORT])) and shelving and short in shelving.places:
+            shelving.enlarge(self.arrays, control, self._queue_limit)
+        elif short:
+            wanted = int(control[short + _END] - control[short + _BASE])
+            self._enlarge(short, wanted, int(control[Header.BURST]))
         elif stop.error:
             op, record = layout.members[control[Header.MEMBER]].op, int(control[Header.RECORD])
             self.faults.append(Failure(op, op, record, stop.error._moved))
@@ -195,16 +216,17 @@ class RegionRun:
         else:
             self._budget, self._is_precise = NEVER, False
 
-    def _enlarge(self, at: int, wanted: int) -> None:
+    def _enlarge(self, at: int, wanted: int, yielded: int) -> None:
         """One record has yielded more than there was room for, or has an array too long for it."""
         control = self.arrays[0]
         burst = int(control[at + _BURST])
-        require_memory(8 * max(burst, wanted))
+        require_memory(8 * max(burst, wanted, yielded))
         if not burst:
             (number,) = (k for k, outlet in enumerate(self.code.outlets) if outlet.at == at)
             self._spare[number] = 4 * wanted
         else:
-            self._resize(at, max(int(control[at + _CAPACITY]), 16 * burst), 4 * burst)
+            burst = max(4 * burst, yielded)
+            self._resize(at, max(int(control[at + _CAPACITY]), 4 * burst), burst)
 
     def _resize(self, at: int, capacity: int, burst: int) -> None:
         def resized(control: Control) -> Control:

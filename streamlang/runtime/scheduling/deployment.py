@@ -77,9 +77,14 @@ class Deployment:
         return self._runners[key]
 
     def _with_code(self, plan: Plan, costs: Costs) -> Loaded:
-        runners = {}
+        runners: dict[Operator, list[Runner]] = {}
         for op, stage in plan._stages.items():
             if op in plan._region_of:
+                continue
+            if isinstance(op, graph.Apply):
+                from ...plan.process_tasks import process_tasks
+
+                runners[op] = [*map(self._runner, process_tasks(op.process, op.is_keyed))]
                 continue
             runners[op] = [self._runner(task_of(op))]
             if isinstance(op, graph.Scan) and op.partition:

@@ -2,13 +2,12 @@
 
 import time
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
 from typing import Any
 
 from ...ir.graph import Operator
+from ...regions.steps import stop_flag
 from ..columns import Column
-from ..interrupt import interruptibly
-from ..regions.code import RegionCode
+from ..regions.code import RegionCode, launch_briefly, launch_here
 from ..regions.progress import Progress
 from ..regions.run import RegionRun
 from .loaded import Loaded, Timed
@@ -90,6 +89,8 @@ class DirectStream:
         self._outputs = [(region.outputs.index(x), x.is_stream) for x in loaded.plan._graph.outputs]
         self._read = [0] * len(region.inputs)
         self._wanted: Operator | None = None
+        stops = any(stop_flag(op) is not None for op in region.operators)
+        self._reads_to_the_end = len(region.inputs) == 1 and not (region.loops or stops)
 
     def feed(self, source: Operator, records: Column | None, is_last: bool) -> None:
         if (k := self._numbers.get(source)) is not None:
@@ -102,7 +103,7 @@ class DirectStream:
         loaded, run = self._loaded, self._run
         waiting = sum([len(x.records) for x in run.waiting if x.records is not None])
         if loaded.runs and waiting <= loaded.brief_records:
-            outputs = run.to_the_end(run.code.launch_briefly, self._ranks)
+            outputs = run.to_the_end(launch_briefly, self._ranks)
         else:
             outputs, timed = _timed(run, self._ranks)
             if not loaded.runs:
@@ -119,7 +120,7 @@ class DirectStream:
 
     def _choose_source(self) -> Operator | None:
         run, inputs = self._run, self._run.code.region.inputs
-        if len(inputs) == 1 and not run.code.region.loops:
+        if self._reads_to_the_end:
             return None if run.closed[0] else inputs[0]
         if all(map(run.is_closed, run.code.layout.outputs)):
             return None
@@ -135,7 +136,7 @@ def _timed(
 ) -> tuple[list[Column | None], Callable[[], Timed]]:
     host = run.code.host
     before = time.thread_time() - host.compile_seconds
-    outputs = run.to_the_end(lambda *given: interruptibly(partial(host, *given)), ranks)
+    outputs = run.to_the_end(launch_here, ranks)
     seconds = time.thread_time() - host.compile_seconds - before
     return outputs, lambda: _as_warm(seconds, run.progress)
 

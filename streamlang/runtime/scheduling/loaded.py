@@ -70,7 +70,7 @@ class Loaded:
             return -1
         if not all(cost.is_bounded for cost in self.costs.kernels.values()):
             return -1
-        for op in (x for x in self.plan._stages if (f := function_of(x)) and reaches(f, Loop)):
+        for op in (x for x in self.plan._stages if _has_loops(x)):
             # A plan serves a range of integers, and a loop's count may grow far faster than they.
             if any(_has_integer(x.type) for x in op.fixed if not isinstance(x, graph.Constant)):
                 return -1
@@ -165,6 +165,12 @@ class Loaded:
                     measured.records[list(stage.parts)[-1]] = produced[op] / passed[op]
         measured.seconds |= found
         self.runs = 1
+
+
+def _has_loops(op: Operator) -> bool:
+    if isinstance(op, graph.Apply):
+        return any(reaches(x, Loop) for x in (op.process.start, op.process.step, op.process.flush))
+    return bool((function := function_of(op)) and reaches(function, Loop))
 
 
 def _has_integer(type: Type) -> bool:

@@ -22,7 +22,9 @@ from ..columns import Column, detached, empty
 from .loaded import Loaded
 
 
-def _actor(op: Operator, plan: Plan, runners: Mapping[Operator, Sequence[Runner]]) -> Actor:
+def _actor(
+    op: Operator, plan: Plan, runners: Mapping[Operator, Sequence[Runner]], queue_limit: int
+) -> Actor:
     if isinstance(op, graph.Tally):
         return Tally(op)
     if isinstance(op, graph.Parameter | graph.Constant):
@@ -30,6 +32,10 @@ def _actor(op: Operator, plan: Plan, runners: Mapping[Operator, Sequence[Runner]
     if op not in plan._stages:
         return ROUTERS[type(op)](op)
     stage, own = plan._stages[op], runners[op]
+    if isinstance(op, graph.Apply):
+        from ..actors.processes import ApplyActor
+
+        return ApplyActor(op, stage, own, queue_limit)
     return _kind_of_kernel(op, stage, own[0])(op, stage, own)
 
 
@@ -63,7 +69,7 @@ class Network:
                 self.actors.append(region := kind(*given))
                 self.actor |= zip(unit.outputs, region.taps, strict=True)
             else:
-                self.actors.append(actor := _actor(unit, plan, loaded.runners))
+                self.actors.append(actor := _actor(unit, plan, loaded.runners, queue_limit))
                 self.actor[unit] = actor
                 if isinstance(unit, graph.Parameter | graph.Constant) and not unit.is_stream:
                     actor.finish(columns[unit] if unit in columns else loaded.constants[unit])

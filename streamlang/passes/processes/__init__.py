@@ -1,0 +1,1 @@
+"""Takes a stream kernel apart, into a set-up, a step and a flush."""
