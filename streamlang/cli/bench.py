@@ -16,7 +16,7 @@ from .destinations import open_destinations
 if TYPE_CHECKING:
     from ..report.timing import Measurement
 
-_USUAL = ("kernels", "signals", "graphs", "recurrences", "startup")
+_USUAL = ("kernels", "signals", "state", "graphs", "recurrences", "startup")
 _OWN = (*_USUAL, "everyday", "cuda", "dask", "scaling")
 _FORMAT_VERSION = 1
 
@@ -28,12 +28,12 @@ _FORMAT_VERSION = 1
 def bench(name: str | None, inputs: Sequence[str], json_file: str | None) -> None:
     """Times streamlang against other tools.
 
-    NAME is an app, or kernels, signals, graphs, recurrences or startup; by default, all of those.
-    kernels is 32 ordinary programs against Numba, or the programs and groups that are named after
-    it; everyday is its stream group. signals is three signal chains against SciPy. Three more run
-    only by name: cuda times a GPU against one core, dask two workers against two threads, and
-    scaling each app on ten times the input. Most need the peers from
-    pip install 'streamlang[bench]'.
+    NAME is an app, or kernels, signals, state, graphs, recurrences or startup; by default, all of
+    those. kernels is 32 ordinary programs against Numba, or the programs and groups that are named
+    after it; everyday is its stream group. signals is three signal chains against SciPy, and state
+    is stream kernels and keyed streams. Three more run only by name: cuda times a GPU against one
+    core, dask two workers against two threads, and scaling each app on ten times the input. Most
+    need the peers from pip install 'streamlang[bench]'.
 
     \b
     Example: streamlang bench align queries.fa targets.fa --json align.json

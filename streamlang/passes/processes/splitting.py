@@ -34,6 +34,7 @@ from .normal_form import normal_form
 # A register is named by what it is of: a kept value, a block's number, or nothing.
 Name = tuple[object, str]
 _HAS_TO_GREET: Name = None, "fresh"  # whether the set-up's yields are still to be given
+_BLANK: Name = None, "blank"
 
 
 @lru_cache(maxsize=64)
@@ -46,6 +47,8 @@ def split(whole: Function) -> Process:
     start = starter.function(fixed, starter.start)
     firsts, blocks = starter.registers, starter.described_blocks()
     names = [name for name, value in firsts.items() if _may_change(live, name, value)]
+    if not (names or blocks):  # a column of states must have something to be as long as
+        firsts[_BLANK], names = FALSE, [_BLANK]
     registers = tuple(scalar_of(firsts[name].type) for name in names)
     state = tuple_of(*registers, *(Array(block.scalar, 1) for block in blocks))
     first_state = [*(firsts[name] for name in names), *start.body.results]
