@@ -28,6 +28,11 @@ class Cpu:
         return 64 if self.has("avx512bw") else 32 if self.has("avx2") else 16
 
     @property
+    def wide_vectors_slow_scalars(self) -> bool:
+        """While 512-bit work is in flight, Intel's cores shut a port, and float sums take longer."""
+        return self.has("avx512bw") and not self.name.startswith("znver")
+
+    @property
     def target(self) -> Target:
         shuffles = self.is_arm or self.has("ssse3")
         return Target(

@@ -9,7 +9,7 @@ from streamlang.ir.types import BOOL, scalar_of
 from streamlang.ir.walk import contains, functions_of
 from streamlang.passes.target import Lowered, Spread
 
-from . import truncation, work_sharing
+from . import scalar_loops, truncation, work_sharing
 from .abi import ALIGNMENT, ENTRY, Site, Slot, Status
 from .arithmetic import reduce_lanes
 from .compaction import Compactor, ScratchOwner, compacted_allocations
@@ -53,9 +53,13 @@ class FunctionWriter(Values, ScratchOwner):
         super().__init__(module, function, margins, mask_bits=8 * lowered.working_size)
         self.names, self.sites = names, sites
         self.has_precise_faults = lowered.mapping.spread is Spread.SCALAR
+        if not self.has_precise_faults:
+            found = truncation.covering_checks(function.body, self.checked_floats, self.definition)
+            self.covered = dict(found)
         self.scratch_top = self.stack("i64")
         self.loops: list[tuple[list[Reg], str]] = []
         self.compacted = compacted_allocations(function)
+        self._attributes = "nounwind" + scalar_loops.attributes(function, self.cpu)
 
     def entry_point(self) -> None:
         arguments = Reg("ptr", 0, "%arguments")
@@ -67,7 +71,9 @@ class FunctionWriter(Values, ScratchOwner):
         self.store(self._read(Slot.SCRATCH_START), self.scratch_top)
         self._block(self.function.body)
         self.do(f"ret i32 {Status.DONE}")
-        self.define(ENTRY, f"define i32 @{ENTRY}({arguments}, {CONTEXT}, {CANCEL}) nounwind")
+        self.define(
+            ENTRY, f"define i32 @{ENTRY}({arguments}, {CONTEXT}, {CANCEL}) {self._attributes}"
+        )
 
     def callee(self, attributes: str = "noinline") -> None:
         body, name = self.function.body, self.names[self.function]
@@ -82,7 +88,7 @@ class FunctionWriter(Values, ScratchOwner):
         self._assign(places, body.results)
         self.do(f"ret i32 {Status.DONE}")
         listed = ", ".join(map(str, [*params, *places]))
-        self.define(name, f"define internal i32 @{name}({listed}) {attributes} nounwind")
+        self.define(name, f"define internal i32 @{name}({listed}) {attributes} {self._attributes}")
 
     def _slot(self, slot: int) -> Reg:
         return self.offset("i64", CONTEXT, i64(slot))
@@ -129,6 +135,8 @@ class FunctionWriter(Values, ScratchOwner):
                     self._loop(statement)
                 case ir.Exit():
                     self._exit(statement)
+                case ir.Check() if statement in self.covered:
+                    pass
                 case ir.Check():
                     self._check(statement)
                 case ir.Call():
@@ -174,8 +182,11 @@ class FunctionWriter(Values, ScratchOwner):
         self.loops.pop()
         self._assign(variables, loop.body.results)
         is_innermost = not contains(loop.body, ir.Loop, ir.Call)
-        shuffles = isinstance(loop, ir.For) and loop.shuffles
-        self.jump(again, self.module.loop_tag(shuffles) if is_innermost else "")
+        shuffles = (isinstance(loop, ir.For) and loop.shuffles) or scalar_loops.shifts(loop)
+        self.jump(
+            again,
+            self.module.loop_tag(shuffles, scalar_loops.unrolling(loop)) if is_innermost else "",
+        )
         self.start(end)
         if frees:
             self.store(top, self.scratch_top)
@@ -187,16 +198,26 @@ class FunctionWriter(Values, ScratchOwner):
         reached, nearer = ("sge", "smin") if loop.step > 0 else ("sle", "smax")
         counter, innermost = (self.stack("i64"), not contains(loop.body, ir.Loop, ir.Call))
         self.store(start, counter)
-        if innermost and (loop.trips is None or loop.trips > _STRETCH):
+        is_long = loop.trips is None or loop.trips > _STRETCH
+        if innermost and is_long and not (self.loops and scalar_loops.is_one_pass(loop)):
             # It runs in stretches, and polls only between them.
-            stretch = self.label()
+            def end_stretch_after(first: Reg) -> None:
+                further = self.binary("add nsw", first, _STRETCH * loop.step)
+                self.store(self.intrinsic(nearer, stop, further), limit)
+
+            limit, stretch, between = self.stack("i64"), self.label(), self.label()
+            end_stretch_after(start)
+            self.jump(stretch)
+            self.start(between)
+            last, more = self.load("i64", 0, limit), self.label()
+            self.jump_if(self.compare("ne", last, stop), more, rare=True)
+            self.jump(end)
+            self.start(more)
+            self._poll()
+            end_stretch_after(self.load("i64", 0, counter))
             self.jump(stretch)
             self.start(stretch)
-            first = self.load("i64", 0, counter)
-            self.jump_if(self.compare(reached, first, stop), end)
-            self._poll()
-            limit = self.binary("add nsw", first, _STRETCH * loop.step)
-            stop, end = self.intrinsic(nearer, stop, limit), stretch
+            stop, end = self.load("i64", 0, limit), between
         self.jump(again)
         self.start(again)
         count = self.wide[loop.counter] = self.load("i64", 0, counter)

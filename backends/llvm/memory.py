@@ -68,6 +68,12 @@ def scatter(
         b.store(b.extract(values, lane), address, tag)
 
 
+def prefetch(b: Body, address: Reg) -> None:
+    """What a scalar loop will read next. The processor's own prefetcher stops at each page's end."""
+    read, keep, data = (constant("i32", 0, x) for x in (0, 3, 1))
+    b.call("llvm.prefetch.p0", "void", 0, b.offset("i8", address, i64(PAGE // 2)), read, keep, data)
+
+
 def _has_masked_moves(b: Body, bits: int) -> bool:
     return b.cpu.has("avx512bw") or (b.cpu.has("avx") and bits >= 32)
 
@@ -103,8 +109,15 @@ def vector_store(
         b.branch(
             reduce_lanes(b, Op.AND, mask, BOOL),
             lambda: b.store(values, address, tag),
-            lambda: scatter(b, values, address, _numbers(values.lanes), True, mask, tag),
+            lambda: _store_some(b, values, address, mask, tag),
         )
+
+
+def _store_some(b: Body, values: Reg, address: Reg, mask: Reg, tag: str) -> None:
+    if b.cpu.has("avx512bw"):
+        b.call(f"llvm.masked.store.{values.suffix}.p0", "void", 0, values, address, mask)
+    else:
+        scatter(b, values, address, _numbers(values.lanes), True, mask, tag)
 
 
 def _numbers(lanes: int) -> Reg:

@@ -96,7 +96,7 @@ class Module:
         self.spaces.add(space)
         return f", !tbaa !{2 * space + 3}"
 
-    def loop_tag(self, shuffles: bool = False) -> str:
+    def loop_tag(self, shuffles: bool = False, unrolled: int = 1) -> str:
         """Starts a loop on a cache line. Across two, a short one can be 70% slower.
 
         One that `shuffles` is left to LLVM's vectoriser, which knows each processor's permutes.
@@ -104,6 +104,8 @@ class Module:
         hints = ['!{!"llvm.loop.align", i32 64}'] * self.cpu.triple.startswith("x86")
         if shuffles and self.cpu.target.lookup_entries:
             hints.append('!{!"llvm.loop.vectorize.enable", i1 true}')
+        elif unrolled > 1 and hints:
+            hints.append(f'!{{!"llvm.loop.unroll.count", i32 {unrolled}}}')
         if not hints:
             return ""
         name = f"!{_FIRST_LOOP_TAG + len(self.items)}"

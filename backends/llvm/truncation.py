@@ -3,6 +3,8 @@
 So one comparison of integers stands for the range check, and after it LLVM drops the saturation.
 """
 
+from collections.abc import Iterator
+
 from streamlang.ir import statements as ir
 from streamlang.ir.faults import Fault
 from streamlang.ir.ops import Op
@@ -31,8 +33,36 @@ def checked_float(statement: Statement, definition: dict[Operand, Statement]) ->
     return x if is_range and is_whole and x.type in (F32, F64) else None
 
 
+def covering_checks(
+    block: ir.Block, floats: dict[Statement, Operand], definition: dict[Operand, Statement]
+) -> Iterator[tuple[Statement, ir.Compute]]:
+    """Each of those checks that an index check is sure to follow, with that one's test.
+
+    Where faults need not be precise, one comparison of 64 bits does for both.
+    """
+    pending: dict[Operand, Statement] = {}
+    for statement in block.body:
+        if statement in floats:
+            pending[floats[statement]] = statement
+        elif statement.regions or isinstance(statement, ir.Exit | ir.Call):
+            pending.clear()
+            for region in statement.regions:
+                yield from covering_checks(region, floats, definition)
+        elif isinstance(statement, ir.Check):
+            test = definition.get(statement.ok)
+            if isinstance(test, ir.Compute) and test.op is Op.WITHIN and test in block.body:
+                cast = definition.get(test.left)
+                if isinstance(cast, ir.Compute) and cast.op is Op.CONVERT and cast in block.body:
+                    if test.left.type is I32 and (covered := pending.pop(cast.left, None)):
+                        yield covered, test
+
+
+def whole_part(b: Body, x: Reg) -> Reg:
+    name, lanes = _INTRINSICS[x.element]
+    return b.call(name, "i64", 0, b.insert(constant(x.element, lanes, None), x, 0))
+
+
 def truncated(b: Body, x: Reg) -> tuple[Reg, Reg]:
     """An i32, and whether it is the float's whole part."""
-    name, lanes = _INTRINSICS[x.element]
-    wide = b.call(name, "i64", 0, b.insert(constant(x.element, lanes, None), x, 0))
+    wide = whole_part(b, x)
     return b.cast("trunc", wide, "i32"), b.compare("ult", b.binary("sub", wide, I32.low), 1 << 32)

@@ -11,7 +11,7 @@ from streamlang.ir.statements import TRUE, Const, Function, Operand, Statement, 
 from streamlang.ir.types import BOOL, I32, SAFE_OFFSET, Scalar, ValueType, Vector, scalar_of
 from streamlang.ir.walk import definitions, walk
 
-from . import arithmetic, compress, interleaving, lookups, masks, memory, truncation
+from . import arithmetic, compress, interleaving, lookups, masks, memory, scalar_loops, truncation
 from .abi import ALIGNMENT
 from .margins import Margins
 from .text import Body, Module, Reg, constant, sequence, shape_of, stored_as
@@ -42,6 +42,10 @@ class Values(Body):
         statements = walk(function.body.body) if self.cpu.triple.startswith("x86") else ()
         found = ((x, truncation.checked_float(x, self.definition)) for x in statements)
         self.checked_floats = {check: x for check, x in found if x}
+        self.streamed = (
+            scalar_loops.streamed_loads(function) if self.cpu.triple.startswith("x86") else ()
+        )
+        self.covered: dict[Statement, ir.Compute] = {}  # those of them that an index check makes
 
     def reg(self, operand: Operand) -> Reg:
         if isinstance(operand, Const):
@@ -107,6 +111,12 @@ class Values(Body):
         match statement:
             case ir.Access():
                 return self._access(statement)
+            case ir.Compute(op=Op.WITHIN) if statement in self.covered.values():
+                (x,) = self.definition[statement.left].args
+                whole = truncation.whole_part(self, self.reg(x))
+                return self.compare("ult", whole, self.cast("zext", args[1], "i64"))
+            case ir.Compute() if any(x.left is statement.result for x in self.covered.values()):
+                return truncation.truncated(self, args[0])[0]
             case ir.Compute(op=Op.CONVERT, left=x) if (
                 statement.result.type is I32 and x in self.checked_floats.values()
             ):
@@ -150,6 +160,8 @@ class Values(Body):
         address = self.reg(access.buffer)
         if isinstance(access, ir.Load):
             address = self.offset(model.element, address, self.index(access.index))
+            if access in self.streamed:
+                memory.prefetch(self, address)
             return self.load(model.element, 0, address, tag)
         if isinstance(access, simd.VectorLoad):
             mask = None if self.margins.surround(access.buffer) else self._mask(access.mask)

@@ -155,8 +155,9 @@ def from_leaves(type: Type, arrays: Iterator[NDArray], count: int = 0) -> Column
     return Ragged._of(starts, shape, from_leaves(type.element, arrays))
 
 
-def empty(type: Type) -> Column:
-    return from_leaves(type, (np.empty(0, column.scalar.dtype) for column in columns_of(type)))
+def empty(type: Type, count: int = 0) -> Column:
+    """Any `count` but 0 is for records of numbers, yet to be filled in."""
+    return from_leaves(type, (np.empty(count, column.scalar.dtype) for column in columns_of(type)))
 
 
 def as_array(column: Column) -> Ragged:

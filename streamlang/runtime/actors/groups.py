@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..columns import Column, NDArray, Ragged, concatenate, end_to_end
+from ..columns import Column, NDArray, Ragged, concatenate, end_to_end, leaves
 
 
 class Yielded(NamedTuple):
@@ -43,13 +43,15 @@ class Groups:
         return Yielded(end_to_end(outputs), self._order[places])
 
 
-def merged(parts: Sequence[Yielded], stop: int, one_each: bool) -> Column:
+def place(part: Yielded, output: Column) -> None:
+    """Where each record gives one, of numbers, every node can put its own in their places."""
+    for target, source in zip(leaves(output), leaves(part.records), strict=True):
+        target[part.sources] = source
+
+
+def merged(parts: Sequence[Yielded], stop: int) -> Column:
     """What the records before `stop` have yielded, in their order."""
     records = concatenate([part.records for part in parts])
     sources = np.concatenate([part.sources for part in parts])
-    if one_each and len(sources) == stop:
-        order = np.empty(stop, np.int64)
-        order[sources] = np.arange(stop)
-        return records[order]
     ordered, order = _sorted_stably(sources, np.arange(len(sources)))
     return records[order[: np.searchsorted(ordered, stop)]]

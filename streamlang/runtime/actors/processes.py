@@ -22,9 +22,19 @@ from ...plan.plan import Stage
 from ...plan.rates import overgrown_state, too_many_keys
 from ...regions.shelves import MAX_KEYS, key_type
 from ..backend import Call, Runner
-from ..columns import Column, Fields, NDArray, as_array, compact, concatenate, end_to_end, weight_of
+from ..columns import (
+    Column,
+    Fields,
+    NDArray,
+    as_array,
+    compact,
+    concatenate,
+    empty,
+    end_to_end,
+    weight_of,
+)
 from .actor import RecordError
-from .groups import Groups, Yielded, merged
+from .groups import Groups, Yielded, merged, place
 from .keys import CompiledSlots, PlainSlots, Slots
 from .stages import Batch, KernelActor, Output
 from .states import States
@@ -107,6 +117,8 @@ class ApplyActor(KernelActor):
         records = channel.take(min(size, channel.records if self._slots else channel.head_size()))
         stretch = _Stretch(records, self.taken, len(nodes), len(records))
         self.taken += len(records)
+        if self._slots and self._process.keeps_pace:
+            stretch.output = empty(self.operator.type, len(records))
         for k, node in enumerate(nodes):
             work = partial(self._advance, stretch, k)
             self._uncut.append(Batch((len(records) + k) // len(nodes), work, node=node))
@@ -122,13 +134,18 @@ class ApplyActor(KernelActor):
         if not (stretch := self._awaited.popleft()) or self.failed:
             return []
         self._read, self.failed = stretch.start + stretch.read, bool(stretch.fault)
-        super().retire(stretch.output)
+        if stretch.output is not None:
+            super().retire(stretch.output[: stretch.read if self._process.keeps_pace else None])
         return [stretch.fault] if stretch.fault else []
 
     def _advance(self, stretch: _Stretch, share: int, call: Call) -> Column | None:
         """Runs the records of one node's keys. The last of a stretch's batches merges them all."""
         with self._lock:
-            self._start(stretch, call)
+            try:
+                self._start(stretch, call)
+            except RecordError:
+                stretch.read = 0
+                raise
         if stretch.slots is None:
             count, attempt = len(stretch.records), partial(self._alone, stretch, call)
             position_of: Callable[[int], int] = int
@@ -149,12 +166,11 @@ class ApplyActor(KernelActor):
                 stretch.fault = RecordError(number, error._moved(number - error.record))
             stretch.pending -= 1
             is_last = not stretch.pending
-        if is_last and stretch.parts and self._process.step_yields[1]:
-            stretch.output = (
-                merged(stretch.parts, stretch.read, self._process.keeps_pace and not stretch.fault)
-                if self._slots
-                else stretch.parts[0].records
-            )
+        if part and stretch.output is not None:
+            place(part, stretch.output)
+        elif is_last and stretch.output is None and stretch.parts and self._process.step_yields[1]:
+            parts = stretch.parts
+            stretch.output = merged(parts, stretch.read) if self._slots else parts[0].records
         return part.records if part else None
 
     def _start(self, stretch: _Stretch | None, call: Call) -> None:

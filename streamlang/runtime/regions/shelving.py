@@ -15,6 +15,7 @@ from ..limits import require_memory
 _USED, _CAPACITY = int(Shelf.USED), int(Shelf.CAPACITY)
 # A call that outgrows a shelf is made again, and pages that are never written cost nothing.
 _GROWTH, _LARGE_GROWTH, _LARGE = 8, 3, 1 << 26
+_LINE = 64  # bytes
 
 
 class Shelving:
@@ -27,11 +28,21 @@ class Shelving:
         self._of: dict[graph.Stepping, list[Shelved]] = {}
         for shelf in layout.shelves:
             self._of.setdefault(shelf.op, []).append(shelf)
+        heaps = (x for op, own in self._of.items() for x in own[: len(op.process.blocks)])
+        self._blocks = {shelf.columns[0] for shelf in heaps}
 
     def allocate(self, arrays: list[NDArray]) -> None:
         words = arrays[0].data
         for k, at in self.columns.items():
-            arrays[k] = np.empty(words[at + _CAPACITY], self._dtypes[k])
+            arrays[k] = self._new(k, words[at + _CAPACITY])
+
+    def _new(self, column: int, length: int) -> NDArray:
+        """A block starts on a cache line, as scratch does: a store across two is not forwarded."""
+        dtype = self._dtypes[column]
+        if column not in self._blocks:
+            return np.empty(length, dtype)
+        array = np.empty(length + _LINE, dtype)
+        return array[-array.ctypes.data % _LINE // dtype.itemsize :][:length]
 
     def used_parts(self, arrays: list[NDArray]) -> dict[int, NDArray]:
         words = arrays[0].data
@@ -63,7 +74,7 @@ class Shelving:
             if wanted > arrays[0][shelf.at + _CAPACITY]:
                 arrays[0][shelf.at + _CAPACITY] = wanted
                 for k in shelf.columns:
-                    arrays[k] = np.empty(wanted, self._dtypes[k])
+                    arrays[k] = self._new(k, wanted)
                     arrays[k][: len(used[k])] = used[k]
 
     def fitted(self, blank: Control, control: Control) -> Control | None:
