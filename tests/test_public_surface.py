@@ -32,7 +32,8 @@ def test_a_module_exports_just_what_it_promises(name):
 
 def test_public_objects_show_just_what_they_promise():
     exe = sl.compile(parse, "interp")
-    operators = "filter fold gather map reduce scan scatter split top window"
+    operators = """apply blocks enumerate filter flatten fold gather group_by map prepend reduce
+        scan scatter skip split take top window"""
     members = [
         (crc32, ""),
         (parse, ""),

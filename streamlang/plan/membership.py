@@ -32,7 +32,9 @@ _LARGEST_TOP = 1 << 16  # its heap is copied for each call
 _LARGEST_SCRATCH = 1 << 16  # elements for a record
 _HEAVY_YIELD = 400  # operations, from which lanes repay putting their outputs back in order
 _HEAVY_RECORD = 100_000  # operations
-_HEAVY_STEP = 200  # operations, from which lanes repay sorting the records by key
+# The operations from which lanes repay sorting records by key, and the more for each element that a
+# state has to take into them.
+_HEAVY_STEP, _HEAVIER_FOR_AN_ELEMENT, _LIKELY_ELEMENTS = 1500, 50, 100
 
 
 class Membership:
@@ -99,8 +101,11 @@ class Membership:
             is_flat = isinstance(op, graph.Flatten) or not holds_arrays(source.type)
             return is_flat and not (is_stored or holds_arrays(op.type))
         if op.is_keyed:  # only there does a table stay where it is from call to call
-            stage, state = self.stages[op], sum(x.length or 0 for x in op.process.blocks)
-            is_light = stage.operations < max(_HEAVY_STEP, state)
+            stage, state = (
+                self.stages[op],
+                (x.length or _LIKELY_ELEMENTS for x in op.process.blocks),
+            )
+            is_light = stage.operations < _HEAVY_STEP + _HEAVIER_FOR_AN_ELEMENT * sum(state)
             return is_host and len(stage.place.nodes) == 1 and is_light
         return is_host or not is_stored
 

@@ -10,7 +10,7 @@ from .plan import PREFIX_WORK, Plan, Stage, scans_twice, shares_loops
 from .rates import static_ratio
 from .strategies import Dispatch
 
-_BYTES_TO_GROUP = 50  # for a record: what it takes to sort it by its key, and to put it back
+_BYTES_TO_GROUP = 100  # for a record: what it takes to sort it by its key, and to put it back
 
 
 def record_counts(

@@ -6,6 +6,7 @@ from functools import reduce
 from itertools import accumulate, product
 
 import numpy as np
+from random_stream_kernels import applied, applied_by_key, as_kernel, as_python, random_source
 
 import streamlang as sl
 
@@ -177,10 +178,43 @@ class GraphWriter:
         squares = np.arange(2 * MODULUS) ** 2 % MODULUS
         return p.then(p.stream.gather(squares), squares[p.values].tolist())
 
+    def apply(self, p):
+        source, yields = random_source(self.rng, "numbers")
+        fixed, q = {"n": self.rng.choice([1, 3]), "weights": np.arange(4)}, self.partner(p)
+        kernel, function = as_kernel(source), as_python(source)
+        if self.rng.random() < 0.5:
+            made = p.stream.group_by(q.stream).apply(kernel, **fixed)
+            values = applied_by_key(function, yields, q.values, p.values, **fixed)
+            if yields:
+                return Pair(made, values)
+            return Pair(made.map(combine), ((3 * key + x) % MODULUS for key, x in values))
+        made, found = p.stream.apply(kernel, **fixed), applied(function, yields, p.values, **fixed)
+        if yields:
+            return Pair(made, found)
+        return p.then(p.stream.map(affine, a=made), ((x * found + 7) % MODULUS for x in p.values))
+
+    def trim(self, p):
+        first, count = self.rng.choice([0, 1, 20]), self.rng.choice([0, 3, 100, 1000])
+        return Pair(p.stream.skip(first).take(count), p.values[first:][:count])
+
+    def number(self, p):
+        padding = [5] * self.rng.randrange(4)
+        values = ((3 * k + x) % MODULUS for k, x in enumerate(padding + p.values))
+        return Pair(p.stream.prepend(padding).enumerate().map(combine), values)
+
+    def blocks(self, p):
+        size = self.rng.choice([1, 4, 64])
+        if self.rng.random() < 0.5:
+            values = (x >> i for x in p.values[size:] for i in range(x % 4))
+            return Pair(p.stream.map(digits).skip(size).flatten(), values)
+        starts = range(0, len(p.values), size)
+        values = (weighed(p.values[k : k + size]) for k in starts)
+        return Pair(p.stream.blocks(size).map(weigh), values)
+
     def grow(self):
         moves = [self.map, self.map, self.zip, self.zip, self.filter, self.expand, self.ragged]
         moves += [self.window, self.scan, self.reduce, self.fold, self.split, self.cross]
-        moves += [self.feedback, self.gather]
+        moves += [self.feedback, self.gather, self.apply, self.trim, self.number, self.blocks]
         self.pool.append(self.rng.choice(moves)(self.rng.choice(self.pool[-3:])))
 
 
