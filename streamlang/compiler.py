@@ -37,7 +37,8 @@ def compile(
     """Compiles a program, and plans it for `nodes` nodes: by default, the cores available.
 
     `checked` overrides what the kernels say about run-time checks. `pin` puts kernels, given as
-    themselves or by name, on chosen nodes. `queue_limit` caps the bytes waiting on an edge.
+    themselves or by name, on chosen nodes. `queue_limit` caps the bytes waiting on an edge, and
+    those of keyed state.
     `machine` changes parameters of a simulated machine, as in `{"clock_mhz": 400}`.
     `scheduler` names the cluster for `dask`: by its address, its scheduler file or a `Client`.
     """

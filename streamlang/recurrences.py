@@ -37,6 +37,8 @@ def recurrence(
 ) -> Step:
     """Declares that `state = step(state, record)` is linear, for `scan` or `reduce` to use.
 
+    It may also be a stream kernel whose variables are linear, for `apply`.
+
     `method` is `sequential`, `partitioned`, or `auto` for whichever is predicted to be faster.
     `parts` is how many parts to cut a stream into: by default, the square root of its length.
     """

@@ -29,7 +29,7 @@ class Cpu:
 
     @property
     def wide_vectors_slow_scalars(self) -> bool:
-        """While 512-bit work is in flight, Intel's cores shut a port, and float sums take longer."""
+        """With 512-bit work in flight, Intel's cores shut a port, and float sums take longer."""
         return self.has("avx512bw") and not self.name.startswith("znver")
 
     @property

@@ -69,7 +69,7 @@ def scatter(
 
 
 def prefetch(b: Body, address: Reg) -> None:
-    """What a scalar loop will read next. The processor's own prefetcher stops at each page's end."""
+    """What a scalar loop will read next. The hardware's prefetcher stops at a page's end."""
     read, keep, data = (constant("i32", 0, x) for x in (0, 3, 1))
     b.call("llvm.prefetch.p0", "void", 0, b.offset("i8", address, i64(PAGE // 2)), read, keep, data)
 

@@ -69,6 +69,32 @@ def streams(lines: sl.Stream[sl.Array[sl.u8]], xs: sl.Stream[sl.f64]) -> sl.Stre
     return xs  # type: ignore[return-value]
 
 
+@sl.kernel
+def count(xs: sl.Stream[sl.f64]) -> sl.i32:
+    seen = 0
+    for x in xs:
+        assert_type(x, float)
+        seen += 1
+    return seen
+
+
+@sl.kernel
+def signs(xs: sl.Stream[sl.f64]) -> Iterator[bool]:
+    for x in xs:
+        yield x < 0
+
+
+@sl.program
+def with_state(keys: sl.Stream[sl.i64], xs: sl.Stream[sl.f64], n: sl.i32) -> sl.i32:
+    assert_type(xs.apply(signs), sl.Stream[bool])
+    assert_type(xs.group_by(keys).apply(signs), sl.Stream[bool])
+    assert_type(xs.group_by(keys).apply(count), sl.Stream[tuple[int, int]])
+    assert_type(xs.skip(n).take(2).prepend([0.0]).enumerate(), sl.Stream[tuple[int, float]])
+    assert_type(xs.blocks(n).flatten(), sl.Stream[float])
+    xs.flatten()  # type: ignore[misc]
+    return xs.apply(count)
+
+
 def running() -> None:
     exe = sl.compile(parse, "native", nodes=2)
     assert_type(exe([b"1"]), Any)

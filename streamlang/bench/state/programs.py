@@ -5,8 +5,10 @@ from collections.abc import Iterator
 
 import streamlang as sl
 
-Numbers, Keys = sl.Stream[sl.f64], sl.Stream[sl.i64]
-Sections, Frame = sl.Matrix[sl.f64], sl.Array[sl.f64]
+Numbers = sl.Stream[sl.f64]
+Keys = sl.Stream[sl.i64]
+Sections = sl.Matrix[sl.f64]
+Frame = sl.Array[sl.f64]
 CHANNELS = 16
 
 

@@ -15,7 +15,7 @@ from ...ir.walk import functions_of, walk
 from ..definitions.annotations import NotAType, StreamAnnotation, stored_type
 from ..definitions.kernel import Kernel
 from ..definitions.source import caller, refuse
-from ..definitions.tensors import Array, Tensor
+from ..definitions.tensors import Array, Matrix, Tensor
 from ..recurrences.declarations import StreamRecurrence, Table
 from .sizes import count_of, size_of, whole_number
 from .symbols import Symbol
@@ -61,8 +61,14 @@ class Stream(Symbol, StreamAnnotation, Generic[T]):
     def apply(self, kernel: Callable[..., U], /, **fixed: Any) -> U: ...
     def apply(self, kernel: Callable[..., Any], /, *extra: Any, **fixed: Any) -> Any:
         """Runs a kernel that loops over the stream. Gives what it yields, or its fixed result."""
-        op = _applied(self._operator, Wiring.of(kernel, extra, fixed, takes_stream=True))
-        return Stream(op) if op.process.whole.yields else Symbol(op.but(is_stream=False))
+        wiring = Wiring.of(kernel, extra, fixed, takes_stream=True)
+        op = _applied(self._operator, wiring)
+        made: Operator = op.but(is_stream=bool(op.process.whole.yields))
+        if isinstance(wiring.kernel, StreamRecurrence):
+            from .linear_kernels import as_scan
+
+            made = as_scan(op, wiring.kernel)
+        return Stream(made) if made.is_stream else Symbol(made)
 
     def group_by(self, keys: "Stream[K]") -> "Groups[K]":
         """The records by their keys, which are integers or byte strings, in step with them."""
@@ -100,7 +106,13 @@ class Stream(Symbol, StreamAnnotation, Generic[T]):
         process = enumerating(self._operator.type)
         return Stream(graph.Enumerate(process.output, caller(), (self._operator,), process=process))
 
-    def flatten(self: "Stream[Tensor[U]]") -> "Stream[U]":
+    @overload
+    def flatten(self: "Stream[Array[U]]") -> "Stream[U]": ...
+    @overload
+    def flatten(self: "Stream[Matrix[U]]") -> "Stream[U]": ...
+    @overload
+    def flatten(self: "Stream[Tensor[U]]") -> "Stream[U]": ...
+    def flatten(self) -> "Stream[Any]":
         """The elements of each array, in row-major order."""
         from .stepping import flattening
 
@@ -226,6 +238,10 @@ class Groups(Generic[K]):
     def apply(self, kernel: Callable[..., Any], /, *extra: Any, **fixed: Any) -> Stream[Any]:
         """Runs a stream kernel for each key. Gives what they yield, or each key and its result."""
         records, keys = self._pairs.inputs
+        if isinstance(kernel, StreamRecurrence):
+            refuse(
+                "a recurrence cannot be applied by key", "apply the plain kernel: keys are parallel"
+            )
         op = _applied(records, Wiring.of(kernel, extra, fixed, takes_stream=True))
         type = op.type if op.process.whole.yields else tuple_of(keys.type, op.type)
         return Stream(op.but(type=type, inputs=(self._pairs,), is_keyed=True))

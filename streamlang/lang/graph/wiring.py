@@ -17,7 +17,6 @@ from ..definitions.annotations import DEFAULT_RANK
 from ..definitions.kernel import Kernel
 from ..definitions.source import MISSING, caller, refuse
 from ..kernels.translate import adapt
-from ..recurrences.declarations import Declared
 from ..values import advice
 from .symbols import Symbol
 
@@ -109,9 +108,6 @@ class Wiring(NamedTuple):
         stream = self.kernel.signature.params[0].name
         if stream in self.fixed:
             refuse(f"'{stream}' is the stream, which goes by position", "remove the keyword")
-        if isinstance(self.kernel, Declared):
-            fix = "write it as a step, `state = step(state, x)`, and give that to scan or reduce"
-            refuse(f"'{self.kernel.name}' is a stream kernel, and a recurrence is one step", fix)
         return split(self.function(Array(record, 1)))
 
     def stateful(

@@ -150,7 +150,7 @@ def test_windows_of_bytes_are_keys():
 
 @pytest.mark.parametrize("options", [*PLANS, {"backend": "interp"}])
 def test_keys_that_are_out_of_step(options):
-    with pytest.raises(sl.InputError, match="'keys' -> 'group_by' .* ends after 2 records"):
+    with pytest.raises(sl.InputError, match=r"'keys' -> 'group_by' .* ends after 2 records"):
         sl.compile(totals, **options)([1, 2], [1, 2, 3])
 
 
