@@ -242,7 +242,7 @@ MISTAKES = {
     LOOP.format([0], "back.map(double)", "out"): "has no input, so it would never end",
     "return sl.zip(xs, sl.feedback(sl.i64, [0]))": "never closed",
     "return xs.window(n=0)": "a window's size cannot be 0",
-    "return xs.window(k)": "must be known when the graph is built",
+    "return xs.split(k, 1)": "must be known when the graph is built",
     "return xs.map(add)": "'add' gets 1 by position, but has 2 to fill: a, b",
     "return xs.map(add, k)": "only records reach 'add' by position",
     "return xs.map(add, c=k)": "'add' has no parameter 'c'",
