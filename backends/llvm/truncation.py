@@ -38,21 +38,25 @@ def covering_checks(
 ) -> Iterator[tuple[Statement, ir.Compute]]:
     """Each of those checks that an index check is sure to follow, with that one's test.
 
-    Where faults need not be precise, one comparison of 64 bits does for both.
+    Where faults need not be precise, one comparison of 64 bits does for both. The cast then loses
+    its saturation, so it too must be sure to be followed by the index check.
     """
     pending: dict[Operand, Statement] = {}
+    straight: set[Statement] = set()  # since the last statement that could go elsewhere
     for statement in block.body:
+        straight.add(statement)
         if statement in floats:
             pending[floats[statement]] = statement
         elif statement.regions or isinstance(statement, ir.Exit | ir.Call):
             pending.clear()
+            straight.clear()
             for region in statement.regions:
                 yield from covering_checks(region, floats, definition)
         elif isinstance(statement, ir.Check):
             test = definition.get(statement.ok)
-            if isinstance(test, ir.Compute) and test.op is Op.WITHIN and test in block.body:
+            if isinstance(test, ir.Compute) and test.op is Op.WITHIN and test in straight:
                 cast = definition.get(test.left)
-                if isinstance(cast, ir.Compute) and cast.op is Op.CONVERT and cast in block.body:
+                if isinstance(cast, ir.Compute) and cast.op is Op.CONVERT and cast in straight:
                     if test.left.type is I32 and (covered := pending.pop(cast.left, None)):
                         yield covered, test
 

@@ -42,10 +42,10 @@ class Values(Body):
         statements = walk(function.body.body) if self.cpu.triple.startswith("x86") else ()
         found = ((x, truncation.checked_float(x, self.definition)) for x in statements)
         self.checked_floats = {check: x for check, x in found if x}
+        self.covered: dict[Statement, ir.Compute] = {}  # those of them that an index check makes
         self.streamed = (
             scalar_loops.streamed_loads(function) if self.cpu.triple.startswith("x86") else ()
         )
-        self.covered: dict[Statement, ir.Compute] = {}  # those of them that an index check makes
 
     def reg(self, operand: Operand) -> Reg:
         if isinstance(operand, Const):
@@ -116,7 +116,7 @@ class Values(Body):
                 whole = truncation.whole_part(self, self.reg(x))
                 return self.compare("ult", whole, self.cast("zext", args[1], "i64"))
             case ir.Compute() if any(x.left is statement.result for x in self.covered.values()):
-                return truncation.truncated(self, args[0])[0]
+                return truncation.truncated(self, args[0])[0]  # the index check sees an overflow
             case ir.Compute(op=Op.CONVERT, left=x) if (
                 statement.result.type is I32 and x in self.checked_floats.values()
             ):

@@ -110,7 +110,11 @@ class NativeRegion:
         return sum(int(control[at + Pool.ELEMENTS]) * scalar.size for scalar, at in pools)
 
     def __call__(
-        self, arrays: list[NDArray], precise: bool, cancellation: Cancellation
+        self,
+        arrays: list[NDArray],
+        precise: bool,
+        cancellation: Cancellation,
+        undo: Callable[[], None] | None = None,
     ) -> list[NDArray]:
         code, scratch = self._precise if precise else self._fast, borrow(self._scratch_bytes)
         while True:
@@ -130,6 +134,8 @@ class NativeRegion:
             if not wanted or (more := self._more_scratch(wanted, after[0], precise)) is None:
                 raise Stopped(after[0], error_at(code.sites, context[:]) if precise else None)
             scratch = more
+            if undo:
+                undo()
 
     def _more_scratch(self, wanted: int, control: NDArray, precise: bool) -> NDArray | None:
         pools = self._pool_bytes(control)

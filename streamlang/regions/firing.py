@@ -65,11 +65,10 @@ def _fire(firings: Sequence["_Firing"], count: Term, join: Join | None = None) -
                 return call()
             return (first.whole_blocks() > 0).either(call, lambda: call(is_last_block=True))
 
-        fired = (
-            first.instance.holds(Instance.HAS_ENDED).either(lambda: count, take)
-            if first.stops
-            else take()
-        )
+        if first.stops:  # once it has ended, its records are dropped unread
+            fired = first.instance.holds(Instance.HAS_ENDED).either(lambda: count, take)
+        else:
+            fired = take()
         for own in firings:
             own.advance(fired)
         if join:

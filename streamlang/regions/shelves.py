@@ -45,6 +45,11 @@ def shelves_of(op: graph.Stepping) -> list[ShelfPlan]:
     return [*heaps, ShelfPlan(_key_columns(process), FIRST_KEYS), *table_shelves(key_type(op))]
 
 
+def keys_shelf(op: graph.Stepping) -> int:
+    """Which of those has a row for each key: it follows the registers' and the index."""
+    return len(op.process.blocks) + 2
+
+
 def _key_columns(process: Process) -> tuple[Scalar, ...]:
     """A block that may be replaced has a start, a length and a room for each key."""
     replaced = sum(block.is_replaced is not None for block in process.blocks)

@@ -107,9 +107,16 @@ class RegionRunner(Protocol):
     compile_seconds: float
 
     def __call__(
-        self, arrays: list[NDArray], precise: bool, cancellation: Cancellation
+        self,
+        arrays: list[NDArray],
+        precise: bool,
+        cancellation: Cancellation,
+        undo: Callable[[], None] | None = None,
     ) -> list[NDArray]:
-        """The arrays as the call leaves them. Those that it updates are copies."""
+        """The arrays as the call leaves them. Those that it updates are copies.
+
+        Shelves are written in place, so it calls `undo` before it starts again with more scratch.
+        """
 
     def share(self, arrays: Sequence[NDArray], starts: NDArray, nodes: int, in_turn: bool) -> Share:
         """A call for each row of `starts`, which has a place in each of the arrays.

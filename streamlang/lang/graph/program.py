@@ -106,7 +106,7 @@ class Program:
             asked: list[Parameter] = []
             try:
                 return self._trace(ranks, partial(_guessed, guess, asked))
-            except CompileError as error:
+            except Exception as error:  # a program may well refuse a size itself
                 if not asked:
                     raise
                 errors.append(error)

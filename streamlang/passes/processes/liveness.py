@@ -1,5 +1,6 @@
 """What a stream kernel must keep from one record to the next, and what it can work out again."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from ...analysis.alias import aliases_of, allocated_in
@@ -27,10 +28,7 @@ class Liveness:
         self.set_up, self.loop, self.flush, self.fetch = parts_of_kernel(function)
         count = len(parts_of(function.params[0]))
         self.stream, self.fixed = function.body.params[:count], function.body.params[count:]
-        self._lasting: set[Operand] = {*self.fixed}  # that follow from the fixed values alone
-        again: dict[Operand, Statement] = {
-            x.result: x for x in self.set_up if self._can_be_repeated(x)
-        }
+        again = _repeatable(self.set_up, self.fixed)
         later = [*operands_of([*self.loop.body.body, *self.flush]), *self.loop.body.results]
         needed = reachable(
             [*later, *function.body.results], lambda x: again[x].args if x in again else ()
@@ -54,13 +52,6 @@ class Liveness:
         inner = walk_with_depth([*self.set_up, *self.loop.body.body])
         self.made_in_loops = {x for made, depth in inner if depth for x in made.results} & roots
 
-    def _can_be_repeated(self, statement: Statement) -> bool:
-        is_cheap = statement.is_pure or isinstance(statement, ir.Load | ir.Agree)
-        if is_cheap and all(x in self._lasting or isinstance(x, ir.Const) for x in statement.args):
-            self._lasting.update(statement.results)
-            return True
-        return isinstance(statement, ir.View)
-
     def _webs(self, addresses: list[Value]) -> list[Web]:
         transient = {x: self.aliases.of(x).difference(self.homes) for x in addresses}
         renewed, webs = {*self.stream, *allocated_in(self.loop.body)}, list[Web]()
@@ -73,3 +64,18 @@ class Liveness:
                 is_renewed = any(transient[x] & renewed for x in own)
                 webs.append(Web(own, range(start, start + len(own)), is_renewed))
         return webs
+
+
+def _repeatable(set_up: Iterable[Statement], fixed: Iterable[Operand]) -> dict[Operand, Statement]:
+    """What follows cheaply from the fixed values alone. And every view, as to keep one would cost
+    a tag, an offset and a block, where its operands are mostly kept already.
+    """
+    lasting, found = {*fixed}, dict[Operand, Statement]()
+    for statement in set_up:
+        is_cheap = statement.is_pure or isinstance(statement, ir.Load | ir.Agree)
+        if is_cheap and all(x in lasting or isinstance(x, ir.Const) for x in statement.args):
+            lasting.update(statement.results)
+        elif not isinstance(statement, ir.View):
+            continue
+        found[statement.result] = statement
+    return found

@@ -68,7 +68,8 @@ class CompiledSlots:
                 for k, old in enumerate(columns):
                     columns[k] = np.empty(2 * places, old.dtype)
                     columns[k][:used] = old[:used]
-        # Only where they start matters, and they may be longer than an array can be.
+        # The code takes only their addresses, and writes them whole, as a region does its shelves.
+        # They are cut short as they may be longer than an array can be.
         held = [self._control, *(column for columns in self._shelves for column in columns)]
         slots = self._runner([as_array(keys)], [as_array(x[:1]) for x in held], NEVER_CANCELLED)
         rows = [sum(column.itemsize for column in columns) for columns in self._shelves]

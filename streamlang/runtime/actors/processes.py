@@ -63,12 +63,13 @@ class ApplyActor(KernelActor):
     ) -> None:
         super().__init__(op, stage, runners)
         self._process, self._limit, self._states = op.process, limit, States(op.process)
+        self._step_groups, self._set_up, self._flush = runners  # as in `ProcessTasks`
         self._slots: Slots | None = None
         if op.is_keyed:
             is_plain = stage.grain.fusing is Fusing.NOTHING
             self._slots = PlainSlots() if is_plain else CompiledSlots(key_type(op))
         self._keys: list[Column] = []  # by slot, if they are to be given with the results
-        self._lock = threading.Lock()  # for those three
+        self._lock = threading.Lock()  # for the states, the keys and a stretch's fields
         self._first: Column | None = None
         self._room = _FIRST_ROOM
         self._uncut: deque[Batch] = deque()
@@ -177,7 +178,7 @@ class ApplyActor(KernelActor):
         """Makes the instances that are new. Each node comes here in the order of the stretches."""
         if self._first is None:
             try:
-                self._first = call(self.runners[1], [np.zeros(1, np.int32)], self.fixed_values())
+                self._first = call(self._set_up, [np.zeros(1, np.int32)], self.fixed_values())
             except KernelError as error:
                 raise RecordError(0, error) from None
         count = 1
@@ -227,7 +228,7 @@ class ApplyActor(KernelActor):
             room = self._room
             try:
                 fixed = [*self.fixed_values(), np.array([min(room, MAX_LENGTH)], np.int32)]
-                found = call(self.runners[0], [batch], fixed)
+                found = call(self._step_groups, [batch], fixed)
                 break
             except KernelError as error:
                 if error.args[0] != Fault.ROOM.value or room >= MAX_LENGTH:
@@ -248,7 +249,7 @@ class ApplyActor(KernelActor):
         self._keys = [concatenate(self._keys)] if self._keys else []
 
         def flush(call: Call, slots: NDArray) -> Column:
-            found = call(self.runners[2], [self._states.get(slots)], self.fixed_values())
+            found = call(self._flush, [self._states.get(slots)], self.fixed_values())
             if not self._keys:
                 return found
             assert isinstance(self.operator.type, Struct)

@@ -4,6 +4,7 @@ To copy the shelves for each call would cost a stream of small chunks all its ke
 are copied only once the calls since the last copy have had as many bytes of their own.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -37,12 +38,13 @@ class Journal:
     def call(
         self, host: RegionRunner, arrays: list[NDArray], precise: bool, cancellation: Cancellation
     ) -> list[NDArray]:
+        undo = partial(self._restore, host, arrays, cancellation, len(self._entries))
         if self._is_spoiled:
-            self._restore(host, arrays, cancellation)
+            undo()
         elif self._checkpoint is None:
             self._checkpoint = {k: x.copy() for k, x in self._shelving.used_parts(arrays).items()}
         self._is_spoiled = True
-        after = host(arrays, precise, cancellation)
+        after = host(arrays, precise, cancellation, undo)
         self._is_spoiled = False
         self._bytes += max(sum([arrays[k].nbytes for k in self._given]), _LEAST_BYTES)
         if self._bytes >= self._shelving.bytes_used(after[0]):
@@ -53,12 +55,14 @@ class Journal:
         return after
 
     def _restore(
-        self, host: RegionRunner, arrays: list[NDArray], cancellation: Cancellation
+        self, host: RegionRunner, arrays: list[NDArray], cancellation: Cancellation, calls: int
     ) -> None:
+        """To what the shelves were after so many calls since the checkpoint."""
         assert self._checkpoint is not None
         for k, saved in self._checkpoint.items():
             arrays[k][: len(saved)] = saved
-        for given, rooms, precise in self._entries:
+        for number, (given, rooms, precise) in enumerate(self._entries[:calls]):
             own = given | {k: np.empty(room, arrays[k].dtype) for k, room in rooms.items()}
             own |= {k: arrays[k].copy() for k in self._overwritten}
-            host([own.get(k, array) for k, array in enumerate(arrays)], precise, cancellation)
+            undo = partial(self._restore, host, arrays, cancellation, number)
+            host([own.get(k, x) for k, x in enumerate(arrays)], precise, cancellation, undo)

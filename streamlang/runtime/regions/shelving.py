@@ -8,7 +8,7 @@ from ...ir import graph
 from ...plan.rates import overgrown_state, too_many_keys
 from ...regions.control import Header, Shelf
 from ...regions.layout import Control, Layout, Shelved
-from ...regions.shelves import MAX_KEYS
+from ...regions.shelves import MAX_KEYS, keys_shelf
 from ..columns import NDArray
 from ..limits import require_memory
 
@@ -55,7 +55,7 @@ class Shelving:
     def require_within(self, control: Control, limit: int) -> None:
         for op, own in self._of.items():
             if op.is_keyed:
-                keys = int(control[own[len(op.process.blocks) + 2].at + _USED])
+                keys = int(control[own[keys_shelf(op)].at + _USED])
                 if keys > MAX_KEYS:
                     raise too_many_keys(op, MAX_KEYS)
                 if self.bytes_used(control, own) > limit:

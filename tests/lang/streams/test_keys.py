@@ -80,8 +80,8 @@ def test_a_harmless_signal_counts_no_record_twice(monkeypatch):
     """It stops a call that has changed the state in place, and that is then made again."""
     calls, call = [], NativeRegion.__call__
 
-    def interrupted(self, arrays, precise, cancellation):
-        after = call(self, arrays, precise, cancellation)
+    def interrupted(self, arrays, precise, cancellation, undo=None):
+        after = call(self, arrays, precise, cancellation, undo)
         calls.append(None)
         if len(calls) % 7 == 0:
             signal.raise_signal(signal.SIGUSR1)
@@ -176,3 +176,25 @@ def test_a_heavy_step_has_keys_in_the_lanes_and_on_the_nodes():
         result = exe.run(*arguments)
         assert plain(result.outputs) == expected and "keys over the" in str(exe.plan)
         assert len({span["node"] for span in result.report["timeline"]}) == options["nodes"]
+
+
+@sl.kernel
+def count_with_a_temporary(sizes: sl.Stream[sl.i32]) -> Iterator[sl.i32]:
+    seen = sl.scratch(sl.i32, 4)
+    for size in sizes:
+        seen[0] += 1
+        temporary = sl.scratch(sl.i32, size)
+        temporary[size - 1] = seen[0]
+        yield temporary[size - 1] + temporary[size // 2 - 1]
+
+
+def test_a_call_that_runs_out_of_scratch_does_not_count_twice():
+    @sl.program
+    def counts(sizes: sl.Stream[sl.i32], keys: Numbers):
+        kernel = count_with_a_temporary
+        return sizes.apply(kernel), sizes.group_by(keys).apply(kernel)
+
+    sizes, keys = [[4, 4], [4, 4, 3_000_000, 4]], [[7, 8], [7, 9, 8, 9]]
+    chunks = list(sl.compile(counts, nodes=1).stream(sizes, keys))
+    assert np.concatenate([x for x, _ in chunks]).tolist() == [1, 2, 3, 4, 5, 6]
+    assert np.concatenate([x for _, x in chunks]).tolist() == [1, 1, 2, 1, 2, 2]

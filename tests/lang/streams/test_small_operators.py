@@ -174,3 +174,16 @@ def test_misuse(misuse, problem):
 
     with pytest.raises(sl.CompileError, match=problem):
         sl.compile(program, "interp")
+
+
+def test_a_program_may_refuse_a_size_itself():
+    @sl.program
+    def odd_windows(xs: sl.Stream[sl.i32], taps: sl.Array[sl.i32]):
+        if len(taps) % 2 == 0:
+            raise ValueError("an odd number of taps is needed")
+        return xs.window(len(taps)).flatten()
+
+    exe = sl.compile(odd_windows)
+    assert exe([1, 2, 3, 4], [0, 0, 0]).tolist() == [1, 2, 3, 2, 3, 4]
+    with pytest.raises(ValueError, match="odd number"):
+        exe([1, 2, 3, 4], [0, 0])
