@@ -13,6 +13,7 @@ from .ir.graph import Graph, Parameter
 from .ir.types import Array
 from .lang.definitions.annotations import DEFAULT_RANK, MAX_RANK
 from .lang.graph.program import Program
+from .plan.rates import solve_rates
 from .runtime.arguments.convert import fixed_column, rank_of
 from .runtime.backend import Backend
 from .runtime.columns import Ragged
@@ -85,11 +86,11 @@ class Deployments:
         """A `Tensor` takes its argument's rank. Until there is one, any that compiles will do."""
         first, *others = islice(product(_RANK_GUESSES, repeat=len(self._program.tensors)), 512)
         try:
-            return first, self._program.trace(self._named(first))
+            return first, self._program.trace(self._named(first), vet=solve_rates)
         except CompileError:
             for ranks in others:
                 with contextlib.suppress(CompileError):
-                    return ranks, self._program.trace(self._named(ranks))
+                    return ranks, self._program.trace(self._named(ranks), vet=solve_rates)
             raise
 
 

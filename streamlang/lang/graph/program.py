@@ -2,8 +2,9 @@
 
 import inspect
 import typing
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sized
 from functools import cached_property, partial
+from numbers import Integral
 from types import FrameType, FunctionType
 from typing import Any, NamedTuple, NoReturn
 
@@ -28,11 +29,6 @@ class Declared(NamedTuple):
 
     def __str__(self) -> str:
         return f"Stream[{self.type}]" if self.is_stream else str(self.type)
-
-
-def _guessed(guess: int, asked: list[Parameter], param: Parameter) -> int:
-    asked.append(param)
-    return guess
 
 
 class Program:
@@ -97,20 +93,37 @@ class Program:
         """The parameters whose number of axes comes from their arguments."""
         return [name for name, declared in self.params.items() if open_ranks(declared.type)]
 
-    def trace(self, ranks: Mapping[str, int], sizes: Sizes | None = None) -> Graph:
-        """Until there are arguments to give the `sizes`, any that compile will do."""
+    def trace(
+        self,
+        ranks: Mapping[str, int],
+        sizes: Sizes | None = None,
+        vet: Callable[[Graph], object] = id,
+    ) -> Graph:
+        """Until there are arguments to give the `sizes`, any will do that `vet` does not refuse."""
         if sizes:
             return self._trace(ranks, sizes)
         errors = []
-        for guess in _SIZE_GUESSES:
+        written = (x for x in self.function.__code__.co_consts if type(x) is int and x > 0)
+        for guess in dict.fromkeys([*_SIZE_GUESSES, *written]):
             asked: list[Parameter] = []
             try:
-                return self._trace(ranks, partial(_guessed, guess, asked))
+                traced = self._trace(ranks, partial(self._guessed, guess, asked))
+                if asked:
+                    vet(traced)
+                return traced
             except Exception as error:  # a program may well refuse a size itself
                 if not asked:
                     raise
                 errors.append(error)
+        errors[0].add_note("No guess at its sizes compiled: give them defaults that do.")
         raise errors[0]
+
+    def _guessed(self, guess: int, asked: list[Parameter], param: Parameter) -> int:
+        asked.append(param)
+        default = self.signature.parameters[param.name].default
+        if isinstance(default, Sized):
+            return len(default)
+        return int(default) if isinstance(default, Integral) else guess
 
     def _trace(self, ranks: Mapping[str, int], sizes: Sizes) -> Graph:
         params = tuple(

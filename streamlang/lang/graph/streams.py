@@ -72,6 +72,8 @@ class Stream(Symbol, StreamAnnotation, Generic[T]):
 
     def group_by(self, keys: "Stream[K]") -> "Groups[K]":
         """The records by their keys, which are integers or byte strings, in step with them."""
+        if callable(keys):
+            refuse("group_by() takes a stream of keys, not a kernel", "write group_by(xs.map(k))")
         pair = self._operator, operator_of(keys)
         type = pair[1].type
         if type != types.Array(U8, 1) and not (isinstance(type, Scalar) and not type.is_float):
@@ -128,6 +130,8 @@ class Stream(Symbol, StreamAnnotation, Generic[T]):
         if not isinstance(values, Symbol | Sequence | np.ndarray) or np.isscalar(values):
             if not isinstance(values, bytes):
                 refuse("prepend() takes a list or an array", "for one record, write [x]")
+        if isinstance(values, list | tuple) and any(isinstance(x, Symbol) for x in values):
+            refuse("prepend() takes a list of constants", "pass the values as one array parameter")
         first, type = _table(values, source.type, types.Array(source.type, 1))
         if type != types.Array(source.type, 1):
             problem = f"{type} cannot come before records of {source.type}"

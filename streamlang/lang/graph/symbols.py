@@ -17,7 +17,11 @@ class Symbol:
 
     def _has_no_value(self, *_: object, **__: object) -> NoReturn:
         kind = "a stream" if self._operator.is_stream else f"'{self._operator!r}'"
-        refuse(f"{kind} has no value while the graph is built", "do this work in a kernel")
+        if self._operator.is_stream:
+            fix = "do this work in a kernel, or pick records with take, skip or filter"
+        else:
+            fix = "do this work in a kernel; pass a size or a count as a parameter of its own"
+        refuse(f"{kind} has no value while the graph is built", fix)
 
     __bool__ = __len__ = __getitem__ = __int__ = __float__ = __index__ = _has_no_value
     __lt__ = __le__ = __gt__ = __ge__ = __neg__ = __and__ = __or__ = __mod__ = _has_no_value

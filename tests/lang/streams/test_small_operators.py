@@ -187,3 +187,18 @@ def test_a_program_may_refuse_a_size_itself():
     assert exe([1, 2, 3, 4], [0, 0, 0]).tolist() == [1, 2, 3, 2, 3, 4]
     with pytest.raises(ValueError, match="odd number"):
         exe([1, 2, 3, 4], [0, 0])
+
+
+def test_sizes_are_guessed_from_defaults_and_from_the_programs_own_numbers():
+    long = 77
+
+    @sl.program
+    def written(xs: sl.Stream[sl.i32], n: sl.i64):
+        return sl.zip(xs.blocks(100), xs.blocks(n))
+
+    @sl.program
+    def by_default(xs: sl.Stream[sl.i32], n: sl.i64 = long):
+        return sl.zip(xs.blocks(long), xs.blocks(n))
+
+    assert len(sl.compile(written)(np.arange(200), 100)) == 2
+    assert len(sl.compile(by_default)(np.arange(200))) == 3
