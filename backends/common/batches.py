@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from streamlang.runtime.columns import Column, Fields, NDArray, Ragged, sizes_of
+from streamlang.runtime.columns import Column, Fields, NDArray, Ragged, leaves, sizes_of
 
 _MANY_WINDOWS = 256
 _MANY_ALIKE = 2048  # fewer do not repay a build of their own
@@ -28,6 +28,21 @@ def are_regular(batch: Column) -> bool:
     axes = [axis for x in _fields(batch) if isinstance(x, Ragged) for axis in x._shape]
     likely = len(batch) >= _MANY_ALIKE and axes and all(x[0] == x[-1] for x in axes)
     return bool(likely) and all((axis == axis[0]).all() for axis in axes)
+
+
+def shared_shapes(column: Column) -> list[int | None]:
+    """For each of its leaves, the one length that all records have there, if there is one."""
+    if isinstance(column, Fields):
+        return [length for field in column.columns for length in shared_shapes(field)]
+    if not isinstance(column, Ragged) or not len(column):
+        return [None for _ in leaves(column)]
+    axes = (int(x[0]) if x[0] == x[-1] and (x == x[0]).all() else None for x in column._shape)
+    return [None, *axes, *(None for _ in leaves(column._values))]
+
+
+def axes_of(column: Column) -> int:
+    """Of all the arrays of a record."""
+    return sum(len(x._shape) for x in _fields(column) if isinstance(x, Ragged))
 
 
 def sort_by_size(batch: Column, lanes: int) -> tuple[NDArray | None, float]:

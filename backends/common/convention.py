@@ -19,6 +19,8 @@ class Convention(NamedTuple):
     sliding: bool = False  # windows of one length, each starting one element after the last
     regular: bool = False  # the records' arrays all have the first one's shape
     tiled: bool = False  # a call takes a range of each batch, so many calls can share the outputs
+    # For each column of the records and then of the fixed values: all its values, if they are one.
+    known: tuple[int | None, ...] = ()
 
 
 PLAIN = Convention()

@@ -6,6 +6,7 @@ mappings. `Signature` lists the driver's parameters.
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 
 from streamlang.analysis.alias import aliases_of
 from streamlang.errors import CompileError
@@ -27,6 +28,7 @@ from streamlang.ir.statements import Const, Function, Operand, Operands, Stateme
 from streamlang.ir.task import Task
 from streamlang.ir.types import I64, Array, Scalar, Struct, Type, holds_arrays
 from streamlang.ir.walk import Rewriter, walk_with_depth
+from streamlang.passes.narrowing.speculation import narrow_tables
 from streamlang.passes.pipeline import Pipeline
 from streamlang.passes.target import Lowered, Spread, Target
 
@@ -38,6 +40,8 @@ def lower(task: Task, target: Target, variant: Variant) -> Lowered:
     if task.of_streams:
         variant = variant._replace(tuning=variant.tuning._replace(is_region=True))
     with _refusing_deep_nests(task.function):
+        if bits := variant.tuning.bits:
+            task = replace(task, function=narrow_tables(task.function, bits))
         function = _Driver(task, target, variant).build()
     return lower_function(function, target, variant)
 
@@ -87,6 +91,9 @@ class _Driver(Rewriter, ColumnWriter):
         self.side = self.signature.side
         self.params = [Value(x.type, x.role.name.lower()) for x in self.signature.parameters]
         self.output = self._given(Role.OUT)
+        pairs = zip(self.params, self.signature.parameters, strict=True)
+        inputs = (param for param, x in pairs if x.role in (Role.IN, Role.FIXED))
+        self.known = dict[Operand, int | None](zip(inputs, self.convention.known, strict=False))
         outputs = zip(self.output, self.signature.outputs, strict=False)
         self.cursors: dict[Operand, int] = {column: x.cursor for column, x in outputs}
         self.number: Operand = i32(0)
@@ -136,6 +143,10 @@ class _Driver(Rewriter, ColumnWriter):
         # Lengths that all lanes share make their loops uniform.
         firsts = zip(load_value(self, type, columns, i32(0)), _are_shapes(type), strict=True)
         return [x if is_shape else own for own, (x, is_shape) in zip(parts, firsts, strict=True)]
+
+    def load(self, buffer: Operand, index: Operand, extent: Operand = ir.NO_EXTENT) -> Operand:
+        known = self.known.get(buffer)
+        return super().load(buffer, index, extent) if known is None else i32(known)
 
     def _window(self, number: Operand) -> list[Operand]:
         """The first window, moved along. Lanes then read their neighbours' elements in place."""

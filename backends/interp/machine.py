@@ -220,6 +220,11 @@ def _parallel(
     frame: Frame, loop: ir.Parallel, body: _Body, count: int, inits: Sequence[Any]
 ) -> list[Any]:
     run, clashes, totals = frame[0], Clashes(), list(inits)
+    if loop.order:
+        for number in range(count)[:: loop.order]:
+            pairs = zip(loop.reducers, loop.results, totals, body(frame, (number,))[1], strict=True)
+            totals = [meaning(op, *[scalar_of(x.type)] * 2)(a, b) for op, x, a, b in pairs]
+        return totals
     run.parallel_loops.append(clashes)
     for first in range(0, count, TREE_BLOCK):
         if run.cancelled.value:

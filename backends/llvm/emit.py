@@ -25,7 +25,7 @@ _STRETCH = 1 << 14
 
 
 def emit(lowered: Lowered, cpu: Cpu) -> tuple[str, list[Site]]:
-    module = Module(cpu)
+    module = Module(cpu, lowered.tuning)
     sites: list[Site] = []
     margins = Margins(lowered)
     names = {function: f"kernel{k}" for k, function in enumerate(functions_of(lowered.function))}

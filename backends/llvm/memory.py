@@ -9,6 +9,8 @@ from .abi import PAGE
 from .arithmetic import reduce_lanes
 from .text import Body, Reg, constant, i64, sequence
 
+_GATHERED = "i32", "i64", "float", "double"
+
 
 def spare_bytes(b: Body) -> Reg:
     """Memory that idle lanes may read. Stores go to the stack, which threads do not share."""
@@ -43,7 +45,12 @@ def _redirected(
 def gather(
     b: Body, element: str, base: Reg, offsets: Reg, signed: bool, mask: Reg | None, tag: str
 ) -> Reg:
-    """Scalar loads, which are as quick as hardware gathers on the machines measured."""
+    """Scalar loads, unless a trial has found the processor's own gathers to be quicker."""
+    if b.module.tuning.hardware_gathers and element in _GATHERED:
+        model = constant(element, offsets.lanes, 0)
+        name = f"llvm.masked.gather.{model.suffix}.v{model.lanes}p0"
+        places = b.offset(element, base, b.resize(offsets, 64, signed))
+        return b.call(name, element, model.lanes, places, mask or _all(model.lanes), model)
     if mask and base.lanes:
         addresses = _redirected(b, element, base, offsets, signed, mask, spare_bytes(b))
     else:  # some lane has a valid offset from a shared base, so the base is valid too
@@ -60,18 +67,17 @@ def gather(
 def scatter(
     b: Body, values: Reg, base: Reg, offsets: Reg, signed: bool, mask: Reg | None, tag: str
 ) -> None:
+    if b.module.tuning.hardware_gathers and values.element in _GATHERED and b.cpu.has("avx512f"):
+        name = f"llvm.masked.scatter.{values.suffix}.v{values.lanes}p0"
+        places = b.offset(values.element, base, b.resize(offsets, 64, signed))
+        b.call(name, "void", 0, values, places, mask or _all(values.lanes))
+        return
     if mask:
         addresses = _redirected(b, values.element, base, offsets, signed, mask, b.stack("i64", 8))
     else:
         addresses = _addresses(b, values.element, base, offsets, signed)
     for lane, address in enumerate(addresses):
         b.store(b.extract(values, lane), address, tag)
-
-
-def prefetch(b: Body, address: Reg) -> None:
-    """What a scalar loop will read next. The hardware's prefetcher stops at a page's end."""
-    read, keep, data = (constant("i32", 0, x) for x in (0, 3, 1))
-    b.call("llvm.prefetch.p0", "void", 0, b.offset("i8", address, i64(PAGE // 2)), read, keep, data)
 
 
 def _has_masked_moves(b: Body, bits: int) -> bool:
@@ -118,6 +124,10 @@ def _store_some(b: Body, values: Reg, address: Reg, mask: Reg, tag: str) -> None
         b.call(f"llvm.masked.store.{values.suffix}.p0", "void", 0, values, address, mask)
     else:
         scatter(b, values, address, _numbers(values.lanes), True, mask, tag)
+
+
+def _all(lanes: int) -> Reg:
+    return constant("i1", lanes, 1)
 
 
 def _numbers(lanes: int) -> Reg:

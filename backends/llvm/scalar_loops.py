@@ -4,7 +4,7 @@ from streamlang.ir import lane_statements as simd
 from streamlang.ir import statements as ir
 from streamlang.ir.ops import Op
 from streamlang.ir.statements import Function, Statement
-from streamlang.ir.types import MAX_LANES, Scalar, Vector, scalar_of
+from streamlang.ir.types import MAX_LANES, Scalar, Vector
 from streamlang.ir.walk import contains, walk, walk_with_depth
 
 from .cpu import Cpu
@@ -48,18 +48,6 @@ def is_one_pass(loop: ir.For) -> bool:
     used = (x for x in loop.body.body if isinstance(x, ir.Load | ir.Store | ir.View))
     is_light = len(body) <= _LARGEST_UNROLLED and abs(loop.step) <= MAX_LANES
     return is_light and any(x.index is loop.counter for x in used)
-
-
-def streamed_loads(function: Function) -> set[Statement]:
-    """Those that go through an argument, in a scalar loop that is the function's main work."""
-    found, given = set[Statement](), set(function.body.params)
-    for loop in function.body.body:
-        if isinstance(loop, ir.For) and loop.step == 1 and loop.trips is None:
-            loads = (x for x in loop.body.body if isinstance(x, ir.Load) and x.buffer in given)
-            found |= {
-                x for x in loads if x.index is loop.counter and scalar_of(x.result.type).size >= 4
-            }
-    return found
 
 
 def attributes(function: Function, cpu: Cpu) -> str:

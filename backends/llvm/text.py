@@ -7,6 +7,7 @@ from itertools import count
 from typing import NamedTuple
 
 from streamlang.ir.types import BOOL, Buffer, Scalar, ValueType, Vector
+from streamlang.passes.target import Tuning
 
 from .cpu import Cpu
 
@@ -77,8 +78,8 @@ def sequence(element: str, values: Sequence[int]) -> Reg:
 
 
 class Module:
-    def __init__(self, cpu: Cpu) -> None:
-        self.cpu = cpu
+    def __init__(self, cpu: Cpu, tuning: Tuning | None = None) -> None:
+        self.cpu, self.tuning = cpu, tuning or Tuning()
         self.items: dict[str, str] = {}
         self.spaces: set[int] = set()
 

@@ -8,10 +8,19 @@ from streamlang.ir import statements as ir
 from streamlang.ir.operands import Effect
 from streamlang.ir.ops import Op
 from streamlang.ir.statements import TRUE, Const, Function, Operand, Statement, constant_of
-from streamlang.ir.types import BOOL, I32, SAFE_OFFSET, Scalar, ValueType, Vector, scalar_of
+from streamlang.ir.types import BOOL, I32, I64, SAFE_OFFSET, Scalar, ValueType, Vector, scalar_of
 from streamlang.ir.walk import definitions, walk
 
-from . import arithmetic, compress, interleaving, lookups, masks, memory, scalar_loops, truncation
+from . import (
+    arithmetic,
+    compress,
+    interleaving,
+    lookups,
+    masks,
+    memory,
+    prefetching,
+    truncation,
+)
 from .abi import ALIGNMENT
 from .margins import Margins
 from .text import Body, Module, Reg, constant, sequence, shape_of, stored_as
@@ -43,9 +52,7 @@ class Values(Body):
         found = ((x, truncation.checked_float(x, self.definition)) for x in statements)
         self.checked_floats = {check: x for check, x in found if x}
         self.covered: dict[Statement, ir.Compute] = {}  # those of them that an index check makes
-        self.streamed = (
-            scalar_loops.streamed_loads(function) if self.cpu.triple.startswith("x86") else ()
-        )
+        self.streamed = prefetching.streamed(function, self.cpu, module.tuning.prefetches)
 
     def reg(self, operand: Operand) -> Reg:
         if isinstance(operand, Const):
@@ -147,6 +154,20 @@ class Values(Body):
     def _mask(self, operand: Operand) -> Reg | None:
         return None if constant_of(operand) is True else self.reg(operand)
 
+    def _prefetch(self, access: Statement, address: Reg, model: Reg) -> None:
+        if access in self.streamed:
+            prefetching.prefetch_ahead(self, address, max(model.lanes, 1) * model.bits // 8)
+        elif isinstance(access, ir.Load) and access.index.type in (I32, I64):
+            source = self.definition.get(access.index)
+            if (
+                self.module.tuning.prefetches
+                and isinstance(source, ir.Load)
+                and source in self.streamed
+            ):
+                index = self.reg(access.index).element
+                place = self.offset(index, self.reg(source.buffer), self.index(source.index))
+                prefetching.prefetch_indirect(self, self.reg(access.buffer), model, place, index)
+
     def _access(self, access: ir.Access) -> Reg | None:
         scalar, tag = scalar_of(access.buffer.type), self.module.alias_tag(access.space)
         if not access.results:
@@ -160,10 +181,10 @@ class Values(Body):
         address = self.reg(access.buffer)
         if isinstance(access, ir.Load):
             address = self.offset(model.element, address, self.index(access.index))
-            if access in self.streamed:
-                memory.prefetch(self, address)
+            self._prefetch(access, address, model)
             return self.load(model.element, 0, address, tag)
         if isinstance(access, simd.VectorLoad):
+            self._prefetch(access, address, model)
             mask = None if self.margins.surround(access.buffer) else self._mask(access.mask)
             return memory.vector_load(self, model, address, mask, tag)
         assert isinstance(access, simd.Gather | simd.Lookup)
@@ -191,6 +212,7 @@ class Values(Body):
         elif isinstance(access, simd.CompressStore):
             compress.compress_store(self, value, address, self.reg(access.mask), tag)
         elif isinstance(access, simd.VectorStore):
+            self._prefetch(access, address, value)
             spare = self.margins.allow_stores and self.margins.surround(access.buffer)
             mask = self._mask(access.mask)
             memory.vector_store(self, value, address, mask, access.private or spare, tag)

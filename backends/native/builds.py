@@ -29,6 +29,9 @@ class Build(Code):
         self.size = len(code)
         self.lanes: int = facts["lanes"]
         self.slowdown: float = facts["slowdown"]
+        self.gathers: bool = facts["gathers"]
+        self.masked_loops: bool = facts["masked_loops"]
+        self.parallel_loops: bool = facts["parallel_loops"]
         self.parallel_depth: int = facts["parallel_depth"]
         super().__init__(task, variant, code, [Site(*site) for site in facts["sites"]])
 
@@ -43,7 +46,7 @@ def lower_to_llvm(task: Task, variant: Variant, cpu: Cpu) -> tuple[Lowered, str,
 
 
 def _compile(task: Task, variant: Variant) -> bytes:
-    from streamlang.passes.simd.remarks import slowdown
+    from streamlang.passes.simd.remarks import features, slowdown
 
     lowered, text, sites = lower_to_llvm(task, variant, jit.host())
     facts = {
@@ -51,6 +54,7 @@ def _compile(task: Task, variant: Variant) -> bytes:
         "slowdown": slowdown(lowered, jit.host().target),
         "parallel_depth": _parallel_depth(task, variant),
         "sites": sites,
+        **features(lowered),
     }
     return json.dumps(facts).encode() + b"\n" + jit.object_code(text, jit.host())
 

@@ -1,36 +1,46 @@
-"""Times two mappings on a few pieces of a batch, where the compiler cannot tell which is better.
-
-Gathers, scatters and yields go lane by lane. Whether the lanes still pay then depends on the
-caches and on how well the data's branches are predicted.
-"""
+"""Times two ways to run a task against each other, on slices of a real batch."""
 
 import math
+import statistics
 import time
 from collections.abc import Callable
 
-from streamlang.runtime.columns import Column, weight_of
+from streamlang.runtime.columns import Column
 
-_SMALLEST_WEIGHT = 1 << 18  # in records and elements: less does not repay a second compile
-_PIECES, _LARGEST_PIECE, _ROUNDS = 16, 1 << 16, 2
-_CLEARLY = 0.95
-_MOST_WEIGHED = 1 << 12
+_SLICE_SECONDS = 5e-3
+_FEWEST_RECORDS = 512  # which fill the widest lanes a few times over
+_ROUNDS = 5
+_PLAIN = 1.25  # a ratio of times that needs no more rounds
 
-
-def size_class(batch: Column, lanes: int) -> int | None:
-    """A number shared by batches of like records, or None if this one is too small to try."""
-    stride = len(batch) // _MOST_WEIGHED + 1
-    weight = stride * weight_of(batch[::stride])
-    if weight < _SMALLEST_WEIGHT or len(batch) < 2 * lanes:
-        return None
-    return (weight // len(batch)).bit_length()
+Run = Callable[[Column], object]
 
 
-def second_is_quicker(batch: Column, lanes: int, *runs: Callable[[Column], object]) -> bool:
-    """Each run gets pieces of its own, so that neither finds the other's data in the cache."""
-    size = lanes * math.ceil(min(len(batch) / _PIECES, _LARGEST_PIECE) / lanes)
-    best = [math.inf, math.inf]
-    for turn, start in enumerate(range(0, len(batch) - size + 1, size)[: 2 * _ROUNDS]):
-        piece, started = batch[start : start + size], time.thread_time()
-        runs[turn % 2](piece)
-        best[turn % 2] = min(best[turn % 2], (time.thread_time() - started) / weight_of(piece))
-    return best[1] < _CLEARLY * best[0]
+def timed(run: Run, records: Column) -> float:
+    started = time.thread_time()
+    run(records)
+    return max(time.thread_time() - started, 1e-9)
+
+
+class Trial:
+    def __init__(self, batch: Column, seconds: float) -> None:
+        """`seconds` is what the whole batch is expected to take."""
+        wanted = max(_FEWEST_RECORDS, math.ceil(len(batch) * _SLICE_SECONDS / seconds))
+        size = len(batch) if 2 * wanted > len(batch) else wanted
+        spare = len(batch) - size
+        starts = (spare * k // (_ROUNDS - 1) for k in range(_ROUNDS))
+        self.slices = [batch[start : start + size] for start in starts]
+        self.slice_seconds = seconds * size / len(batch)
+
+    def speedup(self, usual: Run, other: Run) -> float:
+        """Both get the same slices, and take turns to be the one that finds them in the cache."""
+        other(self.slices[-1])  # which compiles it, and lets it find its memory
+        ratios: list[float] = []
+        for turn, records in enumerate(self.slices):
+            if turn % 2:
+                theirs, ours = timed(other, records), timed(usual, records)
+            else:
+                ours, theirs = timed(usual, records), timed(other, records)
+            ratios.append(ours / theirs)
+            if turn and (min(ratios) > _PLAIN or max(ratios) < 1):
+                break
+        return statistics.median(ratios)

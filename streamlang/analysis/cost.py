@@ -109,10 +109,11 @@ class _Counter:
         )
 
 
-def lane_cost(statement: Statement, kinds: Uniformity) -> int:
-    """Of one statement on the lanes, in simple operations."""
+def lane_cost(statement: Statement, kinds: Uniformity, slowness: int = 1) -> int:
+    """Of one statement on the lanes, in simple operations. Slow ones count `slowness` times."""
     if isinstance(statement, ir.Compute):
-        return _SLOW_ON_LANES.get(statement.op, 1) if kinds.varies(statement.right) else 1
+        is_slow = statement.op in _SLOW_ON_LANES and kinds.varies(statement.right)
+        return slowness * _SLOW_ON_LANES[statement.op] if is_slow else 1
     if isinstance(statement, ir.Load | ir.Store):
         return _GATHER if Kind.VARYING in (kinds[statement.buffer], kinds[statement.index]) else 1
     return len(statement.results)

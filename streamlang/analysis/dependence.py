@@ -75,6 +75,14 @@ class Dependences:
         parting = [(x, y) for x, y in zip(views, other_views, strict=False) if x is not y]
         return bool(parting) and self._are_other_rows(*parting[0])
 
+    def rows(self, a: Operand, b: Operand) -> tuple[Operand, Operand] | None:
+        """Their numbers, if two buffers are rows of one matrix: the same, or else apart."""
+        x, y = self.facts.definition.get(a), self.facts.definition.get(b)
+        if not (isinstance(x, View) and isinstance(y, View)) or is_undefined(x.extent):
+            return None
+        are_alike = (x.buffer, x.stride, x.extent) == (y.buffer, y.stride, y.extent)
+        return (x.index, y.index) if are_alike and x.index.type == y.index.type else None
+
     def _rotation(self, loop: Loop) -> set[Operand]:
         """The carried buffers, if they are distinct arrays that only swap places."""
         slots = [k for k, x in enumerate(loop.carried) if isinstance(x.type, Buffer)]

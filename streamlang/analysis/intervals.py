@@ -150,7 +150,7 @@ class Intervals:
             return None
         a, b = self._here(operands[0]), self._here(operands[-1])
         self.at[statement, operands[0]], self.at[statement, operands[-1]] = a, b
-        return _apply(op, a, b, statement)
+        return interval_of(op, a, b, statement)
 
     def _of_tables(self, buffer: Operand) -> Interval | None:
         ends = []
@@ -187,7 +187,8 @@ def _is_integer(operand: Operand | None = None) -> bool:
     return operand is not None and isinstance(operand.type, Scalar) and operand.type.is_integer
 
 
-def _apply(op: Op, a: Interval, b: Interval, statement: Compute) -> Interval | None:
+def interval_of(op: Op, a: Interval, b: Interval, statement: Compute) -> Interval | None:
+    """Of an operation's result, but for wrapping."""
     type = scalar_of(statement.result.type)
     counts = [min(max(count, 0), type.bits) for count in b] if b.low >= 0 else [0, type.bits]
     match op:

@@ -357,12 +357,14 @@ class Exit(Statement, effects=Effect.JUMP):
 class Parallel(Statement, effects=Effect.CONVERGE):
     """Independent iterations, from 0 to `stop`. Gives the totals that it reduces.
 
-    The region takes the counter and gives one term for each of `reducers`.
+    The region takes the counter and gives one term for each of `reducers`. If it has an `order`,
+    1 or -1, they are not independent, but may run in lock step, group by group in that order.
     """
 
     stop: Operand = operand(COUNT)
     inits: Operands = operands()
     reducers: tuple[Op, ...] = ()
+    order: int = 0
     start, step = Const(I32, 0), 1
 
     @property

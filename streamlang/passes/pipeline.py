@@ -7,16 +7,20 @@ from ..analysis.uniformity import ParamKinds, Uniformity
 from ..ir.statements import Function
 from .loops.auto_parallelise import auto_parallelise, parallel_depth
 from .loops.check_distribution import distribute_checks
+from .loops.edge_splitting import split_edges
 from .loops.gather_packing import pack_gathers
 from .loops.hoisting import hoist_invariants
 from .loops.predictive_commoning import predictive_commoning
 from .loops.split_ragged import split_ragged_loops
 from .loops.unroll_and_jam import unroll_and_jam
+from .loops.unrolling import unroll_fully
 from .manager import Pass, run_passes, use
+from .parallel.alignment import peel_to_align
 from .parallel.exchange import exchange_entries
 from .parallel.grouping import group_iterations
 from .parallel.lowering import lower_parallel_loops
 from .parallel.outlining import outline_parallel_loops
+from .parallel.refill import refill_lanes
 from .parallel.transposition import transpose_scratch
 from .parallel.zeroing import share_zeroing
 from .scalar.check_elimination import drop_waived_checks, eliminate_checks
@@ -61,6 +65,11 @@ class Pipeline:
         ]
         if spread is Spread.SCALAR or is_bookkeeping:
             return passes
+        finds_loops = lanes_are_free and spread is Spread.LOOPS and tuning.auto_parallelise
+        if tuning.unrolls:
+            passes += [use(unroll_fully, most_trips=15, largest=400), _SIMPLIFY]
+        if finds_loops:
+            passes.append(use(split_edges, widest_edge=8))
         passes += [
             _SIMPLIFY,  # the redundant phis of a nest are found one loop at a time
             use(forward_stores),
@@ -73,12 +82,18 @@ class Pipeline:
             use(distribute_checks),
         ]
         if lanes_are_free and spread is Spread.LOOPS:
-            if tuning.auto_parallelise:
+            if finds_loops:
                 passes += [use(eliminate_zeroing), _AUTO_PARALLELISE, _SIMPLIFY]
+            if finds_loops and tuning.aligns:
+                passes += [use(peel_to_align, vector_bytes=self.target.vector_bytes), _SIMPLIFY]
             if tuning.transpose_scratch:
                 passes += [use(transpose_scratch), _SIMPLIFY]
             if tuning.group_iterations:
                 passes += [use(group_iterations), _SIMPLIFY]
+        if tuning.refills and lanes_are_free and spread is Spread.RECORDS:
+            passes += [use(refill_lanes, longest_test=16), _SIMPLIFY]
+        # A root or a quotient is so slow there that a branch round it pays if it is ever skipped.
+        slowness = 4 if self.target.is_out_of_order else 1
         registers = self.target.vector_registers * 3 // 4  # the rest are for temporaries
         return [
             *passes,
@@ -86,7 +101,7 @@ class Pipeline:
             use(eliminate_zeroing),
             use(unsign_divisions),
             use(exchange_entries, block=tuning.lanes or 32),
-            use(if_convert, params=params, budget=40),
+            use(if_convert, params=params, budget=40, slowness=slowness, scalars=tuning.branchless),
             _SIMPLIFY,
             use(predictive_commoning),
             _SIMPLIFY,
@@ -128,7 +143,9 @@ class Pipeline:
         on_lanes = self.mapping.spread is Spread.RECORDS
         counts = [self._lanes(root, root.hints.lanes if on_lanes else None)]
         lowered = to_lanes(root, None, counts[0])
-        return Lowered(lowered, self.mapping, max(counts), working_size(root, Uniformity(root)))
+        return Lowered(
+            lowered, self.mapping, max(counts), working_size(root, Uniformity(root)), self.tuning
+        )
 
     def _lanes(self, function: Function, hint: int | None) -> int:
         given = self.tuning.lanes or hint

@@ -44,6 +44,14 @@ class Tuning(NamedTuple):
     auto_parallelise: bool = False
     transpose_scratch: bool = False
     group_iterations: bool = False
+    # These gain on some inputs and lose on others, so only a trial turns them on.
+    unrolls: bool = False  # small nests, fully
+    bits: int | None = None  # of tables of integers, in a task that can say that a result is void
+    refills: bool = False  # lanes whose loops have ended
+    branchless: bool = False  # in scalar code too
+    hardware_gathers: bool = False
+    aligns: bool = False  # the stores of loops that go over the lanes
+    prefetches: bool = False  # ahead of every innermost loop's walks through memory
 
 
 class Lowered(NamedTuple):
@@ -51,3 +59,4 @@ class Lowered(NamedTuple):
     mapping: LaneMapping
     lanes: int  # the most, if functions differ
     working_size: int
+    tuning: Tuning = Tuning()

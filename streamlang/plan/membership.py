@@ -8,7 +8,7 @@ from ..errors import CompileError
 from ..ir import graph
 from ..ir.graph import Graph, Operator
 from ..ir.layout import columns_of
-from ..ir.statements import Alloc, For, Function, constant_of
+from ..ir.statements import Alloc, For, Function, Loop, constant_of
 from ..ir.types import holds_arrays
 from ..ir.walk import functions_of, walk
 from ..regions.in_place import in_place
@@ -31,6 +31,7 @@ from .strategies import Dispatch
 _LARGEST_TOP = 1 << 16  # its heap is copied for each call
 _LARGEST_SCRATCH = 1 << 16  # elements for a record
 _HEAVY_YIELD = 400  # operations, from which lanes repay putting their outputs back in order
+_HEAVY_LOOP, _TUNED_WORK = 200, 3e6  # operations: for a record, and in all
 _HEAVY_RECORD = 100_000  # operations
 # The operations from which lanes repay sorting records by key, and the more for each element that a
 # state has to take into them.
@@ -154,6 +155,12 @@ class Membership:
             return False
         if yields_several(op) and stage.operations > _HEAVY_YIELD:
             return False
+        if (
+            self.grain.fusing is Fusing.EVERYTHING
+            and not windows
+            and _is_worth_tuning(stage, function)
+        ):
+            return False
         if stage.records < self.grain.lanes and stage.operations > _HEAVY_RECORD:
             return False
         # Scratch whose size is not a constant is taken to be as long as a window.
@@ -215,6 +222,14 @@ class Membership:
             )
             for op in kernels
         )
+
+
+def _is_worth_tuning(stage: Stage, function: Function) -> bool:
+    """Trials may refill lanes whose loops end apart, and a heavy map gains little from a region."""
+    if stage.operations < _HEAVY_LOOP or stage.operations * stage.records < _TUNED_WORK:
+        return False
+    statements = (x for callee in functions_of(function) for x in walk(callee.body.body))
+    return any(isinstance(x, Loop) and x.exits for x in statements)
 
 
 @lru_cache(maxsize=64)

@@ -1,22 +1,24 @@
-"""Automatic parallelisation: counted loops whose iterations are independent become `Parallel`.
+"""Automatic parallelisation: counted loops become `Parallel`.
 
 It is for a record that runs alone, and leaves what is on the lanes already.
-A loop qualifies if it carries only totals that may be regrouped, and if each iteration writes only
-its own element. Of a nest, the innermost loop that qualifies is taken. It assumes simplified IR.
+A loop qualifies if it carries only totals that may be regrouped, and may run in lock step. Where
+that takes a run-time test, the loop is also kept as it was. Of a nest, the innermost loop that
+qualifies is taken. It assumes simplified IR.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from ...analysis.dependence import Dependences
 from ...analysis.inequalities import Facts
 from ...analysis.invariance import LoopScope
+from ...analysis.lock_step import Distance, LockStep, lock_step
 from ...ir import statements as ir
 from ...ir.arithmetic import identity
-from ...ir.builder import constant, types_of
+from ...ir.builder import constant, i32, types_of
 from ...ir.operands import Effect
 from ...ir.ops import REGROUPABLE, Op
 from ...ir.statements import Block, Function, Operand, Operands, Statement, Value
-from ...ir.types import BOOL, I32, Scalar, scalar_of
+from ...ir.types import BOOL, I32, MAX_LANES, Scalar, scalar_of
 from ...ir.walk import Rewriter, contains, use_counts, walk, walk_with_depth
 
 # What the statements of such a loop may do, besides plain loads and stores.
@@ -31,7 +33,7 @@ def parallel_depth(function: Function) -> int:
     """How deep its loops nest, if each is or holds or lies in a `Parallel`. Otherwise 0."""
 
     def is_covered(statement: Statement) -> bool:
-        if isinstance(statement, ir.Parallel):
+        if isinstance(statement, ir.Parallel) or getattr(statement, "in_order", False):
             return True
         if isinstance(statement, ir.Call):
             return not contains(statement.callee.body, ir.Loop, ir.Call)
@@ -50,16 +52,22 @@ class _Finder(Rewriter):
         self.fewest_trips, self.statements_per_gather = fewest_trips, statements_per_gather
         self.facts = Facts(function)
         self.dependences = Dependences(function, self.facts)
-        self.chosen: dict[Statement, list[Op]] = {}
+        self.chosen: dict[Statement, tuple[list[Op], LockStep]] = {}
         statements = list(walk(function.body.body))
         on_lanes = {
             x for outer in statements if isinstance(outer, ir.Parallel) for x in walk([outer])
         }
         for loop in reversed(statements):
             if isinstance(loop, ir.For) and loop not in on_lanes and self._may_suit(loop):
-                reducers = [_reducer(loop.body, k) for k in range(len(loop.carried))]
-                if all(reducers) and self._is_independent(loop) and self._pays(loop):
-                    self.chosen[loop] = [op for op in reducers if op]
+                self._consider(loop)
+
+    def _consider(self, loop: ir.For) -> None:
+        reducers = [_reducer(loop.body, k) for k in range(len(loop.carried))]
+        may_repeat = any(map(_picks_a_float, reducers, loop.carried))
+        has_effects = contains(loop.body, ir.Store, ir.Reserve, ir.Yield, ir.Call)
+        if all(reducers) and not (may_repeat and has_effects) and self._pays(loop):
+            if how := lock_step(loop, list(_accesses(loop)), self.dependences):
+                self.chosen[loop] = [op for op in reducers if op], how
 
     def _may_suit(self, loop: ir.For) -> bool:
         is_short = loop.trips is not None and loop.trips < self.fewest_trips
@@ -67,25 +75,13 @@ class _Finder(Rewriter):
             x for x in walk(loop.body.body) if not isinstance(x, ir.Load | ir.Store | ir.Yield)
         )
         return (
-            loop.step == 1
+            abs(loop.step) == 1
             and not (loop.in_order or loop.exits or is_short)
-            and self.facts.proves(self.facts.exact(loop.start))  # so that the count cannot wrap
+            and not (loop.step < 0 and contains(loop.body, ir.Reserve, ir.Yield))
             and all(x.has_only(_ORDERLESS) and not isinstance(x, ir.Parallel) for x in others)
             and _yields_in_order(loop)
             and self.chosen.keys().isdisjoint(walk(loop.body.body))
         )
-
-    def _is_independent(self, loop: ir.For) -> bool:
-        scope, accesses, tests = LoopScope(loop), list(_accesses(loop)), self.dependences
-        for store in (x for x in accesses if isinstance(x, ir.Store)):
-            place = tests.subscript(store, scope)
-            if not place or place.stride != 1:
-                return False
-            for other in accesses:
-                is_own = other.buffer == store.buffer and tests.subscript(other, scope) == place
-                if not is_own and not tests.no_alias(store.buffer, other.buffer):
-                    return False
-        return True
 
     def _pays(self, loop: ir.For) -> bool:
         varying, gathers = LoopScope(loop).counter_dependents(), 0
@@ -99,21 +95,82 @@ class _Finder(Rewriter):
         if not isinstance(statement, ir.For) or statement not in self.chosen:
             self.copy(statement)
             return
-        loop, reducers = statement, self.chosen[statement]
+        loop, (reducers, how) = statement, self.chosen[statement]
         start, stop, *inits = self.all_new(loop.args)
+        low, high = (
+            (start, stop) if loop.step > 0 else (self.op(Op.ADD, x, 1) for x in (stop, start))
+        )
+        scope = LoopScope(loop)
+        doubts = [self.op(Op.NOT, self._keeps_distance(x, scope, start)) for x in how.tests]
+        if loop.step < 0:
+            doubts += [self.op(Op.EQ, x, I32.high) for x in (start, stop)]
+        if loop.step < 0 or not self.facts.proves(self.facts.exact(loop.start)):
+            doubts.append(self.op(Op.LT, low, 0))  # so that the count cannot wrap
+
+        def as_it_was() -> Operands:
+            return self._in_order(loop, start, stop, inits)
+
+        def on_lanes() -> Operands:
+            if not how.crossing:
+                return self._checked(
+                    self._lanes(loop, low, high, inits), inits, reducers, as_it_was
+                )
+            load, store = how.crossing
+            gap = self.op(Op.SUB, self.new(load.index), scope.evaluate(self, store.index, start))
+            end = self.op(Op.MAX, high, low)
+            alone = self.op(Op.MIN, self.op(Op.MAX, self.op(Op.ADD, start, gap), low), end)
+            after = self.op(Op.MIN, self.op(Op.ADD_SAT, alone, 1), end)
+            totals = self._in_order(loop, alone, after, self._lanes(loop, low, alone, inits))
+            return self._lanes(loop, after, high, totals)
+
+        self.bind(
+            loop.results,
+            self.branch(self.any_of(doubts), as_it_was, on_lanes) if doubts else on_lanes(),
+        )
+
+    def _keeps_distance(self, test: Distance, scope: LoopScope, start: Operand) -> Operand:
+        own, other = (scope.evaluate(self, x.index, start) for x in (test.store, test.other))
+        ahead = self.op(Op.MUL, self.op(Op.SUB, other, own), scope.step)
+        ways = [
+            self.op(Op.LE, ahead, -MAX_LANES),
+            self.op(Op.LE, i32(0 if test.is_first else MAX_LANES), ahead),
+            self.op(Op.EQ, ahead, 0),
+        ]
+        if test.rows:
+            ways.append(self.op(Op.NE, *self.all_new(test.rows)))
+        return self.any_of(ways)
+
+    def _in_order(self, loop: ir.For, start: Operand, stop: Operand, inits: Operands) -> Operands:
+        self.copy(loop, args=[start, stop, *inits], in_order=True)
+        return self.all_new(loop.results)
+
+    def _lanes(self, loop: ir.For, low: Operand, high: Operand, inits: Operands) -> Operands:
+        reducers, how = self.chosen[loop]
         pairs = zip(reducers, inits, strict=True)
         blanks = [constant(x.type, identity(op, scalar_of(x.type))) for op, x in pairs]
 
         def iteration(i: Operand) -> Operands:
-            return self.splice(loop.body, self.op(Op.ADD, i, start), *blanks)
+            return self.splice(loop.body, self.op(Op.ADD, i, low), *blanks)
 
-        count = self.op(Op.SUB, self.op(Op.MAX, stop, start), start)
-        body = self.block([Value(I32, "i")], iteration)
-        args = [count, *inits]
-        self.bind(
-            loop.results,
-            self.add(ir.Parallel, args, types_of(inits), [body], reducers=tuple(reducers)),
-        )
+        args = [self.op(Op.SUB, self.op(Op.MAX, high, low), low), *inits]
+        body, order = self.block([Value(I32, "i")], iteration), loop.step * how.is_ordered
+        attributes = {"reducers": tuple(reducers)} | ({"order": order} if order else {})
+        return self.add(ir.Parallel, args, types_of(inits), [body], **attributes)
+
+    def _checked(
+        self, totals: Operands, inits: Operands, reducers: list[Op], again: Callable[[], Operands]
+    ) -> Operands:
+        """The greatest float is the first of its equals, which shows only in a zero's sign."""
+        doubts = [
+            self.op(Op.AND, self.op(Op.EQ, total, 0), self.op(Op.NE, init, 0))
+            for total, init, op in zip(totals, inits, reducers, strict=True)
+            if _picks_a_float(op, total)
+        ]
+        return self.branch(self.any_of(doubts), again, lambda: totals) if doubts else totals
+
+
+def _picks_a_float(op: Op | None, total: Operand) -> bool:
+    return op in (Op.MIN, Op.MAX) and scalar_of(total.type).is_float
 
 
 def _yields_in_order(loop: ir.For) -> bool:
@@ -153,7 +210,7 @@ def _reducer(body: Block, slot: int) -> Op | None:
             if op is Op.SELECT and which == [False, True, True]:
                 totals.add(statement.result)
                 links += 2
-            elif sum(which) == 1 and _may_regroup(op, statement):
+            elif sum(which) == 1 and _may_regroup(op, statement, which[0]):
                 totals.add(statement.result)
                 ops.add(op)
                 links += 1
@@ -162,10 +219,11 @@ def _reducer(body: Block, slot: int) -> Op | None:
     return ops.pop() if is_closed and len(ops) == 1 else None
 
 
-def _may_regroup(op: Op, statement: ir.Compute) -> bool:
+def _may_regroup(op: Op, statement: ir.Compute, is_first: bool) -> bool:
     type = scalar_of(statement.result.type)
     if type.is_float:
-        return op is Op.ADD and statement.fast
+        # A NaN is passed over only where it comes second.
+        return (op is Op.ADD and statement.fast) or (op in (Op.MIN, Op.MAX) and is_first)
     return op in REGROUPABLE and type is not BOOL
 
 

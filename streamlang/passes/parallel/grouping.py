@@ -26,9 +26,8 @@ class _Grouper(Rewriter):
         self.kinds = kinds
 
     def visit(self, statement: Statement) -> None:
-        for number, inner in (
-            enumerate(statement.body.body) if isinstance(statement, ir.Parallel) else ()
-        ):
+        is_free = isinstance(statement, ir.Parallel) and not statement.order
+        for number, inner in enumerate(statement.regions[0].body if is_free else ()):
             if isinstance(inner, ir.If) and any(contains(arm, ir.Loop) for arm in inner.regions):
                 if self.kinds.diverges(inner):
                     self._group(statement, number, inner.condition)

@@ -13,12 +13,22 @@ from ...ir import statements as ir
 from ...ir.faults import Fault
 from ...ir.ops import Op
 from ...ir.statements import Block, Function, Operand, Operands, Statement
+from ...ir.types import I64
 from ...ir.walk import walk
 
 
-def if_convert(function: Function, params: ParamKinds, budget: int) -> Function:
-    """`budget` is what a mispredicted branch costs, in simple operations."""
-    return _Converter(function, Uniformity(function, params), budget).rewrite(function)
+def if_convert(
+    function: Function, params: ParamKinds, budget: int, slowness: int = 1, scalars: bool = False
+) -> Function:
+    """`budget` is what a mispredicted branch costs, in simple operations. `slowness` is as for
+    `lane_cost`. With `scalars`, it also flattens branches in code that is not on the lanes.
+    """
+    kinds = Uniformity(function, params)
+    on_lanes = (x for x in walk(function.body.body) if isinstance(x, ir.Parallel))
+    scalar = (
+        set(walk(function.body.body)) - set(walk(on_lanes)) if scalars and not params else set()
+    )
+    return _Converter(function, kinds, budget, slowness, scalar).rewrite(function)
 
 
 class _Write(NamedTuple):
@@ -30,14 +40,24 @@ class _Write(NamedTuple):
 
 
 class _Converter(RewriterWithFacts):
-    def __init__(self, function: Function, kinds: Uniformity, budget: int) -> None:
+    def __init__(
+        self,
+        function: Function,
+        kinds: Uniformity,
+        budget: int,
+        slowness: int,
+        scalar: set[Statement],
+    ) -> None:
         super().__init__(function)
-        self.kinds, self.budget = kinds, budget
+        self.kinds, self.budget, self.slowness, self.scalar = kinds, budget, slowness, scalar
+        # Scalar code may write a record that it does not yield: the next one takes its place.
+        reserves = (x for x in scalar if isinstance(x, ir.Reserve))
+        self.spare = {x.result for x in reserves if not x.cursor and ir.constant_of(x.count) == 1}
 
     def visit(self, statement: Statement) -> None:
         if (
             isinstance(statement, ir.If)
-            and self.kinds.diverges(statement)
+            and (self.kinds.diverges(statement) or statement in self.scalar)
             and self._suits(statement)
         ):
             for store, value, when in self._flatten(statement, []):
@@ -48,12 +68,16 @@ class _Converter(RewriterWithFacts):
     def _suits(self, branch: ir.If) -> bool:
         inner = list(walk([branch]))
         return (
-            sum(lane_cost(x, self.kinds) for x in inner) <= self.budget
+            sum(lane_cost(x, self.kinds, self.slowness) for x in inner) <= self.budget
             and all(map(self._is_harmless, inner))
             and all(_loads_come_first(arm) for arm in branch.regions)
         )
 
     def _is_harmless(self, statement: Statement) -> bool:
+        if isinstance(statement, ir.Reserve):
+            return statement.result in self.spare
+        if isinstance(statement, ir.Store) and statement in self.scalar:
+            return statement.index in self.spare
         if isinstance(statement, ir.Load | ir.Store):
             return self.facts.is_speculatable(statement)
         if isinstance(statement, ir.Check):
@@ -90,7 +114,10 @@ class _Converter(RewriterWithFacts):
             self.position = statement.position
             if isinstance(statement, ir.If):
                 writes += self._flatten(statement, skipped)
-            elif isinstance(statement, ir.Store):
+            elif isinstance(statement, ir.Reserve):
+                is_reached = self.op(Op.NOT, self.any_of(skipped))
+                self.copy(statement, count=self.convert(is_reached, I64))
+            elif isinstance(statement, ir.Store) and statement.index not in self.spare:
                 writes.append(
                     _Write(statement, self.new(statement.value), self.new(statement.when))
                 )

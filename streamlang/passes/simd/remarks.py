@@ -34,8 +34,10 @@ def _notes(statement: Statement) -> Iterator[str]:
             yield f"gather: each lane loads {code} from its own place"
         case Scatter():
             yield "scatter: each lane stores to its own place"
-        case Lookup(entries=entries):
-            yield f"shuffle: {code} is looked up in registers if it has at most {entries} entries"
+        case Lookup(entries=entries) if constant_of(statement.extent) is None:
+            yield f"gather: each lane loads {code}, from registers if there are {entries} at most"
+        case Lookup():
+            yield f"shuffle: {code} is looked up in registers"
         case VectorStore() if constant_of(statement.mask) is None:
             yield "masked store: idle lanes keep their old values"
         case Transpose():
@@ -46,8 +48,23 @@ def _notes(statement: Statement) -> Iterator[str]:
             yield f"call: '{callee.name}' is not inlined"
         case For(unroll=int(copies)) if copies > 1 and abs(statement.step) > 1:
             yield f"unrolled and jammed {copies} times"
-        case Loop() if any(param.name == "mask" for param in statement.carried):
+        case Loop() if _is_masked_loop(statement):
             yield "masked loop: it runs until its last lane is done"
+
+
+def features(lowered: Lowered) -> dict[str, bool]:
+    """What tuning might do something about."""
+    statements = [x for own in functions_of(lowered.function) for x in walk(own.body.body)]
+    own = [x for x in statements if x.position != lowered.function.position]
+    return {
+        "gathers": any(isinstance(x, Gather | Scatter | Lookup) for x in own),
+        "masked_loops": any(map(_is_masked_loop, own)),
+        "parallel_loops": any(isinstance(x, For) and x.was_parallel for x in statements),
+    }
+
+
+def _is_masked_loop(statement: Statement) -> bool:
+    return isinstance(statement, Loop) and any(x.name == "mask" for x in statement.carried)
 
 
 def slowdown(lowered: Lowered, target: Target) -> float:

@@ -17,8 +17,8 @@ from ...ir.arithmetic import identity
 from ...ir.builder import i32, types_of
 from ...ir.ops import Op
 from ...ir.statements import Block, Function, Operand, Operands, Statement, Value, undefined
-from ...ir.types import I32, scalar_of
-from ...ir.walk import contains, walk
+from ...ir.types import BOOL, I32, scalar_of
+from ...ir.walk import contains, definitions, walk
 from ..target import Target
 from .lane_values import LaneValues
 from .memory_forms import MemoryForms
@@ -72,7 +72,7 @@ class _Vectoriser(LaneValues):
         peeled: tuple[int, int],
     ) -> None:
         super().__init__(kinds, lanes)
-        self.divisibility = Divisibility(function)
+        self.divisibility, self.definition = Divisibility(function), definitions(function.body)
         self.lower_callee, self.largest_peeled = callee, peeled
 
     @contextmanager
@@ -151,7 +151,12 @@ class _Vectoriser(LaneValues):
 
     def _agree(self, agree: ir.Agree) -> None:
         value = agree.value
-        if self.kinds.varies(value):
+        source = self.definition.get(value)
+        flag = source.left if isinstance(source, ir.Compute) and source.op is Op.CONVERT else value
+        if self.kinds.varies(value) and flag.type is BOOL and agree.op is Op.MAX:
+            anyone = self.any_lane(self.op(Op.AND, self.mask, self.vector(flag)))
+            self.hold(agree.result, self.convert(anyone, I32))
+        elif self.kinds.varies(value):
             candidates = self.where_active(self.vector(value), identity(agree.op, I32))
             self.hold(agree.result, self.reduce(agree.op, candidates))
         else:
@@ -248,11 +253,13 @@ class _Vectoriser(LaneValues):
         body, types = loop.body, [scalar_of(init.type) for init in inits]
         blanks = [identity(op, type) for op, type in zip(loop.reducers, types, strict=True)]
 
-        def group(first: Operand, *totals: Operand, whole: bool = False) -> Operands:
+        def group(
+            first: Operand, *totals: Operand, whole: bool = False, end: Operand = count
+        ) -> Operands:
             self.hold(
                 body.params[0], self.op(Op.ADD, self.splat(first), self.lane_numbers()), first
             )
-            left = self.splat(self.op(Op.SUB, count, first))
+            left = self.splat(self.op(Op.SUB, end, first))
             with self._under(
                 self.all_lanes if whole else self.op(Op.LT, self.lane_numbers(), left)
             ):
@@ -265,9 +272,15 @@ class _Vectoriser(LaneValues):
         groups = partial(self.count, step=self.lanes, was_parallel=True)
         all_whole = self.divisibility.factor(loop.stop) >= self.lanes
         is_small = sum(1 for _ in walk(body.body)) <= self.largest_peeled[contains(body, ir.Loop)]
-        if is_small and not all_whole:
-            start = self.op(Op.AND, self.op(Op.MAX, count, 0), -self.lanes)
-            totals = groups(i32(0), start, totals, partial(group, whole=True))
-        totals = groups(start, count, totals, partial(group, whole=all_whole))
+        if loop.order < 0:  # from the top down, so the group that is not whole is the lowest
+            highest = self.op(Op.SUB, count, self.lanes)
+            totals = groups(highest, i32(-1), totals, partial(group, whole=True), step=-self.lanes)
+            rest = self.op(Op.AND, count, self.lanes - 1)
+            totals = groups(start, rest, totals, partial(group, end=rest))
+        else:
+            if is_small and not all_whole:
+                start = self.op(Op.AND, self.op(Op.MAX, count, 0), -self.lanes)
+                totals = groups(i32(0), start, totals, partial(group, whole=True))
+            totals = groups(start, count, totals, partial(group, whole=all_whole))
         for result, op, init, total in zip(loop.results, loop.reducers, inits, totals, strict=True):
             self.hold(result, self.op(op, init, self.reduce(op, total)))

@@ -1,0 +1,68 @@
+"""Software prefetching: ahead of walks through memory, and of the gathers that those drive."""
+
+from collections.abc import Iterator
+
+from streamlang.ir import lane_statements as simd
+from streamlang.ir import statements as ir
+from streamlang.ir.statements import Function, Statement
+from streamlang.ir.types import scalar_of
+from streamlang.ir.walk import contains, walk
+
+from .abi import PAGE
+from .cpu import Cpu
+from .text import Body, Reg, constant, i64
+
+_LINE = 64  # bytes
+_INDICES_AHEAD = 32
+
+
+def prefetch_ahead(b: Body, address: Reg, size: int) -> None:
+    """What a loop will come to, `size` bytes at a time. The hardware's stops at a page's end."""
+    for ahead in range(PAGE // 2, PAGE // 2 + size, _LINE):
+        _prefetch(b, b.offset("i8", address, i64(ahead)))
+
+
+def prefetch_indirect(b: Body, table: Reg, model: Reg, place: Reg, index: str) -> None:
+    """The entry that an index further on from `place` names.
+
+    That index may be past its array. It is read within the page, and no prefetch can fault.
+    """
+    size, here = constant(index, 0, 0).bits // 8, b.cast("ptrtoint", place, "i64")
+    page, on = b.binary("and", here, -PAGE), b.binary("add", here, _INDICES_AHEAD * size)
+    there = b.cast("inttoptr", b.binary("or", page, b.binary("and", on, PAGE - size)), "ptr")
+    later = b.new(index, 0, f"load volatile {index}, {there}")
+    _prefetch(b, b.new("ptr", 0, f"getelementptr {model.element}, {table}, {later}"))
+
+
+def _prefetch(b: Body, address: Reg) -> None:
+    read, keep, data = (constant("i32", 0, x) for x in (0, 3, 1))
+    b.call("llvm.prefetch.p0", "void", 0, address, read, keep, data)
+
+
+def streamed(function: Function, cpu: Cpu, everywhere: bool) -> set[Statement]:
+    """Unless a trial has asked for it `everywhere`, only where it is sure to pay."""
+    if everywhere:
+        loops = (x for x in walk(function.body.body) if isinstance(x, ir.For))
+        return {x for loop in loops if not contains(loop.body, ir.Loop) for x in _walks(loop)}
+    return set(_of_main_loops(function)) if cpu.triple.startswith("x86") else set()
+
+
+def _walks(loop: ir.For) -> Iterator[Statement]:
+    """One access for each buffer: the others are its neighbours."""
+    found = {
+        x.buffer: x
+        for x in loop.body.body
+        if isinstance(x, simd.VectorLoad | simd.VectorStore)
+        or (isinstance(x, ir.Load) and x.index is loop.counter)
+    }
+    yield from found.values() if loop.step > 0 else ()
+
+
+def _of_main_loops(function: Function) -> Iterator[Statement]:
+    """The scalar loads that go through an argument, in a loop that is the function's main work."""
+    given = set(function.body.params)
+    for loop in function.body.body:
+        if isinstance(loop, ir.For) and loop.step == 1 and loop.trips is None:
+            for x in loop.body.body:
+                if isinstance(x, ir.Load) and x.buffer in given and x.index is loop.counter:
+                    yield from [x] * (scalar_of(x.result.type).size >= 4)

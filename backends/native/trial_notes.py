@@ -1,0 +1,37 @@
+"""What `--emit` shows of tuning: what trials have found or, before any, what they would try."""
+
+from collections.abc import Iterator
+
+from streamlang.ir.types import holds_arrays
+from streamlang.passes.target import LaneMapping, Spread
+
+from ..common.mapping import RECORDS
+from ..llvm import jit
+from .builds import listing
+from .proposals import Proposer
+from .recipe import Recipe
+from .tuner import Tuner
+
+_MANY = 1 << 20
+
+
+def tuned_sections(tuner: Tuner, kind: str, comment: str) -> Iterator[str]:
+    task, usual = tuner.task, tuner.usual.variants
+    title = f"{comment} {task.function.name}:"
+    for batches, (recipe, trials) in tuner.verdicts.items():
+        if not trials or batches not in tuner.latest:
+            continue
+        lines = [f"{title} chosen by trial, for records of about {4**batches.record_size:,} values"]
+        for change, speedup, is_kept in trials:
+            lines.append(f"{comment} {'kept' if is_kept else 'dropped'}: {change} ({speedup:.2f}x)")
+        if recipe.spread:
+            variants = tuner.latest[batches]
+            variant = variants.variant(LaneMapping(recipe.spread))
+            lines.append(listing(variants.task, variant, jit.host(), kind) or "")
+        yield "\n".join(lines) + "\n" * (not recipe.spread)
+    if kind == "notes" and not tuner.verdicts:
+        best = Recipe(Spread.RECORDS), usual.build(RECORDS)
+        proposer = Proposer(task, lambda: best, usual.options.checked)
+        has_shapes = any(map(holds_arrays, (*task.records, *task.fixed)))
+        changes = (change for _, change in proposer.proposals(has_shapes, _MANY, is_large=True))
+        yield f"{title} to be tried on real input\n" + "".join(f"    {x}\n" for x in changes)

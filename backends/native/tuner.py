@@ -1,0 +1,203 @@
+"""Chooses a recipe for each kind of batch by trials, and remembers it in the disk cache.
+
+Trials cost about a second, so a task earns them by a batch that is long, or by a second one of a
+kind that took a millisecond. The search is greedy: a change is kept if it beats the best so far.
+"""
+
+import contextlib
+import json
+import os
+import threading
+import time
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from streamlang.errors import CompileError, KernelError
+from streamlang.passes.target import LaneMapping, Spread
+from streamlang.runtime import cache as disk
+from streamlang.runtime.backend import Cancellation
+from streamlang.runtime.columns import Column, bytes_of, weight_of
+
+from ..common.batches import axes_of, shared_shapes
+from ..common.cache_key import identity_of, key_of
+from ..common.convention import PLAIN, Convention
+from ..llvm import jit
+from .builds import Build
+from .execution import Execution
+from .recipe import Recipe
+from .speculation import Speculation, with_void_flag
+from .trial import Run, Trial, timed
+from .variants import Variants
+
+_REPEATED_SECONDS, _LONG_SECONDS = 1e-3, 0.25  # of a batch that earns trials
+_PROBED, _FEWEST_PROBED = 32, 1 << 12  # one record in so many is run to see if a batch is long
+_SEARCH_SECONDS = 1.25
+_LONGEST_SLICE = 0.1  # seconds
+_CLEARLY = 1.05
+_MOST_SEARCHES, _MOST_SHAPES = 6, 4  # for one task in one process
+_SMALL = 16  # the longest axis that becomes a constant
+_CACHED_BYTES = 1 << 19  # of a batch that is not worth prefetching
+_MOST_WEIGHED = 1 << 8
+
+
+class Kind(NamedTuple):
+    """Of a batch, in rough logarithms: those of one kind are taken to suit one recipe."""
+
+    records: int
+    record_size: int
+    fixed_size: int
+
+    @classmethod
+    def of(cls, batch: Column, fixed: Sequence[Column]) -> "Kind":
+        sample = batch[:: len(batch) // _MOST_WEIGHED + 1]
+        size, fixed_size = weight_of(sample) // len(sample), sum(map(weight_of, fixed))
+        records = min(len(batch).bit_length() // 3, 3)
+        return cls(records, size.bit_length() // 2, fixed_size.bit_length() // 3)
+
+
+class Verdict(NamedTuple):
+    recipe: Recipe
+    trials: list[tuple[str, float, bool]]  # each change, its speedup, and whether it was kept
+
+
+def is_tunable(variants: Variants) -> bool:
+    """What an author has chosen stands."""
+    task, mapper = variants.task, variants.mapper
+    is_chosen = variants.spread or variants.options.lanes or task.function.hints.lanes
+    is_off = os.environ.get("STREAMLANG_TUNING") == "off"
+    return len(task.records) == 1 and not (is_chosen or mapper.parallel_share or is_off)
+
+
+class Tuner:
+    def __init__(self, usual: Execution) -> None:
+        self.usual, self.task, self._options = usual, usual.task, usual.variants.options
+        self.verdicts: dict[Kind, Verdict] = {}
+        self.latest: dict[Kind, Variants] = {}  # what each last ran by
+        self._seconds_each: dict[Kind, float] = {}  # for a record, until there is a verdict
+        self._ways: dict[tuple[Recipe, Convention], Execution | Speculation] = {}
+        self._shapes: set[Convention] = set()
+        self._search_seconds, self._searches = 0.0, 0
+        self._lock = threading.Lock()  # held by the node that searches, for which none waits
+
+    @property
+    def compile_seconds(self) -> float:
+        """With the trials'."""
+        ways = (self.usual, *self._ways.values())
+        return self._search_seconds + sum(way.variants.compile_seconds for way in ways)
+
+    def __call__(
+        self, batches: Sequence[Column], fixed: Sequence[Column], cancellation: Cancellation
+    ) -> Column:
+        (batch,), compiled = batches, self.usual.compile_seconds
+        if not len(batch):
+            return self.usual(batches, fixed, cancellation)
+        if (kind := Kind.of(batch, fixed)) not in self.verdicts and self._lock.acquire(False):
+            try:
+                with contextlib.suppress(KernelError):  # which the whole batch will name rightly
+                    self._consider(kind, batch, fixed, cancellation)
+            finally:
+                self._lock.release()
+        if verdict := self.verdicts.get(kind):
+            way = self._way(verdict.recipe, self._promises(verdict.recipe, batch, fixed))
+            self.latest[kind] = way.variants
+            return way(batches, fixed, cancellation)
+        started, results = time.thread_time(), self.usual(batches, fixed, cancellation)
+        seconds = time.thread_time() - started - (self.usual.compile_seconds - compiled)
+        self._seconds_each[kind] = seconds / len(batch)
+        return results
+
+    def _consider(
+        self, kind: Kind, batch: Column, fixed: Sequence[Column], cancellation: Cancellation
+    ) -> None:
+        if kind in self._seconds_each:
+            seconds, least = self._seconds_each[kind] * len(batch), _REPEATED_SECONDS
+        elif len(batch) < _FEWEST_PROBED or self._recall(kind):
+            return
+        else:
+            compiled, least = self.usual.compile_seconds, _LONG_SECONDS
+            probe = batch[: len(batch) // _PROBED]
+            seconds = timed(lambda x: self.usual([x], fixed, cancellation), probe)
+            seconds = _PROBED * (seconds - (self.usual.compile_seconds - compiled))
+        if seconds < least or self._recall(kind):
+            return
+        trial = Trial(batch, seconds)
+        if self._searches >= _MOST_SEARCHES or trial.slice_seconds > _LONGEST_SLICE:
+            self.verdicts[kind] = Verdict(Recipe(), [])
+            return
+        started, compiled = time.thread_time(), self.compile_seconds
+        self._searches += 1
+        try:
+            self.verdicts[kind] = verdict = self._search(trial, batch, fixed, cancellation)
+        finally:
+            self._search_seconds += time.thread_time() - started - self.compile_seconds + compiled
+        disk.keep(self._key(kind), json.dumps(verdict).encode())
+
+    def _key(self, kind: Kind) -> str:
+        return key_of((*identity_of(self.task), self._options.checked, kind), jit.host(), "native")
+
+    def _recall(self, kind: Kind) -> bool:
+        if payload := disk.fetch(self._key(kind)):
+            (spread, *choices), trials = json.loads(payload)
+            self.verdicts[kind] = Verdict(Recipe(spread and Spread(spread), *choices), trials)
+        return bool(payload)
+
+    def _search(
+        self, trial: Trial, batch: Column, fixed: Sequence[Column], cancellation: Cancellation
+    ) -> Verdict:
+        from .proposals import Proposer  # a run that finds its verdict never imports the passes
+
+        promises = _promises_of(batch, fixed)
+        usual, last = self.usual.variants, time.thread_time()
+        in_turn = usual.runs_in_turn([batch])
+        build = usual.build(LaneMapping(Spread.LOOPS)) if in_turn else usual.choose([batch])[0]
+        verdict, deadline = Verdict(Recipe(), []), last + _SEARCH_SECONDS
+
+        def best() -> tuple[Recipe, Build]:
+            return verdict.recipe._replace(spread=build.mapping.spread), build
+
+        def way(recipe: Recipe) -> Execution | Speculation:
+            return self._way(recipe, promises if recipe.specialises else PLAIN)
+
+        def run(recipe: Recipe) -> Run:
+            return lambda records: way(recipe)([records], fixed, cancellation)
+
+        proposer = Proposer(self.task, best, self._options.checked)
+        for recipe, change in proposer.proposals(
+            promises != PLAIN, len(batch), bytes_of(batch) > _CACHED_BYTES
+        ):
+            with contextlib.suppress(CompileError):
+                speedup = trial.speedup(run(verdict.recipe), run(recipe))
+                verdict.trials.append((change, speedup, speedup > _CLEARLY))
+                if speedup > _CLEARLY:
+                    verdict = verdict._replace(recipe=recipe)
+                    build = next(iter(way(recipe).variants.builds.values()))
+            before, last = last, time.thread_time()
+            if last + (last - before) > deadline:
+                break
+        return verdict
+
+    def _promises(self, recipe: Recipe, batch: Column, fixed: Sequence[Column]) -> Convention:
+        """After a few sets of sizes, the rest share a build."""
+        if not recipe.specialises:
+            return PLAIN
+        promises = _promises_of(batch, fixed)
+        if len(self._shapes) < _MOST_SHAPES:
+            self._shapes.add(promises)
+        return promises if promises in self._shapes else promises._replace(known=())
+
+    def _way(self, recipe: Recipe, promises: Convention) -> Execution | Speculation:
+        if recipe == Recipe():
+            return self.usual
+        if (recipe, promises) not in self._ways:
+            task = with_void_flag(self.task) if recipe.bits else self.task
+            way = Execution(Variants(task, self._options, recipe, promises))
+            self._ways[recipe, promises] = Speculation(way, self.usual) if recipe.bits else way
+        return self._ways[recipe, promises]
+
+
+def _promises_of(batch: Column, fixed: Sequence[Column]) -> Convention:
+    own = shared_shapes(batch)
+    is_regular = 0 < axes_of(batch) == sum(x is not None for x in own)
+    lengths = [*own, *(length for column in fixed for length in shared_shapes(column))]
+    known = tuple(x if x and x <= _SMALL else None for x in lengths)
+    return Convention(regular=is_regular, known=known if any(known) else ())

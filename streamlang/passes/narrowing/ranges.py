@@ -1,0 +1,97 @@
+"""Finds a range for what a narrowed kernel keeps, such that no step between keeps can overflow.
+
+It is an induction. If all that is stored, carried round a loop or taken in lies in the range, every
+other value is within the narrow type. Whatever that does not prove to lie in it again gets a guard.
+"""
+
+from typing import NamedTuple
+
+from ...analysis.intervals import Interval, Intervals, interval_of
+from ...ir import statements as ir
+from ...ir.statements import Block, Const, Function, Operand, constant_of
+from ...ir.types import Scalar
+from .web import Web
+
+
+class Ranges(NamedTuple):
+    kept: Interval
+    of_values: dict[Operand, Interval]  # given that no guard fails
+
+    def of(self, x: Operand) -> Interval:
+        return Interval.round(constant_of(x) or 0) if isinstance(x, Const) else self.of_values[x]
+
+
+class _Overflow(Exception):
+    pass
+
+
+def find_ranges(function: Function, web: Web, narrow: Scalar, wide: Intervals) -> Ranges | None:
+    """The widest that will do. One with no negative numbers is better, as it needs fewer guards."""
+    for high in narrow.high - 8, narrow.high // 2, narrow.high // 4, narrow.high // 8:
+        for low in 0, -high:
+            try:
+                return _Prover(web, narrow, wide, Interval(low, high)).prove(function)
+            except _Overflow:
+                continue
+    return None
+
+
+class _Prover:
+    def __init__(self, web: Web, narrow: Scalar, wide: Intervals, kept: Interval) -> None:
+        self.web, self.narrow, self.ranges = web, narrow, Ranges(kept, {})
+        for source in web.sources:
+            own = wide[source]
+            is_small = max(-own.low, own.high) <= kept.high
+            if own.high <= 0 and not (is_small or kept.low):
+                raise _Overflow
+            self.ranges.of_values[source] = own if is_small else own.meet(*kept)
+
+    def prove(self, function: Function) -> Ranges:
+        self._block(function.body)
+        return self.ranges
+
+    def _keep(self, x: Operand) -> None:
+        """A guard is for what may stray, and not for what is sure to or is likely to."""
+        found, kept = self._of(x), self.ranges.kept
+        if found.low > kept.high or found.high < kept.low or (found.low < 0 and not kept.low):
+            raise _Overflow
+
+    def _of(self, x: Operand) -> Interval:
+        found = self.ranges.of(x)
+        if found.low > found.high or not found.fits(self.narrow):
+            raise _Overflow
+        return found
+
+    def _block(self, block: Block) -> None:
+        values, known, kept = self.web.values, self.ranges.of_values, self.ranges.kept
+        for statement in block.body:
+            if isinstance(statement, ir.Loop):
+                self._loop(statement)
+                continue
+            for region in statement.regions:
+                self._block(region)
+            if isinstance(statement, ir.Store) and self.web.is_in_table(statement):
+                self._keep(statement.value)
+            for k, result in enumerate(statement.results):
+                if result not in values:
+                    continue
+                if isinstance(statement, ir.Compute):
+                    pair = self._of(statement.left), self._of(statement.right)
+                    known[result] = interval_of(statement.op, *pair, statement) or kept
+                    self._of(result)
+                else:
+                    ends = [end for x in statement.regions for end in self._of(x.results[k])]
+                    known[result] = Interval.round(*ends or kept)
+
+    def _loop(self, loop: ir.Loop) -> None:
+        values, known, kept = self.web.values, self.ranges.of_values, self.ranges.kept
+        known |= {x: kept for x in (*loop.carried, *loop.results) if x in values}
+        self._block(loop.body)
+        for k, pair in enumerate(zip(loop.carried, loop.results, strict=True)):
+            if not values.isdisjoint(pair):
+                for given in (
+                    loop.inits[k],
+                    loop.body.results[k],
+                    *(x.values[k] for x in loop.exits),
+                ):
+                    self._keep(given)

@@ -1,0 +1,208 @@
+"""Speculative narrowing: a kernel in 16 or 8 bits, which also says whether that was too few.
+
+A guard only notes the greatest, or the least, of the values that it sees. Each loop keeps its own
+pair of those and hands them outwards, so that its iterations stay as independent as they were.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial, reduce
+
+from ...analysis.intervals import Interval, Intervals
+from ...ir import statements as ir
+from ...ir.builder import i32, types_of
+from ...ir.layout import ArrayParts, allocate, parts_of, split_parts
+from ...ir.ops import Op
+from ...ir.statements import Block, Const, Function, Operand, Operands, Statement, Value
+from ...ir.types import I8, I16, Array, Buffer, Scalar, Struct, Type, scalar_of
+from ...ir.walk import Rewriter, functions_of, walk
+from ..manager import run_passes, use
+from ..parallel.lowering import lower_parallel_loops
+from ..scalar.inline import inline
+from ..scalar.simplify import simplify
+from .ranges import Ranges, find_ranges
+from .web import Web
+
+
+def narrow_tables(function: Function, bits: int) -> Function:
+    """Its result is a pair, whose second it sets if the first is void. If it cannot, it is kept.
+
+    A void run may fault where the true one would not, but it ends, and stays within its arrays.
+    """
+    checks = (x for own in functions_of(function) for x in walk(own.body.body))
+    if any(isinstance(x, ir.Check) and x.waived for x in checks):
+        return function
+    passes = [use(_inline_users_of_arrays), use(lower_parallel_loops, lanes_are_free=False)]
+    flat, narrow = run_passes(function, [*passes, use(simplify)]), {8: I8, 16: I16}[bits]
+    web, wide = Web(flat, narrow), Intervals(flat)
+    if not web.addresses or not (ranges := find_ranges(flat, web, narrow, wide)):
+        return function
+    return run_passes(_Narrower(web, ranges, wide, narrow).rewrite(flat), [use(simplify)])
+
+
+def _inline_users_of_arrays(function: Function) -> Function:
+    return inline(function, lambda x, *_: any(isinstance(y.type, Buffer) for y in x.args))
+
+
+@dataclass
+class _Seen:
+    """What the guards of one block have seen so far."""
+
+    highs: list[Operand] = field(default_factory=list)
+    lows: list[Operand] = field(default_factory=list)
+
+
+class _Narrower(Rewriter):
+    """`new` gives a value of the web in its own width, and `small` in the narrow one."""
+
+    def __init__(self, web: Web, ranges: Ranges, wide: Intervals, narrow: Scalar) -> None:
+        super().__init__()
+        self.web, self.ranges, self.wide, self.type = web, ranges, wide, narrow
+        self.zero, self.smalls = Const(narrow, 0), dict[Operand, Operand]()
+        self.seen: list[_Seen] = []
+
+    def rewrite(self, function: Function) -> Function:
+        def body(*params: Operand) -> Operands:
+            self.seen = [_Seen()]
+            self._define(function.body.params, params)
+            self.visit_all(function.body.body)
+            results = self._widened(function.returns, self.all_new(function.body.results))
+            return [*results[:-1], self._is_void()]
+
+        block = self.block([Value(x.type, x.name) for x in function.body.params], body)
+        return replace(function, body=block)
+
+    def small(self, x: Operand) -> Operand:
+        return Const(self.type, x.value) if isinstance(x, Const) else self.smalls[x]
+
+    def _like(self, model: Operand, x: Operand) -> Operand:
+        """`x` as it is to be held where `model` was."""
+        if model in self.web.addresses and isinstance(x, Const):
+            return ir.undefined(Buffer(self.type))
+        return self.small(x) if model in self.web.values else self.new(x)
+
+    def _define(self, olds: Sequence[Value], news: Operands) -> None:
+        for old, new in zip(olds, news, strict=True):
+            if old in self.web.values:
+                self.smalls[old], new = new, self.convert(new, scalar_of(old.type))
+            self.bind([old], [new])
+            if old in self.web.sources:
+                self.smalls[old] = self.convert(new, self.type)
+                self._guard_source(new, self.wide[old], self.ranges.of(old))
+
+    def _guard_source(self, value: Operand, known: Interval, assumed: Interval) -> None:
+        tests = [self.op(Op.LT, Const(value.type, assumed.high), value)] * (
+            known.high > assumed.high
+        )
+        if known.low < assumed.low:
+            tests.append(self.op(Op.LT, value, assumed.low))
+        if tests:
+            too_high = Const(self.type, self.type.high)
+            self.seen[-1].highs.append(self.op(Op.SELECT, self.any_of(tests), too_high, self.zero))
+
+    def _kept(self, x: Operand) -> Operand:
+        found, kept, seen = self.ranges.of(x), self.ranges.kept, self.seen[-1]
+        if found.high > kept.high and self.small(x) not in seen.highs:
+            seen.highs.append(self.small(x))
+        if found.low < kept.low and self.small(x) not in seen.lows:
+            seen.lows.append(self.small(x))
+        return self.small(x)
+
+    def _extremes(self, seens: Sequence[_Seen]) -> list[Operand]:
+        """The first of each list comes in last, so that a loop's own is a plain total."""
+        highs, lows = [x for y in seens for x in y.highs], [x for y in seens for x in y.lows]
+        return [
+            reduce(partial(self.op, op), reversed(values or [self.zero]))
+            for op, values in ((Op.MAX, highs), (Op.MIN, lows))
+        ]
+
+    def _noted(self, results: Operands) -> Operands:
+        """All but the last two, which are the extremes that a region's guards have seen."""
+        self.seen[-1].highs.append(results[-2])
+        self.seen[-1].lows.append(results[-1])
+        return results[:-2]
+
+    def _is_void(self) -> Operand:
+        (high, low), kept = self._extremes(self.seen), self.ranges.kept
+        is_high = self.op(Op.LT, Const(self.type, kept.high), high)
+        return self.op(Op.OR, is_high, self.op(Op.LT, low, kept.low))
+
+    def visit(self, statement: Statement) -> None:
+        web = self.web
+        if isinstance(statement, ir.If):
+            arms = [partial(self._arm, statement, region) for region in statement.regions]
+            results = self._noted(self.branch(self.new(statement.condition), *arms))
+        elif isinstance(statement, ir.Loop):
+            results = self._noted(self._loop(statement))
+        else:
+            args = list(self.all_new(statement.args))
+            if isinstance(statement, ir.Store) and web.is_in_table(statement):
+                args[3] = self._kept(statement.value)
+            elif statement in web.tests:
+                args = list(map(self.small, statement.args))
+            elif isinstance(statement, ir.Compute):
+                first = int(statement.op is Op.SELECT)
+                args[first:] = [self._like(statement.result, x) for x in statement.args[first:]]
+            types = map(self._type_of, statement.results)
+            results = self.add(type(statement), args, types, **statement.attributes)
+        self._define(statement.results, results)
+
+    def _type_of(self, value: Operand) -> Scalar | Buffer:
+        assert isinstance(value.type, Scalar | Buffer)
+        if value in self.web.addresses:
+            return Buffer(self.type)
+        return self.type if value in self.web.values else value.type
+
+    def _arm(self, branch: ir.If, arm: Block) -> Operands:
+        self.seen.append(_Seen())
+        self.visit_all(arm.body)
+        results = [self._like(*pair) for pair in zip(branch.results, arm.results, strict=True)]
+        return [*results, *self._extremes([self.seen.pop()])]
+
+    def _loop(self, loop: ir.Loop) -> Operands:
+        def handed_on(values: Operands) -> list[Operand]:
+            pairs = zip(loop.carried, values, strict=True)
+            return [self._kept(x) if y in self.web.values else self._like(y, x) for y, x in pairs]
+
+        def leave(condition: Operand, values: Operands) -> None:
+            self.add(ir.Exit, [condition, *handed_on(values), *self._extremes(self.seen[-1:])])
+
+        def body(*params: Operand) -> Operands:
+            *own, high, low = params
+            self.seen.append(_Seen([high], [low]))
+            self._define(loop.body.params, own)
+            if isinstance(loop, ir.While):
+                leave(self._is_void(), loop.carried)
+            for statement in loop.body.body:
+                if isinstance(statement, ir.Exit):
+                    leave(self.new(statement.condition), statement.values)
+                else:
+                    self.visit_all([statement])
+            return [*handed_on(loop.body.results), *self._extremes([self.seen.pop()])]
+
+        inits = [*handed_on(loop.inits), self.zero, self.zero]
+        types = [*map(self._type_of, loop.body.params), self.type, self.type]
+        block, self.position = self.block(list(map(Value, types)), body), loop.position
+        args = [*self.all_new(loop.bounds), *inits]
+        return self.add(type(loop), args, types_of(inits), [block], **loop.attributes)
+
+    def _widened(self, type: Type, parts: Operands) -> list[Operand]:
+        """A result, whose arrays may be tables."""
+        if isinstance(type, Struct):
+            return [x for pair in split_parts(type.fields, parts) for x in self._widened(*pair)]
+        if not isinstance(type, Array) or types_of(parts) == parts_of(type):
+            return [*parts]
+        table = ArrayParts.of(type, parts)
+        self._widen(made := allocate(self, type.element, table.shape, zeroed=False), table)
+        return [*made.parts]
+
+    def _widen(self, target: ArrayParts, table: ArrayParts) -> None:
+        def each(i: Operand) -> None:
+            if len(table.shape) > 1:
+                self._widen(target.row(self, i), table.row(self, i))
+                return
+            for wide, small in zip(target.buffers, table.buffers, strict=True):
+                value = self.convert(self.load(small, i, table.shape[0]), scalar_of(wide.type))
+                self.store(wide, i, value, table.shape[0])
+
+        self.count(i32(0), table.shape[0], (), each)

@@ -1,0 +1,93 @@
+"""Which of a kernel's scratch arrays, and which values, are worth holding in fewer bits."""
+
+from collections import defaultdict
+
+from ...analysis.alias import aliases_of
+from ...ir import statements as ir
+from ...ir.ops import Op
+from ...ir.statements import Function, Operand, Statement, Value
+from ...ir.types import Buffer, Scalar, scalar_of
+from ...ir.walk import flows, reachable, walk
+
+# These give one of their operands, and so cannot take a total out of range.
+CHOICES = frozenset({Op.MIN, Op.MAX, Op.SELECT})
+SUMS = frozenset({Op.ADD, Op.SUB, Op.NEG, Op.ABS})
+TESTS = frozenset({Op.EQ, Op.NE, Op.LT, Op.LE})
+
+
+def data_of(statement: ir.Compute) -> tuple[Operand, ...]:
+    return statement.args[statement.op is Op.SELECT :]
+
+
+class Web:
+    """The `addresses` of tables of integers, and the `values` that go from their loads to their
+    stores, or to be compared. `sources` are what else those are made of.
+    """
+
+    def __init__(self, function: Function, narrow: Scalar) -> None:
+        self._statements, self._narrow = list(walk(function.body.body)), narrow
+        self.addresses = self._tables(function)
+        stored = [
+            x.value for x in self._statements if self.is_in_table(x) and isinstance(x, ir.Store)
+        ]
+        loads = [x.result for x in self._statements if self.is_in_table(x) and x.results]
+        makers: dict[Operand, list[Operand]] = defaultdict(list)
+        users: dict[Operand, list[Operand]] = defaultdict(list)
+        sums, compared = set[Operand](), list[Operand]()
+        for statement in self._statements:
+            edges: list[tuple[Value, Operand]] = list(flows(statement))
+            if isinstance(statement, ir.Compute):
+                if statement.op in CHOICES | SUMS:
+                    edges = [(statement.result, x) for x in data_of(statement)]
+                sums |= {statement.result} if statement.op in SUMS else set()
+                compared += statement.args if statement.op in TESTS | {Op.MIN, Op.MAX} else ()
+            if isinstance(statement, ir.Loop):  # a slot has one width, whichever way it is read
+                pairs = list(zip(statement.carried, statement.results, strict=True))
+                edges += [*pairs, *((y, x) for x, y in pairs)]
+            for target, source in edges:
+                makers[target].append(source)
+                users[source].append(target)
+        wanted = reachable([*stored, *compared], makers.__getitem__)
+        self.values = set(
+            reachable(
+                list[Operand](loads),
+                lambda x: (y for y in users[x] if y in wanted or y not in sums),
+            )
+        )
+        self.tests = {
+            x
+            for x in self._statements
+            if isinstance(x, ir.Compute) and x.op in TESTS and self._is_narrow_test(x)
+        }
+        given = (
+            *stored,
+            *(x for y in self.values for x in makers[y]),
+            *(x for y in self.tests for x in y.args),
+        )
+        self.sources = {x for x in given if isinstance(x, Value) and x not in self.values}
+
+    def is_in_table(self, statement: Statement) -> bool:
+        return isinstance(statement, ir.Load | ir.Store) and statement.buffer in self.addresses
+
+    def _is_narrow_test(self, test: ir.Compute) -> bool:
+        known = (ir.constant_of(x) or 0 for x in test.args)
+        fits = all(self._narrow.low <= x <= self._narrow.high for x in known)
+        return fits and not self.values.isdisjoint(test.args)
+
+    def _tables(self, function: Function) -> set[Operand]:
+        aliases = aliases_of(function)
+        scratch = {x.result for x in self._statements if isinstance(x, ir.Alloc)}
+        unfit = {aliases.space(x) for x, roots in aliases.roots.items() if not roots <= scratch}
+        for statement in self._statements:
+            if not isinstance(
+                statement, ir.Load | ir.Store | ir.View | ir.Compute | ir.Loop | ir.Exit
+            ):
+                unfit |= {aliases.space(x) for x in statement.args if isinstance(x.type, Buffer)}
+        return {
+            x
+            for x in aliases.roots
+            if isinstance(x.type, Buffer)
+            and aliases.space(x) not in unfit
+            and scalar_of(x.type).is_integer
+            and scalar_of(x.type).bits > self._narrow.bits
+        }
