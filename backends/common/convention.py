@@ -69,6 +69,7 @@ def stable_order(sources: NDArray, records: int) -> NDArray:
 class Signature:
     def __init__(self, task: Task, variant: Variant) -> None:
         self.task, convention = task, variant.convention
+        self.is_regular = convention.regular
         self.side = variant.mapping.side % len(task.records)
         on_lanes = variant.mapping.spread is Spread.RECORDS
         # Whether records are copied to the lanes, which reads up to `COPY_SLACK` bytes past them.

@@ -58,7 +58,10 @@ class Launcher:
         inputs = [x if isinstance(x, int) else np.ascontiguousarray(x) for x in given]
         records = math.prod(map(len, batches))
         yields, scratch = self.task.function.yields, borrow(self.scratch_bytes)
-        weight = max(records, *map(weight_of, batches), 1) if yields or self.rates[1:] else 1
+        weights = (
+            len(x) * weight_of(x[:1]) if signature.is_regular else weight_of(x) for x in batches
+        )
+        weight = max(records, *weights, 1) if yields or self.rates[1:] else 1
         places = [min(int(rate * weight), _MOST_GUESSED) + _SPARE_PLACES for rate in self.rates]
         if self.task.serial and yields:
             places[0] = weight  # a scan yields for each record in its block

@@ -64,6 +64,18 @@ def gather(
     return result
 
 
+def strided_load(b: Body, model: Reg, address: Reg, stride: int, tag: str) -> Reg:
+    """Whole vectors, and shuffles. The last is moved back, to end at the last lane's place."""
+    lanes = model.lanes
+    starts = [*range(0, (stride - 1) * lanes, lanes), (stride - 1) * (lanes - 1)]
+    result = Reg(model.element, lanes, "poison")
+    for start in starts:
+        part = b.load(model.element, lanes, b.offset(model.element, address, i64(start)), tag)
+        places = ((lane, lane * stride - start) for lane in range(lanes))
+        result = b.shuffle(result, part, (lanes + at if 0 <= at < lanes else k for k, at in places))
+    return result
+
+
 def scatter(
     b: Body, values: Reg, base: Reg, offsets: Reg, signed: bool, mask: Reg | None, tag: str
 ) -> None:

@@ -49,11 +49,13 @@ def streamed(function: Function, cpu: Cpu, everywhere: bool) -> set[Statement]:
 
 def _walks(loop: ir.For) -> Iterator[Statement]:
     """One access for each buffer: the others are its neighbours."""
+    views = {x.result for x in loop.body.body if isinstance(x, ir.View)}
     found = {
         x.buffer: x
         for x in loop.body.body
         if isinstance(x, simd.VectorLoad | simd.VectorStore)
         or (isinstance(x, ir.Load) and x.index is loop.counter)
+        or (isinstance(x, ir.Load) and x.buffer in views and isinstance(x.index, ir.Const))
     }
     yield from found.values() if loop.step > 0 else ()
 

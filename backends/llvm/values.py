@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
+from streamlang.analysis.lane_strides import gather_stride
 from streamlang.ir import lane_statements as simd
 from streamlang.ir import statements as ir
 from streamlang.ir.operands import Effect
@@ -189,6 +190,10 @@ class Values(Body):
             return memory.vector_load(self, model, address, mask, tag)
         assert isinstance(access, simd.Gather | simd.Lookup)
         offsets, signed = self.reg(access.offsets), scalar_of(access.offsets.type).is_signed
+        if stride := gather_stride(access, self.definition):
+            first = self.resize(self.extract(offsets, 0), 64, signed)
+            address = self.offset(model.element, address, first)
+            return memory.strided_load(self, model, address, stride, tag)
         mask = self._mask(access.mask)
         gather = partial(memory.gather, self, model.element, address, offsets, signed, mask, tag)
         if isinstance(access, simd.Gather):

@@ -29,7 +29,8 @@ class Build(Code):
         self.size = len(code)
         self.lanes: int = facts["lanes"]
         self.slowdown: float = facts["slowdown"]
-        self.gathers: bool = facts["gathers"]
+        self.gather_share: float = facts["gather_share"]
+        self.scalar_branches: bool = facts["scalar_branches"]
         self.masked_loops: bool = facts["masked_loops"]
         self.parallel_loops: bool = facts["parallel_loops"]
         self.parallel_depth: int = facts["parallel_depth"]
@@ -46,13 +47,14 @@ def lower_to_llvm(task: Task, variant: Variant, cpu: Cpu) -> tuple[Lowered, str,
 
 
 def _compile(task: Task, variant: Variant) -> bytes:
-    from streamlang.passes.simd.remarks import features, slowdown
+    from streamlang.passes.simd.remarks import features, gather_share, slowdown
 
     lowered, text, sites = lower_to_llvm(task, variant, jit.host())
     facts = {
         "lanes": lowered.lanes,
         "slowdown": slowdown(lowered, jit.host().target),
         "parallel_depth": _parallel_depth(task, variant),
+        "gather_share": gather_share(lowered),
         "sites": sites,
         **features(lowered),
     }

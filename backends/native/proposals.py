@@ -1,22 +1,37 @@
-"""The changes to a recipe that a kernel's code makes worth a trial, the likeliest first."""
+"""The changes to a recipe that a kernel's code and a batch make worth a trial, likeliest first."""
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from streamlang.ir import statements as ir
 from streamlang.ir.task import Task
 from streamlang.ir.types import MAX_LANES, holds_arrays
-from streamlang.ir.walk import reaches
+from streamlang.ir.walk import functions_of, reaches, walk
 from streamlang.passes.narrowing.speculation import narrow_tables
 from streamlang.passes.target import Spread
 
+from ..common.convention import Convention
 from ..llvm import jit
 from .builds import Build
 from .recipe import Recipe
 from .speculation import with_void_flag
 
-# Where the lanes are predicted to gain this much, scalar code is not worth compiling.
-_SURE_SPEEDUP = 6
+_SURE_SPEEDUP = 6  # of the lanes, as predicted, beyond which scalar code is not worth compiling
+_LIGHT = 16e-9  # seconds for a value, under which it matters what it costs to bring it to the lanes
+_FEW_TRIPS = 8
+_MANY_GATHERS = 0.15  # their share of the predicted time
+_LARGE_TABLE = 1 << 24  # bytes
+_CACHED_BYTES = 1 << 19  # of a batch that is not worth prefetching
+
+
+class Sample(NamedTuple):
+    """What is known of the batch."""
+
+    records: int
+    bytes: int
+    fixed_bytes: int
+    seconds_for_a_value: float  # of those in its records
+    shapes: Convention  # what it could promise
 
 
 class Proposal(NamedTuple):
@@ -24,16 +39,22 @@ class Proposal(NamedTuple):
     change: str
 
 
+def _has_small_inner_loop(function: ir.Function) -> bool:
+    statements = (x for own in functions_of(function) for x in walk(own.body.body))
+    return any(isinstance(x, ir.For) and 1 < (x.trips or 0) <= _FEW_TRIPS for x in statements)
+
+
 class Proposer:
     """Each proposal changes the recipe that is best by then, which `best` gives with its build."""
 
     def __init__(
-        self, task: Task, best: Callable[[], tuple[Recipe, Build]], checked: bool | None
+        self, task: Task, sample: Sample, best: Callable[[], tuple[Recipe, Build]]
     ) -> None:
-        self._task, self._best, self._checked = task, best, checked
+        self._task, self._sample, self._best = task, sample, best
+        self._is_light = holds_arrays(task.records[0]) and sample.seconds_for_a_value < _LIGHT
 
-    def _with(self, change: str, **choices: object) -> Proposal:
-        return Proposal(self._best()[0]._replace(**choices), change)  # type: ignore[arg-type]
+    def _with(self, change: str, **choices: Any) -> Proposal:
+        return Proposal(self._best()[0]._replace(**choices), change)
 
     @property
     def _build(self) -> Build:
@@ -43,35 +64,46 @@ class Proposer:
     def _is_on_lanes(self) -> bool:
         return self._build.mapping.spread is Spread.RECORDS
 
-    def proposals(self, knows_shapes: bool, records: int, is_large: bool) -> Iterator[Proposal]:
-        function = self._task.function
-        if knows_shapes and reaches(function, ir.For):
-            yield self._with(
-                "a build for these shapes, with small nests unrolled", specialises=True
-            )
-        if self._build.gathers and jit.host().has("avx2"):
+    @property
+    def _gathers(self) -> bool:
+        return self._build.gather_share > _MANY_GATHERS
+
+    def proposals(self, is_checked: bool) -> Iterator[Proposal]:
+        function, sample = self._task.function, self._sample
+        has_masks = sample.shapes.regular and self._build.signature.is_sorted
+        is_small = sample.shapes.known or _has_small_inner_loop(function)
+        if (is_small or has_masks) and reaches(function, ir.For):
+            yield self._with("a build for these shapes, small nests unrolled", specialises=True)
+        if self._gathers and jit.host().has("avx2"):
             yield self._with("the processor's own gathers", hardware_gathers=True)
-        yield from self._other_mappings(records)
-        if reaches(function, ir.Alloc) and not function.yields and self._checked is not False:
+        yield from self._other_mappings()
+        if is_checked and reaches(function, ir.Alloc) and not function.yields:
             yield from self._narrowings()
         has_arrays = holds_arrays(self._task.records[0])
         if self._is_on_lanes and self._build.masked_loops and not (has_arrays or function.yields):
             yield self._with("lanes refilled as their loops end", refills=True)
+        if (
+            not self._is_on_lanes
+            and sample.bytes > _CACHED_BYTES
+            and not self._best()[0].prefetches
+        ):
+            yield self._with("prefetching", prefetches=True)
         if not self._is_on_lanes and self._build.parallel_loops:
             yield self._with("loops peeled to align their stores", aligns=True)
-        if is_large:
-            yield self._with("prefetching", prefetches=True)
         if self._is_on_lanes or self._build.parallel_loops:
-            yield from self._lane_counts(records)
+            yield from self._lane_counts()
 
-    def _other_mappings(self, records: int) -> Iterator[Proposal]:
-        task, build = self._task, self._build
+    def _other_mappings(self) -> Iterator[Proposal]:
+        function, build = self._task.function, self._build
         if not self._is_on_lanes:
-            if records >= build.lanes:
+            if self._sample.records >= build.lanes:
                 yield self._with("a record in each lane", spread=Spread.RECORDS)
-        elif holds_arrays(task.records[0]) or build.lanes < _SURE_SPEEDUP * build.slowdown:
+        elif self._is_light or function.yields or build.lanes < _SURE_SPEEDUP * build.slowdown:
             yield self._with("one record after another", spread=Spread.LOOPS)
-        if task.function.yields or (not self._is_on_lanes and reaches(task.function, ir.If)):
+        if self._is_on_lanes and self._gathers and self._sample.fixed_bytes > _LARGE_TABLE:
+            change = "one record after another, prefetching from its tables"
+            yield self._with(change, spread=Spread.LOOPS, prefetches=True)
+        if function.yields or (not self._is_on_lanes and self._build.scalar_branches):
             change = "one record after another, with selects for short branches"
             yield self._with(change, spread=Spread.LOOPS, branchless=True)
 
@@ -83,10 +115,12 @@ class Proposer:
                 if self._best()[0].bits != bits:
                     return
 
-    def _lane_counts(self, records: int) -> Iterator[Proposal]:
-        usual = self._build.lanes
-        most = min(MAX_LANES, records) if self._is_on_lanes else MAX_LANES
-        for counts in (usual // 2, usual // 4), (2 * usual, 4 * usual):
+    def _lane_counts(self) -> Iterator[Proposal]:
+        """More hide the latency of gathers and of chains. Fewer keep scratch in the cache."""
+        usual, has_scratch = self._build.lanes, reaches(self._task.function, ir.Alloc)
+        most = min(MAX_LANES, self._sample.records) if self._is_on_lanes else MAX_LANES
+        more, fewer = (2 * usual, 4 * usual), (usual // 2, usual // 4)
+        for counts in (fewer, more) if has_scratch else (more, fewer):
             for lanes in (x for x in counts if 2 <= x <= most):
                 yield self._with(f"{lanes} lanes", lanes=lanes)
                 if self._build.lanes != lanes:

@@ -10,6 +10,7 @@ from streamlang.runtime.columns import Column
 _SLICE_SECONDS = 5e-3
 _FEWEST_RECORDS = 512  # which fill the widest lanes a few times over
 _ROUNDS = 5
+CLEARLY = 1.05  # a speedup that is more than noise
 _PLAIN = 1.25  # a ratio of times that needs no more rounds
 
 Run = Callable[[Column], object]
@@ -29,7 +30,7 @@ class Trial:
         spare = len(batch) - size
         starts = (spare * k // (_ROUNDS - 1) for k in range(_ROUNDS))
         self.slices = [batch[start : start + size] for start in starts]
-        self.slice_seconds = seconds * size / len(batch)
+        self.seconds, self.slice_seconds = seconds, seconds * size / len(batch)
 
     def speedup(self, usual: Run, other: Run) -> float:
         """Both get the same slices, and take turns to be the one that finds them in the cache."""
@@ -41,6 +42,6 @@ class Trial:
             else:
                 ours, theirs = timed(usual, records), timed(other, records)
             ratios.append(ours / theirs)
-            if turn and (min(ratios) > _PLAIN or max(ratios) < 1):
+            if turn and (min(ratios) > _PLAIN or max(ratios) < CLEARLY):
                 break
         return statistics.median(ratios)

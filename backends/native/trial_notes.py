@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from streamlang.ir.types import holds_arrays
 from streamlang.passes.target import LaneMapping, Spread
 
+from ..common.convention import Convention
 from ..common.mapping import RECORDS
 from ..llvm import jit
 from .builds import listing
-from .proposals import Proposer
+from .proposals import Proposer, Sample
 from .recipe import Recipe
 from .tuner import Tuner
 
@@ -31,7 +32,9 @@ def tuned_sections(tuner: Tuner, kind: str, comment: str) -> Iterator[str]:
         yield "\n".join(lines) + "\n" * (not recipe.spread)
     if kind == "notes" and not tuner.verdicts:
         best = Recipe(Spread.RECORDS), usual.build(RECORDS)
-        proposer = Proposer(task, lambda: best, usual.options.checked)
-        has_shapes = any(map(holds_arrays, (*task.records, *task.fixed)))
-        changes = (change for _, change in proposer.proposals(has_shapes, _MANY, is_large=True))
-        yield f"{title} to be tried on real input\n" + "".join(f"    {x}\n" for x in changes)
+        known = (1,) * any(map(holds_arrays, (*task.records, *task.fixed)))
+        proposer = Proposer(task, Sample(_MANY, _MANY, 0, 0, Convention(known=known)), lambda: best)
+        changes = (x.change for x in proposer.proposals(usual.options.checked is not False))
+        yield f"{title} may be tried, once a batch takes a millisecond\n" + "".join(
+            f"    {x}\n" for x in changes
+        )

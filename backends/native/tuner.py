@@ -26,17 +26,15 @@ from .builds import Build
 from .execution import Execution
 from .recipe import Recipe
 from .speculation import Speculation, with_void_flag
-from .trial import Run, Trial, timed
+from .trial import CLEARLY, Run, Trial, timed
 from .variants import Variants
 
 _REPEATED_SECONDS, _LONG_SECONDS = 1e-3, 0.25  # of a batch that earns trials
 _PROBED, _FEWEST_PROBED = 32, 1 << 12  # one record in so many is run to see if a batch is long
-_SEARCH_SECONDS = 1.25
+_BUDGET, _LEAST_BUDGET = 1.7, 0.8  # seconds: with the usual build's compiling, and without
 _LONGEST_SLICE = 0.1  # seconds
-_CLEARLY = 1.05
 _MOST_SEARCHES, _MOST_SHAPES = 6, 4  # for one task in one process
 _SMALL = 16  # the longest axis that becomes a constant
-_CACHED_BYTES = 1 << 19  # of a batch that is not worth prefetching
 _MOST_WEIGHED = 1 << 8
 
 
@@ -98,7 +96,7 @@ class Tuner:
             finally:
                 self._lock.release()
         if verdict := self.verdicts.get(kind):
-            way = self._way(verdict.recipe, self._promises(verdict.recipe, batch, fixed))
+            way = self.way_for(verdict.recipe, batch, fixed)
             self.latest[kind] = way.variants
             return way(batches, fixed, cancellation)
         started, results = time.thread_time(), self.usual(batches, fixed, cancellation)
@@ -144,13 +142,19 @@ class Tuner:
     def _search(
         self, trial: Trial, batch: Column, fixed: Sequence[Column], cancellation: Cancellation
     ) -> Verdict:
-        from .proposals import Proposer  # a run that finds its verdict never imports the passes
+        from .proposals import (  # a run that finds its verdict never imports the passes
+            Proposer,
+            Sample,
+        )
 
         promises = _promises_of(batch, fixed)
         usual, last = self.usual.variants, time.thread_time()
         in_turn = usual.runs_in_turn([batch])
         build = usual.build(LaneMapping(Spread.LOOPS)) if in_turn else usual.choose([batch])[0]
-        verdict, deadline = Verdict(Recipe(), []), last + _SEARCH_SECONDS
+        verdict, deadline = (
+            Verdict(Recipe(), []),
+            last + max(_BUDGET - usual.compile_seconds, _LEAST_BUDGET),
+        )
 
         def best() -> tuple[Recipe, Build]:
             return verdict.recipe._replace(spread=build.mapping.spread), build
@@ -161,14 +165,19 @@ class Tuner:
         def run(recipe: Recipe) -> Run:
             return lambda records: way(recipe)([records], fixed, cancellation)
 
-        proposer = Proposer(self.task, best, self._options.checked)
-        for recipe, change in proposer.proposals(
-            promises != PLAIN, len(batch), bytes_of(batch) > _CACHED_BYTES
-        ):
+        sample = Sample(
+            len(batch),
+            bytes_of(batch),
+            sum(map(bytes_of, fixed)),
+            trial.seconds / weight_of(batch),
+            promises,
+        )
+        is_checked = self._options.checked is not False
+        for recipe, change in Proposer(self.task, sample, best).proposals(is_checked):
             with contextlib.suppress(CompileError):
                 speedup = trial.speedup(run(verdict.recipe), run(recipe))
-                verdict.trials.append((change, speedup, speedup > _CLEARLY))
-                if speedup > _CLEARLY:
+                verdict.trials.append((change, speedup, speedup > CLEARLY))
+                if speedup > CLEARLY:
                     verdict = verdict._replace(recipe=recipe)
                     build = next(iter(way(recipe).variants.builds.values()))
             before, last = last, time.thread_time()
@@ -176,14 +185,17 @@ class Tuner:
                 break
         return verdict
 
-    def _promises(self, recipe: Recipe, batch: Column, fixed: Sequence[Column]) -> Convention:
+    def way_for(
+        self, recipe: Recipe, batch: Column, fixed: Sequence[Column]
+    ) -> Execution | Speculation:
         """After a few sets of sizes, the rest share a build."""
         if not recipe.specialises:
-            return PLAIN
+            return self._way(recipe, PLAIN)
         promises = _promises_of(batch, fixed)
         if len(self._shapes) < _MOST_SHAPES:
             self._shapes.add(promises)
-        return promises if promises in self._shapes else promises._replace(known=())
+        is_kept = promises in self._shapes
+        return self._way(recipe, promises if is_kept else promises._replace(known=()))
 
     def _way(self, recipe: Recipe, promises: Convention) -> Execution | Speculation:
         if recipe == Recipe():

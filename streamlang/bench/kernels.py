@@ -98,13 +98,13 @@ def _empty_cache() -> Iterator[None]:
 
 def agree(result: Any, peers_result: Any) -> bool:
     """Integers must be equal. Floats may differ as the two sides' `exp` and `sin` do."""
-    ours, theirs = _flat(result), _flat(peers_result)
+    ours, theirs = flat(result), flat(peers_result)
     if ours.shape != theirs.shape or theirs.dtype.kind != "f":
         return np.array_equal(ours, theirs)
     return np.allclose(ours, theirs, rtol=1e-9, atol=1e-11)
 
 
-def _flat(result: Any) -> Buffer:
+def flat(result: Any) -> Buffer:
     if isinstance(result, sl.Ragged):
         return np.concatenate([array.ravel() for array in result])
     array = np.asarray(result)

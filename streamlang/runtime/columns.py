@@ -78,7 +78,7 @@ class Ragged(Sequence[NDArray]):
     def _sizes(self) -> NDArray:
         sizes = self._shape[0]
         for axis in self._shape[1:]:
-            sizes = sizes.astype(np.int64) * axis
+            sizes = np.multiply(sizes, axis, dtype=np.int64)
         return sizes
 
     def __len__(self) -> int:
@@ -243,8 +243,9 @@ def sizes_of(column: Column) -> NDArray | None:
 
 def weight_of(column: Column) -> int:
     """How many records it has, and elements in their arrays."""
-    sizes = sizes_of(column)
-    return len(column) + (0 if sizes is None else int(sizes.sum()))
+    if isinstance(column, Fields):
+        return len(column) + sum(weight_of(x) - len(column) for x in column.columns)
+    return len(column) + (int(column._sizes().sum()) if isinstance(column, Ragged) else 0)
 
 
 def concatenate(columns: Sequence[Column]) -> Column:

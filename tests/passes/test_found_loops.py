@@ -52,6 +52,8 @@ def is_found(body, **changes):
         "new[i] += a[i - 1] * a[i + 1]",
         "new[i] = old[i - 1] + old[i + 1]",
         "rows[r, i] = rows[r - 1, i - 1] + a[i]",
+        "new[i] = new[i + 1] + a[i]",
+        "rows[r, i] = rows[1, i - 1]",  # where a run-time test finds the rows to differ
         "total = max(total, a[i])",
         "if a[i] > 2: total -= a[i]",
     ],
@@ -67,7 +69,7 @@ def test_an_independent_loop_is_found(body):
         ("new[i] = old[i - 1]", {"second": "old"}),
         ("new[i] = old[i - 1]", {"handed_on": "new, new"}),
         ("new[a[i]] += 1", {}),
-        ("rows[r, i] = rows[1, i - 1]", {}),
+        ("rows[r, i] = rows[r, i - 1]", {}),
         ("total = a[i] - total", {}),
         ("total = total * 3 + a[i]", {}),
         ("total += a[i]; new[i] = total", {}),
@@ -180,5 +182,5 @@ def test_long_rows_are_worked_on_in_place_and_short_ones_interleaved():
     variants = NativeTask(task_of(program), Options()).variants
     for length, in_place in (4, False), (400, True):
         rows = sl.Ragged(np.ones(100 * length, np.int32), [length] * 100)
-        assert variants.runs_in_turn([rows], launch=None) == in_place
+        assert variants.runs_in_turn([rows]) == in_place
         assert sl.compile(program, nodes=1)(rows).tolist() == [length] * 100

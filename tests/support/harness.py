@@ -8,9 +8,14 @@ import numpy as np
 from streamlang.backends.interp.backend import InterpretedTask
 from streamlang.backends.llvm import jit
 from streamlang.backends.native.backend import NativeTask
+from streamlang.backends.native.execution import Execution
+from streamlang.backends.native.recipe import Recipe
+from streamlang.backends.native.tuner import Tuner
+from streamlang.backends.native.variants import Variants
 
 import streamlang as sl
 from streamlang.ir.graph import Map
+from streamlang.passes.target import Spread
 from streamlang.runtime.arguments.convert import fixed_column, stream_column
 from streamlang.runtime.backend import Cancellation, Options
 from streamlang.runtime.columns import Fields, for_user
@@ -78,6 +83,15 @@ def interpreted(program, args, task=None):
 
 def native(program, args, spread=None, lanes=None):
     runner = NativeTask(task_of(program), Options(lanes=lanes), spread)
+    return outcome(run_task, runner, program, args)
+
+
+def by_recipe(program, args, recipe):
+    tuner = Tuner(Execution(Variants(task_of(program), Options(), Recipe(Spread.LOOPS))))
+
+    def runner(batches, fixed, cancellation):
+        return tuner.way_for(recipe, batches[0], fixed)(batches, fixed, cancellation)
+
     return outcome(run_task, runner, program, args)
 
 

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator
 from ...analysis.dependence import Dependences
 from ...analysis.inequalities import Facts
 from ...analysis.invariance import LoopScope
+from ...analysis.lane_strides import WIDEST_STRIDE
 from ...analysis.lock_step import Distance, LockStep, lock_step
 from ...ir import statements as ir
 from ...ir.arithmetic import identity
@@ -88,7 +89,9 @@ class _Finder(Rewriter):
         for access in _accesses(loop):
             terms = self.facts.modular(access.index).terms
             moving = {x: factor for x, factor in terms.items() if x in varying}
-            gathers += access.buffer in varying or moving not in ({}, {loop.counter: 1})
+            widest = WIDEST_STRIDE if isinstance(access, ir.Load) else 1
+            is_close = moving.keys() <= {loop.counter} and 0 <= sum(moving.values()) <= widest
+            gathers += access.buffer in varying or not is_close
         return gathers * self.statements_per_gather <= sum(1 for _ in walk(loop.body.body))
 
     def visit(self, statement: Statement) -> None:

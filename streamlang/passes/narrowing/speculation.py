@@ -6,7 +6,7 @@ pair of those and hands them outwards, so that its iterations stay as independen
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial, reduce
+from functools import lru_cache, partial, reduce
 
 from ...analysis.intervals import Interval, Intervals
 from ...ir import statements as ir
@@ -24,6 +24,7 @@ from .ranges import Ranges, find_ranges
 from .web import Web
 
 
+@lru_cache(maxsize=8)
 def narrow_tables(function: Function, bits: int) -> Function:
     """Its result is a pair, whose second it sets if the first is void. If it cannot, it is kept.
 

@@ -4,21 +4,23 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from ...analysis.cost import with_frequency
+from ...analysis.lane_strides import gather_stride
 from ...ir.lane_statements import CopyEach, Gather, Lookup, Scatter, Transpose, VectorStore
-from ...ir.statements import Call, Check, For, Loop, Statement, constant_of
-from ...ir.types import Vector
-from ...ir.walk import functions_of, walk
+from ...ir.statements import Call, Check, For, If, Loop, Statement, constant_of
+from ...ir.types import Vector, scalar_of
+from ...ir.walk import definitions, functions_of, walk
 from ..target import Lowered, Target
 
 
 def format_notes(lowered: Lowered) -> str:
     by_line: dict[tuple[str, int, str], dict[str, None]] = defaultdict(dict)
     for function in functions_of(lowered.function):
+        definition = definitions(function.body)
         for statement in walk(function.body.body):
             position = statement.position
             # The driver's own reading and writing of records is placed at the `def`.
             if position != lowered.function.position or isinstance(statement, Transpose):
-                for note in _notes(statement):
+                for note in _notes(statement, gather_stride(statement, definition)):
                     by_line[position.file, position.line, position.text.strip()][note] = None
     lines = [f"{lowered.lanes} lanes, working in {8 * lowered.working_size}-bit values"]
     for (file, line, text), notes in sorted(by_line.items()):
@@ -26,10 +28,12 @@ def format_notes(lowered: Lowered) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _notes(statement: Statement) -> Iterator[str]:
+def _notes(statement: Statement, stride: int | None) -> Iterator[str]:
     position = statement.position
     code = position.text[position.column : position.end]
     match statement:
+        case Gather() | Lookup() if stride:
+            yield f"shuffle: {code} is picked from {stride} whole vectors, in groups that are full"
         case Gather():
             yield f"gather: each lane loads {code} from its own place"
         case Scatter():
@@ -52,30 +56,52 @@ def _notes(statement: Statement) -> Iterator[str]:
             yield "masked loop: it runs until its last lane is done"
 
 
+def _is_masked_loop(statement: Statement) -> bool:
+    return isinstance(statement, Loop) and any(x.name == "mask" for x in statement.carried)
+
+
 def features(lowered: Lowered) -> dict[str, bool]:
     """What tuning might do something about."""
     statements = [x for own in functions_of(lowered.function) for x in walk(own.body.body)]
     own = [x for x in statements if x.position != lowered.function.position]
+    branches = (
+        x for x in own if isinstance(x, If) and not any(isinstance(y, Loop) for y in walk([x]))
+    )
     return {
-        "gathers": any(isinstance(x, Gather | Scatter | Lookup) for x in own),
         "masked_loops": any(map(_is_masked_loop, own)),
         "parallel_loops": any(isinstance(x, For) and x.was_parallel for x in statements),
+        "scalar_branches": any(branches),
     }
-
-
-def _is_masked_loop(statement: Statement) -> bool:
-    return isinstance(statement, Loop) and any(x.name == "mask" for x in statement.carried)
 
 
 def slowdown(lowered: Lowered, target: Target) -> float:
     """Roughly how many scalar steps one step of all the lanes costs, where most time goes."""
     registers = max(1, lowered.lanes * lowered.working_size // target.vector_bytes)
     steps = cost = 0
+    for statement, frequency in _vector_steps(lowered):
+        lane_by_lane = isinstance(statement, Gather | Scatter | CopyEach)
+        steps += frequency
+        cost += frequency * (3 * lowered.lanes if lane_by_lane else registers)
+    return cost / steps if steps else 1.0
+
+
+def gather_share(lowered: Lowered) -> float:
+    """Of the lanes' time, roughly, in gathers and scatters of words. A table may be too long for
+    the registers, if its length is not known.
+    """
+    gathers = others = 0
+    for statement, frequency in _vector_steps(lowered):
+        is_lookup = isinstance(statement, Lookup) and constant_of(statement.extent) is None
+        if is_lookup or isinstance(statement, Gather | Scatter):
+            gathers += frequency * lowered.lanes * (scalar_of(statement.args[0].type).size >= 4)
+        else:
+            others += frequency
+    return gathers / max(gathers + others, 1)
+
+
+def _vector_steps(lowered: Lowered) -> Iterator[tuple[Statement, int]]:
     for function in functions_of(lowered.function):
         for statement, frequency in with_frequency(function.body.body):
             operands = (*statement.args, *statement.results)
             if not statement.regions and any(isinstance(x.type, Vector) for x in operands):
-                lane_by_lane = isinstance(statement, Gather | Scatter | CopyEach)
-                steps += frequency
-                cost += frequency * (3 * lowered.lanes if lane_by_lane else registers)
-    return cost / steps if steps else 1.0
+                yield statement, frequency

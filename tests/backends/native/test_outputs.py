@@ -6,7 +6,7 @@ from harness import can_run, native, plain, run_task, task_of
 from mapping import program_of
 from streamlang.backends.llvm import jit
 from streamlang.backends.llvm.cpu import FAMILIES
-from streamlang.backends.native import reordering, variants
+from streamlang.backends.native import reordering, tuner
 from streamlang.backends.native.backend import NativeTask
 
 import streamlang as sl
@@ -80,17 +80,8 @@ def test_the_few_yields_of_a_large_cross_are_sorted_without_counters(monkeypatch
     assert reordering.counted_order(sources, 10**9).tolist() == list(range(10_000))[::-1]
 
 
-@pytest.mark.parametrize("verdict", [False, True])
-def test_a_trial_of_both_mappings_is_made_once_and_changes_no_answer(verdict, monkeypatch):
-    trial, made = variants.second_is_quicker, []
-    monkeypatch.setattr(variants, "second_is_quicker", lambda *x: made.append(trial(*x)) or verdict)
-    rows, exe = random_rows("u8", 20_000), sl.compile(program_of(ABOVE.format("u8")), nodes=1)
-    values = np.concatenate(rows)
-    assert all(np.array_equal(exe(rows), values[values > 40]) for _ in range(2))
-    assert len(made) == 1
-
-
-def test_a_fault_during_a_trial_is_named():
+def test_a_fault_during_a_trial_is_named(monkeypatch):
+    monkeypatch.setattr(tuner, "_LONG_SECONDS", -1e9)
     program = program_of("""
         def k(a: sl.Array[sl.u8]) -> Iterator[sl.u8]:
             for x in a:

@@ -1,0 +1,113 @@
+"""Every recipe gives the interpreter's output or fault, on kernels that reach what it changes."""
+
+import random
+from collections import Counter
+
+import pytest
+from harness import by_recipe, interpreted, seeds, task_of
+from mapping import program_of
+from random_kernels import random_program
+from random_nests import random_nest
+from random_tunable_kernels import random_tunable, row_kernel, table_kernel, uneven_kernel
+from sources import define
+from streamlang.backends.llvm import jit
+from streamlang.backends.native.recipe import Recipe
+from streamlang.backends.native.speculation import Speculation, with_void_flag
+
+from streamlang.ir.printer import format_function
+from streamlang.passes.manager import Pass
+from streamlang.passes.narrowing.speculation import narrow_tables
+from streamlang.passes.target import Spread
+
+
+def random_recipe(rng, **fixed):
+    def flip():
+        return rng.random() < 0.5
+
+    choices = {name: flip() for name, x in Recipe._field_defaults.items() if x is False}
+    choices["hardware_gathers"] &= jit.host().has("avx2")
+    spread, lanes = rng.choice([Spread.RECORDS, Spread.LOOPS]), rng.choice([None, None, 4, 64])
+    return Recipe(**choices | {"spread": spread, "lanes": lanes} | fixed)
+
+
+def check(seed, family, **fixed):
+    source, arguments = random_tunable(seed, family)
+    program, recipe = program_of(source), random_recipe(random.Random(seed), **fixed)
+    found = by_recipe(program, arguments, recipe)
+    assert found == interpreted(program, arguments), f"{recipe}\n{source}"
+
+
+@pytest.mark.parametrize("seed", seeds(10))
+def test_narrowed_tables(seed):
+    check(seed, table_kernel, bits=[8, 16][seed % 2])
+
+
+@pytest.mark.parametrize("seed", seeds(10))
+def test_refilled_lanes(seed):
+    check(seed, uneven_kernel, spread=Spread.RECORDS, refills=True)
+
+
+@pytest.mark.parametrize("seed", seeds(12))
+def test_loops_over_the_lanes(seed):
+    check(seed, row_kernel, spread=Spread.LOOPS)
+
+
+@pytest.mark.parametrize("seed", seeds(6))
+def test_random_nests(seed):
+    (source, arguments), rng = random_nest(seed), random.Random(seed)
+    program, recipe = program_of(source), random_recipe(rng, bits=rng.choice([None, 16]))
+    assert by_recipe(program, arguments, recipe) == interpreted(program, arguments), source
+
+
+@pytest.mark.parametrize("seed", seeds(6, first=900))
+def test_random_kernels(seed):
+    (source, arguments), rng = random_program(seed), random.Random(seed)
+    program = define(source).program
+    task = task_of(program)
+    bits = None if task.function.yields or task.records[1:] else rng.choice([None, 8, 16])
+    recipe = random_recipe(rng, bits=bits, specialises=not task.records[1:])
+    found = by_recipe(program, arguments, recipe)
+    assert found == interpreted(program, arguments), source
+
+
+@pytest.mark.slow
+def test_those_kernels_reach_each_pass(monkeypatch, tmp_path):
+    fired, run = Counter(), Pass.__call__
+
+    def counting(self, function):
+        after = run(self, function)
+        if self.name in LEAST:
+            fired[self.name] += format_function(after) != format_function(function)
+        return after
+
+    monkeypatch.setenv("STREAMLANG_CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(Pass, "__call__", counting)
+    for seed in range(30):
+        check(seed, uneven_kernel, spread=Spread.RECORDS, refills=True)
+        check(seed, row_kernel, spread=Spread.LOOPS)
+    assert {name: min(fired[name], least) for name, least in LEAST.items()} == LEAST, fired
+
+
+LEAST = dict.fromkeys(
+    ["refill_lanes", "split_edges", "auto_parallelise", "peel_to_align", "unroll_fully"], 5
+)
+
+
+@pytest.mark.slow
+def test_those_tables_are_narrowed_and_some_overflow(monkeypatch):
+    narrowed, overflowed, speculate = 0, [], Speculation._speculate
+
+    def watched(self, batch, *rest):
+        wide, self._wide = self._wide, lambda x, *y: overflowed.append(len(*x)) or wide(x, *y)
+        return speculate(self, batch, *rest)
+
+    monkeypatch.setattr(Speculation, "_speculate", watched)
+    for seed in range(40):
+        source, _ = random_tunable(seed, table_kernel)
+        flagged = with_void_flag(task_of(program_of(source))).function
+        narrowed += narrow_tables(flagged, bits := [8, 16][seed % 2]) is not flagged
+        check(seed, table_kernel, bits=bits)
+    assert narrowed >= 12 and sum(0 < count < 9 for count in overflowed) >= 3, (
+        narrowed,
+        overflowed,
+    )

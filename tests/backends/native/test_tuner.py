@@ -1,0 +1,98 @@
+"""When trials are made, what is remembered of them, and that they change no answer."""
+
+import numpy as np
+import pytest
+from mapping import program_of
+from streamlang.backends.native import builds, tuner
+from streamlang.backends.native.trial import Trial
+
+import streamlang as sl
+
+LONGEST_COMMON = """
+    def k(a: sl.Array[sl.u8], b: sl.Array[sl.u8], gain: sl.i32) -> sl.i32:
+        t = sl.scratch(sl.i32, len(a) + 1, len(b) + 1)
+        for i in range(len(a)):
+            for j in range(len(b)):
+                same = t[i, j] + gain if a[i] == b[j] else 0
+                t[i + 1, j + 1] = max(same, t[i, j + 1], t[i + 1, j])
+        return t[len(a), len(b)] + 0 // (len(a) - 33)
+"""
+
+
+@pytest.fixture
+def trials(monkeypatch, tmp_path):
+    """Any batch earns them, each is really run, and every change is taken to win."""
+    made, speedup = [], Trial.speedup
+    monkeypatch.setenv("STREAMLANG_CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(tuner, "_REPEATED_SECONDS", 0)
+    monkeypatch.setattr(tuner, "_LONG_SECONDS", 1e9)
+    monkeypatch.setattr(tuner, "_LEAST_BUDGET", 1e9)
+    monkeypatch.setattr(tuner, "_LONGEST_SLICE", 1e9)
+    monkeypatch.setattr(Trial, "speedup", lambda *x: made.append(speedup(*x)) or 2.0)
+    return made
+
+
+def texts(count=300, seed=0):
+    rng = np.random.default_rng(seed)
+    return [rng.integers(0, 3, n, np.uint8) for n in rng.integers(16, 25, count)]
+
+
+def untuned(*arguments):
+    return sl.compile(program_of(LONGEST_COMMON, lanes=4), nodes=1)(*arguments).tolist()
+
+
+def test_a_second_batch_earns_trials_which_are_made_once_and_remembered(trials, monkeypatch):
+    arguments = texts(), texts()[0], 1
+    exe, expected = sl.compile(program_of(LONGEST_COMMON), nodes=1), untuned(*arguments)
+    assert exe(*arguments).tolist() == expected and not trials
+    assert "may be tried" in exe.emit("notes")
+    assert exe(*arguments).tolist() == expected and trials
+    assert "kept: tables in 16 bits (2.00x)" in exe.emit("notes")
+    trials.clear()
+    monkeypatch.delattr(builds, "_compile")
+    for again in exe, sl.compile(program_of(LONGEST_COMMON), nodes=1):
+        assert [again(*arguments).tolist() for _ in range(3)] == [expected] * 3
+    assert not trials
+
+
+def test_a_long_batch_earns_them_at_once(trials, monkeypatch):
+    monkeypatch.setattr(tuner, "_LONG_SECONDS", -1e9)
+    arguments = texts(5000), texts()[0], 1
+    found = sl.compile(program_of(LONGEST_COMMON), nodes=1)(*arguments)
+    assert trials and found.tolist() == untuned(*arguments)
+
+
+def test_a_tuned_task_is_right_on_input_unlike_the_trials(trials):
+    exe, rows = sl.compile(program_of(LONGEST_COMMON), nodes=1), texts()
+    for gain in 1, 1, 9, 2500, 10**6, -5, 1:
+        assert exe(rows, rows[0], gain).tolist() == untuned(rows, rows[0], gain)
+    rows[77] = rows[200] = np.zeros(33, np.uint8)
+    with pytest.raises(sl.KernelError, match="record 77"):
+        exe(rows, rows[0], 1)
+
+
+def test_few_sets_of_sizes_get_builds_of_their_own(trials, monkeypatch):
+    program = program_of("""
+        def k(a: sl.Array[sl.i32], w: sl.Array[sl.i32]) -> sl.i32:
+            return sum(a[i] * w[i] for i in range(len(w)))
+    """)
+    exe, rows = sl.compile(program, nodes=1), np.arange(300 * 15).reshape(300, 15)
+    for n in 7, 7, 8, 9, 10, 11:
+        assert exe(rows, np.arange(n)).tolist() == (rows[:, :n] @ np.arange(n)).tolist()
+    assert "kept: a build for these shapes" in exe.emit("notes")
+    monkeypatch.delattr(builds, "_compile")
+    for n in 12, 13, 7:
+        assert exe(rows, np.arange(n)).tolist() == (rows[:, :n] @ np.arange(n)).tolist()
+
+
+@pytest.mark.parametrize("how", ["hint", "environment"])
+def test_what_an_author_has_chosen_stands(trials, monkeypatch, how):
+    monkeypatch.setenv("STREAMLANG_TUNING", "off" * (how == "environment"))
+    exe = sl.compile(program_of(LONGEST_COMMON, lanes=8 if how == "hint" else None), nodes=1)
+    assert all(len(exe(texts(), texts()[0], 1)) == 300 for _ in range(3)) and not trials
+
+
+def test_a_table_of_unknown_length_is_not_called_a_shuffle():
+    program = program_of("def k(i: sl.i32, t: sl.Array[sl.i32]) -> sl.i32: return t[i]")
+    notes = sl.compile(program).emit("notes")
+    assert "gather: each lane loads t[i]" in notes and "shuffle" not in notes
