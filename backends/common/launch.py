@@ -41,6 +41,7 @@ class Launcher:
         self.scratch_bytes = 1 << 20
         # For each output that grows: the most places taken for a record or an element of input.
         self.rates = [1.0] * (max(cursors_of(task.output), default=0) + 1)
+        self._is_guess = True
 
     def __call__(
         self,
@@ -77,8 +78,7 @@ class Launcher:
             taken = context[Slot.CURSORS :: 2]
             if status == Status.DONE:
                 give_back(scratch)
-                pairs = zip(self.rates, taken, strict=True)
-                self.rates = [max(rate, _HEADROOM * used / weight) for rate, used in pairs]
+                self._learn([_HEADROOM * used / weight for used in taken], weight)
                 return self.collect(signature, outputs, taken, records)
             del outputs
             if status == Status.NEEDS_OUTPUT:
@@ -89,6 +89,12 @@ class Launcher:
                 scratch = self._more_scratch(build, context, len(scratch))
             else:
                 raise Cancelled if status == Status.CANCELLED else _fault(build, context)
+
+    def _learn(self, rates: list[float], weight: int) -> None:
+        """The first batch that is large enough to tell replaces the guess, up or down."""
+        if self._is_guess and weight > _SPARE_PLACES:
+            self.rates, self._is_guess = rates, False
+        self.rates = list(map(max, self.rates, rates))
 
     def _more_scratch(self, build: Code, context: list[int], had: int) -> NDArray:
         wanted = context[Slot.SCRATCH_WANTED] - context[Slot.SCRATCH_START]

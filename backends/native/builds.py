@@ -31,6 +31,7 @@ class Build(Code):
         self.slowdown: float = facts["slowdown"]
         self.gather_share: float = facts["gather_share"]
         self.scalar_branches: bool = facts["scalar_branches"]
+        self.jammed_loops: bool = facts["jammed_loops"]
         self.masked_loops: bool = facts["masked_loops"]
         self.parallel_loops: bool = facts["parallel_loops"]
         self.parallel_depth: int = facts["parallel_depth"]

@@ -68,19 +68,26 @@ class Proposer:
     def _gathers(self) -> bool:
         return self._build.gather_share > _MANY_GATHERS
 
+    @property
+    def _refills(self) -> bool:
+        """Whether lanes could be refilled."""
+        function, (record,) = self._task.function, self._task.records
+        keeps_memory = holds_arrays(record) or function.yields or reaches(function, ir.Alloc)
+        return self._is_on_lanes and self._build.masked_loops and not keeps_memory
+
     def proposals(self, is_checked: bool) -> Iterator[Proposal]:
         function, sample = self._task.function, self._sample
         has_masks = sample.shapes.regular and self._build.signature.is_sorted
         is_small = sample.shapes.known or _has_small_inner_loop(function)
-        if (is_small or has_masks) and reaches(function, ir.For):
+        has_masks |= self._is_on_lanes and not holds_arrays(self._task.records[0])
+        if (is_small or has_masks) and reaches(function, ir.For) and not self._refills:
             yield self._with("a build for these shapes, small nests unrolled", specialises=True)
         if self._gathers and jit.host().has("avx2"):
             yield self._with("the processor's own gathers", hardware_gathers=True)
         yield from self._other_mappings()
         if is_checked and reaches(function, ir.Alloc) and not function.yields:
             yield from self._narrowings()
-        has_arrays = holds_arrays(self._task.records[0])
-        if self._is_on_lanes and self._build.masked_loops and not (has_arrays or function.yields):
+        if self._refills:
             yield self._with("lanes refilled as their loops end", refills=True)
         if (
             not self._is_on_lanes
@@ -92,6 +99,8 @@ class Proposer:
             yield self._with("loops peeled to align their stores", aligns=True)
         if self._is_on_lanes or self._build.parallel_loops:
             yield from self._lane_counts()
+        if self._build.jammed_loops:
+            yield self._with("unrolled and jammed up to 8 times", most_jammed=8)
 
     def _other_mappings(self) -> Iterator[Proposal]:
         function, build = self._task.function, self._build

@@ -10,6 +10,7 @@ class Recipe(NamedTuple):
     specialises: bool = False  # on the shapes that all records share, and on small ones' sizes
     bits: int | None = None  # to which tables of integers are narrowed
     lanes: int | None = None
+    most_jammed: int = Tuning().most_jammed
     refills: bool = False
     branchless: bool = False
     hardware_gathers: bool = False
@@ -20,6 +21,7 @@ class Recipe(NamedTuple):
         return tuning._replace(
             lanes=self.lanes or tuning.lanes,
             unrolls=self.specialises,
+            most_jammed=self.most_jammed,
             bits=self.bits,
             refills=self.refills,
             branchless=self.branchless,

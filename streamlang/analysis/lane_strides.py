@@ -40,7 +40,7 @@ def _stride(x: Operand, definition: Mapping[Operand, Statement], depth: int = 8)
         case Op.MUL if factor is not None:
             return left * factor
         case Op.MUL if (factor := constant_of(source.left)) is not None:
-            return right * factor
+            return right * int(factor)
         case Op.SHL if factor is not None and 0 <= factor < 8:
             return left << factor
     return None

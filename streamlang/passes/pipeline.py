@@ -106,7 +106,13 @@ class Pipeline:
             use(predictive_commoning),
             _SIMPLIFY,
             use(split_ragged_loops, params=params),
-            use(unroll_and_jam, params=params, registers=registers, largest_body=200),
+            use(
+                unroll_and_jam,
+                params=params,
+                registers=registers,
+                largest_body=50 * tuning.most_jammed,
+                most=tuning.most_jammed,
+            ),
             _SIMPLIFY,
             use(forward_stores),
             _SIMPLIFY,
@@ -121,7 +127,7 @@ class Pipeline:
                 target=self.target,
                 lower_callee=partial(callee, lanes),
                 largest_peeled=250,
-                largest_peeled_nest=100 if self.tuning.is_region else 0,
+                largest_peeled_nest=100 if self.tuning.is_region or self.tuning.unrolls else 0,
                 largest_on_stack=8192,
             )
             return run_passes(function, [vectoriser, _SIMPLIFY], to_lanes=True)

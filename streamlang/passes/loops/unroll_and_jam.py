@@ -26,11 +26,11 @@ _REORDERABLE = Effect.ALLOCATE | Effect.STOP | Effect.ASSUME | Effect.CONVERGE
 
 
 def unroll_and_jam(
-    function: Function, params: ParamKinds, registers: int, largest_body: int
+    function: Function, params: ParamKinds, registers: int, largest_body: int, most: int = 4
 ) -> Function:
     """The copies together may carry `registers` vectors, and have `largest_body` statements."""
     kinds = Uniformity(function, params)
-    return _Jammer(function, kinds, registers, largest_body).rewrite(function)
+    return _Jammer(function, kinds, registers, largest_body, most).rewrite(function)
 
 
 class _Nest:
@@ -122,10 +122,11 @@ class _Nest:
 
 class _Jammer(RewriterWithFacts):
     def __init__(
-        self, function: Function, kinds: Uniformity, registers: int, largest_body: int
+        self, function: Function, kinds: Uniformity, registers: int, largest_body: int, most: int
     ) -> None:
         super().__init__(function)
         self.kinds, self.registers, self.largest_body = kinds, registers, largest_body
+        self.most = most
         self.dependences, self.uses = Dependences(function, self.facts), use_counts(function.body)
 
     def visit(self, statement: Statement) -> None:
@@ -162,7 +163,7 @@ class _Jammer(RewriterWithFacts):
         size = sum(1 for _ in walk(body.body))
         limit = min(self.registers // registers, self.largest_body // (size + 1))
         limit = limit if nest.outer.trips is None else min(limit, nest.outer.trips)
-        return 4 if limit >= 4 else 2 if limit >= 2 else 1
+        return 1 << max(min(limit, self.most), 1).bit_length() - 1
 
     def _jam(self, nest: _Nest, copies: int) -> None:
         outer = nest.outer

@@ -50,10 +50,14 @@ def _notes(statement: Statement, stride: int | None) -> Iterator[str]:
             yield f"{fault.name.lower()} check on {code}"
         case Call(callee=callee):
             yield f"call: '{callee.name}' is not inlined"
-        case For(unroll=int(copies)) if copies > 1 and abs(statement.step) > 1:
+        case For(unroll=copies) if _is_jammed(statement):
             yield f"unrolled and jammed {copies} times"
         case Loop() if _is_masked_loop(statement):
             yield "masked loop: it runs until its last lane is done"
+
+
+def _is_jammed(loop: Statement) -> bool:
+    return isinstance(loop, For) and (loop.unroll or 1) > 1 and abs(loop.step) > 1
 
 
 def _is_masked_loop(statement: Statement) -> bool:
@@ -70,6 +74,7 @@ def features(lowered: Lowered) -> dict[str, bool]:
     return {
         "masked_loops": any(map(_is_masked_loop, own)),
         "parallel_loops": any(isinstance(x, For) and x.was_parallel for x in statements),
+        "jammed_loops": any(map(_is_jammed, own)),
         "scalar_branches": any(branches),
     }
 

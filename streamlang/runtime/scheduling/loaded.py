@@ -16,6 +16,7 @@ from ...regions.region import Region
 from ...regions.steps import function_of
 from ..backend import Runner
 from ..columns import Column
+from .lone_map import call_map, lone_map
 
 if TYPE_CHECKING:
     from ..regions.code import RegionCode
@@ -106,6 +107,10 @@ class Loaded:
             return None
         return Together(code, planned)
 
+    @cached_property
+    def _lone_map(self) -> graph.Map | None:
+        return lone_map(self.plan)
+
     def is_direct(self, columns: Mapping[Operator, Column]) -> bool:
         """Several regions run one after another, so all that passes between them must be small."""
         if not self.is_all_regions or len(self.regions) == 1:
@@ -114,6 +119,9 @@ class Loaded:
 
     def call_quickly(self, columns: Mapping[Operator, Column]) -> list[Column] | None:
         """The outputs, or None if this call needs a run."""
+        if self.runs and (op := self._lone_map):
+            results = call_map(op, self.runners[op][0], {**self.constants, **columns})
+            return None if results is None else [results]
         if not (self.runs and self.is_all_regions):
             return None
         if self.together:

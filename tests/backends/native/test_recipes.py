@@ -26,6 +26,7 @@ def random_recipe(rng, **fixed):
 
     choices = {name: flip() for name, x in Recipe._field_defaults.items() if x is False}
     choices["hardware_gathers"] &= jit.host().has("avx2")
+    choices["most_jammed"] = rng.choice([4, 8])
     spread, lanes = rng.choice([Spread.RECORDS, Spread.LOOPS]), rng.choice([None, None, 4, 64])
     return Recipe(**choices | {"spread": spread, "lanes": lanes} | fixed)
 
