@@ -42,8 +42,8 @@ class Facts:
             elif isinstance(statement, ir.For | ir.Parallel):
                 start, stop, step = self.bounds(statement)
                 counter, sign = Affine.of(region.params[0]), 1 if step > 0 else -1
-                self._add(counter.minus(start).times(sign))
-                self._add(stop.minus(counter).times(sign).minus(1))
+                self.add(counter.minus(start).times(sign))
+                self.add(stop.minus(counter).times(sign).minus(1))
             yield
 
     @contextmanager
@@ -65,8 +65,8 @@ class Facts:
             self.assume(statement.condition, False)
         elif isinstance(statement, ir.AssumeLength) and not is_undefined(statement.length):
             length = self.exact(statement.length)
-            self._add(length)
-            self._add(Affine.of(MAX_LENGTH).minus(length))
+            self.add(length)
+            self.add(Affine.of(MAX_LENGTH).minus(length))
 
     def assume(self, condition: Operand, truth: bool, depth: int = _EXPANSION) -> None:
         source = self.definition.get(condition) if depth else None
@@ -89,8 +89,8 @@ class Facts:
                 self.assume(arg, truth, depth - 1)
         elif op is Op.OR and (tested := self._membership(source)):
             value, members = tested
-            self._add(self.exact(value).minus(min(members)))
-            self._add(Affine.of(max(members)).minus(self.exact(value)))
+            self.add(self.exact(value).minus(min(members)))
+            self.add(Affine.of(max(members)).minus(self.exact(value)))
             gaps = set(range(min(members), max(members))[:_MOST_GAPS]).difference(members)
             self._truths += [((value, Const(value.type, gap)), False) for gap in sorted(gaps)]
         elif _compares_integers(source):
@@ -99,15 +99,15 @@ class Facts:
                 self._truths.append((args, truth == (op is Op.EQ)))
                 for gap in (a.minus(b), b.minus(a)):
                     if truth == (op is Op.EQ):
-                        self._add(gap)
+                        self.add(gap)
                     elif self.proves(gap):
-                        self._add(gap.minus(1))
+                        self.add(gap.minus(1))
             elif op is Op.WITHIN and truth:
-                self._add(a)
-                self._add(b.minus(a).minus(1))
+                self.add(a)
+                self.add(b.minus(a).minus(1))
             elif op is not Op.WITHIN:
                 gap = b.minus(a).minus(int(op is Op.LT))
-                self._add(gap if truth else gap.times(-1).minus(1))
+                self.add(gap if truth else gap.times(-1).minus(1))
 
     def _membership(self, test: Statement | None) -> tuple[Operand, list[int]] | None:
         """The value and the constants of a test such as `c in b"0123"`."""
@@ -123,7 +123,7 @@ class Facts:
             members.append(constant_of(x.right))
         return None if len(values) > 1 or None in members else (values.pop(), members)
 
-    def _add(self, fact: Affine) -> None:
+    def add(self, fact: Affine) -> None:
         for value in fact.terms:
             if fact not in self._about[value]:
                 self._about[value].append(fact)

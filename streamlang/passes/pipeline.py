@@ -6,6 +6,7 @@ from functools import partial
 from ..analysis.uniformity import ParamKinds, Uniformity
 from ..ir.statements import Function
 from .loops.auto_parallelise import auto_parallelise, parallel_depth
+from .loops.carried_indices import bound_carried_indices
 from .loops.check_distribution import distribute_checks
 from .loops.edge_splitting import split_edges
 from .loops.gather_packing import pack_gathers
@@ -80,6 +81,7 @@ class Pipeline:
             use(hoist_invariants),
             _SIMPLIFY,
             use(distribute_checks),
+            use(bound_carried_indices),
         ]
         if lanes_are_free and spread is Spread.LOOPS:
             if finds_loops:

@@ -39,6 +39,7 @@ class Nest(NamedTuple):
     misses: dict
     hits: dict | None = None  # changes that it must cope with
     alone: bool = False
+    tuning: dict | None = None
 
 
 NESTS = {
@@ -301,9 +302,7 @@ NESTS = {
         """,
         {"bounds": "18", "body": "row[j] = other[j + 1] + j"},
         {
-            "a step": {"bounds": "17, -1, -1"},
             "an exit": {"body": "if j == n: break\n    row[j] = j"},
-            "a start that may be negative": {"bounds": "n - 9, n", "body": "total += j"},
             "a call": {"body": "row[j] = j; poke(other)"},
             "scratch": {"body": "row[j] = sl.scratch(sl.i32, 2)[j & 1]"},
             "a neighbour": {"body": "row[j + 1] = row[j] + j"},
@@ -320,7 +319,6 @@ NESTS = {
             "a total that is read and replaced by a sum": {"body": "row[j] = total; total = j + n"},
             "a total that bounds another": {"body": "total = sl.add_sat(total, total + j)"},
             "a flag": {"before": "seen = n > 9", "body": "seen = seen ^ (other[j] < j)", "after": "total += sl.i32(seen)"},
-            "rows 256 apart": {"before": "m = sl.scratch(sl.i32, 9, 20); r = sl.u8(n)", "body": "m[r + sl.u8(128) + sl.u8(128), j + 1] = m[r, j] + j"},
             "rows by two types": {"before": "m = sl.scratch(sl.i32, 9, 20); r = n & 3", "body": "m[sl.i64(r) + 1, j + 1] = m[r, j] + j"},
             "slices that overlap": {"before": "w, z = row[1:], row[2:]", "bounds": "17", "body": "z[j] = w[j] + j"},
             "one place": {"body": "row[n & 3] = j"},
@@ -328,6 +326,11 @@ NESTS = {
             "a moving buffer": {"body": "row[18 - j :][j] = j * (j + 1) * (j + 2) * (j + 3) * (j + 4) * (j + 5)"},
             "a narrow index": {"before": "w = sl.scratch(sl.i32, 256)", "bounds": "300", "body": "w[sl.u8(j)] += j"},
             "an alias": {"before": "w = row[1:]", "body": "w[j] = row[j] + j"},
+        },
+        hits={  # for which `test_lock_step.py` checks the run-time tests
+            "a step down": {"bounds": "17, -1, -1"},
+            "a start that may be negative": {"bounds": "n - 9, n", "body": "total += j"},
+            "rows 256 apart": {"before": "m = sl.scratch(sl.i32, 9, 20); r = sl.u8(n)", "body": "m[r + sl.u8(128) + sl.u8(128), j + 1] = m[r, j] + j"},
             "a row that may be the same": {"before": "m = sl.scratch(sl.i32, 2, 20)", "body": "m[n & 1, j + 1] = m[1, j] + j"},
             "a row that wraps to the same": {"before": "m = sl.scratch(sl.i32, 9, 20); r = sl.u8(n)", "body": "m[r, j + 1] = m[sl.u8(n + 256), j] + j"},
         },
@@ -343,15 +346,91 @@ NESTS = {
         """,
         {"names": "old, new", "firsts": "row, other", "nexts": "new, old"},
         {
-            "one array twice": {"firsts": "row, row"},
             "a slice of the other": {"firsts": "row, row[1:]"},
             "one array twice among three": {"names": "old, new, spare", "firsts": "row, row, other", "nexts": "new, spare, old"},
             "rows that come together": {"nexts": "new, (new if n else old)"},
         },
         hits={
+            "one array twice, which is read ahead": {"firsts": "row, row"},
             "three rows": {"names": "old, new, spare", "firsts": "row, other, sl.scratch(sl.i32, 20)", "nexts": "new, spare, old"},
         },
         alone=True,
+    ),
+    "bound_carried_indices": Nest(
+        """
+        at = {first}
+        for j in range({bounds}):
+            {body}
+        total += row[at]
+        """,
+        {"first": "0", "bounds": "n * 9", "body": "at += 1\n    if at == 20: at = 0"},
+        {
+            "a start below": {"first": "x - 3"},
+            "a start beyond": {"first": "20"},
+            "a test that comes late": {"body": "at += 1\n    if at == 21: at = 0"},
+            "a step over the test": {"body": "at += 3\n    if at == 20: at = 0"},
+            "a step down": {"body": "at -= 1\n    if at == 20: at = 0"},
+            "an exit with another value": {"body": "at += 1\n    if j == x: break\n    if at == 20: at = 0"},
+            "an inner loop that strays": {"body": "for _ in range(x): at += 1"},
+            "a value that leans on one that strays": {"first": "lag = 0", "body": "at, lag = lag, lag + 1"},
+        },
+        hits={
+            "the best so far": {"bounds": "n & 15", "body": "if other[j] < x: at = j"},
+            "the best of a nest": {"body": "for q in range(20):\n        if other[q] < x + j: at = q"},
+            "a walk down": {"first": "19", "body": "if at == 0: break\n    at -= 1"},
+        },
+    ),
+    "split_edges": Nest(
+        """
+        for j in range({bounds}):
+            total += b[{index}]
+            {last}
+        """,
+        {"bounds": "len(b)", "index": "max(j - 1, 0)"},
+        {
+            "a step": {"bounds": "0, len(b), 2"},
+            "an exit": {"last": "if total > 9: break"},
+            "a short loop": {"bounds": "12"},
+            "a limit that moves": {"index": "max(j - 1, total & 1)"},
+            "an index that moves faster": {"index": "min(2 * j, len(b) - 1)"},
+            "an index that depends on data": {"index": "max(j - (total & 1), 0)"},
+            "a modulus that is not the end": {"index": "j % n"},
+            "a test in the middle": {"index": "j if j < n else 0"},
+        },
+        hits={
+            "both ends": {"index": "min(max(j + n - 7, 0), len(b) - 1)"},
+            "a wrap": {"index": "(j + 2) % len(b)"},
+            "a border": {"index": "j - 1 if j > 0 else 0"},
+            "an index that overflows": {"index": "min(max(j + 2147483640, 0), 3)"},
+        },
+        alone=True,
+    ),
+    "peel_to_align": Nest(
+        """
+        for j in range(1, 19):
+            {body}
+        """,
+        {"body": "row[j] = other[j - 1] + j"},
+        {"a total": {"body": "row[j] = j; total += other[j]"}, "no store": {"body": "total += other[j]"}},
+        hits={"in lock step": {"body": "row[j] = row[j + 1] + j"}},
+        alone=True,
+        tuning={"aligns": True},
+    ),
+    "unroll_fully": Nest(
+        """
+        for i in range({bounds}):
+            {body}
+        """,
+        {"bounds": "4", "body": "row[i] += i * x"},
+        {
+            "a count that is not known": {"bounds": "n"},
+            "a long loop": {"bounds": "16"},
+            "an exit": {"body": "if row[i] > x: break\n    row[i] = 1"},
+            "scratch": {"body": "row[i] = sl.scratch(sl.i32, 2)[x & 1]"},
+            "an inner loop that stays": {"body": "for j in range(n): row[j] += i"},
+        },
+        hits={"a triangle": {"body": "for j in range(i): row[j] += row[i] + x"}, "a step down": {"bounds": "9, 0, -4"}},
+        tuning={"unrolls": True},
     ),
     "transpose_scratch": Nest(
         """
@@ -397,7 +476,9 @@ def fires(name, changes):
     nest = NESTS[name]
     body = textwrap.dedent(nest.text).format_map(Gaps(nest.plain | changes))
     program = program_of(KERNEL.format(body=textwrap.indent(body, "    ")))
-    return name.partition(",")[0] in passes_that_fire(program, ARGUMENTS, nest.alone)
+    return name.partition(",")[0] in passes_that_fire(
+        program, ARGUMENTS, nest.alone, **nest.tuning or {}
+    )
 
 
 @pytest.mark.parametrize("name", NESTS)

@@ -42,6 +42,7 @@ def test_each_pass(seed):
 # Of 40 nests. These are about two thirds of what fires today, so a pass that falls silent is seen.
 LEAST = {
     "auto_parallelise": 18,
+    "bound_carried_indices": 4,
     "distribute_checks": 10,
     "eliminate_checks": 26,
     "eliminate_zeroing": 26,

@@ -18,7 +18,7 @@ from streamlang.passes.target import Tuning
 _ALWAYS_FIRE = {"simplify", "lower_parallel_loops", "drop_waived_checks", "exchange_entries"}
 
 
-def passes_that_fire(program, arguments, alone=False):
+def passes_that_fire(program, arguments, alone=False, **choices):
     """Each of them must leave valid IR, for which the interpreter gives the same answers.
 
     The kernel's first parameter differs between lanes or, if it runs `alone`, none does.
@@ -31,6 +31,7 @@ def passes_that_fire(program, arguments, alone=False):
         auto_parallelise=not contains(function.body, Parallel),
         transpose_scratch=True,
         group_iterations=True,
+        **choices,
     )
     pipeline = Pipeline(FAMILIES["avx2"].target, LOOPS if alone else RECORDS, tuning)
     for step in pipeline.function_passes(None if alone else kinds):

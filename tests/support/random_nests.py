@@ -128,6 +128,19 @@ class NestWriter:
         self.write(2, f"{self.pick('', 'if j != 2: ')}fresh[j] {self.pick('=', '+=')} j + total")
         self.write(1, "for item in fresh:", "    total = total * 5 + item")
 
+    def ring(self):
+        """For bounding carried indices."""
+        self.write(
+            1,
+            f"head = {self.pick('0', 'x', 'n + 2', '-1', odds=0.3)}",
+            "for i in range(len(a) * 3):",
+        )
+        self.write(2, "total += row[head]", f"head += {self.pick('1', '2', '-1', odds=0.3)}")
+        self.stray(2, "i")
+        test, again = self.pick(">=", "==", ">", odds=0.5), self.pick("0", "x", "i")
+        self.write(2, f"if head {test} len(row): head = {again}")
+        self.write(1, "other[head] += total")
+
     def parallel(self):
         """For transposing scratch and grouping iterations."""
         self.write(1, "m = sl.scratch(sl.i32, n, 5)", "for p in sl.parallel(n):")
@@ -145,6 +158,8 @@ def random_nest(seed):
     nests = [writer.recurrence, writer.lookups, writer.sweep, writer.fill, writer.parallel]
     for nest in [nests[seed % len(nests)], rng.choice(nests)]:
         nest()
+    if seed % 3 == 0:
+        writer.ring()
     head = HEAD.format(inline=rng.choice([None, False]), unroll=rng.choice([None, 2, 3]))
     values = np.random.default_rng(seed)
     b = values.integers(0, writer.pick(4, 5, odds=0.1), rng.choice([12, 19]), np.uint8)
