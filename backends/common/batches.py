@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from streamlang.runtime.columns import Column, Fields, NDArray, Ragged, leaves, sizes_of
+from streamlang.runtime.columns import Column, Fields, NDArray, Ragged, leaves, sizes_of, weight_of
 
 _MANY_WINDOWS = 256
 _MANY_ALIKE = 2048  # fewer do not repay a build of their own
@@ -77,6 +77,11 @@ def are_better_in_place(batch: Column, depth: int) -> bool:
         and (depth <= len(x._shape) or x._sizes().mean() >= _HUGE_RECORD)
         for x in arrays
     )
+
+
+def are_few_and_huge(batch: Column, lanes: int) -> bool:
+    """Whether so few lanes would be busy that to interleave these would cost more than it gains."""
+    return 4 * len(batch) <= lanes and weight_of(batch) >= _HUGE_RECORD * len(batch) > 0
 
 
 def _fields(batch: Column) -> list[Column]:

@@ -11,7 +11,8 @@ from dataclasses import replace
 from streamlang.analysis.alias import aliases_of
 from streamlang.errors import CompileError
 from streamlang.ir import statements as ir
-from streamlang.ir.builder import i32
+from streamlang.ir.builder import constant, i32
+from streamlang.ir.faults import Fault
 from streamlang.ir.lane_statements import COMPRESS_SLACK
 from streamlang.ir.layout import (
     ArrayParts,
@@ -26,10 +27,20 @@ from streamlang.ir.layout import (
 from streamlang.ir.ops import Op
 from streamlang.ir.statements import Const, Function, Operand, Operands, Statement, Value
 from streamlang.ir.task import Task
-from streamlang.ir.types import I64, Array, Scalar, Struct, Type, holds_arrays
+from streamlang.ir.types import (
+    I32,
+    I64,
+    MAX_LENGTH,
+    Array,
+    Scalar,
+    Struct,
+    Type,
+    holds_arrays,
+    scalar_of,
+)
 from streamlang.ir.walk import Rewriter, walk_with_depth
 from streamlang.passes.narrowing.speculation import narrow_tables
-from streamlang.passes.pipeline import Pipeline
+from streamlang.passes.pipeline import Pipeline, with_results_marked
 from streamlang.passes.target import Lowered, Spread, Target
 
 from .convention import Role, Signature, Variant
@@ -42,6 +53,8 @@ def lower(task: Task, target: Target, variant: Variant) -> Lowered:
     with _refusing_deep_nests(task.function):
         if bits := variant.tuning.bits:
             task = replace(task, function=narrow_tables(task.function, bits))
+        if variant.tuning.places_results and variant.mapping.spread is Spread.LOOPS:
+            task = replace(task, function=with_results_marked(task.function))
         function = _Driver(task, target, variant).build()
     return lower_function(function, target, variant)
 
@@ -97,7 +110,7 @@ class _Driver(Rewriter, ColumnWriter):
         outputs = zip(self.output, self.signature.outputs, strict=False)
         self.cursors: dict[Operand, int] = {column: x.cursor for column, x in outputs}
         self.number: Operand = i32(0)
-        self.placed: set[Operand] = set()
+        self.placed: dict[Operand, Operand] = {}  # arrays made in the output, and their starts
 
     def _given(self, role: Role, number: int = 0) -> list[Value]:
         pairs = zip(self.params, self.signature.parameters, strict=True)
@@ -247,15 +260,41 @@ class _Driver(Rewriter, ColumnWriter):
 
     def _place_result(self, alloc: ir.Alloc) -> None:
         """Makes an array of the result in the output, of which `store_value` then has no need."""
-        number = self.task.function.body.results.index(alloc.result) // 2  # a buffer and a length
-        starts, _, heap = self.output[3 * number :][:3]
-        size = self.op(Op.ADD, self.new(alloc.count), COMPRESS_SLACK)
-        self.store(starts, self.number, start := self.reserve(Array(I64, 1), [heap], size))
+        count, is_stretch = self.new(alloc.count), self.task.of_streams
+        if not is_stretch:  # the precise build knows what to say of one that is too large
+            self.add(
+                ir.Check,
+                [self.op(Op.LE, count, MAX_LENGTH), count],
+                fault=Fault.SIZE,
+                is_vital=True,
+            )
+        heap = self.output[
+            _heap_of(self.task.output, self.task.function.body.results, alloc.result)
+        ]
+        size = self.op(Op.ADD, count, COMPRESS_SLACK * is_stretch)
+        start = self.reserve(Array(I64, 1), [heap], size)
         self.bind(alloc.results, [placed := self.view(heap, start)])
-        self.placed.add(placed)
+        self.placed[placed] = start
+        if alloc.zeroed:
+            zero = constant(scalar_of(heap.type), 0)
+            self.parallel(self.convert(count, I32), lambda i: self.store(placed, i, zero))
 
     def store_value(self, type: Type, buffers: Operands, index: Operand, parts: Operands) -> None:
         if isinstance(type, Array) and parts[0] in self.placed:
-            self.store(buffers[1], index, parts[1])
+            place = self.placed[parts[0]], *ArrayParts.of(type, parts).shape
+            for buffer, value in zip(buffers, place, strict=False):
+                self.store(buffer, index, value)
         else:
             super().store_value(type, buffers, index, parts)
+
+
+def _heap_of(type: Type, parts: Operands, buffer: Operand) -> int:
+    """Which column of a result has the elements of that one of its arrays of numbers."""
+    if not isinstance(type, Struct):
+        return len(columns_of(type)) - 1
+    before = 0
+    for field, own in split_parts(type.fields, parts):
+        if buffer in own:
+            return before + _heap_of(field, own, buffer)
+        before += len(columns_of(field))
+    raise AssertionError("it is not returned")

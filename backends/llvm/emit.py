@@ -183,10 +183,8 @@ class FunctionWriter(Values, ScratchOwner):
         self._assign(variables, loop.body.results)
         is_innermost = not contains(loop.body, ir.Loop, ir.Call)
         shuffles = (isinstance(loop, ir.For) and loop.shuffles) or scalar_loops.shifts(loop)
-        self.jump(
-            again,
-            self.module.loop_tag(shuffles, scalar_loops.unrolling(loop)) if is_innermost else "",
-        )
+        copies = 1 if self.module.tuning.leans_on_llvm else scalar_loops.unrolling(loop)
+        self.jump(again, self.module.loop_tag(shuffles, copies) if is_innermost else "")
         self.start(end)
         if frees:
             self.store(top, self.scratch_top)

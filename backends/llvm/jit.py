@@ -38,22 +38,22 @@ def _machine(cpu: Cpu) -> Any:
     return target.create_target_machine(cpu.name, cpu.features, reloc="pic", codemodel="small")
 
 
-def _compile(text: str, cpu: Cpu, emit: str) -> Any:
+def _compile(text: str, cpu: Cpu, emit: str, vectorises: bool) -> Any:
     with lock:
         machine = _machine(cpu)
         # A context of its own frees the module's types and constants with it.
         with llvm.create_context() as context, llvm.parse_assembly(text, context) as module:
             module.triple, module.data_layout = cpu.triple, str(machine.target_data)
             module.verify()
-            _optimise(module, machine)
+            _optimise(module, machine, vectorises)
             return getattr(machine, emit)(module)
 
 
-def _optimise(module: Any, machine: Any) -> None:
+def _optimise(module: Any, machine: Any, vectorises: bool) -> None:
     options = llvm.create_pipeline_tuning_options(2)
-    # The code is vector code already, and LLVM's unrolling only spills its registers.
-    options.loop_vectorization = options.slp_vectorization = False
-    options.loop_interleaving = options.loop_unrolling = False
+    # The code is mostly vector code already, and LLVM's unrolling only spills its registers.
+    options.loop_vectorization = options.loop_interleaving = vectorises
+    options.slp_vectorization = options.loop_unrolling = False
     builder = llvm.create_pass_builder(machine, options)
     manager = builder.getModulePassManager()
     manager.run(module, builder)
@@ -62,13 +62,13 @@ def _optimise(module: Any, machine: Any) -> None:
     manager.detach()
 
 
-def object_code(text: str, cpu: Cpu) -> bytes:
-    code: bytes = _compile(text, cpu, "emit_object")
+def object_code(text: str, cpu: Cpu, vectorises: bool = False) -> bytes:
+    code: bytes = _compile(text, cpu, "emit_object", vectorises)
     return code
 
 
-def assembly(text: str, cpu: Cpu) -> str:
-    listing: str = _compile(text, cpu, "emit_assembly")
+def assembly(text: str, cpu: Cpu, vectorises: bool = False) -> str:
+    listing: str = _compile(text, cpu, "emit_assembly", vectorises)
     return listing
 
 

@@ -67,7 +67,8 @@ def gather(
 def strided_load(b: Body, model: Reg, address: Reg, stride: int, tag: str) -> Reg:
     """Whole vectors, and shuffles. The last is moved back, to end at the last lane's place."""
     lanes = model.lanes
-    starts = [*range(0, (stride - 1) * lanes, lanes), (stride - 1) * (lanes - 1)]
+    last = (stride - 1) * (lanes - 1)
+    starts = [*range(0, last, lanes), last]
     result = Reg(model.element, lanes, "poison")
     for start in starts:
         part = b.load(model.element, lanes, b.offset(model.element, address, i64(start)), tag)

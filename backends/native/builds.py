@@ -32,6 +32,7 @@ class Build(Code):
         self.gather_share: float = facts["gather_share"]
         self.scalar_branches: bool = facts["scalar_branches"]
         self.jammed_loops: bool = facts["jammed_loops"]
+        self.scalar_stores: bool = facts["scalar_stores"]
         self.masked_loops: bool = facts["masked_loops"]
         self.parallel_loops: bool = facts["parallel_loops"]
         self.parallel_depth: int = facts["parallel_depth"]
@@ -59,7 +60,8 @@ def _compile(task: Task, variant: Variant) -> bytes:
         "sites": sites,
         **features(lowered),
     }
-    return json.dumps(facts).encode() + b"\n" + jit.object_code(text, jit.host())
+    code = jit.object_code(text, jit.host(), variant.tuning.leans_on_llvm)
+    return json.dumps(facts).encode() + b"\n" + code
 
 
 def _parallel_depth(task: Task, variant: Variant) -> int:
@@ -74,5 +76,5 @@ def _parallel_depth(task: Task, variant: Variant) -> int:
 def listing(task: Task, variant: Variant, cpu: Cpu, kind: str) -> str | None:
     lowered, text, _ = lower_to_llvm(task, variant, cpu)
     if kind == "asm":
-        return jit.assembly(text, cpu)
+        return jit.assembly(text, cpu, variant.tuning.leans_on_llvm)
     return text if kind == "llvm" else lowered_form(lowered, kind)

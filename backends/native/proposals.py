@@ -8,6 +8,7 @@ from streamlang.ir.task import Task
 from streamlang.ir.types import MAX_LANES, holds_arrays
 from streamlang.ir.walk import functions_of, reaches, walk
 from streamlang.passes.narrowing.speculation import narrow_tables
+from streamlang.passes.pipeline import with_results_marked
 from streamlang.passes.target import Spread
 
 from ..common.convention import Convention
@@ -77,18 +78,26 @@ class Proposer:
 
     def proposals(self, is_checked: bool) -> Iterator[Proposal]:
         function, sample = self._task.function, self._sample
+        if is_few := self._is_on_lanes and sample.records < 2 * self._build.lanes:
+            yield self._with("one record after another", spread=Spread.LOOPS)
+            yield from self._lane_counts() if self._is_on_lanes else ()
         has_masks = sample.shapes.regular and self._build.signature.is_sorted
         is_small = sample.shapes.known or _has_small_inner_loop(function)
         has_masks |= self._is_on_lanes and not holds_arrays(self._task.records[0])
         if (is_small or has_masks) and reaches(function, ir.For) and not self._refills:
             yield self._with("a build for these shapes, small nests unrolled", specialises=True)
-        if self._gathers and jit.host().has("avx2"):
+        if self._gathers and not self._refills and jit.host().has("avx2"):
             yield self._with("the processor's own gathers", hardware_gathers=True)
-        yield from self._other_mappings()
-        if is_checked and reaches(function, ir.Alloc) and not function.yields:
+        if not is_few:
+            yield from self._other_mappings()
+        yield from () if self._is_on_lanes else self._for_one_record()
+        has_lanes = self._is_on_lanes or self._build.parallel_loops
+        if is_checked and has_lanes and reaches(function, ir.Alloc) and not function.yields:
             yield from self._narrowings()
         if self._refills:
             yield self._with("lanes refilled as their loops end", refills=True)
+            if self._gathers and jit.host().has("avx2"):
+                yield self._with("the processor's own gathers", hardware_gathers=True)
         if (
             not self._is_on_lanes
             and sample.bytes > _CACHED_BYTES
@@ -97,17 +106,31 @@ class Proposer:
             yield self._with("prefetching", prefetches=True)
         if not self._is_on_lanes and self._build.parallel_loops:
             yield self._with("loops peeled to align their stores", aligns=True)
-        if self._is_on_lanes or self._build.parallel_loops:
+        if not is_few if self._is_on_lanes else self._build.parallel_loops:
             yield from self._lane_counts()
         if self._build.jammed_loops:
             yield self._with("unrolled and jammed up to 8 times", most_jammed=8)
+
+    def _for_one_record(self) -> Iterator[Proposal]:
+        function = self._task.function
+        if self._build.scalar_stores:
+            yield self._with("LLVM's vectoriser for the loops that are left", leans_on_llvm=True)
+        if holds_arrays(function.returns) and self._is_light and not function.yields:
+            marked = with_results_marked(function).body.body
+            if any(isinstance(x, ir.Alloc) and x.returned for x in marked):
+                yield self._with("results made in the output", places_results=True)
 
     def _other_mappings(self) -> Iterator[Proposal]:
         function, build = self._task.function, self._build
         if not self._is_on_lanes:
             if self._sample.records >= build.lanes:
                 yield self._with("a record in each lane", spread=Spread.RECORDS)
-        elif self._is_light or function.yields or build.lanes < _SURE_SPEEDUP * build.slowdown:
+        elif (
+            self._is_light
+            or function.yields
+            or self._refills
+            or build.lanes < _SURE_SPEEDUP * build.slowdown
+        ):
             yield self._with("one record after another", spread=Spread.LOOPS)
         if self._is_on_lanes and self._gathers and self._sample.fixed_bytes > _LARGE_TABLE:
             change = "one record after another, prefetching from its tables"

@@ -14,18 +14,12 @@ class Recipe(NamedTuple):
     refills: bool = False
     branchless: bool = False
     hardware_gathers: bool = False
+    places_results: bool = False
+    leans_on_llvm: bool = False
     aligns: bool = False
     prefetches: bool = False
 
     def applied_to(self, tuning: Tuning) -> Tuning:
-        return tuning._replace(
-            lanes=self.lanes or tuning.lanes,
-            unrolls=self.specialises,
-            most_jammed=self.most_jammed,
-            bits=self.bits,
-            refills=self.refills,
-            branchless=self.branchless,
-            hardware_gathers=self.hardware_gathers,
-            aligns=self.aligns,
-            prefetches=self.prefetches,
-        )
+        same = {name: x for name, x in self._asdict().items() if name in Tuning._fields}
+        lanes = self.lanes or tuning.lanes
+        return tuning._replace(**same)._replace(lanes=lanes, unrolls=self.specialises)

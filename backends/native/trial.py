@@ -8,15 +8,15 @@ from collections.abc import Callable
 from streamlang.runtime.columns import Column
 
 _SLICE_SECONDS = 5e-3
-_FEWEST_RECORDS = 512  # which fill the widest lanes a few times over
-_ROUNDS = 5
+FEWEST_RECORDS = 512  # which fill the widest lanes a few times over
+_ROUNDS, _LONG_SLICE = 5, 0.06
 CLEARLY = 1.05  # a speedup that is more than noise
 _PLAIN = 1.25  # a ratio of times that needs no more rounds
 
 Run = Callable[[Column], object]
 
 
-def timed(run: Run, records: Column) -> float:
+def _timed(run: Run, records: Column) -> float:
     started = time.thread_time()
     run(records)
     return max(time.thread_time() - started, 1e-9)
@@ -25,7 +25,7 @@ def timed(run: Run, records: Column) -> float:
 class Trial:
     def __init__(self, batch: Column, seconds: float) -> None:
         """`seconds` is what the whole batch is expected to take."""
-        wanted = max(_FEWEST_RECORDS, math.ceil(len(batch) * _SLICE_SECONDS / seconds))
+        wanted = max(FEWEST_RECORDS, math.ceil(len(batch) * _SLICE_SECONDS / seconds))
         size = len(batch) if 2 * wanted > len(batch) else wanted
         spare = len(batch) - size
         starts = (spare * k // (_ROUNDS - 1) for k in range(_ROUNDS))
@@ -34,13 +34,16 @@ class Trial:
 
     def speedup(self, usual: Run, other: Run) -> float:
         """Both get the same slices, and take turns to be the one that finds them in the cache."""
-        other(self.slices[-1])  # which compiles it, and lets it find its memory
+        first = _timed(other, self.slices[-1])  # in which it also finds its memory
+        if self.slice_seconds > _LONG_SLICE:  # beside which that and noise are little
+            self.slice_seconds, before = min(first, self.slice_seconds), self.slice_seconds
+            return before / first
         ratios: list[float] = []
         for turn, records in enumerate(self.slices):
             if turn % 2:
-                theirs, ours = timed(other, records), timed(usual, records)
+                theirs, ours = _timed(other, records), _timed(usual, records)
             else:
-                ours, theirs = timed(usual, records), timed(other, records)
+                ours, theirs = _timed(usual, records), _timed(other, records)
             ratios.append(ours / theirs)
             if turn and (min(ratios) > _PLAIN or max(ratios) < CLEARLY):
                 break

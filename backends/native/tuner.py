@@ -12,7 +12,7 @@ import time
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from streamlang.errors import CompileError, KernelError
+from streamlang.errors import CompileError
 from streamlang.passes.target import LaneMapping, Spread
 from streamlang.runtime import cache as disk
 from streamlang.runtime.backend import Cancellation
@@ -26,13 +26,13 @@ from .builds import Build
 from .execution import Execution
 from .recipe import Recipe
 from .speculation import Speculation, with_void_flag
-from .trial import CLEARLY, Run, Trial, timed
+from .trial import CLEARLY, FEWEST_RECORDS, Run, Trial
 from .variants import Variants
 
 _REPEATED_SECONDS, _LONG_SECONDS = 1e-3, 0.25  # of a batch that earns trials
 _PROBED, _FEWEST_PROBED = 32, 1 << 12  # one record in so many is run to see if a batch is long
-_BUDGET, _LEAST_BUDGET = 1.7, 0.8  # seconds: with the usual build's compiling, and without
-_LONGEST_SLICE = 0.1  # seconds
+_BUDGET, _LEAST_BUDGET = 1.6, 0.7  # seconds: with the usual build's compiling, and without
+_LONGEST_SLICE = 0.5  # seconds
 _MOST_SEARCHES, _MOST_SHAPES = 6, 4  # for one task in one process
 _SMALL = 16  # the longest axis that becomes a constant
 _MOST_WEIGHED = 1 << 8
@@ -71,7 +71,7 @@ class Tuner:
         self.usual, self.task, self._options = usual, usual.task, usual.variants.options
         self.verdicts: dict[Kind, Verdict] = {}
         self.latest: dict[Kind, Variants] = {}  # what each last ran by
-        self._seconds_each: dict[Kind, float] = {}  # for a record, until there is a verdict
+        self._seen: set[Kind] = set()
         self._ways: dict[tuple[Recipe, Convention], Execution | Speculation] = {}
         self._shapes: set[Convention] = set()
         self._search_seconds, self._searches = 0.0, 0
@@ -86,49 +86,55 @@ class Tuner:
     def __call__(
         self, batches: Sequence[Column], fixed: Sequence[Column], cancellation: Cancellation
     ) -> Column:
-        (batch,), compiled = batches, self.usual.compile_seconds
-        if not len(batch):
+        """Trials are only of records that have run, as those after a fault might never end."""
+        if not len(batch := batches[0]):
             return self.usual(batches, fixed, cancellation)
-        if (kind := Kind.of(batch, fixed)) not in self.verdicts and self._lock.acquire(False):
-            try:
-                with contextlib.suppress(KernelError):  # which the whole batch will name rightly
-                    self._consider(kind, batch, fixed, cancellation)
-            finally:
-                self._lock.release()
+        kind = Kind.of(batch, fixed)
+        is_new = kind not in self._seen and kind not in self.verdicts
+        self._seen.add(kind)
+        if is_new and len(batch) >= _FEWEST_PROBED and not self._recall(kind):
+            probe = batch[: max(len(batch) // _PROBED, FEWEST_RECORDS)]
+            seconds = self._timed(probe, fixed, cancellation)[1]
+            if seconds * len(batch) / len(probe) >= _LONG_SECONDS:
+                self._tune(kind, probe, seconds, fixed, cancellation)
         if verdict := self.verdicts.get(kind):
             way = self.way_for(verdict.recipe, batch, fixed)
             self.latest[kind] = way.variants
             return way(batches, fixed, cancellation)
-        started, results = time.thread_time(), self.usual(batches, fixed, cancellation)
-        seconds = time.thread_time() - started - (self.usual.compile_seconds - compiled)
-        self._seconds_each[kind] = seconds / len(batch)
+        results, seconds = self._timed(batch, fixed, cancellation)
+        if seconds >= _REPEATED_SECONDS and not self._recall(kind) and not is_new:
+            self._tune(kind, batch, seconds, fixed, cancellation)
         return results
 
-    def _consider(
-        self, kind: Kind, batch: Column, fixed: Sequence[Column], cancellation: Cancellation
+    def _timed(
+        self, batch: Column, fixed: Sequence[Column], cancellation: Cancellation
+    ) -> tuple[Column, float]:
+        before = time.thread_time() - self.usual.compile_seconds
+        results = self.usual([batch], fixed, cancellation)
+        return results, max(time.thread_time() - self.usual.compile_seconds - before, 1e-9)
+
+    def _tune(
+        self,
+        kind: Kind,
+        batch: Column,
+        seconds: float,
+        fixed: Sequence[Column],
+        cancellation: Cancellation,
     ) -> None:
-        if kind in self._seconds_each:
-            seconds, least = self._seconds_each[kind] * len(batch), _REPEATED_SECONDS
-        elif len(batch) < _FEWEST_PROBED or self._recall(kind):
-            return
-        else:
-            compiled, least = self.usual.compile_seconds, _LONG_SECONDS
-            probe = batch[: len(batch) // _PROBED]
-            seconds = timed(lambda x: self.usual([x], fixed, cancellation), probe)
-            seconds = _PROBED * (seconds - (self.usual.compile_seconds - compiled))
-        if seconds < least or self._recall(kind):
-            return
         trial = Trial(batch, seconds)
         if self._searches >= _MOST_SEARCHES or trial.slice_seconds > _LONGEST_SLICE:
             self.verdicts[kind] = Verdict(Recipe(), [])
-            return
-        started, compiled = time.thread_time(), self.compile_seconds
-        self._searches += 1
-        try:
-            self.verdicts[kind] = verdict = self._search(trial, batch, fixed, cancellation)
-        finally:
-            self._search_seconds += time.thread_time() - started - self.compile_seconds + compiled
-        disk.keep(self._key(kind), json.dumps(verdict).encode())
+        elif self._lock.acquire(blocking=False):
+            started, compiled = time.thread_time(), self.compile_seconds
+            try:
+                self._searches += 1
+                self.verdicts[kind] = verdict = self._search(trial, batch, fixed, cancellation)
+                self.latest[kind] = self.way_for(verdict.recipe, batch, fixed).variants
+            finally:
+                spent = time.thread_time() - started
+                self._search_seconds += spent - (self.compile_seconds - compiled)
+                self._lock.release()
+            disk.keep(self._key(kind), json.dumps(verdict).encode())
 
     def _key(self, kind: Kind) -> str:
         return key_of((*identity_of(self.task), self._options.checked, kind), jit.host(), "native")
@@ -163,7 +169,8 @@ class Tuner:
             return self._way(recipe, promises if recipe.specialises else PLAIN)
 
         def run(recipe: Recipe) -> Run:
-            return lambda records: way(recipe)([records], fixed, cancellation)
+            compiled = way(recipe)
+            return lambda records: compiled([records], fixed, cancellation)
 
         sample = Sample(
             len(batch),

@@ -8,9 +8,9 @@ from streamlang.passes.target import LaneMapping, Spread, Tuning
 from streamlang.runtime.backend import Options
 from streamlang.runtime.columns import Column, NDArray
 
-from ..common.batches import are_better_in_place, slides
+from ..common.batches import are_better_in_place, are_few_and_huge, slides
 from ..common.convention import PLAIN, Convention, Variant
-from ..common.mapping import RECORDS, Lanes, Mapper
+from ..common.mapping import LOOPS, RECORDS, Lanes, Mapper
 from ..llvm import jit
 from .builds import Build
 from .recipe import Recipe
@@ -21,6 +21,7 @@ class Variants:
         self, task: Task, options: Options, recipe: Recipe, promised: Convention = PLAIN
     ) -> None:
         """Every batch keeps what is `promised`."""
+        assert recipe.spread or not promised.regular  # whose builds take no order
         self.task, self.options, self.mapper = task, options, Mapper(task, Lanes())
         self.spread = recipe.spread or (Spread.LOOPS if self.mapper.is_serial else None)
         self.promised, self.compile_seconds = promised, 0.0
@@ -54,6 +55,8 @@ class Variants:
             titles[Spread.LOOPS] = "sl.parallel loops over the lanes"
         elif self.build(RECORDS).parallel_depth:
             titles[Spread.LOOPS] = "its loops over the lanes, for long or few records"
+        elif (LOOPS, PLAIN) in self.builds:
+            titles[Spread.LOOPS] = "one record after another, as some batches have run"
         return titles
 
     def choose(self, batches: Sequence[Column]) -> tuple[Build, NDArray | None]:
@@ -70,4 +73,7 @@ class Variants:
             return self.spread is Spread.LOOPS and not others
         if others or self.mapper.loops_fill_lanes or slides(batch):
             return False
-        return are_better_in_place(batch, self.build(RECORDS).parallel_depth)
+        build = self.build(RECORDS)
+        return are_few_and_huge(batch, build.lanes) or are_better_in_place(
+            batch, build.parallel_depth
+        )

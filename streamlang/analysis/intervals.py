@@ -16,7 +16,7 @@ from ..ir import statements as ir
 from ..ir.ops import Op
 from ..ir.statements import Block, Compute, Function, Operand, Statement, Value, constant_of
 from ..ir.types import Scalar, scalar_of
-from ..ir.walk import flows, walk
+from ..ir.walk import flows, reachable, walk
 from .alias import aliases_of
 from .inequalities import Facts
 
@@ -134,11 +134,14 @@ class Intervals:
             with self._facts.inside(statement, region):
                 self._block(region)
             self._either = outer
-        ends_of: dict[Operand, list[int]] = defaultdict(list)
+        sources: dict[Operand, list[Operand]] = defaultdict(list)
         for target, source in flows(statement):
             if _is_integer(target) and not ir.is_undefined(source):
-                ends_of[target] += ends_of.get(source) or self[source]
-        self._known |= {target: Interval.round(*ends) for target, ends in ends_of.items()}
+                sources[target].append(source)
+        for carried in sources:  # one carried value may be handed to another
+            origins = reachable([carried], lambda x: sources.get(x, ()))
+            if found := [end for x in origins if x not in sources for end in self[x]]:
+                self._known[carried] = Interval.round(*found)
 
     def _bounds(self, statement: Statement) -> Interval | None:
         if isinstance(statement, ir.Load):
@@ -168,7 +171,8 @@ def _value_numbers(function: Function) -> dict[Operand, Value]:
     firsts: dict[object, Value] = {}
     aliases, writes = aliases_of(function), 0
     for statement in walk(function.body.body):
-        writes += bool(aliases.writes(statement))
+        inner = walk([statement]) if isinstance(statement, ir.Loop) else [statement]
+        writes += any(map(aliases.writes, inner))  # a loop's come round to its top
         if isinstance(statement, Compute | ir.View | ir.Load):
             is_load = isinstance(statement, ir.Load)
             may_change = is_load and not aliases.reads(statement).isdisjoint(aliases.written)

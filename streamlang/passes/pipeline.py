@@ -27,6 +27,7 @@ from .parallel.zeroing import share_zeroing
 from .scalar.check_elimination import drop_waived_checks, eliminate_checks
 from .scalar.if_conversion import if_convert
 from .scalar.inline import inline_calls
+from .scalar.result_placement import mark_returned
 from .scalar.simplify import simplify
 from .scalar.store_forwarding import forward_stores
 from .scalar.unsigned_division import unsign_divisions
@@ -163,6 +164,17 @@ class Pipeline:
             self.target,
             narrowest_widened=4 if self.tuning.is_region else 8,
         )
+
+
+def with_results_marked(kernel: Function) -> Function:
+    passes = [
+        use(inline_calls),
+        _SIMPLIFY,
+        _SIMPLIFY,
+        use(eliminate_checks),
+        use(eliminate_zeroing),
+    ]
+    return run_passes(kernel, [*passes, use(mark_returned)])
 
 
 def depth_if_parallel(kernel: Function) -> int:

@@ -51,6 +51,8 @@ class Tuning(NamedTuple):
     refills: bool = False  # lanes whose loops have ended
     branchless: bool = False  # in scalar code too
     hardware_gathers: bool = False
+    places_results: bool = False  # in the output, where records run one after another
+    leans_on_llvm: bool = False  # to vectorise the loops that the passes leave scalar
     aligns: bool = False  # the stores of loops that go over the lanes
     prefetches: bool = False  # ahead of every innermost loop's walks through memory
 

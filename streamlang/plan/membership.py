@@ -32,6 +32,7 @@ _LARGEST_TOP = 1 << 16  # its heap is copied for each call
 _LARGEST_SCRATCH = 1 << 16  # elements for a record
 _HEAVY_YIELD = 400  # operations, from which lanes repay putting their outputs back in order
 _HEAVY_LOOP, _TUNED_WORK = 200, 3e6  # operations: for a record, and in all
+_SLOW_RECORD, _TUNED_SECONDS = 3e-8, 1e-3  # the same in seconds, as a first run finds them
 _HEAVY_RECORD = 100_000  # operations
 # The operations from which lanes repay sorting records by key, and the more for each element that a
 # state has to take into them.
@@ -226,7 +227,8 @@ class Membership:
 
 def _is_worth_tuning(stage: Stage, function: Function) -> bool:
     """Trials may refill lanes whose loops end apart, and a heavy map gains little from a region."""
-    if stage.operations < _HEAVY_LOOP or stage.operations * stage.records < _TUNED_WORK:
+    is_heavy = stage.operations >= _HEAVY_LOOP and stage.operations * stage.records >= _TUNED_WORK
+    if not is_heavy and stage.seconds < max(_TUNED_SECONDS, _SLOW_RECORD * stage.records):
         return False
     statements = (x for callee in functions_of(function) for x in walk(callee.body.body))
     return any(isinstance(x, Loop) and x.exits for x in statements)

@@ -10,7 +10,7 @@ from ...analysis.inequalities import RewriterWithFacts
 from ...analysis.invariance import LoopScope
 from ...ir.ops import Op
 from ...ir.statements import Check, Compute, Exit, For, Function, Load, Operand, Parallel, Statement
-from ...ir.types import scalar_of
+from ...ir.types import I32, I64, scalar_of
 
 
 def hoist_invariants(function: Function) -> Function:
@@ -50,19 +50,37 @@ class _Hoister(RewriterWithFacts):
         if abs(step) != 1 or any(isinstance(inner, Exit) for inner in scope.body.body):
             return
         with self.facts.inside(loop, scope.body):
-            checks = [
-                inner
+            checks = {
+                inner: stride
                 for inner in scope.body.body
-                if isinstance(inner, Check) and self._ends_suffice(loop, scope, inner.ok)
-            ]
+                if isinstance(inner, Check)
+                and (
+                    stride := 1
+                    if self._ends_suffice(loop, scope, inner.ok)
+                    else self._stride(scope, inner.ok)
+                )
+            }
         start, stop = self.all_new([loop.start, loop.stop])
-        for check in checks:
+        for check, stride in checks.items():
             self.position = check.position
             empty = self.op(Op.LE, *((stop, start) if step > 0 else (start, stop)))
             ends = start, self.op(Op.SUB, stop, step)
             ok = self.op(Op.AND, *(scope.evaluate(self, check.ok, end) for end in ends))
+            if stride > 1:  # so that it cannot wrap from within bounds back into them
+                trips = self.op(Op.ABS, self.op(Op.SUB, *(self.convert(x, I64) for x in ends)))
+                ok = self.op(Op.AND, ok, self.op(Op.LE, trips, (1 << 31) // stride))
             self.copy(check, args=[self.op(Op.OR, empty, ok)])
             self.moved.add(check)
+
+    def _stride(self, scope: LoopScope, ok: Operand) -> int:
+        """Of the index that `ok` tests, if it moves by two or more. Otherwise 0."""
+        test = self.facts.definition.get(ok)
+        if not (isinstance(test, Compute) and test.op is Op.WITHIN and test.left.type is I32):
+            return 0
+        terms = self.facts.modular(test.left).terms
+        others, stride = terms.keys() - {scope.counter}, abs(terms.get(scope.counter, 0))
+        is_affine = scope.follows_counter(ok) and scope.is_invariant(test.right, *others)
+        return stride if is_affine and 1 < stride < 1 << 31 else 0
 
     def _ends_suffice(self, loop: For | Parallel, scope: LoopScope, ok: Operand) -> bool:
         """Whether `ok` holds throughout the loop if it holds at both ends."""

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ...analysis.intervals import Interval, Intervals, interval_of
 from ...ir import statements as ir
 from ...ir.statements import Block, Const, Function, Operand, constant_of
-from ...ir.types import Scalar
+from ...ir.types import I64, Scalar, scalar_of
 from .web import Web
 
 
@@ -21,12 +21,18 @@ class Ranges(NamedTuple):
         return Interval.round(constant_of(x) or 0) if isinstance(x, Const) else self.of_values[x]
 
 
+_ANYTHING = Interval(I64.low, I64.high)
+
+
 class _Overflow(Exception):
     pass
 
 
 def find_ranges(function: Function, web: Web, narrow: Scalar, wide: Intervals) -> Ranges | None:
-    """The widest that will do. One with no negative numbers is better, as it needs fewer guards."""
+    """The widest that will do. One with no negative numbers is better, as it needs fewer guards.
+
+    The `wide` intervals only suggest a range for each source, which a guard then holds it to.
+    """
     for high in narrow.high - 8, narrow.high // 2, narrow.high // 4, narrow.high // 8:
         for low in 0, -high:
             try:
@@ -50,6 +56,11 @@ class _Prover:
         self._block(function.body)
         return self.ranges
 
+    def _kept_of(self, x: Operand) -> Interval:
+        """Only what fits its own type is ever kept in `x`, as `_of` sees to."""
+        type = scalar_of(x.type)
+        return self.ranges.kept.meet(type.low, type.high)
+
     def _keep(self, x: Operand) -> None:
         """A guard is for what may stray, and not for what is sure to or is likely to."""
         found, kept = self._of(x), self.ranges.kept
@@ -58,12 +69,14 @@ class _Prover:
 
     def _of(self, x: Operand) -> Interval:
         found = self.ranges.of(x)
-        if found.low > found.high or not found.fits(self.narrow):
+        if found.low > found.high or not (
+            found.fits(self.narrow) and found.fits(scalar_of(x.type))
+        ):
             raise _Overflow
         return found
 
     def _block(self, block: Block) -> None:
-        values, known, kept = self.web.values, self.ranges.of_values, self.ranges.kept
+        values, known = self.web.values, self.ranges.of_values
         for statement in block.body:
             if isinstance(statement, ir.Loop):
                 self._loop(statement)
@@ -77,15 +90,15 @@ class _Prover:
                     continue
                 if isinstance(statement, ir.Compute):
                     pair = self._of(statement.left), self._of(statement.right)
-                    known[result] = interval_of(statement.op, *pair, statement) or kept
+                    known[result] = interval_of(statement.op, *pair, statement) or _ANYTHING
                     self._of(result)
                 else:
                     ends = [end for x in statement.regions for end in self._of(x.results[k])]
-                    known[result] = Interval.round(*ends or kept)
+                    known[result] = Interval.round(*ends or self._kept_of(result))
 
     def _loop(self, loop: ir.Loop) -> None:
-        values, known, kept = self.web.values, self.ranges.of_values, self.ranges.kept
-        known |= {x: kept for x in (*loop.carried, *loop.results) if x in values}
+        values, known = self.web.values, self.ranges.of_values
+        known |= {x: self._kept_of(x) for x in (*loop.carried, *loop.results) if x in values}
         self._block(loop.body)
         for k, pair in enumerate(zip(loop.carried, loop.results, strict=True)):
             if not values.isdisjoint(pair):

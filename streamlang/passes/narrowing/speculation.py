@@ -11,16 +11,18 @@ from functools import lru_cache, partial, reduce
 from ...analysis.intervals import Interval, Intervals
 from ...ir import statements as ir
 from ...ir.builder import i32, types_of
+from ...ir.faults import Fault
 from ...ir.layout import ArrayParts, allocate, parts_of, split_parts
 from ...ir.ops import Op
 from ...ir.statements import Block, Const, Function, Operand, Operands, Statement, Value
-from ...ir.types import I8, I16, Array, Buffer, Scalar, Struct, Type, scalar_of
-from ...ir.walk import Rewriter, functions_of, walk
+from ...ir.types import I8, I16, I64, Array, Buffer, Scalar, Struct, Type, scalar_of
+from ...ir.walk import Rewriter, definitions, functions_of, reaches, walk
 from ..manager import run_passes, use
 from ..parallel.lowering import lower_parallel_loops
 from ..scalar.inline import inline
 from ..scalar.simplify import simplify
 from .ranges import Ranges, find_ranges
+from .sources import sure_range, unswayed
 from .web import Web
 
 
@@ -28,17 +30,18 @@ from .web import Web
 def narrow_tables(function: Function, bits: int) -> Function:
     """Its result is a pair, whose second it sets if the first is void. If it cannot, it is kept.
 
-    A void run may fault where the true one would not, but it ends, and stays within its arrays.
+    A void run may fault where the true one would not, but it stays within its arrays. It leaves a
+    `while`, and faults before any other work whose size an overflow may have changed.
     """
     checks = (x for own in functions_of(function) for x in walk(own.body.body))
     if any(isinstance(x, ir.Check) and x.waived for x in checks):
         return function
     passes = [use(_inline_users_of_arrays), use(lower_parallel_loops, lanes_are_free=False)]
     flat, narrow = run_passes(function, [*passes, use(simplify)]), {8: I8, 16: I16}[bits]
-    web, wide = Web(flat, narrow), Intervals(flat)
-    if not web.addresses or not (ranges := find_ranges(flat, web, narrow, wide)):
+    web = Web(flat, narrow)
+    if not web.addresses or not (ranges := find_ranges(flat, web, narrow, Intervals(flat))):
         return function
-    return run_passes(_Narrower(web, ranges, wide, narrow).rewrite(flat), [use(simplify)])
+    return run_passes(_Narrower(flat, web, ranges, narrow).rewrite(flat), [use(simplify)])
 
 
 def _inline_users_of_arrays(function: Function) -> Function:
@@ -56,9 +59,10 @@ class _Seen:
 class _Narrower(Rewriter):
     """`new` gives a value of the web in its own width, and `small` in the narrow one."""
 
-    def __init__(self, web: Web, ranges: Ranges, wide: Intervals, narrow: Scalar) -> None:
+    def __init__(self, function: Function, web: Web, ranges: Ranges, narrow: Scalar) -> None:
         super().__init__()
-        self.web, self.ranges, self.wide, self.type = web, ranges, wide, narrow
+        self.web, self.ranges, self.type = web, ranges, narrow
+        self.definition, self.unswayed = definitions(function.body), unswayed(function)
         self.zero, self.smalls = Const(narrow, 0), dict[Operand, Operand]()
         self.seen: list[_Seen] = []
 
@@ -89,7 +93,7 @@ class _Narrower(Rewriter):
             self.bind([old], [new])
             if old in self.web.sources:
                 self.smalls[old] = self.convert(new, self.type)
-                self._guard_source(new, self.wide[old], self.ranges.of(old))
+                self._guard_source(new, sure_range(old, self.definition), self.ranges.of(old))
 
     def _guard_source(self, value: Operand, known: Interval, assumed: Interval) -> None:
         tests = [self.op(Op.LT, Const(value.type, assumed.high), value)] * (
@@ -128,8 +132,18 @@ class _Narrower(Rewriter):
         is_high = self.op(Op.LT, Const(self.type, kept.high), high)
         return self.op(Op.OR, is_high, self.op(Op.LT, low, kept.low))
 
+    def _may_run_away(self, statement: Statement) -> bool:
+        if isinstance(statement, ir.Call):
+            return reaches(statement.callee, ir.Loop, ir.Parallel, ir.Alloc)
+        sizes = statement.bounds if isinstance(statement, ir.For) else ()
+        sizes = statement.args if isinstance(statement, ir.Alloc) else sizes
+        return not all(isinstance(x, Const) or x in self.unswayed for x in sizes)
+
     def visit(self, statement: Statement) -> None:
         web = self.web
+        if self._may_run_away(statement):
+            is_sound, size = self.op(Op.NOT, self._is_void()), Const(I64, 0)
+            self.add(ir.Check, [is_sound, size], fault=Fault.SIZE, is_vital=True)
         if isinstance(statement, ir.If):
             arms = [partial(self._arm, statement, region) for region in statement.regions]
             results = self._noted(self.branch(self.new(statement.condition), *arms))

@@ -64,9 +64,9 @@ def _select(b: Builder, args: Operands, definition: Definitions) -> Operand | No
         return x
     if is_undefined(x):
         return y
-    if (negation := definition(condition)) and negation.op is Op.NOT:
-        return b.op(Op.SELECT, negation.left, y, x)
-    if (test := negation) and test.op is Op.LT and {x, y} == {*test.args}:
+    if (test := definition(condition)) and test.op is Op.NOT:
+        return b.op(Op.SELECT, test.left, y, x)
+    if test and test.op is Op.LT and {x, y} == {*test.args}:
         return b.op(Op.MAX, *test.args) if x == test.right else b.op(Op.MIN, y, x)
     if x.type != condition.type:
         return None

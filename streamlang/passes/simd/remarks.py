@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from ...analysis.cost import with_frequency
 from ...analysis.lane_strides import gather_stride
 from ...ir.lane_statements import CopyEach, Gather, Lookup, Scatter, Transpose, VectorStore
-from ...ir.statements import Call, Check, For, If, Loop, Statement, constant_of
+from ...ir.statements import Call, Check, For, If, Loop, Statement, Store, constant_of
 from ...ir.types import Vector, scalar_of
-from ...ir.walk import definitions, functions_of, walk
+from ...ir.walk import contains, definitions, functions_of, walk
 from ..target import Lowered, Target
 
 
@@ -60,6 +60,13 @@ def _is_jammed(loop: Statement) -> bool:
     return isinstance(loop, For) and (loop.unroll or 1) > 1 and abs(loop.step) > 1
 
 
+def _is_scalar_sweep(loop: Statement) -> bool:
+    """Whether it is an innermost loop that stores numbers, and carries nothing."""
+    if not isinstance(loop, For) or loop.carried or loop.exits or contains(loop.body, Loop):
+        return False
+    return contains(loop.body, Store)
+
+
 def _is_masked_loop(statement: Statement) -> bool:
     return isinstance(statement, Loop) and any(x.name == "mask" for x in statement.carried)
 
@@ -73,8 +80,9 @@ def features(lowered: Lowered) -> dict[str, bool]:
     )
     return {
         "masked_loops": any(map(_is_masked_loop, own)),
-        "parallel_loops": any(isinstance(x, For) and x.was_parallel for x in statements),
+        "parallel_loops": any(isinstance(x, For) and abs(x.step) == lowered.lanes > 1 for x in own),
         "jammed_loops": any(map(_is_jammed, own)),
+        "scalar_stores": any(map(_is_scalar_sweep, own)),
         "scalar_branches": any(branches),
     }
 

@@ -269,7 +269,7 @@ class _Vectoriser(LaneValues):
 
         totals: Operands = [self.splat(ir.Const(*pair)) for pair in zip(types, blanks, strict=True)]
         start: Operand = i32(0)
-        groups = partial(self.count, step=self.lanes, was_parallel=True)
+        groups = partial(self.count, step=self.lanes, was_parallel=not loop.order)
         all_whole = self.divisibility.factor(loop.stop) >= self.lanes
         is_small = sum(1 for _ in walk(body.body)) <= self.largest_peeled[contains(body, ir.Loop)]
         if loop.order < 0:  # from the top down, so the group that is not whole is the lowest
