@@ -6,6 +6,7 @@ from streamlang.ir.ops import Op
 from streamlang.ir.statements import Compute, constant_of
 from streamlang.ir.types import BOOL, Scalar, scalar_of
 
+from .division import divide_floats, divide_integers
 from .text import Body, Reg, constant, shape_of
 
 _FAST = "reassoc contract nsz arcp "
@@ -25,7 +26,7 @@ def compute(b: Body, statement: Compute, args: Sequence[Reg]) -> Reg:
         return _convert(b, args[0], source, scalar_of(statement.result.type))
     if op in (Op.FLOORDIV, Op.MOD) and source.is_integer:
         known = constant_of(statement.right)
-        return _divide_integers(b, args[0], args[1], source, known)[op is Op.MOD]
+        return divide_integers(b, args[0], args[1], source, known)[op is Op.MOD]
     return combine(b, op, args, source, _FAST if statement.fast else "")
 
 
@@ -42,7 +43,7 @@ def _on_floats(b: Body, op: Op, args: Sequence[Reg], flags: str) -> Reg:
     if op in (Op.MIN, Op.MAX):
         return b.select(b.compare("olt" if op is Op.MIN else "ogt", y, x), y, x)
     if op in (Op.FLOORDIV, Op.MOD):
-        return _divide_floats(b, x, y)[op is Op.MOD]
+        return divide_floats(b, x, y)[op is Op.MOD]
     if op is Op.NEG:
         return b.new(x.element, x.lanes, f"fneg {x}")
     return b.binary(f"f{op} {flags}".strip(), x, y)
@@ -116,54 +117,6 @@ def _wide_to_double(b: Body, x: Reg, signed: bool) -> Reg:
     offset = float((1 << 84) + (bias << 32) + (1 << 52))
     upper = b.binary("fsub", b.cast("bitcast", high, "double"), offset)
     return b.binary("fadd", upper, b.cast("bitcast", low, "double"))
-
-
-def _divide_integers(b: Body, x: Reg, y: Reg, type: Scalar, known: int | None) -> tuple[Reg, Reg]:
-    """Python's quotient and remainder. LLVM drops the one that is not used."""
-    if known and known > 0 and known.bit_count() == 1:
-        shift = "ashr" if type.is_signed else "lshr"
-        return b.binary(shift, x, known.bit_length() - 1), b.binary("and", x, known - 1)
-    if known and known > 0:
-        sign = b.binary("ashr", x, type.bits - 1) if type.is_signed else x.like(0)
-        quotient = b.binary("xor", b.binary("udiv", b.binary("xor", x, sign), y), sign)
-        return quotient, b.binary("sub", x, b.binary("mul", quotient, y))
-    # Zero traps, and so does -1 under the least integer. For those the quotient is x * y.
-    odd = b.compare("ule", b.binary("add", y, 1), 1) if type.is_signed else b.compare("eq", y, 0)
-    divisor = b.select(odd, y.like(1), y)
-    quotient = _floor_quotient(b, x, divisor, type)
-    remainder = b.binary("sub", x, b.binary("mul", quotient, divisor))
-    return b.select(odd, b.binary("and", b.binary("sub", x.like(0), x), y), quotient), remainder
-
-
-def _floor_quotient(b: Body, x: Reg, y: Reg, type: Scalar) -> Reg:
-    if x.lanes and type.bits <= 32:
-        # Vector units divide only floats, and one with enough digits gives the exact floor.
-        real, sign = "double" if type.bits == 32 else "float", "s" if type.is_signed else "u"
-        ratio = b.binary("fdiv", b.cast(f"{sign}itofp", x, real), b.cast(f"{sign}itofp", y, real))
-        return b.cast(f"fpto{sign}i", b.intrinsic("floor", ratio), x.element)
-    if not type.is_signed:
-        return b.binary("udiv", x, y)
-    quotient = b.binary("sdiv", x, y)
-    inexact = b.compare("ne", b.binary("mul", quotient, y), x)
-    rounded_up = b.binary("and", inexact, b.compare("slt", b.binary("xor", x, y), 0))
-    return b.binary("sub", quotient, b.resize(rounded_up, type.bits, False))
-
-
-def _divide_floats(b: Body, x: Reg, y: Reg) -> tuple[Reg, Reg]:
-    """Python's quotient and remainder: the remainder is exact and has the divisor's sign."""
-    zero, ratio, rest = x.like(0), b.binary("fdiv", x, y), b.binary("frem", x, y)
-    exact = b.compare("oeq", rest, 0)
-    opposed = b.binary("xor", b.compare("olt", y, 0), b.compare("olt", rest, 0))
-    opposed = b.select(exact, exact.like(0), opposed)
-    whole = b.binary("fdiv", b.binary("fsub", x, rest), y)
-    whole = b.select(opposed, b.binary("fsub", whole, 1), whole)
-    floor = b.intrinsic("floor", whole)
-    short = b.compare("ogt", b.binary("fsub", whole, floor), 0.5)
-    quotient = b.select(short, b.binary("fadd", floor, 1), floor)
-    quotient = b.select(b.compare("oeq", whole, 0), b.intrinsic("copysign", zero, ratio), quotient)
-    remainder = b.select(opposed, b.binary("fadd", rest, y), rest)
-    remainder = b.select(exact, b.intrinsic("copysign", zero, y), remainder)
-    return b.select(b.compare("oeq", y, 0), ratio, quotient), remainder
 
 
 def reduce_lanes(b: Body, op: Op, vector: Reg, type: Scalar) -> Reg:

@@ -77,69 +77,73 @@ class Proposer:
         return self._is_on_lanes and self._build.masked_loops and not keeps_memory
 
     def proposals(self, is_checked: bool) -> Iterator[Proposal]:
-        function, sample = self._task.function, self._sample
-        if is_few := self._is_on_lanes and sample.records < 2 * self._build.lanes:
-            yield self._with("one record after another", spread=Spread.LOOPS)
+        """The lanes are mended before they are judged against scalar code, unless few are busy."""
+        is_few = self._is_on_lanes and self._sample.records < 2 * self._build.lanes
+        if is_few:
+            yield self._in_turn()
             yield from self._lane_counts() if self._is_on_lanes else ()
-        has_masks = sample.shapes.regular and self._build.signature.is_sorted
-        is_small = sample.shapes.known or _has_small_inner_loop(function)
-        has_masks |= self._is_on_lanes and not holds_arrays(self._task.records[0])
-        if (is_small or has_masks) and reaches(function, ir.For) and not self._refills:
-            yield self._with("a build for these shapes, small nests unrolled", specialises=True)
-        if self._gathers and not self._refills and jit.host().has("avx2"):
-            yield self._with("the processor's own gathers", hardware_gathers=True)
-        if not is_few:
-            yield from self._other_mappings()
-        yield from () if self._is_on_lanes else self._for_one_record()
-        has_lanes = self._is_on_lanes or self._build.parallel_loops
-        if is_checked and has_lanes and reaches(function, ir.Alloc) and not function.yields:
-            yield from self._narrowings()
+        shapes_come_first = self._is_on_lanes or _has_small_inner_loop(self._task.function)
         if self._refills:
             yield self._with("lanes refilled as their loops end", refills=True)
-            if self._gathers and jit.host().has("avx2"):
-                yield self._with("the processor's own gathers", hardware_gathers=True)
-        if (
-            not self._is_on_lanes
-            and sample.bytes > _CACHED_BYTES
-            and not self._best()[0].prefetches
-        ):
-            yield self._with("prefetching", prefetches=True)
-        if not self._is_on_lanes and self._build.parallel_loops:
-            yield self._with("loops peeled to align their stores", aligns=True)
-        if not is_few if self._is_on_lanes else self._build.parallel_loops:
+        elif shapes_come_first:
+            yield from self._shapes()
+        if self._gathers and jit.host().has("avx2"):
+            yield self._with("the processor's own gathers", hardware_gathers=True)
+        yield from () if is_few else self._other_mappings()
+        yield from () if self._is_on_lanes else self._for_one_record()
+        yield from () if shapes_come_first else self._shapes()
+        if self._is_on_lanes or self._build.parallel_loops:
+            yield from self._narrowings() if is_checked else ()
+        yield from () if self._is_on_lanes else self._for_the_caches()
+        if (not is_few) if self._is_on_lanes else self._build.parallel_loops:
             yield from self._lane_counts()
         if self._build.jammed_loops:
             yield self._with("unrolled and jammed up to 8 times", most_jammed=8)
 
+    def _in_turn(self, how: str = "", **choices: Any) -> Proposal:
+        return self._with(f"one record after another{how}", spread=Spread.LOOPS, **choices)
+
+    def _shapes(self) -> Iterator[Proposal]:
+        function, shapes = self._task.function, self._sample.shapes
+        has_masks = shapes.regular and self._build.signature.is_sorted
+        has_masks |= self._is_on_lanes and not holds_arrays(self._task.records[0])
+        is_small = bool(shapes.known) or _has_small_inner_loop(function)
+        if (is_small or has_masks) and reaches(function, ir.For):
+            yield self._with("a build for these shapes, small nests unrolled", specialises=True)
+
+    def _other_mappings(self) -> Iterator[Proposal]:
+        function, build = self._task.function, self._build
+        is_doubtful = build.lanes < _SURE_SPEEDUP * build.slowdown or self._refills
+        if not self._is_on_lanes:
+            if self._sample.records >= build.lanes:
+                yield self._with("a record in each lane", spread=Spread.RECORDS)
+        elif is_doubtful or self._is_light or function.yields:
+            yield self._in_turn()
+        if self._is_on_lanes and self._gathers and self._sample.fixed_bytes > _LARGE_TABLE:
+            yield self._in_turn(", prefetching from its tables", prefetches=True)
+        if function.yields or (not self._is_on_lanes and self._build.scalar_branches):
+            yield self._in_turn(", with selects for short branches", branchless=True)
+
     def _for_one_record(self) -> Iterator[Proposal]:
         function = self._task.function
-        if self._build.scalar_stores:
-            yield self._with("LLVM's vectoriser for the loops that are left", leans_on_llvm=True)
+        if self._build.scalar_stores and not self._build.parallel_loops:
+            yield self._with("LLVM's vectoriser for its loops", leans_on_llvm=True)
         if holds_arrays(function.returns) and self._is_light and not function.yields:
             marked = with_results_marked(function).body.body
             if any(isinstance(x, ir.Alloc) and x.returned for x in marked):
                 yield self._with("results made in the output", places_results=True)
+        if self._build.scalar_stores and self._build.parallel_loops:
+            yield self._with("LLVM's vectoriser for the loops that are left", leans_on_llvm=True)
 
-    def _other_mappings(self) -> Iterator[Proposal]:
-        function, build = self._task.function, self._build
-        if not self._is_on_lanes:
-            if self._sample.records >= build.lanes:
-                yield self._with("a record in each lane", spread=Spread.RECORDS)
-        elif (
-            self._is_light
-            or function.yields
-            or self._refills
-            or build.lanes < _SURE_SPEEDUP * build.slowdown
-        ):
-            yield self._with("one record after another", spread=Spread.LOOPS)
-        if self._is_on_lanes and self._gathers and self._sample.fixed_bytes > _LARGE_TABLE:
-            change = "one record after another, prefetching from its tables"
-            yield self._with(change, spread=Spread.LOOPS, prefetches=True)
-        if function.yields or (not self._is_on_lanes and self._build.scalar_branches):
-            change = "one record after another, with selects for short branches"
-            yield self._with(change, spread=Spread.LOOPS, branchless=True)
+    def _for_the_caches(self) -> Iterator[Proposal]:
+        if self._sample.bytes > _CACHED_BYTES and not self._best()[0].prefetches:
+            yield self._with("prefetching", prefetches=True)
+        if self._build.parallel_loops:
+            yield self._with("loops peeled to align their stores", aligns=True)
 
     def _narrowings(self) -> Iterator[Proposal]:
+        if self._task.function.yields or not reaches(self._task.function, ir.Alloc):
+            return
         flagged = with_void_flag(self._task).function
         for bits in 16, 8:
             if narrow_tables(flagged, bits) is not flagged:

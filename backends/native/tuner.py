@@ -31,7 +31,7 @@ from .variants import Variants
 
 _REPEATED_SECONDS, _LONG_SECONDS = 1e-3, 0.25  # of a batch that earns trials
 _PROBED, _FEWEST_PROBED = 32, 1 << 12  # one record in so many is run to see if a batch is long
-_BUDGET, _LEAST_BUDGET = 1.6, 0.7  # seconds: with the usual build's compiling, and without
+_BUDGET, _LEAST_BUDGET = 1.75, 0.7  # seconds: with the usual build's compiling, and without
 _LONGEST_SLICE = 0.5  # seconds
 _MOST_SEARCHES, _MOST_SHAPES = 6, 4  # for one task in one process
 _SMALL = 16  # the longest axis that becomes a constant

@@ -13,6 +13,7 @@ from .loops.gather_packing import pack_gathers
 from .loops.hoisting import hoist_invariants
 from .loops.predictive_commoning import predictive_commoning
 from .loops.split_ragged import split_ragged_loops
+from .loops.unnesting import unnest_loops
 from .loops.unroll_and_jam import unroll_and_jam
 from .loops.unrolling import unroll_fully
 from .manager import Pass, run_passes, use
@@ -94,6 +95,7 @@ class Pipeline:
             if tuning.group_iterations:
                 passes += [use(group_iterations), _SIMPLIFY]
         if tuning.refills and lanes_are_free and spread is Spread.RECORDS:
+            passes += [use(unnest_loops)] * 3
             passes += [use(refill_lanes, longest_test=16), _SIMPLIFY]
         # A root or a quotient is so slow there that a branch round it pays if it is ever skipped.
         slowness = 4 if self.target.is_out_of_order else 1

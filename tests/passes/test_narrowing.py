@@ -1,5 +1,7 @@
 """Which tables are narrowed, and that each kind of overflow is caught."""
 
+# ruff: noqa: E501 (a case reads best on one line)
+
 import pytest
 from harness import by_recipe, interpreted, task_of
 from mapping import program_of
@@ -48,6 +50,30 @@ def test_an_overflow_changes_no_answer(body, bits):
     assert is_narrowed(program, bits)
     found = by_recipe(program, arguments, Recipe(Spread.RECORDS, bits=bits))
     assert found == interpreted(program, arguments)
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["a, b = 0, 1", "for j in range(30): t[j & 7], a, b = a, b, a + b"],
+        ["c = sl.scratch(sl.u8, 1)", "if c[0] < 1:", "    for j in range(9): t[j] = sl.i32(c[0]) * 1000; c[0] = 200"],
+        ["u = sl.scratch(sl.u32, 2)", "u[1] = min(u[0] - sl.u32(x & 3), 5)", "t[0] = sl.i32(u[1])"],
+        ["t[x & 7] = x", "t[0] = steps(t[x & 7])"],
+        ["t[x & 7] = x", "n = 40010 - t[x & 7] if x > 99 else 1", "for a in range(n):", "    for b in range(n):", "        for c in range(n): t[8] = (a ^ b ^ c) & 7"],
+    ],
+)  # fmt: skip
+def test_a_value_that_seems_small_or_a_void_run_that_would_not_end(lines):
+    steps = """
+@sl.kernel(inline=False)
+def steps(n: sl.i32) -> sl.i32:
+    count = 0
+    while n != 1:
+        n, count = n // 2 if n % 2 == 0 else 3 * n + 1, count + 1
+    return count
+"""
+    head = ["def k(x: sl.i32) -> sl.Array[sl.i32]:", "t = sl.scratch(sl.i32, 9)"]
+    program, xs = program_of(steps + "\n    ".join([*head, *lines, "return t"])), [[27, 40000, 1]]
+    assert by_recipe(program, xs, Recipe(Spread.RECORDS, bits=16)) == interpreted(program, xs)
 
 
 @pytest.mark.parametrize(

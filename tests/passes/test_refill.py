@@ -19,6 +19,7 @@ HALVE = "while x > 1: x, n = x // 2, n + 1"
     ("lines", "is_refilled"),
     [
         ([HALVE], True),
+        (["if x % 2 == 0: return -1", "m = x * 3", "if x == 9: return m", HALVE, "n += m"], True),
         (["for _ in range(x % 7): n += x"], True),
         (["for _ in range(7): n += x"], False),
         ([HALVE, "while n > 3: n -= 3"], False),

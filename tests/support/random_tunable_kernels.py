@@ -82,7 +82,7 @@ def uneven_kernel(rng, values):
     ]
     lines = [
         f"n, steps, y = x + 1, 0, {rng.choice(['0.0', 'x / 3'])}",
-        rng.choice(["pass"] * 4 + ["if x == 7: return -1, 0.0"]),
+        rng.choice(["pass", "pass", "if x % 7 == 0: return -1, 0.0", "if x & 1: n = table[x & 7]"]),
         loop,
         "    steps += 1",
         *(f"    {x}" for x in rng.sample(parts, rng.randint(2, 4))),

@@ -17,6 +17,7 @@ from streamlang.backends.native.speculation import Speculation, with_void_flag
 from streamlang.ir.printer import format_function
 from streamlang.passes.manager import Pass
 from streamlang.passes.narrowing.speculation import narrow_tables
+from streamlang.passes.pipeline import with_results_marked
 from streamlang.passes.target import Spread
 
 
@@ -71,6 +72,33 @@ def test_random_kernels(seed):
     assert found == interpreted(program, arguments), source
 
 
+@pytest.mark.parametrize(
+    ("type", "made", "result", "is_placed"),
+    [
+        ("Array", "sl.scratch(sl.i32, len(a))", "t", True),
+        ("Array", "a.copy()", "t", True),
+        ("Array", "a.copy()", "t[:1]", False),
+        ("Array", "sl.scratch(sl.i32, len(a))", "t if a[0] else a", False),
+        ("Matrix", "sl.scratch(sl.i32, len(a), 3)", "t", True),
+        ("Matrix", "sl.scratch(sl.i32, len(a), 3)", "t[:, :2]", False),
+        ("Matrix", "sl.scratch(sl.i32, 2 << a[0] // 9 * 29, 2 << a[0] // 9 * 29)", "t", True),
+    ],
+)  # fmt: skip
+def test_results_made_in_the_output(type, made, result, is_placed):
+    program = program_of(f"""
+        def k(a: sl.Array[sl.i32]) -> tuple[sl.i32, sl.{type}[sl.i32]]:
+            t = {made}
+            t[{", ".join("1" * (1 + (type == "Matrix")))}] += a[0]
+            return len(a), {result}
+    """)
+    body = with_results_marked(task_of(program).function).body.body
+    assert any(getattr(x, "returned", False) for x in body) == is_placed
+    for rows in [[0, 1], [5] * 70, [3, 4, 5]], [[1, 2], [9, 9]]:
+        found = by_recipe(program, [rows], Recipe(Spread.LOOPS, places_results=True))
+        expected = interpreted(program, [rows])
+        assert found == expected or ("bytes of" in found and "bytes of" in expected)
+
+
 @pytest.mark.slow
 def test_those_kernels_reach_each_pass(monkeypatch, tmp_path):
     fired, run = Counter(), Pass.__call__
@@ -90,7 +118,15 @@ def test_those_kernels_reach_each_pass(monkeypatch, tmp_path):
 
 
 LEAST = dict.fromkeys(
-    ["refill_lanes", "split_edges", "auto_parallelise", "peel_to_align", "unroll_fully"], 5
+    [
+        "refill_lanes",
+        "unnest_loops",
+        "split_edges",
+        "auto_parallelise",
+        "peel_to_align",
+        "unroll_fully",
+    ],
+    5,
 )
 
 

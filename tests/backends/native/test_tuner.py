@@ -71,6 +71,21 @@ def test_a_tuned_task_is_right_on_input_unlike_the_trials(trials):
         exe(rows, rows[0], 1)
 
 
+def test_no_record_after_a_fault_is_tried(trials):
+    program = program_of("""
+        def k(i: sl.i32, links: sl.Array[sl.i32], more: sl.Array[sl.i32]) -> sl.i32:
+            seen = sl.scratch(sl.i32, len(more))
+            while links[i] != 0:
+                i = links[i]
+            return i + seen[0]
+    """)
+    exe, starts = sl.compile(program, nodes=1), np.zeros(50_000, np.int32)
+    exe(starts, [0, 1], [0])
+    starts[5], starts[-10] = 99, 1  # which would never end
+    with pytest.raises(sl.KernelError, match="record 5"):
+        exe(starts, [0, 1], [0])
+
+
 def test_few_sets_of_sizes_get_builds_of_their_own(trials, monkeypatch):
     program = program_of("""
         def k(a: sl.Array[sl.i32], w: sl.Array[sl.i32]) -> sl.i32:
