@@ -49,7 +49,7 @@ def lock_step(loop: For, accesses: Sequence[Load | Store], tests: Dependences) -
         for k, other in enumerate(accesses):
             if other is store or tests.no_alias(store.buffer, other.buffer):
                 continue
-            rows = tests.rows(store.buffer, other.buffer)
+            rows = None if other.buffer == store.buffer else tests.rows(store.buffer, other.buffer)
             if not (rows or other.buffer == store.buffer) or not scope.is_invariant(other.buffer):
                 return None
             theirs = tests.subscript(other, scope)

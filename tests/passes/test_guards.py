@@ -139,7 +139,6 @@ NESTS = {
             "an exit": {"last": "if j == 3: break"},
             "an index from memory": {"term": "b[other[j & 15]]"},
             "an index that turns": {"term": "b[j * (n - j)]"},
-            "an index that wraps far": {"term": "b[j << 30]", "bounds": "min(n, 1)+ (n & 4)"},
             "a narrow index": {"term": "b[sl.u8(j + n)]"},
             "an index with a moving term": {"term": "b[j + (j * 7 & 3)]"},
             "a moving extent": {"term": "b[: 12 - (j & 2)][j + n]", "bounds": "3"},
@@ -158,6 +157,9 @@ NESTS = {
             "a load that may be out of bounds": {"first": "if j == 0: break", "term": "b[n + 99]"},
             "a load from a row that may not exist": {"first": "if j == 0: break", "before": "m = sl.scratch(sl.i32, 2, 2)", "term": "m[n + 99, 1]"},
             "a load from a first row that may not exist": {"first": "if j == 0: break", "before": "m = sl.scratch(sl.i32, n - 5, 2)", "term": "m[0, 1]"},
+        },
+        hits={
+            "an index that wraps far": {"term": "b[j << 30]", "bounds": "min(n, 1)+ (n & 4)"},
         },
     ),
     "distribute_checks": Nest(
