@@ -19,6 +19,7 @@ from .speculation import with_void_flag
 
 _SURE_SPEEDUP = 6  # of the lanes, as predicted, beyond which scalar code is not worth compiling
 _LIGHT = 16e-9  # seconds for a value, under which it matters what it costs to bring it to the lanes
+_CLEARLY, _LEVEL = 1.05, 0.95  # speedups
 _FEW_TRIPS = 8
 _MANY_GATHERS = 0.15  # their share of the predicted time
 _LARGE_TABLE = 1 << 24  # bytes
@@ -38,6 +39,7 @@ class Sample(NamedTuple):
 class Proposal(NamedTuple):
     recipe: Recipe
     change: str
+    wanted: float = _CLEARLY  # the speedup for which it is kept
 
 
 def _has_small_inner_loop(function: ir.Function) -> bool:
@@ -101,7 +103,9 @@ class Proposer:
             yield self._with("unrolled and jammed up to 8 times", most_jammed=8)
 
     def _in_turn(self, how: str = "", **choices: Any) -> Proposal:
-        return self._with(f"one record after another{how}", spread=Spread.LOOPS, **choices)
+        """A tie goes to scalar code, as a slice that stays in the cache flatters the lanes."""
+        proposal = self._with(f"one record after another{how}", spread=Spread.LOOPS, **choices)
+        return proposal._replace(wanted=_LEVEL) if self._is_on_lanes else proposal
 
     def _shapes(self) -> Iterator[Proposal]:
         function, shapes = self._task.function, self._sample.shapes

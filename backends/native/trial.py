@@ -10,8 +10,7 @@ from streamlang.runtime.columns import Column
 _SLICE_SECONDS = 5e-3
 FEWEST_RECORDS = 512  # which fill the widest lanes a few times over
 _ROUNDS, _LONG_SLICE = 5, 0.06
-CLEARLY = 1.05  # a speedup that is more than noise
-_PLAIN = 1.25  # a ratio of times that needs no more rounds
+_PLAIN = 1.15  # times what is wanted, or short of it: two such rounds settle it
 
 Run = Callable[[Column], object]
 
@@ -32,7 +31,7 @@ class Trial:
         self.slices = [batch[start : start + size] for start in starts]
         self.seconds, self.slice_seconds = seconds, seconds * size / len(batch)
 
-    def speedup(self, usual: Run, other: Run) -> float:
+    def speedup(self, usual: Run, other: Run, wanted: float) -> float:
         """Both get the same slices, and take turns to be the one that finds them in the cache."""
         first = _timed(other, self.slices[-1])  # in which it also finds its memory
         if self.slice_seconds > _LONG_SLICE:  # beside which that and noise are little
@@ -45,6 +44,7 @@ class Trial:
             else:
                 ours, theirs = _timed(usual, records), _timed(other, records)
             ratios.append(ours / theirs)
-            if turn and (min(ratios) > _PLAIN or max(ratios) < CLEARLY):
+            margin = _PLAIN if turn < 2 else 1
+            if turn and (min(ratios) > wanted * margin or max(ratios) < wanted / margin):
                 break
         return statistics.median(ratios)

@@ -26,12 +26,12 @@ from .builds import Build
 from .execution import Execution
 from .recipe import Recipe
 from .speculation import Speculation, with_void_flag
-from .trial import CLEARLY, FEWEST_RECORDS, Run, Trial
+from .trial import FEWEST_RECORDS, Run, Trial
 from .variants import Variants
 
 _REPEATED_SECONDS, _LONG_SECONDS = 1e-3, 0.25  # of a batch that earns trials
 _PROBED, _FEWEST_PROBED = 32, 1 << 12  # one record in so many is run to see if a batch is long
-_BUDGET, _LEAST_BUDGET = 1.75, 0.7  # seconds: with the usual build's compiling, and without
+_BUDGET, _LEAST_BUDGET = 1.65, 0.7  # seconds: with the usual build's compiling, and without
 _LONGEST_SLICE = 0.5  # seconds
 _MOST_SEARCHES, _MOST_SHAPES = 6, 4  # for one task in one process
 _SMALL = 16  # the longest axis that becomes a constant
@@ -180,11 +180,11 @@ class Tuner:
             promises,
         )
         is_checked = self._options.checked is not False
-        for recipe, change in Proposer(self.task, sample, best).proposals(is_checked):
+        for recipe, change, wanted in Proposer(self.task, sample, best).proposals(is_checked):
             with contextlib.suppress(CompileError):
-                speedup = trial.speedup(run(verdict.recipe), run(recipe))
-                verdict.trials.append((change, speedup, speedup > CLEARLY))
-                if speedup > CLEARLY:
+                speedup = trial.speedup(run(verdict.recipe), run(recipe), wanted)
+                verdict.trials.append((change, speedup, speedup > wanted))
+                if speedup > wanted:
                     verdict = verdict._replace(recipe=recipe)
                     build = next(iter(way(recipe).variants.builds.values()))
             before, last = last, time.thread_time()
