@@ -92,7 +92,7 @@ class Tuner:
         kind = Kind.of(batch, fixed)
         is_new = kind not in self._seen and kind not in self.verdicts
         self._seen.add(kind)
-        if is_new and len(batch) >= _FEWEST_PROBED and not self._recall(kind):
+        if is_new and not self._recall(kind) and len(batch) >= _FEWEST_PROBED:
             probe = batch[: max(len(batch) // _PROBED, FEWEST_RECORDS)]
             seconds = self._timed(probe, fixed, cancellation)[1]
             if seconds * len(batch) / len(probe) >= _LONG_SECONDS:

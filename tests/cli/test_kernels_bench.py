@@ -82,7 +82,7 @@ def test_the_suite_has_four_groups_of_eight():
 def test_a_program_compiles_and_takes_its_arguments(make, plain_numba):
     program, arguments, _ = make(np.random.default_rng(0))
     result = sl.compile(program, nodes=1)(*arguments)
-    assert np.isfinite(flat := kernels._flat(result)).all() and flat.any()
+    assert np.isfinite(flat := kernels.flat(result)).all() and flat.any()
 
 
 def test_each_program_is_printed_and_then_the_means_and_the_worst(small_suite):

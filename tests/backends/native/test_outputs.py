@@ -81,6 +81,7 @@ def test_the_few_yields_of_a_large_cross_are_sorted_without_counters(monkeypatch
 
 
 def test_a_fault_during_a_trial_is_named(monkeypatch):
+    monkeypatch.delenv("STREAMLANG_TUNING")
     monkeypatch.setattr(tuner, "_LONG_SECONDS", -1e9)
     program = program_of("""
         def k(a: sl.Array[sl.u8]) -> Iterator[sl.u8]:

@@ -24,6 +24,7 @@ def trials(monkeypatch, tmp_path):
     """Any batch earns them, each is really run, and every change is taken to win."""
     made, speedup = [], Trial.speedup
     monkeypatch.setenv("STREAMLANG_CACHE_DIR", str(tmp_path))
+    monkeypatch.delenv("STREAMLANG_TUNING")
     monkeypatch.setattr(tuner, "_REPEATED_SECONDS", 0)
     monkeypatch.setattr(tuner, "_LONG_SECONDS", 1e9)
     monkeypatch.setattr(tuner, "_LEAST_BUDGET", 1e9)
