@@ -33,7 +33,7 @@ def test_each_step_of_the_cells_ladder_gains(monkeypatch, tmp_path):
     for name, value in {"_TAXA": 8, "_DISTINCT": 1, "_MEAN_BRANCH": 0.06}.items():
         monkeypatch.setattr(cell, name, value)
     traced = cell.advance.trace({})  # once, and not for each of the study's twenty machines
-    monkeypatch.setattr(cell.advance, "trace", lambda ranks: traced)
+    monkeypatch.setattr(cell.advance, "trace", lambda ranks, vet: traced)
     values = reproduced("cell", tmp_path)
     ladder = [values[f"{step}/w1b1"] for step in cell._STEPS]
     assert all(a > b for a, b in pairwise(ladder)) and ladder[0] > 1 > ladder[-1]

@@ -308,6 +308,7 @@ NESTS = {
             "a call": {"body": "row[j] = j; poke(other)"},
             "scratch": {"body": "row[j] = sl.scratch(sl.i32, 2)[j & 1]"},
             "a neighbour": {"body": "row[j + 1] = row[j] + j"},
+            "rows 256 apart": {"before": "m = sl.scratch(sl.i32, 9, 20); r = sl.u8(n)", "body": "m[r + sl.u8(128) + sl.u8(128), j + 1] = m[r, j] + j"},
             "a step of two": {"bounds": "0, 40, 2", "body": "total += j"},
             "a stride": {"body": "w[2 * j] = j * (j + 1) * (j + 2) * (j + 3) * (j + 4) * (j + 5)", "before": "w = sl.scratch(sl.i32, 40)"},
             "a total of floats": {"before": "f = 0.1", "body": "f += other[j]", "after": "total = sl.i32(f)"},
@@ -332,7 +333,6 @@ NESTS = {
         hits={  # for which `test_lock_step.py` checks the run-time tests
             "a step down": {"bounds": "17, -1, -1"},
             "a start that may be negative": {"bounds": "n - 9, n", "body": "total += j"},
-            "rows 256 apart": {"before": "m = sl.scratch(sl.i32, 9, 20); r = sl.u8(n)", "body": "m[r + sl.u8(128) + sl.u8(128), j + 1] = m[r, j] + j"},
             "a row that may be the same": {"before": "m = sl.scratch(sl.i32, 2, 20)", "body": "m[n & 1, j + 1] = m[1, j] + j"},
             "a row that wraps to the same": {"before": "m = sl.scratch(sl.i32, 9, 20); r = sl.u8(n)", "body": "m[r, j + 1] = m[sl.u8(n + 256), j] + j"},
         },
