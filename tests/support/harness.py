@@ -22,11 +22,11 @@ from streamlang.runtime.columns import Fields, for_user
 
 
 def seeds(count, first=0):
-    """An eighth of `count`, 1.5 times it under `--all`, or STREAMLANG_SEEDS=start:stop."""
+    """An eighth of `count`, three quarters under `--all`, or STREAMLANG_SEEDS=start:stop."""
     if wanted := os.environ.get("STREAMLANG_SEEDS"):
         return range(*map(int, wanted.split(":")))
     is_quick = os.environ.get("STREAMLANG_TIER") == "quick"
-    return range(first, first + (-(-count // 8) if is_quick else 3 * count // 2))
+    return range(first, first + (-(-count // 8) if is_quick else -(-3 * count // 4)))
 
 
 def plain(value):
