@@ -26,7 +26,7 @@ def compute(b: Body, statement: Compute, args: Sequence[Reg]) -> Reg:
         return _convert(b, args[0], source, scalar_of(statement.result.type))
     if op in (Op.FLOORDIV, Op.MOD) and source.is_integer:
         known = constant_of(statement.right)
-        return divide_integers(b, args[0], args[1], source, known)[op is Op.MOD]
+        return divide_integers(b, op, args[0], args[1], source, known)
     return combine(b, op, args, source, _FAST if statement.fast else "")
 
 

@@ -1,5 +1,6 @@
 """Python's `//` and `%` in LLVM. Vector units divide only floats, so integers go through those."""
 
+from streamlang.ir.ops import Op
 from streamlang.ir.types import Scalar
 
 from .text import Body, Reg, constant
@@ -7,30 +8,31 @@ from .text import Body, Reg, constant
 _MAGIC = (1023 + 52) << 52  # the bits of 2.0**52, whose low bits hold any smaller integer
 
 
-def divide_integers(b: Body, x: Reg, y: Reg, type: Scalar, known: int | None) -> tuple[Reg, Reg]:
-    """Python's quotient and remainder. LLVM drops the one that is not used."""
-    if known and known > 0 and known.bit_count() == 1:
+def divide_integers(b: Body, op: Op, x: Reg, y: Reg, type: Scalar, known: int | None) -> Reg:
+    """Python's quotient or remainder."""
+    is_remainder = op is Op.MOD
+    if known and known > 0:
+        return _divide_by_constant(b, x, y, type, known)[is_remainder]
+    if x.lanes or not type.is_signed:
+        return _divide_any(b, x, y, type)[is_remainder]
+    # Signs are nearly always plain, and a branch is cheaper than mending them.
+    return b.either(
+        b.binary("and", b.compare("sge", x, 0), b.compare("sgt", y, 0)),
+        x,
+        lambda: b.binary("urem" if is_remainder else "udiv", x, y),
+        lambda: _divide_any(b, x, y, type)[is_remainder],
+    )
+
+
+def _divide_by_constant(b: Body, x: Reg, y: Reg, type: Scalar, known: int) -> tuple[Reg, Reg]:
+    if known.bit_count() == 1:
         shift = "ashr" if type.is_signed else "lshr"
         return b.binary(shift, x, known.bit_length() - 1), b.binary("and", x, known - 1)
-    if known and known > 0:
-        sign = b.binary("ashr", x, type.bits - 1) if type.is_signed else x.like(0)
-        size = b.binary("xor", x, sign)
-        whole = (
-            _by_reciprocal(b, size, y) if _has_wide_conversions(b, x) else b.binary("udiv", size, y)
-        )
-        quotient = b.binary("xor", whole, sign)
-        return quotient, b.binary("sub", x, b.binary("mul", quotient, y))
-    if x.lanes or not type.is_signed:
-        return _divide_any(b, x, y, type)
-    # Signs are nearly always plain, and a branch is cheaper than mending them.
-    is_plain = b.binary("and", b.compare("sge", x, 0), b.compare("sgt", y, 0))
-    quotient = b.either(
-        is_plain, x, lambda: b.binary("udiv", x, y), lambda: _divide_any(b, x, y, type)[0]
-    )
-    remainder = b.either(
-        is_plain, x, lambda: b.binary("urem", x, y), lambda: _divide_any(b, x, y, type)[1]
-    )
-    return quotient, remainder
+    sign = b.binary("ashr", x, type.bits - 1) if type.is_signed else x.like(0)
+    size = b.binary("xor", x, sign)
+    whole = _by_reciprocal(b, size, y) if _has_wide_conversions(b, x) else b.binary("udiv", size, y)
+    quotient = b.binary("xor", whole, sign)
+    return quotient, b.binary("sub", x, b.binary("mul", quotient, y))
 
 
 def _divide_any(b: Body, x: Reg, y: Reg, type: Scalar) -> tuple[Reg, Reg]:

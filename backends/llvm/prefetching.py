@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from streamlang.ir import lane_statements as simd
 from streamlang.ir import statements as ir
-from streamlang.ir.statements import Function, Statement
+from streamlang.ir.statements import Function, Operand, Statement
 from streamlang.ir.types import scalar_of
 from streamlang.ir.walk import contains, walk
 
@@ -13,7 +13,7 @@ from .cpu import Cpu
 from .text import Body, Reg, constant, i64
 
 _LINE = 64  # bytes
-_INDICES_AHEAD = 32
+_AHEAD, _ROWS_AHEAD = 32, 16  # elements of a walk, and of a column
 
 
 def prefetch_ahead(b: Body, address: Reg, size: int) -> None:
@@ -22,16 +22,25 @@ def prefetch_ahead(b: Body, address: Reg, size: int) -> None:
         _prefetch(b, b.offset("i8", address, i64(ahead)))
 
 
-def prefetch_indirect(b: Body, table: Reg, model: Reg, place: Reg, index: str) -> None:
-    """The entry that an index further on from `place` names.
+def prefetch_below(b: Body, address: Reg, element: str, stride: Reg) -> None:
+    """Down a column, whose rows are too far apart for the hardware to follow."""
+    distance = b.binary("mul", stride, _ROWS_AHEAD)
+    _prefetch(b, b.new("ptr", 0, f"getelementptr {element}, {address}, {distance}"))
 
-    That index may be past its array. It is read within the page, and no prefetch can fault.
-    """
-    size, here = constant(index, 0, 0).bits // 8, b.cast("ptrtoint", place, "i64")
-    page, on = b.binary("and", here, -PAGE), b.binary("add", here, _INDICES_AHEAD * size)
+
+def prefetch_indirect(b: Body, table: Reg, element: str, later: Reg, signed: bool) -> None:
+    """The entries at indices that a later iteration is likely to use. No prefetch can fault."""
+    for lane in range(later.lanes or 1):
+        index = b.resize(b.extract(later, lane) if later.lanes else later, 64, signed)
+        _prefetch(b, b.new("ptr", 0, f"getelementptr {element}, {table}, {index}"))
+
+
+def load_ahead(b: Body, address: Reg, model: Reg) -> Reg:
+    """What a walk will load in a while. That may be past its array, so it stays within the page."""
+    size, here = max(model.lanes, 1) * model.bits // 8, b.cast("ptrtoint", address, "i64")
+    page, on = b.binary("and", here, -PAGE), b.binary("add", here, _AHEAD * model.bits // 8 + size)
     there = b.cast("inttoptr", b.binary("or", page, b.binary("and", on, PAGE - size)), "ptr")
-    later = b.new(index, 0, f"load volatile {index}, {there}")
-    _prefetch(b, b.new("ptr", 0, f"getelementptr {model.element}, {table}, {later}"))
+    return b.new(model.element, model.lanes, f"load volatile {model.type}, {there}, align 1")
 
 
 def _prefetch(b: Body, address: Reg) -> None:
@@ -45,6 +54,26 @@ def streamed(function: Function, cpu: Cpu, everywhere: bool) -> set[Statement]:
         loops = (x for x in walk(function.body.body) if isinstance(x, ir.For))
         return {x for loop in loops if not contains(loop.body, ir.Loop) for x in _walks(loop)}
     return set(_of_main_loops(function)) if cpu.triple.startswith("x86") else set()
+
+
+def down_columns(function: Function) -> dict[Statement, Operand]:
+    """The loads by which innermost loops go down a matrix, each with its stride: of the scalar
+    loads from one row, the last.
+    """
+    found: dict[Statement, Operand] = {}
+    for loop in walk(function.body.body):
+        if isinstance(loop, ir.For) and loop.step == 1 and not contains(loop.body, ir.Loop):
+            strides: dict[Operand, Operand] = {}
+            last: dict[Operand, Statement] = {}
+            for x in loop.body.body:
+                if isinstance(x, ir.View) and x.buffer in strides:
+                    strides[x.result] = strides[x.buffer]
+                elif isinstance(x, ir.View) and x.index is loop.counter:
+                    strides |= {} if isinstance(x.stride, ir.Const) else {x.result: x.stride}
+                elif isinstance(x, ir.Load | simd.VectorLoad) and x.buffer in strides:
+                    last[x.buffer] = x
+            found |= {x: strides[buffer] for buffer, x in last.items()}
+    return found
 
 
 def _walks(loop: ir.For) -> Iterator[Statement]:

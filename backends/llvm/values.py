@@ -9,7 +9,7 @@ from streamlang.ir import statements as ir
 from streamlang.ir.operands import Effect
 from streamlang.ir.ops import Op
 from streamlang.ir.statements import TRUE, Const, Function, Operand, Statement, constant_of
-from streamlang.ir.types import BOOL, I32, I64, SAFE_OFFSET, Scalar, ValueType, Vector, scalar_of
+from streamlang.ir.types import BOOL, I32, SAFE_OFFSET, Scalar, ValueType, Vector, scalar_of
 from streamlang.ir.walk import definitions, walk
 
 from . import (
@@ -32,6 +32,7 @@ _MOVES: dict[type[Statement], Callable[..., None]] = {
     simd.CopyEach: interleaving.copy_each,
     ir.CopyOut: interleaving.copy,
 }
+_LONGEST_INDEX = 24  # values, in working one out ahead of time
 
 
 def _is_mask(type: ValueType) -> bool:
@@ -54,6 +55,7 @@ class Values(Body):
         self.checked_floats = {check: x for check, x in found if x}
         self.covered: dict[Statement, ir.Compute] = {}  # those of them that an index check makes
         self.streamed = prefetching.streamed(function, self.cpu, module.tuning.prefetches)
+        self.columns = prefetching.down_columns(function) if module.tuning.tiles else {}
 
     def reg(self, operand: Operand) -> Reg:
         if isinstance(operand, Const):
@@ -158,16 +160,37 @@ class Values(Body):
     def _prefetch(self, access: Statement, address: Reg, model: Reg) -> None:
         if access in self.streamed:
             prefetching.prefetch_ahead(self, address, max(model.lanes, 1) * model.bits // 8)
-        elif isinstance(access, ir.Load) and access.index.type in (I32, I64):
-            source = self.definition.get(access.index)
-            if (
-                self.module.tuning.prefetches
-                and isinstance(source, ir.Load)
-                and source in self.streamed
-            ):
-                index = self.reg(access.index).element
-                place = self.offset(index, self.reg(source.buffer), self.index(source.index))
-                prefetching.prefetch_indirect(self, self.reg(access.buffer), model, place, index)
+        if access in self.columns:
+            prefetching.prefetch_below(self, address, model.element, self.reg(self.columns[access]))
+
+    def _prefetch_entries(self, access: ir.Access, index: Operand, model: Reg) -> None:
+        table = self.reg(access.buffer)
+        if self.module.tuning.prefetches and not table.lanes and (later := self._later(index, {})):
+            signed = scalar_of(index.type).is_signed
+            prefetching.prefetch_indirect(self, table, model.element, later, signed)
+
+    def _later(self, operand: Operand, known: dict[Operand, Reg | None]) -> Reg | None:
+        """What an integer will be some iterations on, if it is worked out from a walk's loads."""
+        source = self.definition.get(operand)
+        if operand in known or not isinstance(operand.type, Scalar | Vector):
+            return known.get(operand)
+        known[operand] = None
+        if len(known) > _LONGEST_INDEX or not scalar_of(operand.type).is_integer:
+            return None
+        if isinstance(source, ir.Load) and source in self.streamed:
+            now = self.reg(operand)
+            place = self.offset(now.element, self.reg(source.buffer), self.index(source.index))
+            known[operand] = prefetching.load_ahead(self, place, now)
+        elif isinstance(source, simd.VectorLoad) and source in self.streamed:
+            if not self._mask(source.mask):
+                place = self.reg(source.buffer)
+                known[operand] = prefetching.load_ahead(self, place, self.reg(operand))
+        elif isinstance(source, ir.Compute):
+            later = [self._later(arg, known) for arg in source.args]
+            if any(later):
+                args = [x or self.reg(arg) for x, arg in zip(later, source.args, strict=True)]
+                known[operand] = arithmetic.compute(self, source, args)
+        return known[operand]
 
     def _access(self, access: ir.Access) -> Reg | None:
         scalar, tag = scalar_of(access.buffer.type), self.module.alias_tag(access.space)
@@ -183,6 +206,7 @@ class Values(Body):
         if isinstance(access, ir.Load):
             address = self.offset(model.element, address, self.index(access.index))
             self._prefetch(access, address, model)
+            self._prefetch_entries(access, access.index, model)
             return self.load(model.element, 0, address, tag)
         if isinstance(access, simd.VectorLoad):
             self._prefetch(access, address, model)
@@ -195,6 +219,7 @@ class Values(Body):
             address = self.offset(model.element, address, first)
             return memory.strided_load(self, model, address, stride, tag)
         mask = self._mask(access.mask)
+        self._prefetch_entries(access, access.offsets, model)
         gather = partial(memory.gather, self, model.element, address, offsets, signed, mask, tag)
         if isinstance(access, simd.Gather):
             return gather()

@@ -8,7 +8,7 @@ from streamlang.ir.task import Task
 from streamlang.ir.types import MAX_LANES, holds_arrays
 from streamlang.ir.walk import functions_of, reaches, walk
 from streamlang.passes.narrowing.speculation import narrow_tables
-from streamlang.passes.pipeline import with_results_marked
+from streamlang.passes.pipeline import could_tile, with_results_marked
 from streamlang.passes.target import Spread
 
 from ..common.convention import Convention
@@ -39,6 +39,7 @@ class Sample(NamedTuple):
 class Proposal(NamedTuple):
     recipe: Recipe
     change: str
+    reason: str
     wanted: float = _CLEARLY  # the speedup for which it is kept
 
 
@@ -56,8 +57,8 @@ class Proposer:
         self._task, self._sample, self._best = task, sample, best
         self._is_light = holds_arrays(task.records[0]) and sample.seconds_for_a_value < _LIGHT
 
-    def _with(self, change: str, **choices: Any) -> Proposal:
-        return Proposal(self._best()[0]._replace(**choices), change)
+    def _with(self, change: str, reason: str, **choices: Any) -> Proposal:
+        return Proposal(self._best()[0]._replace(**choices), change, reason)
 
     @property
     def _build(self) -> Build:
@@ -82,87 +83,135 @@ class Proposer:
         """The lanes are mended before they are judged against scalar code, unless few are busy."""
         is_few = self._is_on_lanes and self._sample.records < 2 * self._build.lanes
         if is_few:
-            yield self._in_turn()
+            yield self._in_turn(f"{self._sample.records} records hardly fill the lanes")
             yield from self._lane_counts() if self._is_on_lanes else ()
         shapes_come_first = self._is_on_lanes or _has_small_inner_loop(self._task.function)
         if self._refills:
-            yield self._with("lanes refilled as their loops end", refills=True)
+            reason = "a loop runs until its last lane is done"
+            yield self._with("lanes refilled as their loops end", reason, refills=True)
         elif shapes_come_first:
+            yield from self._tiles()
             yield from self._shapes()
         if self._gathers and jit.host().has("avx2"):
-            yield self._with("the processor's own gathers", hardware_gathers=True)
-        yield from () if is_few else self._other_mappings()
-        yield from () if self._is_on_lanes else self._for_one_record()
-        yield from () if shapes_come_first else self._shapes()
-        if self._is_on_lanes or self._build.parallel_loops:
-            yield from self._narrowings() if is_checked else ()
-        yield from () if self._is_on_lanes else self._for_the_caches()
-        if (not is_few) if self._is_on_lanes else self._build.parallel_loops:
-            yield from self._lane_counts()
-        if self._build.jammed_loops:
-            yield self._with("unrolled and jammed up to 8 times", most_jammed=8)
+            reason = f"gathers are about {self._build.gather_share:.0%} of the work"
+            yield self._with("the processor's own gathers", reason, hardware_gathers=True)
+        if not is_few:
+            yield from self._other_mappings()
+        if self._is_on_lanes:
+            yield from self._narrowings(is_checked)
+            yield from () if is_few else self._lane_counts()
+        else:
+            yield from self._for_one_record(shapes_come_first, is_checked)
+        if self._build.jammed_loops and self._best()[0].most_jammed < 8:
+            reason = "a nest is jammed already"
+            yield self._with("unrolled and jammed up to 8 times", reason, most_jammed=8)
 
-    def _in_turn(self, how: str = "", **choices: Any) -> Proposal:
+    def _in_turn(self, reason: str, how: str = "", **choices: Any) -> Proposal:
         """A tie goes to scalar code, as a slice that stays in the cache flatters the lanes."""
-        proposal = self._with(f"one record after another{how}", spread=Spread.LOOPS, **choices)
+        change = f"one record after another{how}"
+        proposal = self._with(change, reason, spread=Spread.LOOPS, **choices)
         return proposal._replace(wanted=_LEVEL) if self._is_on_lanes else proposal
+
+    def _tiles(self) -> Iterator[Proposal]:
+        function = self._task.function
+        if not self._sample.shapes.known and reaches(function, ir.Alloc) and could_tile(function):
+            yield self._with(
+                "a tile of totals in registers",
+                "a nest loads the same data for each total",
+                tiles=True,
+                most_jammed=max(jit.host().target.vector_registers // 4, 4),
+                specialises=self._sample.shapes.regular,
+            )
 
     def _shapes(self) -> Iterator[Proposal]:
         function, shapes = self._task.function, self._sample.shapes
         has_masks = shapes.regular and self._build.signature.is_sorted
         has_masks |= self._is_on_lanes and not holds_arrays(self._task.records[0])
         is_small = bool(shapes.known) or _has_small_inner_loop(function)
-        if (is_small or has_masks) and reaches(function, ir.For):
-            yield self._with("a build for these shapes, small nests unrolled", specialises=True)
+        if (
+            (is_small or has_masks)
+            and reaches(function, ir.For)
+            and not self._best()[0].specialises
+        ):
+            reason = "some loop or array is short" if is_small else "the records have one shape"
+            change = "a build for these shapes, small nests unrolled"
+            yield self._with(change, reason, specialises=True)
 
     def _other_mappings(self) -> Iterator[Proposal]:
         function, build = self._task.function, self._build
-        is_doubtful = build.lanes < _SURE_SPEEDUP * build.slowdown or self._refills
+        has_large_table = self._gathers and self._sample.fixed_bytes > _LARGE_TABLE
+        large = f"it gathers from {self._sample.fixed_bytes >> 20} MiB of tables"
         if not self._is_on_lanes:
             if self._sample.records >= build.lanes:
-                yield self._with("a record in each lane", spread=Spread.RECORDS)
-        elif is_doubtful or self._is_light or function.yields:
-            yield self._in_turn()
-        if self._is_on_lanes and self._gathers and self._sample.fixed_bytes > _LARGE_TABLE:
-            yield self._in_turn(", prefetching from its tables", prefetches=True)
+                reason = "there are records enough"
+                yield self._with("a record in each lane", reason, spread=Spread.RECORDS)
+        elif has_large_table:
+            yield self._with("prefetching from its tables", large, prefetches=True)
+            yield self._in_turn(large, ", prefetching from its tables", prefetches=True)
+        elif doubt := self._doubt_of_the_lanes():
+            yield self._in_turn(doubt)
         if function.yields or (not self._is_on_lanes and self._build.scalar_branches):
-            yield self._in_turn(", with selects for short branches", branchless=True)
+            reason = "its branches may be hard to predict"
+            yield self._in_turn(reason, ", with selects for short branches", branchless=True)
 
-    def _for_one_record(self) -> Iterator[Proposal]:
+    def _doubt_of_the_lanes(self) -> str | None:
+        if (gain := self._build.lanes / self._build.slowdown) < _SURE_SPEEDUP:
+            return f"the lanes are predicted to gain only {gain:.1f}x"
+        if self._refills:
+            return "lanes wait for each other's loops"
+        if self._is_light:
+            return "there is little work for each value that is interleaved"
+        return "yields from the lanes must be put in order" if self._task.function.yields else None
+
+    def _for_one_record(self, has_tried_shapes: bool, is_checked: bool) -> Iterator[Proposal]:
+        """LLVM's vectoriser comes first where the passes have found no loop for the lanes."""
+        is_all_scalar = not self._build.parallel_loops
+        yield from self._llvm() if is_all_scalar else ()
+        yield from self._placed_results()
+        yield from () if is_all_scalar else self._llvm()
+        if not has_tried_shapes:
+            yield from self._tiles()
+            yield from self._shapes()
+        yield from self._narrowings(is_checked) if self._build.parallel_loops else ()
+        if self._sample.bytes > _CACHED_BYTES and not self._best()[0].prefetches:
+            yield self._with("prefetching", "the batch is larger than the cache", prefetches=True)
+        if self._build.parallel_loops:
+            reason = "a vector store may straddle cache lines"
+            yield self._with("loops peeled to align their stores", reason, aligns=True)
+            yield from self._lane_counts()
+
+    def _llvm(self) -> Iterator[Proposal]:
+        if self._build.scalar_stores:
+            reason = "a loop that only stores is still scalar"
+            yield self._with("LLVM's vectoriser", reason, leans_on_llvm=True)
+
+    def _placed_results(self) -> Iterator[Proposal]:
         function = self._task.function
-        if self._build.scalar_stores and not self._build.parallel_loops:
-            yield self._with("LLVM's vectoriser for its loops", leans_on_llvm=True)
         if holds_arrays(function.returns) and self._is_light and not function.yields:
             marked = with_results_marked(function).body.body
             if any(isinstance(x, ir.Alloc) and x.returned for x in marked):
-                yield self._with("results made in the output", places_results=True)
-        if self._build.scalar_stores and self._build.parallel_loops:
-            yield self._with("LLVM's vectoriser for the loops that are left", leans_on_llvm=True)
+                reason = "copying them is much of the work"
+                yield self._with("results made in the output", reason, places_results=True)
 
-    def _for_the_caches(self) -> Iterator[Proposal]:
-        if self._sample.bytes > _CACHED_BYTES and not self._best()[0].prefetches:
-            yield self._with("prefetching", prefetches=True)
-        if self._build.parallel_loops:
-            yield self._with("loops peeled to align their stores", aligns=True)
-
-    def _narrowings(self) -> Iterator[Proposal]:
-        if self._task.function.yields or not reaches(self._task.function, ir.Alloc):
+    def _narrowings(self, is_checked: bool) -> Iterator[Proposal]:
+        function = self._task.function
+        if not is_checked or function.yields or not reaches(function, ir.Alloc):
             return
         flagged = with_void_flag(self._task).function
         for bits in 16, 8:
             if narrow_tables(flagged, bits) is not flagged:
-                yield self._with(f"tables in {bits} bits", bits=bits)
+                yield self._with(f"tables in {bits} bits", "an overflow would be seen", bits=bits)
                 if self._best()[0].bits != bits:
                     return
 
     def _lane_counts(self) -> Iterator[Proposal]:
-        """More hide the latency of gathers and of chains. Fewer keep scratch in the cache."""
         usual, has_scratch = self._build.lanes, reaches(self._task.function, ir.Alloc)
         most = min(MAX_LANES, self._sample.records) if self._is_on_lanes else MAX_LANES
-        more, fewer = (2 * usual, 4 * usual), (usual // 2, usual // 4)
-        for counts in (fewer, more) if has_scratch else (more, fewer):
+        more = (2 * usual, 4 * usual), "more hide the latency of gathers and of chains"
+        fewer = (usual // 2, usual // 4), "fewer need less cache and fewer registers"
+        for counts, reason in (fewer, more) if has_scratch else (more, fewer):
             for lanes in (x for x in counts if 2 <= x <= most):
-                yield self._with(f"{lanes} lanes", lanes=lanes)
+                yield self._with(f"{lanes} lanes", reason, lanes=lanes)
                 if self._build.lanes != lanes:
                     break
             if self._build.lanes != usual:

@@ -19,12 +19,13 @@ _MANY = 1 << 20
 def tuned_sections(tuner: Tuner, kind: str, comment: str) -> Iterator[str]:
     task, usual = tuner.task, tuner.usual.variants
     title = f"{comment} {task.function.name}:"
-    for batches, (recipe, trials) in tuner.verdicts.items():
+    for batches, (recipe, trials) in tuner.verdicts.copy().items():
         if not trials or batches not in tuner.latest:
             continue
         lines = [f"{title} chosen by trial, for records of about {4**batches.record_size:,} values"]
-        for change, speedup, is_kept in trials:
-            lines.append(f"{comment} {'kept' if is_kept else 'dropped'}: {change} ({speedup:.2f}x)")
+        for change, reason, speedup, is_kept in trials:
+            fate = "kept" if is_kept else "dropped"
+            lines.append(f"{comment} {fate}: {change} ({speedup:.2f}x), tried as {reason}")
         if recipe.spread:
             variants = tuner.latest[batches]
             variant = variants.variant(LaneMapping(recipe.spread))
@@ -34,7 +35,10 @@ def tuned_sections(tuner: Tuner, kind: str, comment: str) -> Iterator[str]:
         best = Recipe(Spread.RECORDS), usual.build(RECORDS)
         known = (1,) * any(map(holds_arrays, (*task.records, *task.fixed)))
         proposer = Proposer(task, Sample(_MANY, _MANY, 0, 0, Convention(known=known)), lambda: best)
-        changes = (x.change for x in proposer.proposals(usual.options.checked is not False))
+        changes = (
+            f"{x.change}, as {x.reason}"
+            for x in proposer.proposals(usual.options.checked is not False)
+        )
         yield f"{title} may be tried, once a batch takes a millisecond\n" + "".join(
             f"    {x}\n" for x in changes
         )

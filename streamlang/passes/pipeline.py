@@ -11,6 +11,7 @@ from .loops.check_distribution import distribute_checks
 from .loops.edge_splitting import split_edges
 from .loops.gather_packing import pack_gathers
 from .loops.hoisting import hoist_invariants
+from .loops.interchange import has_tile_to_gain, interchange_sweeps
 from .loops.predictive_commoning import predictive_commoning
 from .loops.split_ragged import split_ragged_loops
 from .loops.unnesting import unnest_loops
@@ -39,6 +40,16 @@ from .target import LaneMapping, Lowered, Spread, Target, Tuning
 
 _SIMPLIFY = use(simplify)
 _AUTO_PARALLELISE = use(auto_parallelise, fewest_trips=16, statements_per_gather=8)
+_CLEAR_LOOPS = [
+    _SIMPLIFY,  # the redundant phis of a nest are found one loop at a time
+    use(forward_stores),
+    _SIMPLIFY,
+    use(eliminate_checks),
+    use(hoist_invariants),
+    _SIMPLIFY,
+    use(hoist_invariants),
+    _SIMPLIFY,
+]
 
 
 @dataclass(frozen=True)
@@ -73,18 +84,9 @@ class Pipeline:
             passes += [use(unroll_fully, most_trips=15, largest=400), _SIMPLIFY]
         if finds_loops:
             passes.append(use(split_edges, widest_edge=8))
-        passes += [
-            _SIMPLIFY,  # the redundant phis of a nest are found one loop at a time
-            use(forward_stores),
-            _SIMPLIFY,
-            use(eliminate_checks),
-            use(hoist_invariants),
-            _SIMPLIFY,
-            use(hoist_invariants),
-            _SIMPLIFY,
-            use(distribute_checks),
-            use(bound_carried_indices),
-        ]
+        passes += [*_CLEAR_LOOPS, use(distribute_checks), use(bound_carried_indices)]
+        if tuning.tiles:
+            passes += [use(interchange_sweeps), _SIMPLIFY]
         if lanes_are_free and spread is Spread.LOOPS:
             if finds_loops:
                 passes += [use(eliminate_zeroing), _AUTO_PARALLELISE, _SIMPLIFY]
@@ -117,6 +119,7 @@ class Pipeline:
                 registers=registers,
                 largest_body=50 * tuning.most_jammed,
                 most=tuning.most_jammed,
+                tiles=tuning.tiles,
             ),
             _SIMPLIFY,
             use(forward_stores),
@@ -177,6 +180,11 @@ def with_results_marked(kernel: Function) -> Function:
         use(eliminate_zeroing),
     ]
     return run_passes(kernel, [*passes, use(mark_returned)])
+
+
+def could_tile(kernel: Function) -> bool:
+    passes = [use(inline_calls), _SIMPLIFY, *_CLEAR_LOOPS, use(interchange_sweeps)]
+    return has_tile_to_gain(run_passes(kernel, passes))
 
 
 def depth_if_parallel(kernel: Function) -> int:

@@ -125,6 +125,65 @@ NESTS = {
             "a load in the epilogue": {"last": "", "epilogue": "total = total * 3 + other[last & 15]"},
         },
     ),
+    "unroll_and_jam, for a tile": Nest(
+        """
+        {before}
+        for i in range({outer}):
+            last = {start}
+            for j in range(n):
+                last = last * 3 + {term}
+                {inside}
+            {store} = last
+            {epilogue}
+        """,
+        {"outer": "1, 10", "start": "row[i] + x", "term": "other[j & 15] + i", "store": "row[i]"},
+        {
+            "the last total": {"start": "row[i - 1] + x"},
+            "an inner loop that reads the totals": {"term": "row[j & 15]"},
+            "an inner loop that writes the total": {"inside": "if j == x: row[i] = 5", "epilogue": "total += 1"},
+            "one place for two totals": {"start": "row[i >> 1] + x", "store": "row[i >> 1]"},
+            "one place for all": {"start": "row[3] + x", "store": "row[3]"},
+            "an alias": {"before": "w = row[1:]", "store": "w[i]"},
+        },
+        hits={"a scaled total": {"start": "x", "epilogue": "other[i] += last", "term": "b[j & 7] * 1 + i", "before": "assert len(b) > 8"}},
+        tuning={"tiles": True},
+    ),
+    "interchange_sweeps": Nest(
+        """
+        {before}
+        for i in range({outer}):
+            factor = {factor}
+            {prologue}
+            for j in range({inner}):
+                {first}
+                {store} = {load} * 3 + factor * j
+                {last}
+            {epilogue}
+        """,
+        {"outer": "n", "inner": "1, 9", "factor": "x + i", "load": "row[j]", "store": "row[j]"},
+        {
+            "a neighbour": {"load": "row[j - 1]"},
+            "one place for two iterations": {"load": "row[j >> 1]", "store": "row[j >> 1]"},
+            "a place that moves": {"first": "d = i & 1", "load": "row[j + d]", "store": "row[j + d]"},
+            "a moving row": {"prologue": "w = row[i & 1 :]", "load": "w[j]", "store": "w[j]"},
+            "a factor from the row": {"factor": "row[3]"},
+            "a store in the prologue": {"prologue": "other[2] = i"},
+            "an epilogue": {"epilogue": "other[i & 15] = row[3]"},
+            "moving inner bounds": {"inner": "1, min(i, 9)"},
+            "a carried value": {"last": "total = total * 3 + j"},
+            "an exit": {"last": "if row[j] > 90: break"},
+            "a check": {"last": "assert row[j] != 77777"},
+            "a call": {"last": "poke(row)"},
+            "an alias": {"before": "w = row[1:]", "load": "w[j]"},
+        },
+        hits={
+            "two rows": {"last": "other[j] += row[j]"},
+            "no sweep at all": {"outer": "n, 3"},
+            "both backwards": {"outer": "n, 0, -2", "inner": "9, 0, -1"},
+            "a row that is only written": {"load": "i"},
+        },
+        tuning={"tiles": True},
+    ),
     "hoist_invariants": Nest(
         """
         {before}

@@ -10,8 +10,8 @@ from streamlang.backends.llvm import jit
 from streamlang.backends.native.backend import NativeTask
 from streamlang.backends.native.execution import Execution
 from streamlang.backends.native.recipe import Recipe
-from streamlang.backends.native.tuner import Tuner
 from streamlang.backends.native.variants import Variants
+from streamlang.backends.native.ways import Ways
 
 import streamlang as sl
 from streamlang.ir.graph import Map
@@ -87,10 +87,10 @@ def native(program, args, spread=None, lanes=None):
 
 
 def by_recipe(program, args, recipe):
-    tuner = Tuner(Execution(Variants(task_of(program), Options(), Recipe(Spread.LOOPS))))
+    ways = Ways(Execution(Variants(task_of(program), Options(), Recipe(Spread.LOOPS))))
 
     def runner(batches, fixed, cancellation):
-        return tuner.way_for(recipe, batches[0], fixed)(batches, fixed, cancellation)
+        return ways.for_batch(recipe, batches[0], fixed)(batches, fixed, cancellation)
 
     return outcome(run_task, runner, program, args)
 

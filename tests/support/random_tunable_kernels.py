@@ -137,7 +137,29 @@ def row_kernel(rng, values):
     return _indented(head, [*lines, "return m, top"]), (rows, rng.choice([0, 1, 1, 5, 63, 64, 70]))
 
 
-FAMILIES = table_kernel, uneven_kernel, row_kernel
+def product_kernel(rng, values):
+    """For register tiles: sums of products in either order of loops, and a hashed table."""
+    type = rng.choice(["i32", "f64", "f32"])
+    factor = rng.choice(["a[i]", "a[i]", "a[i]", "a[len(a) - 1 - i]", "t[0]"])
+    entry = rng.choice(["m[i, j]", "m[i, j]", "m[i, j]", "m[i, 0]", "t[j]", "t[j // 2]"])
+    term = f"{rng.choice('++-')} {factor} * {entry}"
+    down = rng.choice(["len(a)", "len(a)", "len(a) - 1, -1, -1", "0, len(a), 2"])
+    along = rng.choice(["len(t)", "len(t)", "1, len(t)", "len(t) - 1, -1, -1"])
+    sweeps = [f"for i in range({down}):", f"    for j in range({along}): t[j] = t[j] {term}"]
+    totals = [
+        f"for j in range({along}):",
+        f"    s = {rng.choice(['t[j]', 't[0]', 'm[0, j]'])}",
+        f"    for i in range({down}): s = s {term}",
+        f"    t[j] {rng.choice(['=', '+='])} s",
+    ]
+    lookups = "for j in range(len(t)): t[j] += m[0, (keys[j] * 77 ^ keys[j] >> 3) % len(t)]"
+    head = f"def k(a: sl.Array[sl.{type}], m: sl.Matrix[sl.{type}], keys: sl.Array[sl.i32])"
+    lines = ["t = m[0].copy()", *rng.choice([sweeps, totals]), lookups, "return t"]
+    dtype, width = f"{type[0]}{int(type[1:]) // 8}", rng.choice([3, 19, 40])
+    lengths = rng.choice([(0, 7, 12), (12,) * 3, (12,) * 3, (5, 13, 12)])
+    rows = [values.uniform(-9, 9, n).astype(dtype) for n in lengths]
+    fixed = values.uniform(-9, 9, (12, width)).astype(dtype), values.integers(-99, 99, width)
+    return _indented(f"{head} -> sl.Array[sl.{type}]:", lines), (rows, *fixed)
 
 
 def random_tunable(seed, family):

@@ -26,11 +26,19 @@ _REORDERABLE = Effect.ALLOCATE | Effect.STOP | Effect.ASSUME | Effect.CONVERGE
 
 
 def unroll_and_jam(
-    function: Function, params: ParamKinds, registers: int, largest_body: int, most: int = 4
+    function: Function,
+    params: ParamKinds,
+    registers: int,
+    largest_body: int,
+    most: int = 4,
+    tiles: bool = False,
 ) -> Function:
-    """The copies together may carry `registers` vectors, and have `largest_body` statements."""
+    """The copies together may carry `registers` vectors, and have `largest_body` statements.
+
+    With `tiles`, an epilogue may store, as that of a product stores the inner loop's total.
+    """
     kinds = Uniformity(function, params)
-    return _Jammer(function, kinds, registers, largest_body, most).rewrite(function)
+    return _Jammer(function, kinds, registers, largest_body, most, tiles).rewrite(function)
 
 
 class _Nest:
@@ -77,7 +85,7 @@ class _Nest:
             late.update(param for param, value in pairs if value in late)
         return late
 
-    def is_legal(self) -> bool:
+    def is_legal(self, tiles: bool) -> bool:
         inner, aliases = self.inner, self.dependences.aliases
         inits = [init for k, init in enumerate(inner.inits) if k not in self.totals]
         early = [*operands_of([*self.prologue, *inner.body.body]), *inits, *inner.body.results]
@@ -91,9 +99,25 @@ class _Nest:
                     isinstance(statement, ir.Load)
                     and aliases.space(statement.buffer) not in written
                 )
+                or (tiles and isinstance(statement, ir.Load | ir.Store) and self._owns(statement))
                 for statement in self.epilogue
             )
             and all(map(self._keeps_order, written))
+        )
+
+    def _owns(self, access: ir.Load | ir.Store) -> bool:
+        """Whether an iteration has one element of that space to itself, outside the inner loop."""
+        space, place = (
+            self.dependences.aliases.space,
+            self.dependences.subscript(access, self.scope),
+        )
+        found = (x for x in walk(self.outer.body.body) if isinstance(x, ir.Load | ir.Store))
+        same = [x for x in found if space(x.buffer) == space(access.buffer)]
+        return (
+            place is not None
+            and place.stride in (1, -1)
+            and all((x.buffer, x.index) == (access.buffer, access.index) for x in same)
+            and set(same).isdisjoint(walk(self.inner.body.body))
         )
 
     def _keeps_order(self, space: int) -> bool:
@@ -122,11 +146,17 @@ class _Nest:
 
 class _Jammer(RewriterWithFacts):
     def __init__(
-        self, function: Function, kinds: Uniformity, registers: int, largest_body: int, most: int
+        self,
+        function: Function,
+        kinds: Uniformity,
+        registers: int,
+        largest_body: int,
+        most: int,
+        tiles: bool,
     ) -> None:
         super().__init__(function)
         self.kinds, self.registers, self.largest_body = kinds, registers, largest_body
-        self.most = most
+        self.most, self.tiles = most, tiles
         self.dependences, self.uses = Dependences(function, self.facts), use_counts(function.body)
 
     def visit(self, statement: Statement) -> None:
@@ -147,7 +177,7 @@ class _Jammer(RewriterWithFacts):
             return None
         nest = _Nest(outer, inner, self.dependences, self.uses)
         with self.facts.inside(outer, outer.body):
-            return nest if nest.is_legal() else None
+            return nest if nest.is_legal(self.tiles) else None
 
     def _copies(self, nest: _Nest) -> int:
         if nest.outer.unroll:

@@ -8,9 +8,17 @@ from harness import by_recipe, interpreted, seeds, task_of
 from mapping import program_of
 from random_kernels import random_program
 from random_nests import random_nest
-from random_tunable_kernels import random_tunable, row_kernel, table_kernel, uneven_kernel
+from random_tunable_kernels import (
+    product_kernel,
+    random_tunable,
+    row_kernel,
+    table_kernel,
+    uneven_kernel,
+)
 from sources import define
+from streamlang.backends.common.convention import Variant
 from streamlang.backends.llvm import jit
+from streamlang.backends.native.builds import listing
 from streamlang.backends.native.recipe import Recipe
 from streamlang.backends.native.speculation import Speculation, with_void_flag
 
@@ -18,7 +26,7 @@ from streamlang.ir.printer import format_function
 from streamlang.passes.manager import Pass
 from streamlang.passes.narrowing.speculation import narrow_tables
 from streamlang.passes.pipeline import with_results_marked
-from streamlang.passes.target import Spread
+from streamlang.passes.target import LaneMapping, Spread, Tuning
 
 
 def random_recipe(rng, **fixed):
@@ -52,6 +60,23 @@ def test_refilled_lanes(seed):
 @pytest.mark.parametrize("seed", seeds(12))
 def test_loops_over_the_lanes(seed):
     check(seed, row_kernel, spread=Spread.LOOPS)
+
+
+@pytest.mark.parametrize("seed", seeds(6))
+def test_tiles_and_prefetches(seed):
+    check(seed, product_kernel, tiles=True, prefetches=True)
+
+
+@pytest.mark.parametrize("spread", [Spread.RECORDS, Spread.LOOPS])
+def test_a_hashed_index_is_worked_out_ahead(spread):
+    program = program_of("""
+        def k(x: sl.i32, t: sl.Array[sl.i32]) -> sl.i32: return t[(x * 77 ^ x >> 3) % len(t)]
+    """)
+    recipe, arguments = Recipe(spread, prefetches=True), (range(-1500, 1500), range(999))
+    variant = Variant(LaneMapping(spread), tuning=recipe.applied_to(Tuning()))
+    text = listing(task_of(program), variant, jit.host(), "llvm")
+    assert text.count("call void @llvm.prefetch") >= 2  # of the records, and of the table
+    assert by_recipe(program, arguments, recipe) == interpreted(program, arguments)
 
 
 @pytest.mark.parametrize("seed", seeds(6))
@@ -114,6 +139,7 @@ def test_those_kernels_reach_each_pass(monkeypatch, tmp_path):
     for seed in range(30):
         check(seed, uneven_kernel, spread=Spread.RECORDS, refills=True)
         check(seed, row_kernel, spread=Spread.LOOPS)
+        check(seed, product_kernel, tiles=True)
     assert {name: min(fired[name], least) for name, least in LEAST.items()} == LEAST, fired
 
 
@@ -125,6 +151,7 @@ LEAST = dict.fromkeys(
         "auto_parallelise",
         "peel_to_align",
         "unroll_fully",
+        "interchange_sweeps",
     ],
     5,
 )

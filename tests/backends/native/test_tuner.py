@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from mapping import program_of
-from streamlang.backends.native import builds, tuner
+from streamlang.backends.native import builds, search, tuner
 from streamlang.backends.native.trial import Trial
 
 import streamlang as sl
@@ -27,7 +27,7 @@ def trials(monkeypatch, tmp_path):
     monkeypatch.delenv("STREAMLANG_TUNING")
     monkeypatch.setattr(tuner, "_REPEATED_SECONDS", 0)
     monkeypatch.setattr(tuner, "_LONG_SECONDS", 1e9)
-    monkeypatch.setattr(tuner, "_LEAST_BUDGET", 1e9)
+    monkeypatch.setattr(search, "_LEAST_BUDGET", 1e9)
     monkeypatch.setattr(tuner, "_LONGEST_SLICE", 1e9)
     monkeypatch.setattr(Trial, "speedup", lambda *x: made.append(speedup(*x)) or 2.0)
     return made
@@ -48,7 +48,7 @@ def test_a_second_batch_earns_trials_which_are_made_once_and_remembered(trials, 
     assert exe(*arguments).tolist() == expected and not trials
     assert "may be tried" in exe.emit("notes")
     assert exe(*arguments).tolist() == expected and trials
-    assert "kept: tables in 16 bits (2.00x)" in exe.emit("notes")
+    assert "kept: tables in 16 bits (2.00x), tried as an overflow" in exe.emit("notes")
     trials.clear()
     monkeypatch.delattr(builds, "_compile")
     for again in exe, sl.compile(program_of(LONGEST_COMMON), nodes=1):

@@ -1,0 +1,71 @@
+"""A greedy search for a recipe: each proposed change is kept if it beats the best so far."""
+
+import contextlib
+import time
+from collections.abc import Sequence
+
+from streamlang.errors import CompileError
+from streamlang.runtime.backend import Cancellation
+from streamlang.runtime.columns import Column, bytes_of, weight_of
+
+from ..common.mapping import LOOPS
+from .builds import Build
+from .proposals import Proposal, Proposer, Sample
+from .recipe import Outcome, Recipe, Verdict
+from .trial import Run, Trial
+from .ways import Ways, promises_of
+
+_BUDGET, _LEAST_BUDGET = 1.65, 0.6  # seconds: with the usual build's compiling, and without
+
+
+class Search:
+    def __init__(
+        self,
+        ways: Ways,
+        trial: Trial,
+        batch: Column,
+        fixed: Sequence[Column],
+        cancellation: Cancellation,
+    ) -> None:
+        self._ways, self._trial, self._fixed, self._cancellation = ways, trial, fixed, cancellation
+        self._sample = Sample(
+            len(batch),
+            bytes_of(batch),
+            sum(map(bytes_of, fixed)),
+            trial.seconds / weight_of(batch),
+            promises_of(batch, fixed),
+        )
+        self._usual = usual = ways.usual.variants
+        self._build = (
+            usual.build(LOOPS) if usual.runs_in_turn([batch]) else usual.choose([batch])[0]
+        )
+        self._recipe = Recipe()
+
+    def verdict(self) -> Verdict:
+        """No trial begins that would pass the budget, if it took as long as the longest so far."""
+        usual, outcomes = self._usual, []
+        last, longest = time.thread_time(), 0.0
+        deadline = last + max(_BUDGET - usual.compile_seconds, _LEAST_BUDGET)
+        proposer = Proposer(usual.task, self._sample, self._best)
+        for proposal in proposer.proposals(usual.options.checked is not False):
+            with contextlib.suppress(CompileError):
+                outcomes.append(self._try(proposal))
+            before, last = last, time.thread_time()
+            if last + (longest := max(longest, last - before)) > deadline:
+                break
+        return Verdict(self._recipe, outcomes)
+
+    def _best(self) -> tuple[Recipe, Build]:
+        return self._recipe._replace(spread=self._build.mapping.spread), self._build
+
+    def _try(self, proposal: Proposal) -> Outcome:
+        recipe, wanted = proposal.recipe, proposal.wanted
+        speedup = self._trial.speedup(self._run(self._recipe), self._run(recipe), wanted)
+        if speedup > wanted:
+            builds = self._ways.get(recipe, self._sample.shapes).variants.builds
+            self._recipe, self._build = recipe, next(iter(builds.values()))
+        return Outcome(proposal.change, proposal.reason, speedup, speedup > wanted)
+
+    def _run(self, recipe: Recipe) -> Run:
+        way = self._ways.get(recipe, self._sample.shapes)
+        return lambda records: way([records], self._fixed, self._cancellation)

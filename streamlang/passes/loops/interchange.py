@@ -1,0 +1,128 @@
+"""Loop interchange, for a nest that sweeps one row again and again, as `out[j] += a[k] * b[k, j]`.
+
+With the sweep outside, each element of the row is carried through the inner loop in a register,
+and gets its terms in the same order. Unroll-and-jam then makes a register tile of several.
+It assumes that checks have been hoisted, and leaves a nest that still has one.
+"""
+
+from typing import NamedTuple
+
+from ...analysis.dependence import Dependences
+from ...analysis.inequalities import Facts
+from ...analysis.invariance import LoopScope
+from ...ir import statements as ir
+from ...ir.ops import Op
+from ...ir.statements import Function, Operand, Operands, Statement
+from ...ir.walk import Rewriter, contains, walk
+
+
+def interchange_sweeps(function: Function) -> Function:
+    return _Interchanger(function).rewrite(function)
+
+
+def has_tile_to_gain(function: Function) -> bool:
+    """Whether some nest stores a total of its inner loop, which reloads the same data each time."""
+    for outer in walk(function.body.body):
+        loops = [x for x in outer.body.body if x.regions] if isinstance(outer, ir.For) else []
+        if isinstance(outer, ir.For) and loops and isinstance(inner := loops[-1], ir.For):
+            moving = LoopScope(outer).counter_dependents()
+            loads = (x for x in inner.body.body if isinstance(x, ir.Load))
+            if (
+                inner.carried
+                and not contains(inner.body, ir.Loop, ir.Store)
+                and contains(outer.body, ir.Store)
+                and any(moving.isdisjoint(x.args) for x in loads)
+            ):
+                return True
+    return False
+
+
+class _Sweep(NamedTuple):
+    inner: ir.For
+    cells: dict[int, ir.Store]  # the element that an iteration keeps, in each space that it writes
+    once: list[Statement]  # what is the same in every sweep
+    each_time: list[Statement]
+
+
+class _Interchanger(Rewriter):
+    def __init__(self, function: Function) -> None:
+        super().__init__()
+        self.dependences = Dependences(function, Facts(function))
+        self.space = self.dependences.aliases.space
+
+    def visit(self, statement: Statement) -> None:
+        if isinstance(statement, ir.For) and (sweep := self._sweep_of(statement)):
+            self._interchange(statement, sweep)
+        else:
+            self.copy(statement)
+
+    def _sweep_of(self, outer: ir.For) -> _Sweep | None:
+        *prologue, inner = outer.body.body or [outer]
+        if inner is outer or not isinstance(inner, ir.For) or outer.in_order:
+            return None
+        body = [*prologue, *inner.body.body]
+        changing = LoopScope(outer).changing - {inner.counter}
+        if outer.carried or inner.carried or not changing.isdisjoint(inner.bounds):
+            return None
+        if not all(x.is_pure or isinstance(x, ir.Load | ir.Store) for x in body):
+            return None
+        cells = {self.space(x.buffer): x for x in body if isinstance(x, ir.Store)}
+        once, each_time = [], list(prologue)
+        for statement in inner.body.body:
+            if changing.isdisjoint(statement.args) and not self._touches(statement, cells):
+                once.append(statement)
+                changing.difference_update(statement.results)
+            else:
+                each_time.append(statement)
+        accesses = (x for x in body if isinstance(x, ir.Load | ir.Store))
+        is_legal = all(
+            x not in prologue and self._is_cell(x, cells[self.space(x.buffer)], inner, changing)
+            for x in accesses
+            if self._touches(x, cells)
+        )
+        return _Sweep(inner, cells, once, each_time) if cells and is_legal else None
+
+    def _touches(self, statement: Statement, cells: dict[int, ir.Store]) -> bool:
+        return isinstance(statement, ir.Access) and self.space(statement.buffer) in cells
+
+    def _is_cell(
+        self, access: ir.Load | ir.Store, cell: ir.Store, inner: ir.For, changing: set[Operand]
+    ) -> bool:
+        """Whether it is at one place in every sweep, which no other iteration of a sweep uses."""
+        place = self.dependences.subscript(access, LoopScope(inner))
+        return (
+            (access.buffer, access.index) == (cell.buffer, cell.index)
+            and changing.isdisjoint([access.buffer, access.index, access.extent])
+            and getattr(access, "when", ir.TRUE) == ir.TRUE
+            and place is not None
+            and place.stride in (1, -1)
+        )
+
+    def _interchange(self, outer: ir.For, sweep: _Sweep) -> None:
+        start, stop = self.all_new(outer.bounds)
+
+        def term(counter: Operand, *values: Operand) -> Operands:
+            held = dict(zip(sweep.cells, values, strict=True))
+            self.bind([outer.counter], [counter])
+            for statement in sweep.each_time:
+                if isinstance(statement, ir.Store):
+                    held[self.space(statement.buffer)] = self.new(statement.value)
+                elif isinstance(statement, ir.Load) and self._touches(statement, sweep.cells):
+                    self.bind(statement.results, [held[self.space(statement.buffer)]])
+                else:
+                    self.copy_unchanged([statement])
+            return list(held.values())
+
+        def element(counter: Operand) -> None:
+            self.bind([sweep.inner.counter], [counter])
+            self.copy_unchanged(sweep.once)
+            cells = sweep.cells.values()
+            firsts = [self.load(*self.all_new([x.buffer, x.index, x.extent])) for x in cells]
+            totals = self.count(start, stop, firsts, term, step=outer.step)
+            for cell, total in zip(cells, totals, strict=True):
+                self.copy(cell, value=total)
+
+        # With no sweep at all, nothing says that the row's elements exist.
+        runs = self.op(Op.LT, *((start, stop) if outer.step > 0 else (stop, start)))
+        first, last = self.all_new(sweep.inner.bounds)
+        self.branch(runs, lambda: self.count(first, last, (), element, step=sweep.inner.step))
