@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL = PYTHONWARNINGS=ignore $(BIN)/python -m pip install --quiet --disable-pip-version-check --editable
 
-.PHONY: demo test test-all replay lint bench cuda bytecode
+.PHONY: demo test test-slow test-all replay lint bench cuda bytecode
 
 demo: .venv/has-streamlang bytecode
 	$(BIN)/python -c 'from streamlang.apps.route.example import *; write_demo(".venv/demo")'
@@ -11,6 +11,9 @@ demo: .venv/has-streamlang bytecode
 
 test: .venv/has-test bytecode
 	$(BIN)/python -m pytest --quiet --numprocesses auto
+
+test-slow: .venv/has-test bytecode
+	$(BIN)/python -m pytest --quiet --numprocesses auto --all -m slow
 
 test-all: .venv/has-test bytecode
 	$(BIN)/python -m pytest --quiet --numprocesses auto --all

@@ -14,8 +14,10 @@ from .ir.task import Task
 from .ir.walk import functions_of
 from .lang.definitions.kernel import Kernel
 from .lang.graph.program import Program
+from .plan.own_strategy import OwnStrategy, nodes_given
 from .plan.strategies import STRATEGIES
 from .runtime.backend import Options, find_backend
+from .runtime.plugins import load_plugin, plugins
 from .runtime.scheduling.deployment import Settings
 from .runtime.scheduling.self_scheduling import Simulator, on_cluster
 
@@ -26,19 +28,20 @@ def compile(
     program: Callable[..., Any],
     backend: str | os.PathLike[str] = "native",
     nodes: int | None = None,
-    strategy: str = "auto",
+    strategy: str | Callable[..., Any] = "auto",
     *,
     checked: bool | None = None,
-    pin: Mapping[Any, int] | None = None,
+    pin: Mapping[Any, int | Iterable[int]] | None = None,
     queue_limit: int | None = None,
     machine: Mapping[str, Any] | None = None,
     scheduler: Any = None,
 ) -> Executable:
     """Compiles a program, and plans it for `nodes` nodes: by default, the cores available.
 
+    `strategy` is a name, or a function from a graph and a node count to each kernel's nodes.
     `checked` overrides what the kernels say about run-time checks. `pin` puts kernels, given as
-    themselves or by name, on chosen nodes. `queue_limit` caps the bytes waiting on an edge, and
-    those of keyed state.
+    themselves or by name, each on one node or several. `queue_limit` caps the bytes waiting on an
+    edge, and those of keyed state.
     `machine` changes parameters of a simulated machine, as in `{"clock_mhz": 400}`.
     `scheduler` names the cluster for `dask`: by its address, its scheduler file or a `Client`.
     """
@@ -51,28 +54,28 @@ def compiler_for(
     programs: Sequence[Program],
     backend: str | os.PathLike[str],
     nodes: int | None,
-    strategy: str,
+    strategy: str | Callable[..., Any],
     checked: bool | None = None,
-    pin: Mapping[Any, int] | None = None,
+    pin: Mapping[Any, int | Iterable[int]] | None = None,
     queue_limit: int | None = None,
     machine: Mapping[str, Any] | None = None,
     scheduler: Any = None,
 ) -> Callable[[Any], Executable]:
     """`compile` for the programs of one app. A kernel that is named need be in only one of them."""
-    check_strategy(strategy)
+    chosen = find_strategy(strategy)
     found = on_cluster(find_backend(backend, machine), backend, scheduler)
     count = found.default_nodes if nodes is None else _whole(nodes, "nodes", 1, MAX_NODES)
     # With one node there is nothing to pin to, and a sweep over node counts should not fail there.
     last = count - 1 if count > 1 else MAX_NODES
     named = {getattr(kernel, "name", str(kernel)): node for kernel, node in (pin or {}).items()}
-    pins = {name: _whole(node, f"the node of '{name}'", 0, last) for name, node in named.items()}
+    pins = {name: nodes_given(node, f"the node of '{name}'", last) for name, node in named.items()}
     limit = None if queue_limit is None else _whole(queue_limit, "queue_limit", 1, 1 << 62)
 
     def compile_one(program: Any) -> Executable:
         _check_program(program)
         others = _pinnable(programs) - _pinnable([program]) if pins and programs else set()
         own = {name: node for name, node in pins.items() if name not in others}
-        settings = Settings(count, strategy, own, Options(checked))
+        settings = Settings(count, chosen, own, Options(checked))
         executable = Executable(program, str(backend), found, settings, limit)
         if isinstance(found, Simulator) and found.named_kernels:
             _check_named(found.named_kernels, executable, programs)
@@ -81,10 +84,18 @@ def compiler_for(
     return compile_one
 
 
-def check_strategy(strategy: str) -> None:
-    if strategy not in STRATEGIES:
-        known = f"{suggestion(str(strategy), STRATEGIES)}the strategies are {', '.join(STRATEGIES)}"
-        raise InputError(f"there is no strategy '{strategy}': {known}")
+def find_strategy(strategy: Any) -> str | OwnStrategy:
+    """A built-in one by its name, one that a package has registered, or a function."""
+    if callable(strategy):
+        name = str(getattr(strategy, "__name__", type(strategy).__name__))
+        return OwnStrategy(f"own {name}" if name in STRATEGIES else name, strategy)
+    if strategy in STRATEGIES:
+        return str(strategy)
+    if isinstance(strategy, str) and strategy in plugins("strategy"):
+        return OwnStrategy(strategy, load_plugin("strategy", strategy))
+    names = list(dict.fromkeys([*STRATEGIES, *plugins("strategy")]))
+    known = f"{suggestion(str(strategy), names)}the strategies are {', '.join(names)}"
+    raise InputError(f"there is no strategy '{strategy}': {known}")
 
 
 def functions_in(ops: Iterable[Operator]) -> list[Function]:

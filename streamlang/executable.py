@@ -128,9 +128,9 @@ class Executable:
         """As a call, but gives a report of the run as well."""
         with HidingInternals():
             deployment, loaded, columns = self._plan(self._bind(args, keywords))
-            run, plan = deployment.call(loaded, columns, self._call_limit), loaded.plan
+            run, plan = deployment.call(loaded, columns, self._call_limit, True), loaded.plan
             outputs = _outputs(deployment.graph, run.drain())
-        facts = self._backend_name, self._settings.strategy, run.timing(), run.counts()
+        facts = self._backend_name, self._settings.strategy_name, run.timing(), run.counts()
         streams = [op.is_stream for op in deployment.graph.outputs]
         return Result(outputs, lambda: make_report(plan, *facts), streams)
 

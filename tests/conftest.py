@@ -16,7 +16,6 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "slow: runs only with --all, or when it is named")
-    os.environ["STREAMLANG_TIER"] = "all" if config.getoption("all") else "quick"
     # What trials choose depends on the machine's load. The tests of tuning turn them on.
     os.environ.setdefault("STREAMLANG_TUNING", "off")
     if config.getoption("all"):

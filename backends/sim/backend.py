@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import is_dataclass
+from functools import cache, partial
 from typing import Any
 
 from streamlang.analysis.cost import Work
@@ -14,6 +15,7 @@ from streamlang.runtime.backend import Options
 from streamlang.runtime.scheduling.network import Network
 
 from .description import interned
+from .events.rehearsal import Links, SimulatedRehearsal
 from .events.scheduler import SimulatedScheduler
 from .families.registry import FAMILIES
 from .machine_file import MachineFile, bundled_file, describe, read_file
@@ -28,7 +30,7 @@ _LEAST_MEMORY = 16 << 10  # in less, a region's FIFOs and its control block woul
 
 
 class Simulated:
-    seconds_per_thread = seconds_per_byte = 0.0
+    seconds_per_thread = 0.0
 
     def __init__(self, file: MachineFile, parameters: Mapping[str, Any]) -> None:
         self.file = file
@@ -39,6 +41,8 @@ class Simulated:
         self.named_kernels = self.family.named_kernels(machine)
         self.default_nodes, self.cores = min(machine.nodes, machine.most_nodes), 1 << 20
         self.seconds_per_batch = self.family.cycles_per_batch(machine) / machine.hertz
+        self.seconds_per_byte = self.family.cycles_per_byte(machine) / machine.hertz
+        self.wiring = cache(partial(Links, partial(self.family, machine)))
         room = stream_memory(machine)
         self.grain = Grain(
             seconds=_SHORTEST_BATCH * self.seconds_per_batch,
@@ -77,6 +81,9 @@ class Simulated:
 
     def scheduler(self, network: Network, plan: Plan, queue_limit: int) -> SimulatedScheduler:
         return SimulatedScheduler(self.family(self.machine, plan), network, plan, queue_limit)
+
+    def rehearsal(self, network: Network, plan: Plan) -> SimulatedRehearsal:
+        return SimulatedRehearsal(self.family(self.machine, plan), network, plan)
 
 
 class Bundled:

@@ -8,7 +8,7 @@ from itertools import product
 from numbers import Integral
 from typing import Any, NamedTuple, TypeAlias
 
-from ..compiler import check_strategy
+from ..compiler import find_strategy
 from ..errors import Error, InputError
 from ..pictures.style import counted
 from ..report.run import Report, with_speedups
@@ -71,7 +71,7 @@ def configurations(
     if min(counts) < 1:
         raise InputError(f"a node count must be at least 1, not {min(counts)}")
     for name in strategy_names:
-        check_strategy(name)
+        find_strategy(name)
     plans = [
         (int(count), name)
         for count in sorted(counts)

@@ -5,15 +5,15 @@ replaces that, and gives the rates that depend on data.
 """
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 from ..analysis.cost import Work, count_work
 from ..ir import graph
 from ..ir.graph import Graph, Operator
-from ..ir.layout import columns_of, parts_of
+from ..ir.layout import columns_of, parts_of, split_parts
 from ..ir.task import Task
 from ..ir.types import MAX_LENGTH, Array, Struct, Type
 from ..regions.steps import exact_yields
@@ -68,6 +68,38 @@ class CostModel(Protocol):
         """The time for one record that takes `work`."""
 
 
+class Demand(NamedTuple):
+    """What a batch asks of its node, or a transfer of the links, in seconds."""
+
+    seconds: float
+    fixed: float = 0  # the part of those that a shorter batch takes too
+    cold: float = 0  # the more for a node's first, as it loads code and tables
+    evicted: float = 0  # and for one that follows another stage's
+    latency: float = 0  # from then until its output can be read
+    shared: Mapping[Hashable, float] = {}  # for which it holds each part that others need too
+
+    def scaled(self, factor: float) -> "Demand":
+        """For so many times the work."""
+        seconds = self.fixed + (self.seconds - self.fixed) * factor
+        return self._replace(
+            seconds=seconds, shared={k: x * factor for k, x in self.shared.items()}
+        )
+
+
+class Wiring(Protocol):
+    def move(self, source: int, target: int, size: float) -> Demand: ...
+
+    def merge(self, size: float) -> float:
+        """The seconds that a node takes to join so many bytes to a program's output."""
+
+
+@runtime_checkable
+class Wired(Protocol):
+    """A machine that says what each transfer costs. Any other pays by the byte for every edge."""
+
+    def wiring(self, nodes: int) -> Wiring: ...
+
+
 class Sample(NamedTuple):
     """What is known of one argument: its record count, and a typical value of each of its parts."""
 
@@ -79,6 +111,9 @@ class Sample(NamedTuple):
 class Measured:
     seconds: dict[Operator, float] = field(default_factory=dict)  # for a record
     records: dict[Operator, float] = field(default_factory=dict)  # out, for a record in
+    kept: dict[Operator, float] = field(default_factory=dict)  # by a filter, under its predicate
+    sizes: dict[Operator, float] = field(default_factory=dict)  # bytes of a record that it gives
+    lanes: dict[Operator, int] = field(default_factory=dict)
 
 
 class Cost(NamedTuple):
@@ -88,6 +123,7 @@ class Cost(NamedTuple):
     shareable: float  # the seconds that helpers can take over, less what it costs to ask them
     operations: float  # for a record
     is_bounded: bool  # whether no loop's count depends on data
+    estimate: float  # the seconds by its IR alone
 
 
 class Costs:
@@ -98,7 +134,8 @@ class Costs:
         samples: Mapping[Operator, Sample],
         measured: Measured,
     ) -> None:
-        self.machine, self.measured = machine, measured
+        self.program, self.machine, self.measured = program, machine, measured
+        self._wired = machine if isinstance(machine, Wired) else None
         self.is_nominal = not any(param in samples for param in program.params)
         self.produced: dict[Operator, float] = {}
         self.kernels: dict[Operator, Cost] = {}
@@ -109,6 +146,15 @@ class Costs:
             self.produced[op] = sample.records if sample else self._produced(op, program)
             if isinstance(op, graph.KernelOperator):
                 self.kernels[op] = self._cost(op)
+
+    def wiring(self, nodes: int) -> Wiring | None:
+        return self._wired.wiring(nodes) if self._wired else None
+
+    def record_bytes(self, op: Operator) -> float:
+        return self.measured.sizes.get(op) or record_bytes(op.type, self._parts[op])
+
+    def bytes_given(self, op: Operator) -> float:
+        return self.produced[op] * self.record_bytes(op)
 
     def consumed(self, op: Operator) -> float:
         counts = [self.produced[source] for source in op.inputs]
@@ -130,6 +176,8 @@ class Costs:
         if isinstance(op, graph.Flatten):
             shape = filter(None, self._parts[op.inputs[0]])  # all else of an array is unknown
             return self.consumed(op) * float(math.prod(shape))
+        if isinstance(op, graph.Filter):
+            return self.consumed(op) * self.measured.kept.get(op.inputs[1], 1)
         ratio = 1 if isinstance(op, graph.Join) else exact_yields(op) or static_ratio(op)
         return self.consumed(op) * float(ratio or self.measured.records.get(op, 1))
 
@@ -178,21 +226,32 @@ class Costs:
         work = count_work(task.function, parts)
         if isinstance(op, graph.Apply):
             work = self._work_of_step(op, fixed)._replace(is_guess=work.is_guess)
-        seconds = records * self.measured.seconds.get(op, self.machine.seconds(task, work))
+        each = self.machine.seconds(task, work)
+        seconds = records * self.measured.seconds.get(op, each)
         if work.is_guess and op not in self.measured.seconds and records >= _FEW_RECORDS:
             seconds = max(seconds, self.machine.grain.guessed_seconds)
         # A loop of unknown length is taken to be too short to share, until it has been timed.
         sure = work.parallel - (0 if op in self.measured.seconds else work.unsure)
         asking = records * work.loops * self.machine.grain.shared_loop
         shareable = max(seconds * sure / max(work.operations, 1) - asking, 0)
-        return Cost(
-            records, seconds, work.parallel_share, shareable, work.operations, not work.is_guess
-        )
+        facts = work.parallel_share, shareable, work.operations, not work.is_guess
+        return Cost(records, seconds, *facts, records * each)
 
     def _work_of_step(self, op: graph.Apply, fixed: Sequence[Any]) -> Work:
         step, state = op.process.step, [None] * len(parts_of(op.process.state))
         record = self._parts[op.inputs[0]][: len(parts_of(step.params[1]))]
         return count_work(step, [*state, *record, *fixed])
+
+
+def record_bytes(type: Type, parts: Sequence[Any] | None = None) -> float:
+    """Of a value with these typical `parts`."""
+    parts = list(_with_length(type, _NOMINAL_LENGTH)) if parts is None else parts
+    if isinstance(type, Struct):
+        return sum(record_bytes(*pair) for pair in split_parts(type.fields, parts))
+    if not isinstance(type, Array):
+        return type.size
+    shape = parts[len(columns_of(type.element)) :][: type.axes]
+    return 4 * (1 + type.axes) + math.prod(x or 0 for x in shape) * record_bytes(type.element)
 
 
 def _with_length(type: Type, length: int) -> Iterator[int | None]:

@@ -1,25 +1,16 @@
 """Cuts a graph of work into pipeline stages with the smallest bottleneck."""
 
 import math
-from bisect import bisect_left
 from collections.abc import Callable, Sequence
-from itertools import accumulate
 from typing import NamedTuple, TypeVar
+
+from .workload import Unit
 
 T = TypeVar("T")
 
 # With more sets of finished units than this, only the units' own order is tried.
 _MOST_STATES = 2000
 _BISECTIONS = 30
-
-
-class Unit(NamedTuple):
-    """Kernels that go together. Units are listed so that each comes after all that it needs."""
-
-    seconds: float
-    needs: int  # a bit for each earlier unit that it depends on
-    divisible: bool = False  # a fold, which can be cut anywhere along its table
-    stateless: bool = True
 
 
 class Piece(NamedTuple):
@@ -41,12 +32,12 @@ def bottleneck_cut(units: Sequence[Unit], stages: int) -> tuple[Piece, ...]:
     )
     total = sum(unit.seconds for unit in units)
     low = max([total / stages, *(unit.seconds for unit in units if not unit.divisible)])
-    return _tightest(
+    return tightest(
         low, total, lambda limit: _pack(units, steps, limit), lambda cut: cut.stage < stages
     ).pieces
 
 
-def _tightest(low: float, high: float, cut: Callable[[float], T], fits: Callable[[T], bool]) -> T:
+def tightest(low: float, high: float, cut: Callable[[float], T], fits: Callable[[T], bool]) -> T:
     """Bisects for the cut with the least limit on a stage's load. The cut at `high` must fit."""
     slack = 1 + 1e-9  # sums of the same loads round differently in different orders
     limit, best = low, cut(high * slack)
@@ -91,36 +82,3 @@ def _pack(units: Sequence[Unit], steps: Sequence[tuple[int, int]], limit: float)
         if done | 1 << k not in best or found[:2] < best[done | 1 << k][:2]:
             best[done | 1 << k] = found
     return best[(1 << len(units)) - 1]
-
-
-def replicated_cut(units: Sequence[Unit], nodes: int) -> list[tuple[range, int]]:
-    """Runs of consecutive units, and how many nodes each gets. Only stateless runs get several."""
-    total = sum(unit.seconds for unit in units)
-    low = max([total / nodes, *(unit.seconds for unit in units if not unit.stateless)])
-    return _tightest(
-        low,
-        total,
-        lambda limit: _replicate(units, limit),
-        lambda runs: sum(copies for _, copies in runs) <= nodes,
-    )
-
-
-def _replicate(units: Sequence[Unit], limit: float) -> list[tuple[range, int]]:
-    """The fewest nodes, and then the fewest runs, that keep each node's load within `limit`."""
-    ends = [0, *accumulate(unit.seconds for unit in units)]
-    # For each number of units placed: the nodes, the runs, and the last run's start and nodes.
-    best, stateless_from = [(0, 0, 0, 0)], 0
-    for stop, unit in enumerate(units, 1):
-        stateless_from = stateless_from if unit.stateless else stop
-        fits_from = bisect_left(ends, ends[stop] - limit)
-        options = []
-        for start in range(min(fits_from, stateless_from, stop - 1), stop):
-            copies = 1 if start >= fits_from else math.ceil((ends[stop] - ends[start]) / limit)
-            options.append((best[start][0] + copies, best[start][1] + 1, start, copies))
-        best.append(min(options))
-    runs, stop = [], len(units)
-    while stop:
-        *_, start, copies = best[stop]
-        runs.append((range(start, stop), copies))
-        stop = start
-    return runs[::-1]

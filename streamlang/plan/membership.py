@@ -33,6 +33,7 @@ _LARGEST_SCRATCH = 1 << 16  # elements for a record
 _HEAVY_YIELD = 400  # operations, from which lanes repay putting their outputs back in order
 _HEAVY_LOOP, _TUNED_WORK = 200, 3e6  # operations: for a record, and in all
 _SLOW_RECORD, _TUNED_SECONDS = 3e-8, 1e-3  # the same in seconds, as a first run finds them
+_SHORT_ROUND = 1024  # records
 _HEAVY_RECORD = 100_000  # operations
 # The operations from which lanes repay sorting records by key, and the more for each element that a
 # state has to take into them.
@@ -45,6 +46,9 @@ class Membership:
     ) -> None:
         self.program, self.stages, self.grain = program, stages, grain
         self.outputs = set(program.outputs)
+        # A piece of a copied region is whole rounds of its splits, and every copy should have one.
+        shares = (x.records / len(x.place.nodes) for x in stages.values() if x.place.nodes[1:])
+        self._longest_round = max(max(shares, default=math.inf), _SHORT_ROUND)
         self.varies: Callable[[Operator], bool] = follows_data  # whether its rate is unknown
         try:
             self.rates = solve_rates(program, lambda op: exact_yields(op) or static_ratio(op))
@@ -88,6 +92,9 @@ class Membership:
         kinds = VIEWS | graph.Join | graph.Feedback | graph.Top
         if not isinstance(op, kinds) or getattr(op, "count", 0) > _LARGEST_TOP:
             return False
+        if isinstance(op, graph.Branch | graph.Join) and op not in self.program.loops:
+            if sum(op.weights) > self._longest_round:
+                return False
         if isinstance(op, graph.Prepend | graph.Blocks) and op in self.program.loops:
             return False
         if isinstance(op, graph.Prepend) and op.delay is None:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import groupby
 from typing import Any, NamedTuple
 
 from ..ir import graph
@@ -29,12 +30,28 @@ class Stage(NamedTuple):
     largest_batch: int
     grain: Grain
     operations: float  # for a record
+    period: int = 1  # records, of which a batch is a multiple
 
     @property
     def least_batch(self) -> int:
         """Fewer records take less time than it takes to hand them to a node."""
         each = self.seconds / self.records if self.records else 0
         return math.ceil(self.grain.least_seconds / each) if each else 1
+
+    @property
+    def lanes(self) -> int:
+        """A batch takes as long as if its records were rounded up to a multiple of this."""
+        return self.grain.lanes if self.smallest_batch > 1 else 1
+
+    @property
+    def usual_batch(self) -> int:
+        size = self.batch(self.records)
+        return max(min(size + -size % self.period, math.ceil(self.records)), 1)
+
+    def shared_out(self, share: int) -> int:
+        """The batch for one of several idle nodes, whose fair `share` is so many records."""
+        whole = share + -share % self.lanes if share > self.lanes else share
+        return max(whole, self.least_batch, self.period)
 
     def batches(self, records: float) -> int:
         """How many batches to make of `records`, which may be far from the number planned for."""
@@ -103,6 +120,10 @@ class Plan:
                 pending += unit.sources
         return sorted(found, key=found.__getitem__)
 
+    def _stage_of(self, unit: Operator | Region) -> Stage | None:
+        """None for a unit that only routes records."""
+        return self._regions[unit].stage if isinstance(unit, Region) else self._stages.get(unit)
+
     @cached_property
     def _used(self) -> list[int]:
         return sorted({node for stage in self._stages.values() for node in stage.place.nodes})
@@ -118,7 +139,6 @@ class Plan:
         lines = [f"{self._graph.name}: {self.strategy} on {where}, predicted {predicted}"]
         for op, stage in self._stages.items():
             nodes, dispatch = stage.place
-            where = f"node {nodes[0]}" if len(nodes) == 1 else f"nodes {nodes[0]}-{nodes[-1]}"
             facts = [f"{stage.records:,.0f} records", f"{duration(stage.seconds)} of work"]
             if isinstance(op, graph.Scan) and op.partition:
                 facts.append(f"partitioned in parts of {op.partition.part_size(stage.records):,}")
@@ -134,7 +154,7 @@ class Plan:
                 facts.append(
                     "keys over the nodes and lanes" if nodes[1:] else "keys over the lanes"
                 )
-            lines.append(f"  {where}: {op!r} ({', '.join(facts)})")
+            lines.append(f"  {listed_nodes(nodes)}: {op!r} ({', '.join(facts)})")
         lines += [
             f"These are compiled as one region: {_listed(region.operators)}."
             for region in self._regions
@@ -188,6 +208,11 @@ class Plan:
         }
 
 
+def queue_capacity(nodes: int) -> int:
+    """In batches, at first, on a plan that uses so many nodes."""
+    return 2 * nodes + 2
+
+
 def scans_twice(op: Operator, stage: Stage) -> bool:
     is_prefix = isinstance(op, graph.Scan) and op.associative and len(stage.place.nodes) > 1
     return is_prefix and op.is_stream
@@ -200,6 +225,13 @@ def shares_loops(stage: Stage) -> bool:
 def _listed(ops: Sequence[Operator], most: int = 12) -> str:
     rest = f" and {len(ops) - most:,} more" if len(ops) > most else ""
     return ", ".join(map(repr, ops[:most])) + rest
+
+
+def listed_nodes(nodes: Sequence[int]) -> str:
+    """As in "nodes 0-3, 6"."""
+    runs = ([x for _, x in run] for _, run in groupby(enumerate(nodes), lambda x: x[1] - x[0]))
+    listed = ", ".join(f"{run[0]}-{run[-1]}" if run[1:] else str(run[0]) for run in runs)
+    return f"node{'s' * (len(nodes) > 1)} {listed}"
 
 
 def _nodes(count: int) -> str:

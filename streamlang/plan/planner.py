@@ -1,193 +1,148 @@
-"""Applies a strategy to a graph, and lets `auto` choose."""
+"""Chooses a plan: among a strategy's assignments and, for `auto`, among the strategies.
 
+Every candidate is first predicted from its kernels' costs. Where the backend can rehearse a plan's
+own code, the likeliest is rehearsed, and then each rival for as long as one could still beat it.
+"""
+
+from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from fractions import Fraction
+from functools import cache
+from typing import TypeAlias
 
-from ..ir import graph
-from ..ir.graph import Graph, Operator
-from ..ir.types import holds_arrays
-from ..regions.periods import Period
-from ..regions.region import Region
-from .costs import NOMINAL_RECORDS, Costs
-from .fusion import fuse
-from .plan import Plan, RegionStage, Stage, duration
-from .prediction import predict, record_counts
-from .recurrences import choose_method
-from .regions import find_regions
-from .strategies import BY_NAME, Assignment, Dispatch, Place, Workload, can_be_copied, with_host
-from .tasks import cut_fold
+from .costs import NOMINAL_RECORDS, Costs, Demand
+from .jobs import Runnable
+from .own_strategy import OwnStrategy
+from .plan import Plan, duration, listed_nodes
+from .prediction import predict
+from .staging import staged
+from .strategies import BY_NAME, Assignment, place_on, with_host
+from .topology import arrangement
+from .workload import Workload, can_be_copied
 
 # A later strategy must be predicted to beat an earlier one by this much.
 _MARGIN = 0.97
-_LARGEST_BATCH = 1 << 18
-_LARGEST_BATCH_OF_KEYS = 1 << 16  # it is sorted, and so should stay in the cache
-_HALOS_IN_A_BATCH = 32  # as the work on a halo may be done twice
-# Each state that a scan gives is a copy, which stays until its batch has been read.
-_LARGEST_BATCH_OF_ARRAY_STATES = 1 << 10
+_PROBE = 1 << 12  # bytes, by whose time two nodes' distance is judged
+
+Pins: TypeAlias = Mapping[str, tuple[int, ...]]
+Rehearse: TypeAlias = Callable[[Plan], Mapping[Runnable, Demand]]
 
 
 def make_plan(
-    program: Graph, costs: Costs, nodes: int, strategy: str, pins: Mapping[str, int]
+    costs: Costs, nodes: int, strategy: str | OwnStrategy, pins: Pins, rehearse: Rehearse | None
 ) -> Plan:
-    work = Workload(program, costs)
-    applied: list[tuple[Assignment, Plan]] = []  # as strategies often agree
-
-    def attempt(name: str) -> Plan:
-        assignment = BY_NAME[name](work, nodes)
-        if name == "balanced" and costs.machine.hosts:
-            assignment = with_host(assignment, program, nodes)
-        if name != "single" and nodes > 1 and pins:
-            for op in assignment:
-                # A loop follows any of its kernels that is pinned.
-                own = (op.name, *sorted(x.name for x in program.loops.get(op, ())))
-                if pinned := next((x for x in own if x in pins), None):
-                    assignment[op] = [(Fraction(1), Place((pins[pinned],)))]
-        for earlier, plan in applied:
-            if earlier == assignment:
-                return replace(plan, strategy=name)
-        plan = apply(program, costs, assignment, nodes, name)
-        applied.append((assignment, plan))
-        return plan
-
-    notes = []
     if strategy != "auto":
-        plan = attempt(strategy)
+        wanted = [strategy]
     elif nodes == 1:
-        plan = attempt("single")
-        notes.append("auto chose single, as there is one node.")
+        wanted = ["single"]
     else:
         # The costs are those of like nodes, so a host joins in only when it is asked to.
         unfit = {"single": bool(pins), "balanced": bool(costs.machine.hosts)}
-        plans = [attempt(name) for name in BY_NAME if not unfit.get(name)]
-        plan = plans[0]
-        for rival in plans:
-            plan = rival if rival.predicted_seconds < _MARGIN * plan.predicted_seconds else plan
-        listed = ", ".join(f"{x.strategy} {duration(x.predicted_seconds)}" for x in plans)
+        wanted = [name for name in BY_NAME if not unfit.get(name)]
+    plans = list(map(_Candidates(costs, nodes, pins).best_for, wanted))
+    rehearsed = _rehearsed(plans, costs, rehearse) if rehearse else {}
+    plans = [rehearsed.get(x.strategy, x) for x in plans]
+    plan, *rivals = [x for x in plans if x.strategy in rehearsed] or plans
+    for rival in rivals:
+        plan = rival if rival.predicted_seconds < _MARGIN * plan.predicted_seconds else plan
+    notes = []
+    if strategy == "auto" and nodes == 1:
+        notes.append("auto chose single, as there is one node.")
+    elif strategy == "auto":
+        listed = ", ".join(
+            f"{x.strategy} {'about ' * bool(rehearsed and x.strategy not in rehearsed)}"
+            + duration(x.predicted_seconds)
+            for x in plans
+        )
         notes.append(
             f"auto chose {plan.strategy}, as none is predicted to be clearly faster: {listed}."
         )
     return replace(plan, _notes=(*notes, *_explain(plan, costs, pins)))
 
 
-def apply(
-    program: Graph,
-    costs: Costs,
-    assignment: Assignment,
-    nodes: int,
-    strategy: str,
-    fusing: bool = True,
-) -> Plan:
-    """Cuts folds, fuses what runs together, finds the regions, and sizes the batches."""
-    pieces: dict[Operator, tuple[Operator, Fraction, Place]] = {}
-    work: dict[Operator, float] = {}
+def _rehearsed(plans: list[Plan], costs: Costs, rehearse: Rehearse) -> dict[str, Plan]:
+    """Fusing may gain or lose much. A rival is credited with the most that it has gained so far."""
+    found: dict[str, Plan] = {}
+    times: dict[int, float] = {}  # by the stages, which strategies that agree share
+    gain, best = 1.0, float("inf")
+    for plan in sorted(plans, key=lambda x: x.predicted_seconds):
+        if (key := id(plan._stages)) not in times:
+            if gain * plan.predicted_seconds > _MARGIN * best:
+                continue
+            times[key] = predict(plan, costs, rehearse(plan))
+            gain = min(gain, times[key] / plan.predicted_seconds if times[key] else 1)
+            best = min(best, times[key])
+        found[plan.strategy] = replace(plan, predicted_seconds=times[key])
+    return found
 
-    def change(op: Operator, new: Callable[[Operator], Operator]) -> Operator | None:
-        if op not in assignment:
-            return None
-        if not isinstance(op, graph.Fold):
-            ((share, place),) = assignment[op]
-            chosen, place, work[op] = choose_method(op, place, costs)
-            pieces[whole := graph.rewired(chosen, new)] = op, share, place
-            return whole
-        made = cut_fold(op, [share for share, _ in assignment[op]], new)
-        for piece, (share, place) in zip(made, assignment[op], strict=True):
-            pieces[piece] = op, share, place
-        return made[-1]
 
-    cut = program.rebuilt(change)
-    fused, origins = fuse(cut, {x: place if fusing else x for x, (_, _, place) in pieces.items()})
-    used = {node for _, _, place in pieces.values() for node in place.nodes}
-    stages = {}
-    for op in filter(origins.__contains__, fused.operators):
-        parts: dict[Operator, float] = {}
-        for kernel, share, _ in map(pieces.__getitem__, origins[op]):
-            parts[kernel] = parts.get(kernel, 0) + float(share) * work.get(kernel, 1)
-        place = pieces[origins[op][0]][2]
-        stages[op] = _stage(fused, op, parts, place, costs, alone=len(used) == 1)
-    found = find_regions(fused, stages, costs.machine.grain, only_loops=not fusing)
-    counts = record_counts(fused, costs, stages)
-    anywhere = Place(tuple(sorted(used)) or (0,), Dispatch.ON_DEMAND)
-    regions = {
-        region: RegionStage(
-            _region_stage(fused, region, place or anywhere, period, stages, counts, costs), period
+class _Candidates:
+    def __init__(self, costs: Costs, nodes: int, pins: Pins) -> None:
+        self._costs, self._nodes, self._pins = costs, nodes, pins
+        self._work = Workload.of(costs)
+        self._made: list[tuple[Assignment, Plan]] = []  # as strategies often agree
+
+    def best_for(self, strategy: str | OwnStrategy) -> Plan:
+        costs, nodes = self._costs, self._nodes
+        name, assign = (
+            (strategy, BY_NAME[strategy])
+            if isinstance(strategy, str)
+            else (strategy.name, strategy)
         )
-        for region, (place, period) in found.items()
-    }
-    plan = Plan(fused, stages, regions, nodes, strategy, 0)
-    return replace(plan, predicted_seconds=predict(plan, counts, costs))
+        plans = []
+        for assignment in assign(self._work, nodes):
+            if name == "balanced" and costs.machine.hosts:
+                assignment = with_host(assignment, costs.program, nodes)
+            if name != "single" and nodes > 1 and self._pins:
+                assignment |= self._pinned(assignment)
+            elif name in ("pipelined", "hybrid"):
+                assignment = self._arranged(assignment)
+            plans.append(self._plan(assignment, name))
+        return min(plans, key=lambda plan: plan.predicted_seconds)
+
+    def _plan(self, assignment: Assignment, name: str) -> Plan:
+        for earlier, plan in self._made:
+            if earlier == assignment:
+                return replace(plan, strategy=name)
+        plan = staged(self._costs, assignment, self._nodes, name)
+        plan = replace(plan, predicted_seconds=predict(plan, self._costs, {}))
+        self._made.append((assignment, plan))
+        return plan
+
+    def _pinned(self, assignment: Assignment) -> Assignment:
+        """A loop follows any of its kernels that is pinned."""
+        found, loops = {}, self._costs.program.loops
+        for op in assignment:
+            own = (op.name, *sorted(x.name for x in loops.get(op, ())))
+            if pinned := next((x for x in own if x in self._pins), None):
+                found[op] = [(Fraction(1), place_on(self._pins[pinned]))]
+        return found
+
+    def _arranged(self, assignment: Assignment) -> Assignment:
+        """A fold that is cut stays as it is: its stages are a chain, and in order."""
+        work, wiring = self._work, self._costs.wiring(self._nodes)
+        if not wiring or any(len(pieces) > 1 for pieces in assignment.values()):
+            return assignment
+        own = [assignment[kernels[0]][0][1].nodes for kernels in work.members]
+        traffic = Counter[tuple[int, int]]()
+        for (j, k), size in work.flows.items():
+            if len(own[j]) == 1 or len(own[k]) == 1:
+                pairs = [(a, b) for a in own[j] for b in own[k]]
+                traffic.update({(a, b): size / len(pairs) for a, b in pairs if a != b})
+
+        def distance(source: int, target: int) -> float:
+            demand = wiring.move(source, target, _PROBE)
+            return demand.seconds + sum(demand.shared.values())
+
+        where = arrangement(traffic, self._nodes, cache(distance))
+        return {
+            op: [(share, x._replace(nodes=tuple(sorted(where[node] for node in x.nodes))))]
+            for op, ((share, x),) in assignment.items()
+        }
 
 
-def _stage(
-    program: Graph,
-    op: Operator,
-    parts: dict[Operator, float],
-    place: Place,
-    costs: Costs,
-    alone: bool,
-) -> Stage:
-    own = [(costs.kernels[kernel], share) for kernel, share in parts.items()]
-    seconds = sum(cost.seconds * share for cost, share in own)
-    parallel = sum(cost.seconds * share * cost.parallel_share for cost, share in own)
-    share = parallel / seconds if seconds else 0
-    # Ragged records are sorted within a batch, so fewer and larger batches fill the lanes better.
-    grain = costs.machine.grain
-    is_sorted = grain.lanes > 1 and share <= 0.5
-    ragged = is_sorted and any(holds_arrays(source.type) for source in op.inputs)
-    if len(place.nodes) == 1:
-        batches = 1 if alone else 64
-    elif place.dispatch is Dispatch.IN_TURN:
-        batches = 1 if ragged else 16
-    else:
-        batches = 4 if ragged else 32
-    largest = _LARGEST_BATCH
-    if isinstance(op, graph.Apply) and op.is_keyed:
-        largest = _LARGEST_BATCH_OF_KEYS
-    elif isinstance(op, graph.Scan) and op.is_stream and holds_arrays(op.type):
-        largest = _LARGEST_BATCH if op.partition else _LARGEST_BATCH_OF_ARRAY_STATES
-    elif all(
-        isinstance(x, graph.Tally) and not program.consumers[x] for x in program.consumers[op]
-    ):
-        largest = grain.most_records  # its output is kept anyway
-    if share > 0.5 or not isinstance(op, graph.Map):  # records are not laid over the lanes
-        smallest = 1
-    elif len(place.nodes) == 1:  # stages overlap only if there are several batches
-        smallest = grain.lanes * (1 + ragged)
-    else:
-        smallest = grain.lanes * (64 if ragged else 8 if place.dispatch is Dispatch.IN_TURN else 1)
-    records, operations = own[0][0].records, sum(cost.operations * part for cost, part in own)
-    sizes = batches, smallest, largest
-    return Stage(place, parts, records, seconds, share, *sizes, grain, operations)
-
-
-def _region_stage(
-    program: Graph,
-    region: Region,
-    place: Place,
-    period: Period | None,
-    stages: Mapping[Operator, Stage],
-    counts: Mapping[Operator, float],
-    costs: Costs,
-) -> Stage:
-    own, grain = [stages[op] for op in region.kernels], costs.machine.grain
-    parts = {kernel: share for stage in own for kernel, share in stage.parts.items()}
-    seconds, records = sum(x.seconds for x in own), max(counts[x] for x in region.inputs)
-    if len(place.nodes) == 1:
-        batches = max((stage.batches_per_copy for stage in own), default=1)
-    else:
-        batches = 16 if place.dispatch is Dispatch.IN_TURN else 32
-    largest = min(
-        [_LARGEST_BATCH, *(stages[x].largest_batch for x in region.outputs if x in stages)]
-    )
-    inside = set(region.operators)
-    if all(inside.issuperset(program.consumers[op]) for op in region.outputs if op.is_stream):
-        largest = grain.most_records  # its output is kept anyway
-    operations = sum(stage.operations for stage in own)
-    smallest = max(grain.lanes, _HALOS_IN_A_BATCH * max(period.halos) if period else 0)
-    return Stage(place, parts, records, seconds, 0, batches, smallest, largest, grain, operations)
-
-
-def _explain(plan: Plan, costs: Costs, pins: Mapping[str, int]) -> list[str]:
+def _explain(plan: Plan, costs: Costs, pins: Pins) -> list[str]:
     notes = []
     if plan.strategy != "single" and plan.nodes > 1:
         stages = plan._stages
@@ -196,13 +151,15 @@ def _explain(plan: Plan, costs: Costs, pins: Mapping[str, int]) -> list[str]:
             reason = "no cut into more stages has a smaller bottleneck"
             if plan.strategy not in ("pipelined", "hybrid") or not costs.kernels:
                 reason = "there is no kernel that may be copied"
+            if plan.strategy not in BY_NAME:
+                reason = "the strategy leaves some idle"
             if pins:
                 reason = "kernels are pinned"
             notes.append(f"It runs on fewer nodes than it was given, because {reason}.")
         if stateful and plan.strategy != "pipelined":
             names = ", ".join(dict.fromkeys(stateful))
             notes.append(f"These keep state or feed back, so each stays on one node: {names}.")
-        notes += [f"'{name}' is pinned to node {node}." for name, node in pins.items()]
+        notes += [f"'{name}' is pinned to {listed_nodes(own)}." for name, own in pins.items()]
     if plan._all_nodes > plan.nodes:
         notes.append(f"Node {plan.nodes} is the host, whose share is set by predicted work.")
     if plan.nodes > costs.machine.cores and len(plan._used) > 1:

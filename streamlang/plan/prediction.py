@@ -1,92 +1,257 @@
-"""Predicts how long a plan takes."""
+"""Predicts how long a plan takes, by scheduling its batches as a run would, with no data.
 
-from collections.abc import Mapping
+A job's progress is the fraction of its stream that it has passed on, and its readers may go as far
+in theirs. So filling a pipeline, waiting for a busy node and crowding on a link all come out. Of a
+long run only the start is scheduled, and the rest goes at the pace of the busiest part.
+"""
 
-from ..ir import graph
-from ..ir.graph import Graph, Operator
-from ..ir.layout import columns_of
-from .costs import Costs, Fusing
-from .plan import PREFIX_WORK, Plan, Stage, scans_twice, shares_loops
-from .rates import static_ratio
+import heapq
+import math
+from bisect import bisect_right
+from collections import defaultdict, deque
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from functools import partial
+from itertools import count
+
+from .costs import Costs, Demand, Wiring
+from .jobs import Job, Runnable, is_direct, jobs_of
+from .packing import water_level
+from .plan import Plan, queue_capacity
 from .strategies import Dispatch
 
-_BYTES_TO_GROUP = 100  # for a record: what it takes to sort it by its key, and to put it back
+_MOST_BATCHES = 600
+_AHEAD = 4  # batches for each node, as in a dispatcher
+_TINY = 1e-9
 
 
-def record_counts(
-    program: Graph, costs: Costs, stages: Mapping[Operator, Stage]
-) -> dict[Operator, float]:
-    """The records that each operator of a plan's graph is expected to give."""
-    counts: dict[Operator, float] = {}
-    for op in program.operators:
-        known = list(stages[op].parts)[-1] if op in stages else op
-        given = [counts[source] for source in op.inputs]
-        if known in costs.produced:
-            counts[op] = costs.produced[known]
-        elif isinstance(op, graph.Join):
-            counts[op] = sum(given)
-        else:
-            most = max((costs.produced[param] for param in program.params), default=0)
-            counts[op] = min(given, default=most) * float(static_ratio(op) or 1)
-    return counts
-
-
-def predict(plan: Plan, counts: Mapping[Operator, float], costs: Costs) -> float:
-    machine, program, used = costs.machine, plan._graph, len(plan._used)
-
-    def moving(op: Operator) -> float:
-        size = sum(column.scalar.size for column in columns_of(op.type))
-        return counts[op] * size * machine.seconds_per_byte * op.is_stream
-
-    # Each with its outputs and, if its batches can run at once, the records that they share.
-    units: list[tuple[Stage, tuple[Operator, ...], int | None]] = [
-        (stage, (op,), 0) for op, stage in plan._stages.items() if op not in plan._region_of
-    ]
-    is_direct = machine.grain.fusing is Fusing.EVERYTHING and not units and len(plan._regions) == 1
-    units += [
-        (x.stage, region.outputs, max(x.period.halos) if x.period else None)
-        for region, x in plan._regions.items()
-    ]
-    loads = dict.fromkeys((node for stage, _, _ in units for node in stage.place.nodes), 0.0)
-    total = longest = joining = 0.0
-    fill = []
-    # Work that is taken on demand goes last, and flows to wherever there is least.
-    for stage, outputs, halo in sorted(units, key=lambda x: len(x[0].place.nodes)):
-        nodes, dispatch = stage.place
-        batches = min(stage.batches(stage.records), max(stage.records, 1))
-        seconds = stage.seconds + batches * machine.seconds_per_batch * (not is_direct)
-        seconds += stage.seconds * (batches - 1) * (halo or 0) / max(stage.records, 1)
-        seconds += sum(moving(op) for op in outputs if program.consumers[op])
-        if getattr(outputs[0], "is_keyed", False) and outputs[0] not in plan._region_of:
-            seconds += stage.records * _BYTES_TO_GROUP * machine.seconds_per_byte
-        if scans_twice(outputs[0], stage) and outputs[0] not in plan._region_of:
-            seconds += stage.seconds * (PREFIX_WORK - 1)
-        busy = min(len(nodes), batches) if halo is not None else 1
-        serial = _unshared(stage, costs) if shares_loops(stage) else 1
-        longest = max(longest, seconds * (serial / busy + (1 - serial) / len(nodes)))
-        total += seconds
-        if dispatch is Dispatch.IN_TURN:
-            loads |= {k: loads[k] + seconds / len(nodes) for k in nodes}
-        else:
-            level = _level([loads[k] for k in nodes], seconds)
-            loads |= {k: max(loads[k], level) for k in nodes}
-        if len(nodes) == 1 and used > 1:
-            fill.append(seconds / batches)
-        if batches > 1 and not is_direct:
-            joining += sum(moving(op) for op in outputs if op in program.outputs)
-    working = (
-        max(longest, total / machine.cores, *loads.values()) + sum(fill) - max(fill, default=0)
+def predict(plan: Plan, costs: Costs, rehearsed: Mapping[Runnable, Demand]) -> float:
+    machine, used, jobs = costs.machine, len(plan._used), jobs_of(plan, costs, rehearsed)
+    batches = sum(map(_batches, jobs.values()))
+    fewest = max(
+        (job.at_once / _batches(job) for job in jobs.values() if job.at_once > 1), default=0
     )
-    return working + joining + (used * machine.seconds_per_thread if used > 1 else 0)
+    part = min(max(_MOST_BATCHES / max(batches, 1), fewest), 1)
+    schedule = _Schedule(jobs, part, machine.cores, wiring := costs.wiring(plan.nodes))
+    seconds = schedule.makespan()
+    pace = max(_busiest(jobs, machine.cores), schedule.busiest_link / part)
+    seconds = max(seconds + (1 - part) * pace, pace)
+    if not (wiring or is_direct(plan, costs)):  # the host joins the batches of an output
+        joined = sum(job.output_bytes for job in jobs.values() if _batches(job) > 1)
+        seconds += joined * machine.seconds_per_byte
+    return seconds + (used * machine.seconds_per_thread if used > 1 else 0)
 
 
-def _unshared(stage: Stage, costs: Costs) -> float:
-    """The part of a record's time that helpers cannot save."""
-    shared = sum(costs.kernels[kernel].shareable * share for kernel, share in stage.parts.items())
-    return 1 - shared / stage.seconds if stage.seconds else 1
+def _batches(job: Job) -> float:
+    return max(job.stage.records / job.stage.usual_batch, 1)
 
 
-def _level(loads: list[float], work: float) -> float:
-    """The height to which `work`, poured over `loads`, fills the lowest of them."""
-    loads = sorted(loads)
-    return min((sum(loads[:count]) + work) / count for count in range(1, len(loads) + 1))
+def _busiest(jobs: Mapping[Runnable, Job], cores: int) -> float:
+    """The seconds of the node, or of the part that nodes share, that has most to do."""
+    loads: dict[Hashable, float] = defaultdict(float)
+    total = longest = 0.0
+    # Work that is taken on demand goes last, and flows to wherever there is least.
+    for job in sorted(jobs.values(), key=lambda job: job.at_once):
+        (nodes, dispatch), seconds = job.stage.place, job.demand.seconds * _batches(job)
+        total, longest = total + seconds, max(longest, seconds / job.at_once)
+        level = water_level([loads[node] for node in nodes], seconds)
+        for node in nodes:
+            is_dealt = dispatch is Dispatch.IN_TURN
+            loads[node] = (
+                loads[node] + seconds / len(nodes) if is_dealt else max(loads[node], level)
+            )
+        for part, each in job.demand.shared.items():
+            loads[part] += each * _batches(job)
+    return max([total / cores, longest, *loads.values()])
+
+
+class _Running:
+    """A job's state. Its batches are stretches of the fractions of its stream."""
+
+    def __init__(self, job: Job, part: float, capacity: int) -> None:
+        self.job, (self.nodes, dispatch) = job, job.stage.place
+        self.is_dealt = dispatch is Dispatch.IN_TURN and job.at_once > 1
+        self.records, self.part = max(job.stage.records, 1), part
+        self.feeds: dict[_Running, float] = {}
+        self.awaits: list[_Running] = []
+        self.readers: list[_Running] = []
+        self.partners: list[_Running] = []
+        self.lead = capacity * job.stage.usual_batch / self.records  # that its queues allow
+        self.ends: list[float] = [0]  # of the batches that have been cut
+        self.homes: list[int] = []  # the node of each
+        self.queued: dict[int, deque[int]] = {}
+        self.delivered: set[int] = set()
+        self.retired = 0
+        self.warm: set[int] = set()
+        self._last_share = 0.0
+
+    @property
+    def passed(self) -> float:
+        return self.ends[self.retired]
+
+    def waiting(self) -> float:
+        """The records that it could take now."""
+        if any(x.passed < self.part - _TINY for x in self.awaits):
+            return 0
+        arrived = min((x.passed for x in self.feeds), default=self.part)
+        return (arrived - self.ends[-1]) * self.records if arrived > self.ends[-1] + _TINY else 0
+
+    def can_cut(self) -> bool:
+        most = _AHEAD * self.job.at_once if self.job.at_once > 1 else math.inf
+        if len(self.homes) - self.retired >= most or not self.waiting():
+            return False
+        followers = [
+            *(x.ends[-1] for x in self.readers if not x.awaits),
+            *(x.passed for x in self.partners),
+        ]
+        return self.ends[-1] < min(followers, default=1) + self.lead - _TINY
+
+    def cut(self, node: int) -> int:
+        """As an actor does: its first batches, and its last, are shared among the idle copies."""
+        size, waiting, copies = float(self.job.stage.usual_batch), self.waiting(), self.job.at_once
+        share = waiting / max(copies - len(self.homes) + self.retired, 1)
+        is_closed = self.part == 1 and all(x.passed > 1 - _TINY for x in self.feeds)
+        if is_closed:
+            self._last_share = share = self._last_share or share
+        if is_closed or len(self.homes) + 1 < copies:
+            size = min(size, self.job.stage.shared_out(math.ceil(share - _TINY)))
+        self.ends.append(
+            self.ends[-1] + (waiting if waiting < 1.125 * size else size) / self.records
+        )
+        self.homes.append(node)
+        return len(self.homes) - 1
+
+    def seconds(self, batch: int, follows_itself: bool) -> float:
+        demand, lanes, node = self.job.demand, self.job.stage.lanes, self.homes[batch]
+        records = (self.ends[batch + 1] - self.ends[batch]) * self.records
+        share = math.ceil(records / lanes - 1e-6) / math.ceil(self.job.stage.usual_batch / lanes)
+        loading = demand.evicted * (not follows_itself) if node in self.warm else demand.cold
+        self.warm.add(node)
+        return demand.fixed + (demand.seconds - demand.fixed) * share + loading
+
+    def holders(self, low: float, high: float) -> Iterator[tuple[int, float]]:
+        """The nodes that made that stretch of its output, and how much of it each made."""
+        for batch in range(bisect_right(self.ends, low + _TINY) - 1, len(self.homes)):
+            if self.ends[batch] >= high - _TINY:
+                break
+            yield self.homes[batch], min(self.ends[batch + 1], high) - max(self.ends[batch], low)
+
+
+class _Schedule:
+    def __init__(
+        self, jobs: Mapping[Runnable, Job], part: float, cores: int, wiring: Wiring | None
+    ) -> None:
+        self._free = {node for job in jobs.values() for node in job.stage.place.nodes}
+        running = {
+            unit: _Running(job, part, queue_capacity(len(self._free))) for unit, job in jobs.items()
+        }
+        for own in running.values():
+            own.feeds = {running[unit]: size for unit, size in own.job.feeds.items()}
+            own.awaits = [running[unit] for unit in own.job.awaits]
+            own.partners = [running[unit] for unit in own.job.partners]
+            for feed in own.feeds:
+                feed.readers.append(own)
+        self._order = {own: (len(own.nodes) == 1, k) for k, own in enumerate(running.values())}
+        self._stirred = set(self._order)  # those that may have work
+        self._last_on: dict[int, _Running] = {}
+        self._spare_cores, self._wiring = cores, wiring
+        self._events: list[tuple[float, int, Callable[[], None]]] = []
+        self._numbers, self._now = count(), 0.0
+        self._free_at: dict[Hashable, float] = defaultdict(float)  # of nodes, and of links
+        self._link_seconds: dict[Hashable, float] = defaultdict(float)
+
+    @property
+    def busiest_link(self) -> float:
+        return max(self._link_seconds.values(), default=0)
+
+    def makespan(self) -> float:
+        """When all are blocked, the queues grow."""
+        while unfinished := [own for own in self._order if own.waiting()]:
+            self._stirred.update(unfinished)
+            self._hand_out()
+            while self._events:
+                self._now, _, happen = heapq.heappop(self._events)
+                happen()
+            for own in self._order:
+                own.lead *= 2
+        return self._now
+
+    def _at(self, time: float, happen: Callable[[], None]) -> None:
+        heapq.heappush(self._events, (time, next(self._numbers), happen))
+
+    def _hand_out(self) -> None:
+        for own in sorted(self._stirred, key=self._order.__getitem__, reverse=True):
+            if not (self._free and self._spare_cores):
+                break
+            if not own.queued and not own.can_cut():
+                self._stirred.discard(own)
+                continue
+            for node in sorted(self._free.intersection(own.nodes)):
+                if not self._spare_cores or not (own.queued or own.can_cut()):
+                    break
+                if (batch := self._batch_for(own, node)) is not None:
+                    self._start(own, batch, node)
+
+    def _batch_for(self, own: _Running, node: int) -> int | None:
+        if not own.is_dealt:
+            is_held = own.job.at_once < len(own.nodes) and own.retired < len(own.homes)
+            return None if is_held else own.cut(node)
+        while node not in own.queued and own.can_cut():
+            owner = own.nodes[len(own.homes) % len(own.nodes)]
+            own.queued.setdefault(owner, deque()).append(own.cut(owner))
+        if node not in own.queued:
+            return None
+        return (own.queued.pop(node) if len(own.queued[node]) == 1 else own.queued[node]).popleft()
+
+    def _start(self, own: _Running, batch: int, node: int) -> None:
+        """One node is sent its records ahead. Each of several copies fetches its own."""
+        self._free.remove(node)
+        self._spare_cores -= 1
+        start = max(self._now, self._free_at[node])
+        for feed, size in own.feeds.items() if self._wiring and len(own.nodes) > 1 else ():
+            for home, share in () if feed in own.awaits else feed.holders(*own.ends[batch:][:2]):
+                start = max(start, self._move(home, node, size * share))
+        self._free_at[node] = end = start + own.seconds(batch, self._last_on.get(node) is own)
+        self._last_on[node] = own
+        self._stirred.update(own.feeds)
+        self._at(end, partial(self._release, node))
+        self._at(end + own.job.demand.latency, partial(self._send, own, batch))
+
+    def _release(self, node: int) -> None:
+        self._free.add(node)
+        self._spare_cores += 1
+        self._hand_out()
+
+    def _send(self, own: _Running, batch: int) -> None:
+        node, share, last = own.homes[batch], own.ends[batch + 1] - own.ends[batch], own.nodes[-1]
+        sizes = {last: own.job.output_bytes} if self._wiring else {}
+        for reader in own.readers if self._wiring else ():
+            for target in reader.nodes if len(reader.nodes) == 1 or own in reader.awaits else ():
+                sizes[target] = max(sizes.get(target, 0), reader.feeds[own])
+        arrivals = [self._move(node, target, size * share) for target, size in sizes.items()]
+        self._at(max(arrivals, default=self._now), partial(self._merge, own, batch, share))
+
+    def _merge(self, own: _Running, batch: int, share: float) -> None:
+        end, last = self._now, own.nodes[-1]
+        if self._wiring and len(own.nodes) > 1 and own.job.output_bytes:
+            if seconds := self._wiring.merge(own.job.output_bytes * share):
+                self._free_at[last] = end = max(end, self._free_at[last]) + seconds
+        self._at(end, partial(self._retire, own, batch))
+
+    def _retire(self, own: _Running, batch: int) -> None:
+        own.delivered.add(batch)
+        while own.retired in own.delivered:
+            own.retired += 1
+        self._stirred.update([own, *own.readers, *own.partners])
+        self._hand_out()
+
+    def _move(self, source: int, target: int, size: float) -> float:
+        """When it arrives."""
+        if source == target or not size or not self._wiring:
+            return self._now
+        demand, wait = self._wiring.move(source, target, size), 0.0
+        longest = max(demand.shared.values(), default=0)
+        for link, seconds in demand.shared.items():
+            self._free_at[link] = max(self._free_at[link], self._now) + seconds
+            self._link_seconds[link] += seconds
+            wait = max(wait, self._free_at[link] - longest - self._now)
+        return self._now + wait + demand.seconds

@@ -1,4 +1,4 @@
-"""The strategies. Each only says where every kernel goes; `planner.py` transforms the graph."""
+"""The strategies. Each only says where every kernel goes; `staging.py` transforms the graph."""
 
 from collections.abc import Callable, Sequence
 from enum import Enum
@@ -7,8 +7,9 @@ from typing import NamedTuple, TypeAlias
 
 from ..ir import graph
 from ..ir.graph import Graph, Operator
-from .costs import Costs
-from .cuts import Unit, bottleneck_cut, replicated_cut
+from .cuts import bottleneck_cut
+from .packing import pack
+from .workload import Workload
 
 
 class Dispatch(Enum):
@@ -25,51 +26,31 @@ class Place(NamedTuple):
     dispatch: Dispatch = Dispatch.IN_TURN
 
 
+def place_on(nodes: tuple[int, ...]) -> Place:
+    return Place(nodes, Dispatch.ON_DEMAND) if nodes[1:] else Place(nodes)
+
+
 # For each kernel, its shares and their places. Only a fold has more than one.
 Assignment: TypeAlias = dict[Operator, list[tuple[Fraction, Place]]]
 
 
-class Workload:
-    """The kernels of a graph as units. A feedback loop is one unit: it cannot be spread."""
-
-    def __init__(self, program: Graph, costs: Costs) -> None:
-        self.members: list[list[Operator]] = []
-        self.units: list[Unit] = []
-        self.costs = costs
-        upstream: dict[Operator, int] = {}
-        for group in program.components:
-            needs = 0
-            for source in (source for op in group for source in op.sources):
-                needs |= upstream.get(source, 0)
-            if kernels := [op for op in group if op in costs.kernels]:
-                seconds = max(sum(costs.kernels[op].seconds for op in kernels), 1e-12)
-                free = group[0] not in program.loops
-                divisible = free and isinstance(group[0], graph.Fold)
-                self.units.append(Unit(seconds, needs, divisible, free and can_be_copied(group[0])))
-                self.members.append(kernels)
-                needs |= 1 << len(self.units) - 1
-            upstream |= dict.fromkeys(group, needs)
-
-    def whole(self, places: Sequence[Place]) -> Assignment:
-        pairs = zip(self.members, places, strict=True)
-        return {op: [(Fraction(1), place)] for kernels, place in pairs for op in kernels}
+# A strategy may offer several, of which the one with the best prediction is taken.
+Strategy: TypeAlias = Callable[[Workload, int], list[Assignment]]
 
 
-def can_be_copied(op: Operator) -> bool:
-    """The copies of an associative or partitioned scan form a parallel prefix. Keys are dealt."""
-    if isinstance(op, graph.Apply):
-        return op.is_keyed
-    return not isinstance(op, graph.Scan) or op.associative or op.partition is not None
+def _whole(work: Workload, places: Sequence[Place]) -> Assignment:
+    pairs = zip(work.members, places, strict=True)
+    return {op: [(Fraction(1), place)] for kernels, place in pairs for op in kernels}
 
 
-def single(work: Workload, nodes: int) -> Assignment:
-    return work.whole([Place((0,))] * len(work.units))
+def single(work: Workload, nodes: int) -> list[Assignment]:
+    return [_whole(work, [Place((0,))] * len(work.units))]
 
 
-def _copied(dispatch: Dispatch) -> Callable[[Workload, int], Assignment]:
+def _copied(dispatch: Dispatch) -> Strategy:
     """Stateless kernels go on every node. Each of the others goes where there is least of those."""
 
-    def assign(work: Workload, nodes: int) -> Assignment:
+    def assign(work: Workload, nodes: int) -> list[Assignment]:
         loads = [0.0] * nodes
         places = [Place(tuple(range(nodes)), dispatch)] * len(work.units)
         for k, unit in sorted(enumerate(work.units), key=lambda pair: -pair[1].seconds):
@@ -77,7 +58,7 @@ def _copied(dispatch: Dispatch) -> Callable[[Workload, int], Assignment]:
                 node = loads.index(min(loads))
                 places[k] = Place((node,))
                 loads[node] += unit.seconds
-        return work.whole(places)
+        return [_whole(work, places)]
 
     return assign
 
@@ -93,7 +74,8 @@ def with_host(assignment: Assignment, program: Graph, cards: int) -> Assignment:
     return {op: everywhere if is_shared(op) else own for op, own in assignment.items()}
 
 
-def pipelined(work: Workload, nodes: int) -> Assignment:
+def pipelined(work: Workload, nodes: int) -> list[Assignment]:
+    work = work.without_fat_edges()
     assignment: Assignment = {op: [] for kernels in work.members for op in kernels}
     for unit, stage, share in bottleneck_cut(work.units, nodes) if work.units else ():
         for op in work.members[unit]:
@@ -101,19 +83,17 @@ def pipelined(work: Workload, nodes: int) -> Assignment:
     for op, pieces in assignment.items():
         *first, (_, last) = [piece for piece in pieces if piece[0]]
         assignment[op] = [*first, (1 - sum((share for share, _ in first), Fraction()), last)]
-    return assignment
+    return [assignment]
 
 
-def hybrid(work: Workload, nodes: int) -> Assignment:
-    places, used = [], 0
-    for units, copies in replicated_cut(work.units, nodes) if work.units else ():
-        places += [Place(tuple(range(used, used + copies)), Dispatch.ON_DEMAND)] * len(units)
-        used += copies
-    return work.whole(places)
+def hybrid(work: Workload, nodes: int) -> list[Assignment]:
+    work = work.without_fat_edges(keeps_copies=True)
+    packings = dict.fromkeys(tuple(pack(work.units, work.flows, nodes, x)) for x in (False, True))
+    return [_whole(work, list(map(place_on, packing))) for packing in packings]
 
 
 # Of two that are predicted to do equally well, `auto` takes the earlier.
-BY_NAME = {
+BY_NAME: dict[str, Strategy] = {
     "single": single,
     "dynamic": _copied(Dispatch.ON_DEMAND),
     "parallel": _copied(Dispatch.IN_TURN),

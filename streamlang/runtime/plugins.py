@@ -1,4 +1,4 @@
-"""Finds backends and apps through entry points, so that the core imports neither."""
+"""Finds backends, apps and strategies through entry points, so that the core imports none."""
 
 from functools import cache
 from importlib import import_module
@@ -24,7 +24,9 @@ USUAL = {
 def plugins(kind: str) -> dict[str, "EntryPoint"]:
     from importlib.metadata import entry_points
 
-    found = entry_points(group=f"streamlang.{kind}s")
+    found = entry_points(
+        group="streamlang.strategies" if kind == "strategy" else f"streamlang.{kind}s"
+    )
     return {point.name: point for point in sorted(found, key=lambda point: point.name)}
 
 

@@ -6,7 +6,7 @@ import random
 
 import numpy as np
 import pytest
-from harness import seeds
+from harness import quick_seeds
 from mutations import mutants
 
 import streamlang as sl
@@ -249,7 +249,7 @@ def test_random_literals_are_read_or_refused():
     def read(text, type):
         return stream_column(read_argument(text, "x", Declared(type, True)), type, "x")
 
-    for seed in seeds(300):
+    for seed in quick_seeds(300):
         rng = random.Random(seed)
         text = " " + "".join(rng.choices(words, k=rng.randint(1, 6)))
         assert outcome(read, text, rng.choice([I32, F32, U8, ROW, POINT]))

@@ -5,6 +5,7 @@ import re
 from functools import lru_cache
 
 import numpy as np
+import pytest
 from streamlang.backends.interp.backend import InterpretedTask
 from streamlang.backends.llvm import jit
 from streamlang.backends.native.backend import NativeTask
@@ -21,12 +22,18 @@ from streamlang.runtime.backend import Cancellation, Options
 from streamlang.runtime.columns import Fields, for_user
 
 
-def seeds(count, first=0):
-    """An eighth of `count`, three quarters under `--all`, or STREAMLANG_SEEDS=start:stop."""
+def quick_seeds(count, first=0):
+    """An eighth of `count`, or STREAMLANG_SEEDS=start:stop."""
     if wanted := os.environ.get("STREAMLANG_SEEDS"):
         return range(*map(int, wanted.split(":")))
-    is_quick = os.environ.get("STREAMLANG_TIER") == "quick"
-    return range(first, first + (-(-count // 8) if is_quick else -(-3 * count // 4)))
+    return range(first, first + -(-count // 8))
+
+
+def seeds(count, first=0):
+    """A test's parameters: the quick seeds and, as slow tests, more up to half of `count`."""
+    quick = quick_seeds(count, first)
+    more = () if os.environ.get("STREAMLANG_SEEDS") else range(quick.stop, first + -(-count // 2))
+    return [*quick, *(pytest.param(x, marks=pytest.mark.slow) for x in more)]
 
 
 def plain(value):

@@ -3,7 +3,7 @@
 import random
 import re
 
-from harness import seeds
+from harness import quick_seeds
 
 _NUMBER = re.compile(rb"-?\d+(?:\.\d+)?")
 _ODD_NUMBERS = [
@@ -18,11 +18,11 @@ _ODD_TEXT = [*(bytes([x]) for x in b"\0\t\n\r \"#'(),/:;>@[]\xa0\xff"), b"\xef\x
 
 
 def mutants(data, count):
-    """Yields (label, bytes) for each of `seeds(count)`.
+    """Yields (label, bytes) for each of `quick_seeds(count)`.
 
     Each mutant has one to three changes, which its label names after its seed.
     """
-    for seed in seeds(count):
+    for seed in quick_seeds(count):
         rng, mutant = random.Random(seed), data
         changes = rng.choices(_CHANGES, k=rng.choice([1, 1, 1, 2, 3]))
         for change in changes:

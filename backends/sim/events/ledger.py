@@ -41,11 +41,19 @@ class Ledger:
         self.nodes = [_Node() for _ in range(nodes)]
         self.kernels: dict[str, _Kernel] = defaultdict(_Kernel)
         self.spans: list[Span] = []
+        self._transfers, self._communicating = 0, 0.0  # under way; and the cycles with any
 
     def waiting(self, node: int, cause: str, event: simpy.Event) -> Process:
         started = self.clock.now
         yield event
         self.stalled(node, cause, self.clock.now - started)
+
+    def communicating(self, process: Process) -> Process:
+        self._communicating -= self.clock.now * (not self._transfers)
+        self._transfers += 1
+        yield from process
+        self._transfers -= 1
+        self._communicating += self.clock.now * (not self._transfers)
 
     def stalled(self, node: int, cause: str, cycles: float) -> None:
         self.nodes[node].stalled[cause] += cycles
@@ -92,6 +100,7 @@ class Ledger:
         details = {
             "clock_mhz": self.machine.clock_mhz,
             "cycles": cycles,
+            "communication_seconds": round(self._communicating) / hertz,
             "per_node": per_node,
             "kernels": {
                 name: {

@@ -5,44 +5,51 @@ processes have played its kernels and transfers. So who waits for whom comes out
 """
 
 import traceback
-from collections.abc import Iterator, Sequence
-from functools import partial
-from typing import Any
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 from weakref import WeakSet
 
 import simpy
 
+from streamlang.ir.graph import Operator
+from streamlang.plan.jobs import Runnable, is_needed_whole
 from streamlang.plan.plan import Plan
+from streamlang.plan.workload import drops_records
 from streamlang.runtime.actors.actor import Actor
 from streamlang.runtime.actors.scans import ScanActor
-from streamlang.runtime.actors.stages import KernelActor
-from streamlang.runtime.backend import Runner, Team
-from streamlang.runtime.columns import Column
-from streamlang.runtime.interrupt import interruptibly
 from streamlang.runtime.scheduling.dispatcher import Firing
 from streamlang.runtime.scheduling.network import Network
 from streamlang.runtime.scheduling.scheduler import Scheduler, Timing
+from streamlang.runtime.scheduling.whereabouts import Whereabouts
 
 from ..profile.execution import leaf_bytes
-from ..runner import SimulatedTask
 from ..timing.call_cost import CallCost
+from .calls import begin_run, calls_of
 from .ledger import Process
 from .system import System
 
 
 class SimulatedScheduler(Scheduler):
+    whereabouts: Whereabouts
+
     def __init__(self, system: System[Any], network: Network, plan: Plan, queue_limit: int) -> None:
-        super().__init__(network, plan._used, queue_limit)
+        super().__init__(
+            network, plan._used, queue_limit, Whereabouts(lambda x: sum(leaf_bytes(x)))
+        )
         self.system, self.clock = system, system.clock
         self._free, self._plays = set(self.nodes), WeakSet[Process]()
-        self._readers = {actor: dict(_kernels_after(actor, network)) for actor in network.kernels}
+        readers = defaultdict(list)
+        for unit in plan._units:
+            for source in unit.sources:
+                readers[source].append(unit)
+        results = (op for actor in network.kernels for op in actor.results)
+        self._destinations = {op: _destinations(op, plan, readers) for op in results}
         self._state_known: dict[Actor, simpy.Event] = {}
-        for runner in (runner for actor in network.kernels for runner in actor.runners):
-            assert isinstance(runner, SimulatedTask)
-            runner.begin_run()
+        begin_run(network)
 
     def timing(self) -> Timing:
-        return self.system.ledger.timing()
+        return self.system.ledger.timing()._replace(between_nodes=round(self.whereabouts.moved))
 
     def _run(self) -> None:
         try:
@@ -67,23 +74,9 @@ class SimulatedScheduler(Scheduler):
             for node in sorted(self._free):
                 if firing := self._start(node):
                     self._free.remove(node)
-                    self._plays.add(play := self._play(firing, self._compute(firing)))
+                    self._plays.add(play := self._play(firing, calls_of(firing)))
                     self.clock.process(play)
                     started = True
-
-    def _compute(self, firing: Firing) -> list[list[CallCost]]:
-        calls = []
-
-        def call(run: Runner | Team, batches: Sequence[Column], fixed: Sequence[Column]) -> Column:
-            assert isinstance(run, SimulatedTask)
-            output, costs = interruptibly(partial(run.simulate, batches, fixed))
-            calls.append(costs)
-            return output
-
-        firing.work(call)
-        # A region's calls are the strips of one batch, each of which loads while the last runs.
-        is_region = isinstance(firing.output, list) and calls
-        return [[cost for costs in calls for cost in costs]] if is_region else calls
 
     def _play(self, firing: Firing, calls: list[list[CallCost]]) -> Process:
         node, actor, ledger = firing.node, firing.dispatcher.actor, self.system.ledger
@@ -92,6 +85,7 @@ class SimulatedScheduler(Scheduler):
         before, known = self._state_known.get(actor), self.clock.event()
         if isinstance(actor, ScanActor):
             self._state_known[actor] = known
+        yield from self._fetch(firing)
         for number, costs in enumerate(calls):
             if number == 1 and before:
                 yield from ledger.waiting(node, "the previous batch's state", before)
@@ -105,41 +99,68 @@ class SimulatedScheduler(Scheduler):
         self._free.add(node)
         self._hand_out()
         yield self.clock.all_of(writes)
-        output = firing.output
-        given = [x for own in output for x in own.outputs] if isinstance(output, list) else [output]
-        if columns := [column for column in given if column is not None]:
-            yield from self._deliver(firing, sum(sum(leaf_bytes(x)) for x in columns))
+        yield from self._deliver(firing)
         firing.dispatcher.processor_seconds += seconds
         self._complete(firing, seconds)
         self._hand_out()
 
-    def _deliver(self, firing: Firing, size: int) -> Process:
-        actor, source = firing.dispatcher.actor, firing.node
-        own, targets = actor.stage.place.nodes, set[int]()
-        for reader, is_fixed in self._readers[actor].items():
-            if reader is None:
-                targets.add(own[-1])
-            elif is_fixed:
-                targets.update(reader.stage.place.nodes)
-            elif (theirs := reader.stage.place.nodes) != own:
-                targets.add(theirs[(own.index(source) + firing.dispatcher.count) % len(theirs)])
-        sends = (self.system.send(source, target, size) for target in sorted(targets - {source}))
-        yield self.clock.all_of(list(map(self.clock.process, sends)))
-        if None in self._readers[actor] and len(own) > 1:
-            yield from self.system.merge(own[-1], f"merge after {actor.name}", size)
+    def _fetch(self, firing: Firing) -> Process:
+        """What could not be sent ahead, as nobody knew which node would take it."""
+        if lacking := self.whereabouts.fetch(firing.reads, firing.node):
+            sends = [self._send(home, firing.node, size) for home, size in lacking.items()]
+            arrived = self.clock.all_of(sends)
+            yield from self.system.ledger.waiting(firing.node, "other nodes' records", arrived)
+
+    def _deliver(self, firing: Firing) -> Process:
+        """The copies of a stage merge a program's output on the last of their nodes."""
+        actor, source, sends, merged = firing.dispatcher.actor, firing.node, [], 0.0
+        own, firing.parcels = (
+            actor.stage.place.nodes,
+            self.whereabouts.parcels(actor, source, firing.output),
+        )
+        for op, parcel in firing.parcels.items():
+            targets, is_output = self._destinations[op]
+            is_merged = is_output and len(own) > 1
+            merged += parcel.size * is_merged
+            gathers = is_merged and self.system.has_links
+            for target in sorted(targets.union(own[-1:] * gathers) - {source}):
+                self.whereabouts.send(parcel, target)
+                sends.append(self._send(source, target, round(parcel.size)))
+        yield self.clock.all_of(sends)
+        if merged:
+            merging = self.system.merge(own[-1], f"merge after {actor.name}", round(merged))
+            yield from self.system.ledger.communicating(merging)
+
+    def _send(self, source: int, target: int, size: int) -> simpy.Event:
+        sending = self.system.send(source, target, size)
+        return self.clock.process(self.system.ledger.communicating(sending))
 
 
-def _kernels_after(start: Actor, network: Network) -> Iterator[tuple[KernelActor | None, bool]]:
-    """Those that read its records, or None for the output; and whether as one fixed value."""
-    pending, seen = [(start, False)], {start}
+class _Destinations(NamedTuple):
+    nodes: set[int]  # that are sure to need all of it
+    is_output: bool
+
+
+def _destinations(
+    start: Operator, plan: Plan, readers: Mapping[Operator, list[Runnable]]
+) -> _Destinations:
+    nodes, is_output = set[int](), False
+    pending = [(start, False, True)]  # each with whether it is needed whole, and drops no record
+    seen = set(pending)
     while pending:
-        actor, is_fixed = pending.pop()
-        is_fixed |= not any(op.is_stream for op in actor.results)
-        if any(op.is_stream and op in network.program.outputs for op in actor.results):
-            yield None, is_fixed
-        for reader in actor.readers:
-            if isinstance(reader, KernelActor):
-                yield reader, is_fixed
-            elif reader not in seen:
-                seen.add(reader)
-                pending.append((reader, is_fixed))
+        op, is_whole, is_all = pending.pop()
+        is_output |= op.is_stream and op in plan._graph.outputs
+        for reader in readers[op]:
+            needs_whole = is_whole or is_needed_whole(op, reader)
+            if stage := plan._stage_of(reader):
+                own = stage.place.nodes
+                nodes.update(
+                    own
+                    if (needs_whole and is_all) or not op.is_stream or (is_all and len(own) == 1)
+                    else ()
+                )
+            elif isinstance(reader, Operator):
+                later = reader, needs_whole, is_all and not drops_records(reader)
+                pending += [later] * (later not in seen)
+                seen.add(later)
+    return _Destinations(nodes, is_output)

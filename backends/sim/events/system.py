@@ -1,7 +1,8 @@
 """What the event model asks of a family of machines."""
 
 import math
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Hashable, Sequence
 from typing import ClassVar, Generic
 
 import simpy
@@ -16,6 +17,12 @@ from ..timing.call_cost import CallCost
 from .ledger import Ledger, Process
 
 
+class Clock(simpy.Environment):
+    def __init__(self) -> None:
+        super().__init__()
+        self.held = Counter[Hashable]()  # the cycles for which each port has served
+
+
 class System(Generic[M]):
     """The parts that nodes share, for one run. Its methods are processes on `clock`."""
 
@@ -24,7 +31,7 @@ class System(Generic[M]):
 
     def __init__(self, machine: M, plan: Plan) -> None:
         self.machine, self.plan, self.nodes = machine, plan, plan.nodes
-        self.clock = simpy.Environment()
+        self.clock = Clock()
         self.ledger = Ledger(self.clock, machine, plan._all_nodes)
 
     @classmethod
@@ -42,9 +49,18 @@ class System(Generic[M]):
         raise NotImplementedError
 
     @classmethod
+    def cycles_per_byte(cls, machine: M) -> float:
+        """About what it costs to hand a byte to another node, for the first cut of a graph."""
+        raise NotImplementedError
+
+    @classmethod
     def records_at_once(cls, machine: M) -> int:
         """How many it takes to keep all of a node's lanes busy."""
         return machine.lanes
+
+    @property
+    def has_links(self) -> bool:
+        return type(self).send is not System.send
 
     def play(self, node: int, name: str, costs: Sequence[CallCost]) -> Process:
         """Makes the calls, and ends when the node is free. Gives what is still being written."""
@@ -62,7 +78,7 @@ class System(Generic[M]):
 class Port:
     """Serves one transfer at a time, in order of arrival."""
 
-    def __init__(self, clock: simpy.Environment, bytes_per_cycle: float, latency: float) -> None:
+    def __init__(self, clock: Clock, bytes_per_cycle: float, latency: float) -> None:
         self.clock, self.rate, self.latency = clock, bytes_per_cycle, latency
         self.free_at = 0.0
 
@@ -70,5 +86,7 @@ class Port:
         """Its latency does not hold up the next transfer."""
         if not size:
             return self.clock.timeout(0)
-        self.free_at = max(self.free_at, self.clock.now) + math.ceil(size / self.rate)
+        cycles = math.ceil(size / self.rate)
+        self.clock.held[self] += cycles
+        self.free_at = max(self.free_at, self.clock.now) + cycles
         return self.clock.timeout(self.free_at + self.latency - self.clock.now)

@@ -62,6 +62,10 @@ class Cell(System[CellMachine]):
         signal = machine.dma_latency if machine.signalling == "dma" else machine.mailbox_cycles
         return max(1, 2 * signal)
 
+    @classmethod
+    def cycles_per_byte(cls, machine: CellMachine) -> float:
+        return 1 / machine.spe_bytes_per_cycle + 2 / machine.memory_bytes_per_cycle
+
     def play(self, node: int, name: str, costs: Sequence[CallCost]) -> Process:
         work = self._account(node, name, costs)
         rounds = min(ROUNDS, work.offloads) if work.offloads else ROUNDS

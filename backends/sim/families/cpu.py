@@ -32,6 +32,10 @@ class Cpu(System[CpuMachine]):
     def cycles_per_batch(cls, machine: CpuMachine) -> float:
         return machine.batch_cycles + 1
 
+    @classmethod
+    def cycles_per_byte(cls, machine: CpuMachine) -> float:
+        return 2 / machine.memory_bytes_per_cycle
+
     def play(self, node: int, name: str, costs: Sequence[CallCost]) -> Process:
         yield from self.ledger.waiting(
             node, "a batch", self.clock.timeout(self.machine.batch_cycles)

@@ -44,6 +44,10 @@ class Gpu(System[GpuMachine]):
     def records_at_once(cls, machine: GpuMachine) -> int:
         return machine.lanes * machine.multiprocessors
 
+    @classmethod
+    def cycles_per_byte(cls, machine: GpuMachine) -> float:
+        return 1 / machine.bytes_in_per_cycle + 1 / machine.bytes_out_per_cycle
+
     def play(self, node: int, name: str, costs: Sequence[CallCost]) -> Process:
         repeats = Counter(costs)
         if node == self.nodes:

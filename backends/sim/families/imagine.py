@@ -13,7 +13,7 @@ from streamlang.plan.plan import Plan
 
 from ..description import WORD, Count, Cycles, Machine, Rate
 from ..events.ledger import Process
-from ..events.system import Port, System
+from ..events.system import Clock, Port, System
 from ..timing.call_cost import CallCost
 from ..timing.timer import Tally
 
@@ -33,7 +33,7 @@ class ImagineMachine(Machine):
 
 
 class _Chip:
-    def __init__(self, clock: simpy.Environment, machine: ImagineMachine) -> None:
+    def __init__(self, clock: Clock, machine: ImagineMachine) -> None:
         self.clusters = simpy.Resource(clock)
         self.memory = Port(clock, machine.memory_bytes_per_cycle, machine.memory_latency)
         self.resident: object = None  # whose microcode and tables it holds
@@ -61,6 +61,10 @@ class Imagine(System[ImagineMachine]):
     @classmethod
     def cycles_per_batch(cls, machine: ImagineMachine) -> float:
         return 3 * machine.host_issue_cycles + machine.memory_latency + 1
+
+    @classmethod
+    def cycles_per_byte(cls, machine: ImagineMachine) -> float:
+        return 1 / machine.link_bytes_per_cycle + 2 / machine.memory_bytes_per_cycle
 
     def _issue(self, node: int, instructions: int = 1) -> simpy.Event:
         host = self.drivers[node // self.machine.chips_per_host]

@@ -70,6 +70,10 @@ class Ixp(System[IxpMachine]):
     def cycles_per_batch(cls, machine: IxpMachine) -> float:
         return machine.dispatch_ns * machine.clock_mhz / 1000
 
+    @classmethod
+    def cycles_per_byte(cls, machine: IxpMachine) -> float:
+        return 1 / WORD
+
     def _cycles(self, nanoseconds: float) -> float:
         return nanoseconds * self.machine.clock_mhz / 1000
 

@@ -9,11 +9,11 @@ _SMALL_CHUNK = 4096
 
 
 class Channel:
-    def __init__(self, name: str, capacity: float) -> None:
-        self.name = name
+    def __init__(self, name: str, capacity: float, is_read: bool = True) -> None:
+        self.name, self.is_read = name, is_read  # by an actor
         self.capacity = capacity  # in chunks
         self.chunks: deque[Column] = deque()
-        self.records = 0
+        self.records = self.given = self.taken = 0  # waiting; ever put; ever taken for good
         self.closed = False
         self.abandoned = False
 
@@ -31,11 +31,13 @@ class Channel:
         if len(chunk) and not self.abandoned:
             self.chunks.append(chunk)
             self.records += len(chunk)
+            self.given += len(chunk)
 
     def put_back(self, chunk: Column) -> None:
         if len(chunk):
             self.chunks.appendleft(chunk)
             self.records += len(chunk)
+            self.taken -= len(chunk)
 
     def abandon(self) -> None:
         """Its reader will take no more."""
@@ -55,6 +57,7 @@ class Channel:
         """The next `count` records. There must be that many, and at least one."""
         taken = []
         self.records -= count
+        self.taken += count
         while count:
             chunk = self.chunks.popleft()
             if len(chunk) > count:

@@ -35,9 +35,13 @@ class _RegionActor(KernelActor):
         region = code.region
         super().__init__(region.outputs[0], planned.stage, [code.remote] if code.remote else [])
         self.code, self.name, self.results = code, repr(region), region.outputs
-        self.taps = list(map(Actor, region.outputs))
+        self._taps = list(map(Actor, region.outputs))
         self._queue_limit = queue_limit
         self._is_over = False
+
+    @property
+    def taps(self) -> Sequence[Actor]:
+        return self._taps
 
     def _first_arrays(self) -> list[NDArray]:
         pairs = zip(self.fixed, self.fixed_values(), strict=True)

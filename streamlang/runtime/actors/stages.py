@@ -8,9 +8,10 @@ import numpy as np
 
 from ...errors import KernelError
 from ...ir.graph import Operator
+from ...ir.types import holds_arrays
 from ...plan.plan import Stage, shares_loops
 from ..backend import Call, Cancellation, Runner, Team
-from ..columns import Column, concatenate, sizes_of
+from ..columns import Column, bytes_of, concatenate, sizes_of
 from .actor import Actor, RecordError
 from .channel import Channel
 from .routing import HeldSide
@@ -22,7 +23,7 @@ Output: TypeAlias = "Column | list[Outcome] | None"
 
 # What a record costs besides its elements, in elements.
 _RECORD_WEIGHT = 8
-_MOST_WEIGHED = 4096
+_MOST_WEIGHED, _FEW = 4096, 64
 # A batch grows by up to this factor rather than leave a few records for one of their own.
 STRETCH = 1.125
 
@@ -41,12 +42,19 @@ class KernelActor(Actor):
     can_fault = True
     # Whether a batch may be cut before its node is free to start it.
     can_queue = True
+    _first_bytes = 0.0
+    fixed_batch: int | None = None  # on a sample, the size that the whole input would have
 
     def __init__(self, op: Operator, stage: Stage, runners: Sequence[Runner]) -> None:
         super().__init__(op)
         self.stage, self.runners, self.name = stage, runners, repr(op)
         self.taken = self.unfinished = self.produced = self._last_share = 0
         self.expect(0)
+
+    @property
+    def taps(self) -> Sequence[Actor]:
+        """Those that hold the channels of its results."""
+        return [self]
 
     def expect(self, records: float) -> None:
         """More input is coming. What arrives corrects the guess at how many `records`."""
@@ -56,6 +64,10 @@ class KernelActor(Actor):
     def traffic(self) -> tuple[Mapping[Operator, int], Mapping[Operator, int]]:
         """The records that each of its operators has finished with, and those that it has given."""
         return {self.operator: self.passed}, {self.operator: self.produced}
+
+    def record_bytes(self) -> dict[Operator, float]:
+        """Of the first arrays that it has given."""
+        return {self.operator: self._first_bytes} if self._first_bytes else {}
 
     def has_batch(self) -> bool:
         return self.inputs[0].records > 0
@@ -68,6 +80,8 @@ class KernelActor(Actor):
         if output is not None:
             assert not isinstance(output, list)
             self.emit(output)
+            if len(output) and not self.produced and holds_arrays(self.operator.type):
+                self._first_bytes = bytes_of(some := output[:_FEW]) / len(some)
             self.produced += len(output)
         return []
 
@@ -79,6 +93,8 @@ class KernelActor(Actor):
         return None
 
     def _batch_size(self, waiting: int) -> int:
+        if self.fixed_batch:
+            return self.fixed_batch
         self._expected = max(self._expected, self.taken - self._taken_before + waiting)
         self._batches += 1
         size, copies = self.stage.batch(self._expected), len(self.stage.place.nodes)
@@ -89,7 +105,7 @@ class KernelActor(Actor):
             self._last_share = share = self._last_share or share
         elif self._batches >= copies:
             return size
-        return min(size, max(share, self.stage.least_batch))
+        return min(size, self.stage.shared_out(share))
 
     def _count(self, batch: float) -> tuple[int, float]:
         """How many records weigh as much as `batch` average ones; and the first, in batches."""

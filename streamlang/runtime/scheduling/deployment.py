@@ -1,22 +1,23 @@
 """One graph on one backend: makes its plans, loads their code, and learns from their runs."""
 
-import contextlib
 from collections.abc import Mapping
-from typing import NamedTuple
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
 
-from ...errors import CompileError, Error, InputError, suggestion
+from ...errors import CompileError, InputError, suggestion
 from ...ir import graph
 from ...ir.graph import Graph, Operator
 from ...ir.printer import digest
 from ...ir.task import Task
 from ...plan.costs import Costs, Fusing, Measured, Sample
 from ...plan.feedback import separate_delays
+from ...plan.own_strategy import OwnStrategy, cannot_be_copied
 from ...plan.plan import Plan
-from ...plan.planner import apply, make_plan
+from ...plan.planner import Pins, make_plan
 from ...plan.rates import solve_rates
 from ...plan.rewrites import rewritten
-from ...plan.strategies import Workload, single
 from ...plan.tasks import task_of
+from ...plan.workload import can_be_copied
 from ..arguments.convert import fixed_column
 from ..backend import Backend, Options, Runner
 from ..columns import Column
@@ -26,17 +27,23 @@ from .network import Network
 from .network_run import NetworkRun, Streaming, Whole
 from .scheduler import Scheduler
 from .self_scheduling import SelfScheduling, Simulator
+from .whereabouts import Whereabouts
+
+if TYPE_CHECKING:
+    from .profiler import Profiler
 
 _MOST_PLANS = 32
-# To time each kernel before cutting a pipeline, this part of the input is run once more.
-_SAMPLED_PART, _SMALLEST_SAMPLE, _LARGEST_SAMPLE = 32, 32, 1 << 14
 
 
 class Settings(NamedTuple):
     nodes: int
-    strategy: str
-    pins: Mapping[str, int]
+    strategy: str | OwnStrategy
+    pins: Pins
     options: Options
+
+    @property
+    def strategy_name(self) -> str:
+        return self.strategy if isinstance(self.strategy, str) else self.strategy.name
 
 
 class Deployment:
@@ -69,6 +76,10 @@ class Deployment:
         for name in self.settings.pins.keys() - names.keys():
             known = f"{suggestion(name, names)}its kernels are {', '.join(names)}"
             raise InputError(f"program '{self.graph.name}' has no kernel '{name}' to pin: {known}")
+        for op in self.graph.operators if self.settings.nodes > 1 else ():
+            is_tied = not can_be_copied(op) or op in self.graph.loops
+            if is_tied and len(self.settings.pins.get(op.name, ())) > 1:
+                raise InputError(f"{cannot_be_copied(op.name)}: pin it to one")
 
     def _runner(self, task: Task) -> Runner:
         key = digest(task.function), task.records, task.fixed, task.serial
@@ -104,10 +115,27 @@ class Deployment:
         samples = {op: _sample(op, column) for op, column in given.items()}
         return Costs(self.graph, self.backend, samples, measured)
 
-    def _load(self, columns: Mapping[Operator, Column], measured: Measured) -> Loaded:
-        costs, settings = self._costs(columns, measured), self.settings
-        plan = make_plan(self.graph, costs, settings.nodes, settings.strategy, settings.pins)
-        return self._with_code(plan, costs)
+    def _load(
+        self,
+        columns: Mapping[Operator, Column],
+        measured: Measured,
+        profiler: "Profiler | None" = None,
+    ) -> Loaded:
+        costs, (nodes, strategy, pins, _) = self._costs(columns, measured), self.settings
+        rehearse = partial(profiler.demands, costs) if profiler and self._simulator else None
+        return self._with_code(make_plan(costs, nodes, strategy, pins, rehearse), costs)
+
+    def _first_plan(self, columns: Mapping[Operator, Column]) -> Loaded:
+        """On a real machine the first run is the profile, unless a strategy must cut by it."""
+        nodes, strategy, *_ = self.settings
+        has_choice = nodes > 1 and strategy != "single"
+        cuts = strategy in ("pipelined", "hybrid") or not isinstance(strategy, str)
+        if not (self._simulator or (has_choice and cuts and len(self.nominal.costs.kernels) > 1)):
+            return self._load(columns, Measured())
+        from .profiler import Profiler
+
+        profiler = Profiler(columns, self._costs, self._with_code, self._scheduler)
+        return self._load(columns, profiler.measured(is_apart=has_choice), profiler)
 
     def plan_for(self, columns: Mapping[Operator, Column]) -> Loaded:
         """Inputs of like size share a plan. It is made again with what its first run took."""
@@ -116,7 +144,7 @@ class Deployment:
         if loaded is None:
             if len(self._plans) >= _MOST_PLANS:
                 self._plans.clear()
-            loaded = self._plans[key] = self._load(columns, self._profile(columns))
+            loaded = self._plans[key] = self._first_plan(columns)
         elif loaded.runs == 1 and not self._simulator:  # a simulated run must repeat exactly
             loaded = self._plans[key] = self._revised(loaded, columns)
         return loaded
@@ -136,12 +164,18 @@ class Deployment:
         loaded.runs = 0 if loaded.is_doubted and not timed.is_doubted else 2
         return loaded
 
-    def call(self, loaded: Loaded, columns: Mapping[Operator, Column], queue_limit: int) -> Whole:
+    def call(
+        self,
+        loaded: Loaded,
+        columns: Mapping[Operator, Column],
+        queue_limit: int,
+        is_reported: bool = False,
+    ) -> Whole:
         if loaded.is_direct(columns):
             from .direct import DirectRun
 
             return DirectRun(loaded, columns, queue_limit)
-        run = self._network(loaded, columns, queue_limit)
+        run = self._network(loaded, columns, queue_limit, is_reported)
         for source in (op for op in columns if op.is_stream):
             run.feed(source, columns[source], is_last=True)
         return run
@@ -155,36 +189,23 @@ class Deployment:
         return self._network(loaded, columns, limit)
 
     def _network(
-        self, loaded: Loaded, columns: Mapping[Operator, Column], queue_limit: int
+        self,
+        loaded: Loaded,
+        columns: Mapping[Operator, Column],
+        queue_limit: int,
+        is_reported: bool = False,
     ) -> NetworkRun:
         network = Network(loaded, columns, queue_limit)
-        if self._scheduling:
-            scheduler = self._scheduling.scheduler(network, loaded.plan, queue_limit)
-        else:
-            scheduler = Scheduler(network, loaded.plan._used, queue_limit)
+        scheduler = self._scheduler(network, loaded.plan, queue_limit, is_reported)
         return NetworkRun(loaded, scheduler, self.backend.seconds_per_batch)
 
-    def _profile(self, columns: Mapping[Operator, Column]) -> Measured:
-        """Times each kernel alone on the start of the input, where a cut depends on that."""
-        measured, streams = Measured(), [op for op in columns if op.is_stream]
-        size = min(
-            max((len(columns[x]) for x in streams), default=0) // _SAMPLED_PART, _LARGEST_SAMPLE
-        )
-        cuts = self.settings.strategy in ("pipelined", "hybrid") and self.settings.nodes > 1
-        if not cuts or size < _SMALLEST_SAMPLE or len(self.nominal.costs.kernels) < 2:
-            return measured
-        costs = self._costs(columns, measured)
-        together = single(Workload(self.graph, costs), 1)
-        loaded = self._with_code(
-            apply(self.graph, costs, together, 1, "single", fusing=False), costs
-        )
-        run = self.stream(loaded, columns, 1 << 62)
-        # Streams are left open, so nothing runs here that the real run would not run too.
-        for source in streams:
-            run.feed(source, columns[source][:size], is_last=False)
-        with contextlib.suppress(Error):  # the real run will report it
-            run.drain()
-        return measured
+    def _scheduler(
+        self, network: Network, plan: Plan, queue_limit: int, is_reported: bool = False
+    ) -> Scheduler:
+        if self._scheduling:
+            return self._scheduling.scheduler(network, plan, queue_limit)
+        may_move = is_reported and len(plan._used) > 1 and len(network.kernels) > 1
+        return Scheduler(network, plan._used, queue_limit, Whereabouts() if may_move else None)
 
 
 def _constant(op: graph.Constant) -> Column:

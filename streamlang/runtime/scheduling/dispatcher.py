@@ -3,12 +3,14 @@
 import contextlib
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from ...ir.graph import Operator
 from ...plan.strategies import Dispatch
 from ..actors.actor import RecordError
 from ..actors.stages import Batch, KernelActor, Output
 from ..backend import Call, Cancellation, Cancelled
+from .whereabouts import Contents, Parcel, Whereabouts
 
 # How many batches a node may fall behind the others before they wait for it.
 _AHEAD = 4
@@ -23,6 +25,8 @@ class Firing:
     done: bool = False
     output: Output = None
     fault: RecordError | None = None
+    reads: Contents = field(default_factory=dict)
+    parcels: dict[Operator, Parcel] = field(default_factory=dict)
 
     def work(self, call: Call) -> None:
         try:
@@ -34,8 +38,8 @@ class Firing:
 
 
 class Dispatcher:
-    def __init__(self, actor: KernelActor) -> None:
-        self.actor = actor
+    def __init__(self, actor: KernelActor, whereabouts: Whereabouts | None) -> None:
+        self.actor, self._whereabouts = actor, whereabouts
         self.nodes, self.dispatch = actor.stage.place
         self.firings: deque[Firing] = deque()  # those not yet passed on, in order
         self.stopped = False
@@ -75,6 +79,8 @@ class Dispatcher:
             batch = self.actor.cut()
             owner = owner if batch.node is None else batch.node
             self.firings.append(Firing(self, batch, owner, batch.cancellation or Cancellation()))
+            if self._whereabouts:
+                self.firings[-1].reads = self._whereabouts.note_read(self.actor, batch)
             self._queued.setdefault(owner, deque()).append(self.firings[-1])
             self.actor.unfinished = len(self.firings)
             self._dealt[owner] += batch.records
@@ -106,6 +112,8 @@ class Dispatcher:
             first = self.firings.popleft()
             self.actor.unfinished = len(self.firings)
             faults += self.actor.retire(first.output)
+            if self._whereabouts:
+                self._whereabouts.note_given(self.actor, first.node, first.parcels)
             if first.fault:
                 return [first.fault]
             self.actor.passed += first.batch.records

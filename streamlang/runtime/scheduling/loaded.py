@@ -33,6 +33,8 @@ class Timed(NamedTuple):
     seconds: float
     passed: Mapping[Operator, int]
     produced: Mapping[Operator, int]
+    sizes: Mapping[Operator, float] = {}  # of the records that hold arrays
+    lanes: int = 1
 
 
 @dataclass
@@ -150,11 +152,11 @@ class Loaded:
             self.runs = 0  # the costs were those of cold memory, so the next run is timed
         return [outputs[region.outputs.index(op)] for op in self.plan._graph.outputs]
 
-    def learn(self, units: Iterable[Timed]) -> None:
+    def learn(self, units: Iterable[Timed], kept: Mapping[Operator, float] = {}) -> None:
         """A unit's time is shared among its kernels as their costs were predicted to be."""
         stages, kernels, measured = self.plan._stages, self.costs.kernels, self.costs.measured
         found: dict[Operator, float] = {}
-        for seconds, passed, produced in units:
+        for seconds, passed, produced, sizes, lanes in units:
             each = {
                 op: stages[op].seconds / stages[op].records if stages[op].records else 1e-9
                 for op, records in passed.items()
@@ -169,9 +171,13 @@ class Loaded:
                     own = 1 if isinstance(op, graph.Scan) else share
                     part = kernels[kernel].seconds * own / stage.seconds if stage.seconds else 1
                     found[kernel] = found.get(kernel, 0) + part * spent
+                measured.lanes |= dict.fromkeys(stage.parts, lanes)
+                if op in sizes:
+                    measured.sizes[list(stage.parts)[-1]] = sizes[op]
                 if op in produced:
                     measured.records[list(stage.parts)[-1]] = produced[op] / passed[op]
         measured.seconds |= found
+        measured.kept |= {list(stages[op].parts)[-1]: x for op, x in kept.items() if op in stages}
         self.runs = 1
 
 

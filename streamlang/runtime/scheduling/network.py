@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from ...ir import graph
 from ...ir.graph import Operator
 from ...ir.types import holds_arrays
-from ...plan.plan import Plan, Stage
+from ...plan.plan import Plan, Stage, queue_capacity
 from ...plan.rates import edge_name
 from ...plan.strategies import Dispatch
 from ...regions.region import Region
@@ -80,8 +80,8 @@ class Network:
         for unit, actor in zip(plan._units, self.actors, strict=True):
             for source in unit.sources:
                 reader = unit.readers[source] if isinstance(unit, Region) else unit
-                self._connect(source, reader, actor, capacity=2 * len(plan._used) + 2)
-        self.sinks = [Channel("output", math.inf) for _ in program.outputs]
+                self._connect(source, reader, actor, queue_capacity(len(plan._used)))
+        self.sinks = [Channel("output", math.inf, is_read=False) for _ in program.outputs]
         for op, sink in zip(program.outputs, self.sinks, strict=True):
             self.actor[op].outputs.append(sink)
 
@@ -124,6 +124,11 @@ class Network:
         is_item = isinstance(op, graph.Tally) and self._alone_holds_output(op.inputs[0])
         is_made = is_item or isinstance(self._owner[op], KernelActor)
         return is_made and len(self.actor[op].outputs) == 1
+
+    def kept_by_filters(self) -> dict[Operator, float]:
+        """The share of its records that each has let through, under its predicate."""
+        filters = (x for x in self.actors if isinstance(x.operator, graph.Filter) and x.passed)
+        return {x.operator.inputs[1]: max(y.given for y in x.outputs) / x.passed for x in filters}
 
     def open_sources(self) -> list[Actor]:
         """The sources to read on from: none, once every output is complete."""

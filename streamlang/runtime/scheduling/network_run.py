@@ -54,7 +54,7 @@ class NetworkRun:
         compiled, self._fed = loaded.compile_seconds if not loaded.runs else {}, 0
         self._scheduler.drain()
         if not loaded.runs:
-            loaded.learn(self._timed(compiled))
+            loaded.learn(self._timed(compiled), network.kept_by_filters())
         return network.take_outputs(is_last=not network.open_sources())
 
     def _timed(self, before: dict[Operator, float]) -> Iterator[Timed]:
@@ -63,7 +63,7 @@ class NetworkRun:
             actor, op = dispatcher.actor, dispatcher.actor.operator
             spent = dispatcher.processor_seconds - (after[op] - before[op])
             spent = max(spent - dispatcher.count * self._seconds_per_batch, spent / 10, 1e-9)
-            yield Timed(spent, *actor.traffic())
+            yield Timed(spent, *actor.traffic(), actor.record_bytes())
 
     def next_source(self) -> Operator | None:
         live, backlog = self._network.open_sources(), self._network.backlog

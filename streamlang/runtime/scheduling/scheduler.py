@@ -21,6 +21,7 @@ from ..columns import Column
 from ..interrupt import WAKE_SECONDS, interruptibly
 from .dispatcher import Dispatcher, Firing
 from .network import Network
+from .whereabouts import Whereabouts
 
 MAX_SPANS = 10_000
 
@@ -41,20 +42,30 @@ class Timing(NamedTuple):
     spans: Sequence[Span]
     details: Mapping[str, Any] | None = None
     moved: Mapping[int, Mapping[str, int]] | None = None  # on a cluster: each node's bytes, by kind
+    between_nodes: int = 0  # bytes that one node has made and another has read
 
 
 class Scheduler:
-    def __init__(self, network: Network, nodes: Sequence[int], queue_limit: int) -> None:
+    def __init__(
+        self,
+        network: Network,
+        nodes: Sequence[int],
+        queue_limit: int,
+        whereabouts: Whereabouts | None = None,
+    ) -> None:
         self.network, self.nodes, self.queue_limit = network, nodes or [0], queue_limit
-        self.dispatchers = [Dispatcher(actor) for actor in network.kernels]
+        self.whereabouts = whereabouts
+        self.dispatchers = [Dispatcher(actor, whereabouts) for actor in network.kernels]
         self.busy = dict.fromkeys(self.nodes, 0.0)
         self.spans: list[Span] = []
         self.origin = time.perf_counter()
         self._changed = threading.Condition()  # only the caller waits on it
+        # A node first does what no other can and, of that, the later stages: queues stay short.
+        by_urgency = sorted(self.dispatchers, key=lambda x: len(x.nodes) == 1)
         self._dispatcher_of: dict[Actor, tuple[int, Dispatcher]] = {
-            x.actor: (k, x) for k, x in enumerate(self.dispatchers)
+            x.actor: (k, x) for k, x in enumerate(by_urgency)
         }
-        self._ready: dict[int, Dispatcher] = {}  # those that may have work, by their order
+        self._ready: dict[int, Dispatcher] = {}  # those that may have work, by their urgency
         self._running: set[Firing] = set()
         self._idle = False
         self._awake: set[int] = set()  # the nodes that will look for work without being asked
@@ -77,7 +88,8 @@ class Scheduler:
             self._require_finished()
 
     def timing(self) -> Timing:
-        return Timing(time.perf_counter() - self.origin, self.busy, self.spans)
+        moved = round(self.whereabouts.moved) if self.whereabouts else 0
+        return Timing(time.perf_counter() - self.origin, self.busy, self.spans, between_nodes=moved)
 
     def _let_go(self) -> None:
         """The error's traceback leads here, so to keep it would keep the arguments in a cycle."""
@@ -159,7 +171,7 @@ class Scheduler:
         """The next batch for `node`, if one can be had now."""
         while not self._idle:
             cutters = []
-            for number in sorted(self._ready, reverse=True):  # later stages first: short queues
+            for number in sorted(self._ready, reverse=True):
                 dispatcher = self._ready[number]
                 count, firing = dispatcher.count, dispatcher.firing_for(node)
                 if firing or dispatcher.count != count:
@@ -179,6 +191,8 @@ class Scheduler:
         firing.work(partial(self._call, firing.cancellation))
         with self._changed:
             firing.dispatcher.processor_seconds += time.thread_time() - processor
+            if self.whereabouts:
+                self.whereabouts.fetch(firing.reads, firing.node)
             self._complete(firing, self._note(firing.node, firing, started))
 
     def _complete(self, firing: Firing, seconds: float) -> None:
@@ -238,10 +252,13 @@ class Scheduler:
         if not actor.can_run() or (self._needed is not None and actor not in self._needed):
             return False
         try:
-            return actor.has_room() and actor.step()
+            has_moved = actor.has_room() and actor.step()
         except RecordError as fault:
             self._fail(actor, fault)
             return True
+        if has_moved and self.whereabouts and actor not in self._dispatcher_of:
+            self.whereabouts.note_routed(actor)
+        return has_moved
 
     def _grow_a_queue(self) -> bool:
         """All are blocked. If a full queue could be the cause, the smallest is let grow."""
@@ -252,7 +269,12 @@ class Scheduler:
         largest = max(full, key=Channel.size_in_bytes)
         if largest.size_in_bytes() > self.queue_limit:
             raise overgrown_queue(largest.name, self.queue_limit)
-        smallest.capacity += max(1, smallest.capacity // 4)
+        # A reader that waits for a fixed value will need all of it, and each stop drains the nodes.
+        is_awaited = not self.network.channels[smallest].can_run()
+        growth = (
+            min(self.queue_limit / max(smallest.size_in_bytes(), 1) - 1, 15) if is_awaited else 0
+        )
+        smallest.capacity += max(1, int(smallest.capacity * max(growth, 1 / 4)))
         return True
 
     def _fail(self, actor: Actor, fault: RecordError) -> None:

@@ -3,8 +3,11 @@
 from typing import Any, Protocol, runtime_checkable
 
 from ...errors import InputError
+from ...plan.costs import Demand
+from ...plan.jobs import Runnable
 from ...plan.plan import Plan
 from ..backend import Backend, Configurable
+from .loaded import Timed
 from .network import Network
 from .scheduler import Scheduler
 
@@ -23,6 +26,20 @@ class Simulator(SelfScheduling, Configurable, Protocol):
     named_kernels: dict[str, str]  # that its parameters name, each with the parameter
 
     def check_nodes(self, nodes: int) -> None: ...
+
+    def rehearsal(self, network: Network, plan: Plan) -> "Rehearsal": ...
+
+
+class Rehearsal(Scheduler):
+    """Runs a sample through a plan's own code, in batches of the size that its run will have."""
+
+    def demands(self) -> dict[Runnable, Demand]:
+        """Of such a batch, for each stage or region that the sample has reached."""
+        raise NotImplementedError
+
+    def timed(self) -> list[Timed]:
+        """As if those had taken all the records that they have of it in such batches."""
+        raise NotImplementedError
 
 
 @runtime_checkable
