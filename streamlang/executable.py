@@ -1,6 +1,7 @@
 """A compiled program, and the result of running it."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from numbers import Number
 from typing import TYPE_CHECKING, Any
@@ -21,7 +22,9 @@ from .runtime.backend import Backend
 from .runtime.columns import Column, for_user
 from .runtime.limits import physical_memory
 from .runtime.scheduling.deployment import Deployment, Settings
+from .runtime.scheduling.learner import Columns, Learner
 from .runtime.scheduling.loaded import Loaded
+from .runtime.scheduling.scheduler import Timing
 
 if TYPE_CHECKING:
     import networkx
@@ -119,26 +122,47 @@ class Executable:
 
     def __call__(self, /, *args: Any, **keywords: Any) -> Any:
         with HidingInternals():
-            deployment, loaded, columns = self._plan(self._bind(args, keywords))
-            outputs: Sequence[Column | None] | None = loaded.call_quickly(columns)
-            outputs = outputs or deployment.call(loaded, columns, self._call_limit).drain()
-            return _outputs(deployment.graph, outputs)
+            deployment, loaded, learner, columns = self._plan(self._bind(args, keywords))
+            if learner.is_settled:
+                return self._call(deployment, loaded, columns)
+            with learner.watching(loaded, columns):
+                return self._call(deployment, loaded, columns)
+
+    def _call(self, deployment: Deployment, loaded: Loaded, columns: Columns) -> Any:
+        outputs: Sequence[Column | None] | None = loaded.call_quickly(columns)
+        outputs = outputs or deployment.call(loaded, columns, self._call_limit).drain()
+        return _outputs(deployment.graph, outputs)
 
     def run(self, /, *args: Any, **keywords: Any) -> Result:
         """As a call, but gives a report of the run as well."""
         with HidingInternals():
-            deployment, loaded, columns = self._plan(self._bind(args, keywords))
-            run, plan = deployment.call(loaded, columns, self._call_limit, True), loaded.plan
-            outputs = _outputs(deployment.graph, run.drain())
-        facts = self._backend_name, self._settings.strategy_name, run.timing(), run.counts()
-        streams = [op.is_stream for op in deployment.graph.outputs]
-        return Result(outputs, lambda: make_report(plan, *facts), streams)
+            deployment, loaded, learner, columns = self._plan(self._bind(args, keywords))
 
-    def _plan(self, given: dict[str, Any]) -> tuple[Deployment, Loaded, dict[Operator, Column]]:
+            def run_once() -> tuple[Sequence[Column | None], Timing, list[Report]]:
+                with learner.watching(loaded, columns) as note:
+                    run = deployment.call(loaded, columns, self._call_limit, is_reported=True)
+                    found, timing = run.drain(), run.timing()
+                    note(timing.seconds)
+                return found, timing, run.counts()
+
+            for _ in range(learner.rehearsals_wanted()):
+                run_once()
+            predicted, plan = learner.predicted(loaded, columns), loaded.plan
+            found, timing, counts = run_once()
+            outputs = _outputs(deployment.graph, found)
+        facts = self._backend_name, self._settings.strategy_name, timing, counts
+        streams = [op.is_stream for op in deployment.graph.outputs]
+        return Result(
+            outputs,
+            lambda: make_report(replace(plan, predicted_seconds=predicted), *facts),
+            streams,
+        )
+
+    def _plan(self, given: dict[str, Any]) -> tuple[Deployment, Loaded, Learner, Columns]:
         deployment = self._deployments.for_arguments(given)
         columns = _columns(deployment.graph, given)
-        loaded = self._latest = deployment.plan_for(columns)
-        return deployment, loaded, columns
+        self._latest, learner = found = deployment.plan_for(columns)
+        return deployment, found[0], learner, columns
 
     def stream(self, /, *args: Any, **keywords: Any) -> Iterator[Any]:
         """Takes an iterable of chunks for each stream, and yields chunks of output.
@@ -167,7 +191,7 @@ class Executable:
             if isinstance(chunk, Number | np.generic) and not isinstance(chunk, bytes):
                 raise _not_chunks(name)
         given |= {name: [] if chunk is _END else chunk for name, chunk in first.items()}
-        deployment, loaded, columns = self._plan(given)
+        deployment, loaded, _, columns = self._plan(given)
         run = deployment.stream(loaded, columns, self._queue_limit or STREAM_QUEUE_LIMIT)
         pending = {op: first[op.name] for op in columns if op.is_stream}
         read = dict.fromkeys(pending, 0)

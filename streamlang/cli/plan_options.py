@@ -1,7 +1,9 @@
 """The options that choose a backend and a plan."""
 
 import contextlib
+import re
 from collections.abc import Callable, Sequence
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -11,6 +13,7 @@ if TYPE_CHECKING:
     from ..executable import Executable
 
 _WORDS = {"true": True, "false": False}
+_NODES = re.compile(r"\d{1,4}(-\d{1,4})?(,\d{1,4}(-\d{1,4})?)*")
 
 
 def plan_options() -> list[click.Option]:
@@ -36,7 +39,7 @@ def plan_options() -> list[click.Option]:
             default="auto",
             show_default=True,
             metavar="S",
-            help=f"How the nodes share the work: {', '.join(STRATEGIES)}.",
+            help=f"How the nodes share the work: {', '.join(STRATEGIES)}, or a package's.",
         ),
         pin_option(),
         set_option(),
@@ -52,16 +55,23 @@ def scheduler_option() -> click.Option:
 def pin_option() -> click.Option:
     def parse(
         _context: click.Context, _option: click.Parameter, texts: list[str]
-    ) -> dict[str, int]:
+    ) -> dict[str, list[int]]:
         pairs = [text.rpartition("=") for text in texts]
-        if not all(name and node.isdecimal() for name, _, node in pairs):
-            raise click.BadParameter("write it as KERNEL=NODE, as in --pin smooth=1")
-        return {name: int(node) for name, _, node in pairs}
+        if not all(name and _NODES.fullmatch(nodes) for name, _, nodes in pairs):
+            raise click.BadParameter(
+                "write it as KERNEL=NODE, as in --pin smooth=1 or smooth=0-3,6"
+            )
+        return {name: [*chain(*map(_range, nodes.split(",")))] for name, _, nodes in pairs}
 
-    summary = "Put a kernel on one node. May be repeated."
+    summary = "Put a kernel on one node, or on several such as 0-3,6. May be repeated."
     return click.Option(
         ["--pin"], multiple=True, callback=parse, metavar="KERNEL=NODE", help=summary
     )
+
+
+def _range(text: str) -> range:
+    first, _, last = text.partition("-")
+    return range(int(first), int(last or first) + 1)
 
 
 def set_option(sweeps: bool = False) -> click.Option:

@@ -19,7 +19,7 @@ from . import exports, page
 from .agreement import first_difference
 from .charts import speedup_chart
 from .summary import by_backend
-from .sweep import Configuration, Progress, Trial, configurations, sweep
+from .sweep import Configuration, Progress, Strategies, Trial, configurations, sweep
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -28,8 +28,8 @@ if TYPE_CHECKING:
 class Comparison:
     """What `sl.compare` found. It prints as a table, and a notebook shows it with charts.
 
-    Each of `rows` is the report of one configuration's best run, with `speedup`, `efficiency`
-    and `timed_runs` added.
+    Each of `rows` is the report of one configuration's best run, with `speedup`, `efficiency`,
+    `bound_seconds` and `timed_runs` added.
     """
 
     __module__ = "streamlang"
@@ -71,9 +71,9 @@ def compare(
     args: Sequence[Any] | Mapping[str, Any],
     backends: Iterable[str] | str = "native",
     nodes: Iterable[int] | int | None = None,
-    strategies: Iterable[str] | str | None = None,
+    strategies: Strategies = None,
     *,
-    pin: Mapping[Any, int] | None = None,
+    pin: Mapping[Any, int | Iterable[int]] | None = None,
     machine: Mapping[str, Any] | None = None,
     scheduler: Any = None,
 ) -> Comparison:
@@ -81,7 +81,8 @@ def compare(
 
     `args` is a tuple of the program's arguments, or a dict of them by name. By default the node
     counts double up to the cores available, under `parallel`, `pipelined`, `dynamic`, `hybrid`
-    and `auto`. Outputs that differ raise `sl.Error`. `machine` changes parameters of the
+    and `auto`; a strategy may be a function, as for `sl.compile`.
+    Outputs that differ raise `sl.Error`. `machine` changes parameters of the
     simulated backends, and sweeps those that are given a list of values. `scheduler` names the
     cluster for `dask`.
     """

@@ -16,7 +16,7 @@ _CSV_COLUMNS = (
 
 def to_csv(rows: Sequence[Row]) -> str:
     columns = {name: [row[name] for row in rows] for name in _CSV_COLUMNS}
-    for name in ("swept", "busy_speedup", "bytes_moved"):
+    for name in ("swept", "busy_speedup", "bytes_moved", "communication_seconds", "bound_seconds"):
         if any(row.get(name) for row in rows):
             columns[name] = [row.get(name, "") for row in rows]
     shares = [busy_shares(row) for row in rows]

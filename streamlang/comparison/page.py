@@ -43,7 +43,9 @@ _STYLE = f"""
 """
 _EXPLANATION = (
     "Speedup is over one node of the same backend; efficiency is speedup per node."
-    " Compile time is left out."
+    " Compile time is left out. The bound is the least work of any run here, shared evenly, or its"
+    " longest kernel with state. Moved counts the bytes that change node, and moving is the share"
+    " of the time for which some are on their way."
 )
 
 

@@ -8,8 +8,8 @@ from ..runtime.limits import available_cores
 
 Row: TypeAlias = Mapping[str, Any]
 
-_COLUMNS = ("strategy", "nodes", "time", "predicted", "speedup", "efficiency")
-_OPTIONAL = {"busy_speedup": "by busy", "bytes_moved": "moved"}
+_COLUMNS = ("strategy", "nodes", "time", "predicted", "bound", "speedup", "efficiency")
+_OPTIONAL = {"busy_speedup": "by busy", "bytes_moved": "moved", "communication_seconds": "moving"}
 _LONGEST_LINEAR_AXIS = 8  # nodes
 _TOO_SHORT_TO_SHARE = 0.005  # seconds; starting threads takes a good part of this
 
@@ -55,6 +55,9 @@ class Group(NamedTuple):
             f"{best['speedup']:.2f}x the baseline" if best is not self.rows[0] else "the baseline"
         )
         verdict = f"Fastest: {row_name(best)}, {gain}."
+        if best["nodes"] > 1 and best["bound_seconds"]:
+            left = best["seconds"] / best["bound_seconds"]
+            verdict += f" No plan on as many nodes could be over {left:.2f}x quicker still."
         if self.clock == "measured" and self.rows[0]["seconds"] < _TOO_SHORT_TO_SHARE:
             verdict += " This input is too small to say much about several nodes."
         if self.backend in ("native", "interp") and self.node_counts[-1] > cores:
@@ -112,8 +115,10 @@ def busy_range(row: Row) -> str:
 
 def cells(row: Row) -> list[str]:
     """One for each of its group's `columns`."""
-    times = duration(row["seconds"]), duration(row["predicted_seconds"])
+    times = (duration(row[key]) for key in ("seconds", "predicted_seconds", "bound_seconds"))
     gains = f"{row['speedup']:.2f}x", f"{row['efficiency']:.0%}"
     by_busy = [f"{row['busy_speedup']:.2f}x"] if "busy_speedup" in row else []
     moved = [byte_size(row["bytes_moved"])] if "bytes_moved" in row else []
+    if "communication_seconds" in row:
+        moved.append(f"{row['communication_seconds'] / (row['seconds'] or 1):.0%}")
     return [strategy_name(row), str(row["nodes"]), *times, *gains, *by_busy, *moved]

@@ -3,6 +3,7 @@
 import math
 import os
 import time
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import product
 from numbers import Integral
@@ -11,7 +12,7 @@ from typing import Any, NamedTuple, TypeAlias
 from ..compiler import find_strategy
 from ..errors import Error, InputError
 from ..pictures.style import counted
-from ..report.run import Report, with_speedups
+from ..report.run import Report, busy_seconds, with_speedups
 from ..runtime.backend import Configurable, find_backend
 from ..runtime.limits import available_cores
 from ..runtime.scheduling.self_scheduling import Distributed, on_cluster
@@ -21,6 +22,7 @@ Trial: TypeAlias = Callable[[], tuple[Any, Report]]
 # Says how the second outputs differ from the first, or gives None.
 Difference: TypeAlias = Callable[[Any, Any], str | None]
 Progress: TypeAlias = Callable[[float], None]
+Strategies: TypeAlias = Iterable[str | Callable[..., Any]] | str | Callable[..., Any] | None
 
 _USUAL_STRATEGIES = ("parallel", "pipelined", "dynamic", "hybrid", "auto")
 _MOST_MACHINES = 256
@@ -32,8 +34,8 @@ _TOO_LONG_TO_REPEAT = 30.0  # seconds
 class Configuration(NamedTuple):
     backend: str
     nodes: int
-    strategy: str
-    pin: Mapping[str, int] | None = None
+    strategy: str | Callable[..., Any]
+    pin: Mapping[str, Any] | None = None
     machine: Mapping[str, Any] | None = None
     swept: str = ""  # the machine parameters in which it differs from others, as text
     scheduler: Any = None
@@ -45,14 +47,14 @@ class Configuration(NamedTuple):
 
     def __str__(self) -> str:
         where = counted(self.nodes, f"{self.backend} node")
-        return f"{self.strategy} on {where}" + f" with {self.swept}" * bool(self.swept)
+        return f"{_name_of(self.strategy)} on {where}" + f" with {self.swept}" * bool(self.swept)
 
 
 def configurations(
     backends: Iterable[str] | str,
     nodes: Iterable[int] | int | None,
-    strategies: Iterable[str] | str | None,
-    pin: Mapping[str, int] | None,
+    strategies: Strategies,
+    pin: Mapping[str, Any] | None,
     machine: Mapping[str, Any] | None = None,
     scheduler: Any = None,
 ) -> list[list[Configuration]]:
@@ -60,7 +62,7 @@ def configurations(
     backend_names = list(map(str, _distinct(backends, "backends", str | os.PathLike, "names")))
     counts = _distinct(_usual_nodes() if nodes is None else nodes, "nodes", Integral, "numbers")
     asked = _USUAL_STRATEGIES if strategies is None else strategies
-    strategy_names = _distinct(asked, "strategies", str, "names")
+    strategy_names = _distinct(asked, "strategies", str | Callable, "names or functions")
     found = {name: find_backend(name) for name in backend_names}
     settable = {name: x for name, x in found.items() if isinstance(x, Configurable)}
     if machine and not settable:
@@ -70,8 +72,9 @@ def configurations(
         on_cluster(found[backend_names[0]], backend_names[0], scheduler)  # which refuses one
     if min(counts) < 1:
         raise InputError(f"a node count must be at least 1, not {min(counts)}")
-    for name in strategy_names:
-        find_strategy(name)
+    for name, count in Counter(map(_name_of, strategy_names)).items():
+        if count > 1:
+            raise InputError(f"two strategies are named '{name}': give each a name of its own")
     plans = [
         (int(count), name)
         for count in sorted(counts)
@@ -89,6 +92,11 @@ def configurations(
         ]
         for backend in backend_names
     ]
+
+
+def _name_of(strategy: str | Callable[..., Any]) -> str:
+    found = find_strategy(strategy)
+    return found if isinstance(found, str) else found.name
 
 
 def _parameters_of(
@@ -162,10 +170,23 @@ def sweep(
             progress((done + fraction) / len(groups))
 
         reports = _best_reports(trials, referee, advance)
-        for (each, _), report in zip(trials, reports, strict=True):
+        pairs = [(each, report) for (each, _), report in zip(trials, reports, strict=True)]
+        for each, report in pairs:
+            bound = _bound(report, [y for x, y in pairs if x.swept == each.swept])
             varied = {"machine": dict(each.machine), "swept": each.swept} if each.machine else {}
-            rows.append(with_speedups(report, reports[0]) | varied)
+            rows.append(with_speedups(report, reports[0]) | {"bound_seconds": bound} | varied)
     return rows
+
+
+def _bound(report: Report, rivals: Sequence[Report]) -> float:
+    """A time that no plan beats on so many nodes, unless it makes the kernels themselves quicker.
+
+    It is the least work of any of these runs shared evenly, or its longest part that has state.
+    """
+    nodes = len(report["per_node"])
+    shared = min(map(busy_seconds, rivals)) / nodes
+    serial = min(busy_seconds(x) * x["serial_share"] for x in rivals)
+    return min(max(shared, serial), *(x["seconds"] for x in rivals if len(x["per_node"]) <= nodes))
 
 
 def _best_reports(

@@ -72,7 +72,8 @@ def jobs_of(plan: Plan, costs: Costs, rehearsed: Mapping[Runnable, Demand]) -> d
                 feeds[maker] = feeds.get(maker, 0) + size
             awaits |= set(carried[source]) if is_needed_whole(source, unit) else wholes[source]
         # What comes round a loop that is not one region is left out, or neither end could start.
-        feeds = {maker: size for maker, size in feeds.items() if maker in jobs}
+        loop = () if isinstance(unit, Region) else program.loops.get(unit, ())
+        feeds = {x: size for x, size in feeds.items() if x in jobs or x not in loop}
         written = sum(bytes_given(op) for op in _outputs(unit) if program.consumers[op])
         demand = rehearsed.get(unit) or _estimate(plan, unit, stage, written, costs)
         is_serial = isinstance(unit, Region) and not plan._regions[unit].period
@@ -127,4 +128,8 @@ def _estimate(plan: Plan, unit: Runnable, stage: Stage, written: float, costs: C
         shared = sum(costs.kernels[op].shareable * share for op, share in stage.parts.items())
         seconds -= shared * max(1 - stage.records / min(len(stage.place.nodes), machine.cores), 0)
     fixed = 0 if is_direct(plan, costs) else machine.seconds_per_batch
-    return Demand(fixed + seconds * batch / max(stage.records, 1), fixed)
+    demand = Demand(fixed + seconds * batch / max(stage.records, 1), fixed)
+    if costs.wiring(plan.nodes) or not fixed or len(plan._used) < 2:
+        return demand
+    # Threads start their batches one at a time, and a reader must be woken.
+    return demand._replace(latency=machine.seconds_per_thread / 2, shared={"Python": 2 * fixed})

@@ -1,7 +1,8 @@
 """A plan: the transformed graph, what runs where, and why."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
@@ -14,6 +15,7 @@ from ..regions.region import Region
 from .costs import Grain
 from .rates import solve_rates
 from .strategies import Dispatch, Place
+from .workload import can_be_copied
 
 # A parallel prefix finds each batch's total first, so it does this much more than a plain scan.
 PREFIX_WORK = 1.5
@@ -119,6 +121,23 @@ class Plan:
                 found[unit] = self._ranks[unit.outputs[-1] if isinstance(unit, Region) else op]
                 pending += unit.sources
         return sorted(found, key=found.__getitem__)
+
+    @cached_property
+    def _placement(self) -> Hashable:
+        """Equal for plans of one graph that run alike."""
+        return tuple(
+            (tuple((op, round(share, 2)) for op, share in stage.parts.items()), stage.place)
+            for stage in self._stages.values()
+        )
+
+    @property
+    def _serial_share(self) -> float:
+        """Of the work, that of the heaviest kernel or feedback loop that no plan can copy."""
+        loops, own = self._graph.loops, Counter[Hashable]()
+        for op, stage in self._stages.items():
+            if op in loops or not all(map(can_be_copied, stage.parts)):
+                own.update({loops.get(op, op): stage.seconds})
+        return max(own.values(), default=0) / (sum(x.seconds for x in self._stages.values()) or 1)
 
     def _stage_of(self, unit: Operator | Region) -> Stage | None:
         """None for a unit that only routes records."""

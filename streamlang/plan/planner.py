@@ -1,11 +1,12 @@
 """Chooses a plan: among a strategy's assignments and, for `auto`, among the strategies.
 
-Every candidate is first predicted from its kernels' costs. Where the backend can rehearse a plan's
-own code, the likeliest is rehearsed, and then each rival for as long as one could still beat it.
+Every candidate is first predicted from its kernels' costs. The likeliest is then tried in its own
+code, by a rehearsal or by real runs, and each rival after it for as long as one could still win.
 """
 
+import math
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import replace
 from fractions import Fraction
 from functools import cache
@@ -26,55 +27,73 @@ _MARGIN = 0.97
 _PROBE = 1 << 12  # bytes, by whose time two nodes' distance is judged
 
 Pins: TypeAlias = Mapping[str, tuple[int, ...]]
-Rehearse: TypeAlias = Callable[[Plan], Mapping[Runnable, Demand]]
+Known: TypeAlias = Mapping[Hashable, float]  # the seconds of plans that were tried, by placement
 
 
-def make_plan(
-    costs: Costs, nodes: int, strategy: str | OwnStrategy, pins: Pins, rehearse: Rehearse | None
-) -> Plan:
-    if strategy != "auto":
-        wanted = [strategy]
-    elif nodes == 1:
-        wanted = ["single"]
-    else:
-        # The costs are those of like nodes, so a host joins in only when it is asked to.
-        unfit = {"single": bool(pins), "balanced": bool(costs.machine.hosts)}
-        wanted = [name for name in BY_NAME if not unfit.get(name)]
-    plans = list(map(_Candidates(costs, nodes, pins).best_for, wanted))
-    rehearsed = _rehearsed(plans, costs, rehearse) if rehearse else {}
-    plans = [rehearsed.get(x.strategy, x) for x in plans]
-    plan, *rivals = [x for x in plans if x.strategy in rehearsed] or plans
+class Choice:
+    def __init__(self, costs: Costs, nodes: int, strategy: str | OwnStrategy, pins: Pins) -> None:
+        self.costs, self._pins, self._is_auto = costs, pins, strategy == "auto"
+        wanted = ["single" if self._is_auto else strategy]
+        if self._is_auto and nodes > 1:
+            # The costs are those of like nodes, so a host joins in only when it is asked to.
+            unfit = {"single": bool(pins), "balanced": bool(costs.machine.hosts)}
+            wanted = [name for name in BY_NAME if not unfit.get(name)]
+        self.plans = list(map(_Candidates(costs, nodes, pins).best_for, wanted))
+
+    def untried(self, known: Known, is_dear: bool = False) -> Plan | None:
+        """The likeliest plan that could still beat those that are known, if any could.
+
+        Fusing may gain or lose much, so a rival is credited with the most that any has gained. If a
+        try `is_dear`, one that differs only in how it deals batches must be predicted to deal better.
+        """
+        tried = [(known[x._placement], x) for x in self.plans if x._placement in known]
+        gain = min([1, *(seconds / x.predicted_seconds for seconds, x in tried if seconds)])
+        best = min((seconds for seconds, _ in tried), default=math.inf)
+        rivals = [x for x in self.plans if x._placement not in known]
+        for x in (x for _, x in tried if is_dear):
+            rivals = [y for y in rivals if not _is_no_better(y, x)]
+        hopeful = [x for x in rivals if gain * x.predicted_seconds < _MARGIN * best]
+        return self._explained(_earliest_of_the_best(hopeful), known) if hopeful else None
+
+    def chosen(self, known: Known) -> Plan:
+        tried = [
+            replace(x, predicted_seconds=known[x._placement])
+            for x in self.plans
+            if x._placement in known
+        ]
+        return self._explained(_earliest_of_the_best(tried or self.plans), known)
+
+    def rehearsed(self, rehearse: Callable[[Plan], Mapping[Runnable, Demand]]) -> Plan:
+        known: dict[Hashable, float] = {}
+        while plan := self.untried(known):
+            known[plan._placement] = predict(plan, self.costs, rehearse(plan))
+        return self.chosen(known)
+
+    def _explained(self, plan: Plan, known: Known) -> Plan:
+        def time_of(x: Plan) -> str:
+            is_rough = bool(known) and x._placement not in known
+            return "about " * is_rough + duration(known.get(x._placement, x.predicted_seconds))
+
+        listed = ", ".join(f"{x.strategy} {time_of(x)}" for x in self.plans)
+        reason = f"none is predicted to be clearly faster: {listed}"
+        notes = [
+            f"auto chose {plan.strategy}, as {'there is one node' if plan.nodes == 1 else reason}."
+        ]
+        return replace(
+            plan, _notes=(*notes * self._is_auto, *_explain(plan, self.costs, self._pins))
+        )
+
+
+def _is_no_better(rival: Plan, tried: Plan) -> bool:
+    ours, theirs = ([(x.parts, x.place.nodes) for x in y._stages.values()] for y in (rival, tried))
+    return ours == theirs and rival.predicted_seconds > _MARGIN * tried.predicted_seconds
+
+
+def _earliest_of_the_best(plans: list[Plan]) -> Plan:
+    plan, *rivals = plans
     for rival in rivals:
         plan = rival if rival.predicted_seconds < _MARGIN * plan.predicted_seconds else plan
-    notes = []
-    if strategy == "auto" and nodes == 1:
-        notes.append("auto chose single, as there is one node.")
-    elif strategy == "auto":
-        listed = ", ".join(
-            f"{x.strategy} {'about ' * bool(rehearsed and x.strategy not in rehearsed)}"
-            + duration(x.predicted_seconds)
-            for x in plans
-        )
-        notes.append(
-            f"auto chose {plan.strategy}, as none is predicted to be clearly faster: {listed}."
-        )
-    return replace(plan, _notes=(*notes, *_explain(plan, costs, pins)))
-
-
-def _rehearsed(plans: list[Plan], costs: Costs, rehearse: Rehearse) -> dict[str, Plan]:
-    """Fusing may gain or lose much. A rival is credited with the most that it has gained so far."""
-    found: dict[str, Plan] = {}
-    times: dict[int, float] = {}  # by the stages, which strategies that agree share
-    gain, best = 1.0, float("inf")
-    for plan in sorted(plans, key=lambda x: x.predicted_seconds):
-        if (key := id(plan._stages)) not in times:
-            if gain * plan.predicted_seconds > _MARGIN * best:
-                continue
-            times[key] = predict(plan, costs, rehearse(plan))
-            gain = min(gain, times[key] / plan.predicted_seconds if times[key] else 1)
-            best = min(best, times[key])
-        found[plan.strategy] = replace(plan, predicted_seconds=times[key])
-    return found
+    return plan
 
 
 class _Candidates:

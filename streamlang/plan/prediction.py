@@ -49,9 +49,15 @@ def _busiest(jobs: Mapping[Runnable, Job], cores: int) -> float:
     """The seconds of the node, or of the part that nodes share, that has most to do."""
     loads: dict[Hashable, float] = defaultdict(float)
     total = longest = 0.0
+    turns: dict[int, float] = defaultdict(float)
+    for job in jobs.values():
+        for node in job.stage.place.nodes:
+            turns[node] += _batches(job) / len(job.stage.place.nodes)
     # Work that is taken on demand goes last, and flows to wherever there is least.
     for job in sorted(jobs.values(), key=lambda job: job.at_once):
         (nodes, dispatch), seconds = job.stage.place, job.demand.seconds * _batches(job)
+        others = sum(map(turns.__getitem__, nodes)) - _batches(job)
+        seconds += job.demand.evicted * min(others, _batches(job))
         total, longest = total + seconds, max(longest, seconds / job.at_once)
         level = water_level([loads[node] for node in nodes], seconds)
         for node in nodes:

@@ -166,10 +166,11 @@ def _overlapping(plan: Plan, machine: CostModel) -> Plan:
     units = {unit: stage for unit in plan._units if (stage := plan._stage_of(unit))}
     if len({stage.place.nodes for stage in units.values()}) < 2:
         return plan
+    starting = _STARTING * machine.seconds_per_batch + machine.seconds_per_thread
     rounds: dict[int, float] = defaultdict(float)
     for stage in units.values():
         for node in stage.place.nodes:
-            rounds[node] += _STARTING * machine.seconds_per_batch / len(stage.place.nodes)
+            rounds[node] += starting / len(stage.place.nodes)
     batches = math.sqrt(sum(stage.seconds for stage in units.values()) / max(rounds.values()))
 
     def finer(stage: Stage) -> Stage:

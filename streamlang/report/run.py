@@ -28,13 +28,16 @@ def make_report(
         "simulated": timing.details is not None,
         "seconds": timing.seconds,
         "predicted_seconds": plan.predicted_seconds,
+        "serial_share": plan._serial_share,
         "per_node": [{"node": k, "busy_seconds": busy.get(k, 0.0)} for k in range(plan._all_nodes)],
         **(timing.details or {}),
         **({"recurrences": totals(counts)} if counts else {}),
         "plan": described,
         "timeline": [span._asdict() for span in timing.spans],
     }
-    if timing.moved is not None:
+    if timing.moved is None:
+        report["bytes_moved"] = timing.between_nodes
+    else:
         for node in report["per_node"]:
             node["bytes_moved"] = dict(timing.moved.get(node["node"], {}))
         report["bytes_moved"] = sum(sum(own.values()) for own in timing.moved.values())
@@ -55,18 +58,26 @@ def merge_reports(reports: Sequence[Report]) -> Report:
     merged["predicted_seconds"] = sum(report["predicted_seconds"] for report in reports)
     if counts := totals(entry for report in reports for entry in report.get("recurrences", ())):
         merged["recurrences"] = counts
+    merged["bytes_moved"] = sum(report["bytes_moved"] for report in reports)
+    busy = [busy_seconds(report) for report in reports]
+    serial = sum(x * report["serial_share"] for x, report in zip(busy, reports, strict=True))
+    merged["serial_share"] = serial / (sum(busy) or 1)
     if merged["simulated"]:
         return _with_bottleneck(merged | simulated_run.totals(reports))
+    is_by_kind = "bytes_moved" in merged["per_node"][0]
     merged["per_node"] = [
         {"node": k, "busy_seconds": sum(x["per_node"][k]["busy_seconds"] for x in reports)}
         for k in range(len(merged["per_node"]))
     ]
-    if "bytes_moved" in merged:
-        merged["bytes_moved"] = sum(report["bytes_moved"] for report in reports)
+    if is_by_kind:
         for k, node in enumerate(merged["per_node"]):
             own = (Counter(report["per_node"][k]["bytes_moved"]) for report in reports)
             node["bytes_moved"] = dict(sum(own, Counter[str]()))
     return _with_bottleneck(merged)
+
+
+def busy_seconds(report: Report) -> float:
+    return float(sum(node["busy_seconds"] for node in report["per_node"]))
 
 
 def with_speedups(report: Report, baseline: Report) -> Report:

@@ -15,6 +15,7 @@ def totals(reports: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
     nodes = zip(*(report["per_node"] for report in reports), strict=True)
     return {
         "cycles": sum(report["cycles"] for report in reports),
+        "communication_seconds": sum(report["communication_seconds"] for report in reports),
         "per_node": [reduce(_combined, own) for own in nodes],
         "kernels": reduce(_combined, (report["kernels"] for report in reports)),
     }

@@ -49,7 +49,7 @@ class SimulatedRehearsal(Rehearsal):
     def _run(self) -> None:
         while firing := next(filter(None, map(self._start, self.nodes)), None):
             actor, records, calls = firing.dispatcher.actor, firing.batch.records, calls_of(firing)
-            if calls and records and not firing.fault:
+            if calls and records and not firing.fault and firing.node < self._system.nodes:
                 self._batches.setdefault(actor, []).append(_Batch(records, calls))
             self._complete(firing, 1)
 

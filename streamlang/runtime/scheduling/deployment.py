@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from ...errors import CompileError, InputError, suggestion
 from ...ir import graph
@@ -13,7 +13,7 @@ from ...plan.costs import Costs, Fusing, Measured, Sample
 from ...plan.feedback import separate_delays
 from ...plan.own_strategy import OwnStrategy, cannot_be_copied
 from ...plan.plan import Plan
-from ...plan.planner import Pins, make_plan
+from ...plan.planner import Choice, Pins
 from ...plan.rates import solve_rates
 from ...plan.rewrites import rewritten
 from ...plan.tasks import task_of
@@ -22,15 +22,13 @@ from ..arguments.convert import fixed_column
 from ..backend import Backend, Options, Runner
 from ..columns import Column
 from ..samples import size_class, typical_parts
-from .loaded import WARMER, Loaded
+from .learner import Learner
+from .loaded import Loaded
 from .network import Network
 from .network_run import NetworkRun, Streaming, Whole
 from .scheduler import Scheduler
 from .self_scheduling import SelfScheduling, Simulator
 from .whereabouts import Whereabouts
-
-if TYPE_CHECKING:
-    from .profiler import Profiler
 
 _MOST_PLANS = 32
 
@@ -63,11 +61,11 @@ class Deployment:
         self.settings = settings._replace(pins=pins)
         self._check_pins()
         self._runners: dict[object, Runner] = {}
-        self._plans: dict[object, Loaded] = {}
+        self._learners: dict[object, Learner] = {}
         self._constants: dict[Operator, Column] = {
             op: _constant(op) for op in self.graph.operators if isinstance(op, graph.Constant)
         }
-        self.nominal = self._load({}, Measured())
+        self.nominal = self._unprofiled({})
 
     def _check_pins(self) -> None:
         names = dict.fromkeys(
@@ -115,15 +113,13 @@ class Deployment:
         samples = {op: _sample(op, column) for op, column in given.items()}
         return Costs(self.graph, self.backend, samples, measured)
 
-    def _load(
-        self,
-        columns: Mapping[Operator, Column],
-        measured: Measured,
-        profiler: "Profiler | None" = None,
-    ) -> Loaded:
-        costs, (nodes, strategy, pins, _) = self._costs(columns, measured), self.settings
-        rehearse = partial(profiler.demands, costs) if profiler and self._simulator else None
-        return self._with_code(make_plan(costs, nodes, strategy, pins, rehearse), costs)
+    def _choice(self, columns: Mapping[Operator, Column], measured: Measured) -> Choice:
+        nodes, strategy, pins, _ = self.settings
+        return Choice(self._costs(columns, measured), nodes, strategy, pins)
+
+    def _unprofiled(self, columns: Mapping[Operator, Column]) -> Loaded:
+        choice = self._choice(columns, Measured())
+        return self._with_code(choice.chosen({}), choice.costs)
 
     def _first_plan(self, columns: Mapping[Operator, Column]) -> Loaded:
         """On a real machine the first run is the profile, unless a strategy must cut by it."""
@@ -131,38 +127,27 @@ class Deployment:
         has_choice = nodes > 1 and strategy != "single"
         cuts = strategy in ("pipelined", "hybrid") or not isinstance(strategy, str)
         if not (self._simulator or (has_choice and cuts and len(self.nominal.costs.kernels) > 1)):
-            return self._load(columns, Measured())
+            return self._unprofiled(columns)
         from .profiler import Profiler
 
         profiler = Profiler(columns, self._costs, self._with_code, self._scheduler)
-        return self._load(columns, profiler.measured(is_apart=has_choice), profiler)
+        choice = self._choice(columns, profiler.measured(is_apart=has_choice))
+        if not self._simulator:
+            return self._with_code(choice.chosen({}), choice.costs)
+        return self._with_code(
+            choice.rehearsed(partial(profiler.demands, choice.costs)), choice.costs
+        )
 
-    def plan_for(self, columns: Mapping[Operator, Column]) -> Loaded:
-        """Inputs of like size share a plan. It is made again with what its first run took."""
+    def plan_for(self, columns: Mapping[Operator, Column]) -> tuple[Loaded, Learner]:
+        """Inputs of like size share a plan."""
         key = tuple([size_class(op, column) for op, column in columns.items()])
-        loaded = self._plans.get(key)
-        if loaded is None:
-            if len(self._plans) >= _MOST_PLANS:
-                self._plans.clear()
-            loaded = self._plans[key] = self._first_plan(columns)
-        elif loaded.runs == 1 and not self._simulator:  # a simulated run must repeat exactly
-            loaded = self._plans[key] = self._revised(loaded, columns)
-        return loaded
-
-    def _revised(self, timed: Loaded, columns: Mapping[Operator, Column]) -> Loaded:
-        """A first run is cold, so its costs are high. If `auto` has chosen several nodes by them,
-        the second run is timed too, and the plan made once more if that was much quicker.
-        """
-        costs = timed.costs
-        seconds = costs.measured.seconds.items()
-        spent = sum(costs.kernels[op].records * each for op, each in seconds)
-        if timed.is_doubted and spent > WARMER * sum(x.seconds for x in costs.kernels.values()):
-            timed.runs = 2
-            return timed
-        loaded = self._load(columns, costs.measured)
-        loaded.is_doubted = self.settings.strategy == "auto" and len(loaded.plan._used) > 1
-        loaded.runs = 0 if loaded.is_doubted and not timed.is_doubted else 2
-        return loaded
+        if (learner := self._learners.get(key)) is None:
+            if len(self._learners) >= _MOST_PLANS:
+                self._learners.clear()
+            learner = Learner(self._first_plan(columns), self._choice, self._with_code)
+            learner.is_settled = bool(self._simulator)  # a simulated run must repeat exactly
+            self._learners[key] = learner
+        return learner.next(columns), learner
 
     def call(
         self,

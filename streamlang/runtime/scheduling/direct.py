@@ -42,7 +42,7 @@ class DirectRun:
         for k, column in enumerate(inputs):
             run.feed(k, column)
             run.closed[k] = True
-        started, (outputs, timed) = time.perf_counter(), _timed(run, self._loaded.plan._ranks)
+        started, (outputs, timed) = time.perf_counter(), _timed(run, self._loaded)
         node = self._loaded.plan._regions[code.region].stage.place.nodes[0]
         self._note(code, node, started, time.perf_counter(), max(map(len, inputs)))
         self._timed += [timed()] if not self._loaded.runs else []
@@ -60,7 +60,9 @@ class DirectRun:
             self._note(code, part.node, part.start, part.end, part.records)
         if not self._loaded.runs:
             seconds = sum(part.processor_seconds for part in worked)
-            self._timed.append(_as_warm(seconds, Progress(code.layout, controls.sum(axis=0))))
+            self._timed.append(
+                _as_warm(seconds, Progress(code.layout, controls.sum(axis=0)), self._loaded)
+            )
         return outputs
 
     def _note(self, code: RegionCode, node: int, start: float, end: float, records: int) -> None:
@@ -105,7 +107,7 @@ class DirectStream:
         if loaded.runs and waiting <= loaded.brief_records:
             outputs = run.to_the_end(launch_briefly, self._ranks)
         else:
-            outputs, timed = _timed(run, self._ranks)
+            outputs, timed = _timed(run, loaded)
             if not loaded.runs:
                 loaded.learn([timed()])
         for backlog in run.waiting:
@@ -131,16 +133,14 @@ class DirectStream:
         return None if first is None else inputs[first]
 
 
-def _timed(
-    run: RegionRun, ranks: Mapping[Operator, int]
-) -> tuple[list[Column | None], Callable[[], Timed]]:
+def _timed(run: RegionRun, loaded: Loaded) -> tuple[list[Column | None], Callable[[], Timed]]:
     host = run.code.host
     before = time.thread_time() - host.compile_seconds
-    outputs = run.to_the_end(launch_here, ranks)
+    outputs = run.to_the_end(launch_here, loaded.plan._ranks)
     seconds = time.thread_time() - host.compile_seconds - before
-    return outputs, lambda: _as_warm(seconds, run.progress)
+    return outputs, lambda: _as_warm(seconds, run.progress, loaded)
 
 
-def _as_warm(seconds: float, progress: Progress) -> Timed:
-    warm = max(seconds - _COLD_SECONDS, seconds / 10, 1e-9)
+def _as_warm(seconds: float, progress: Progress, loaded: Loaded) -> Timed:
+    warm = max(seconds - _COLD_SECONDS * (not loaded.is_warm), seconds / 10, 1e-9)
     return Timed(warm, progress.passed(), progress.produced())

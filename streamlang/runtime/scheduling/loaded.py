@@ -24,7 +24,6 @@ if TYPE_CHECKING:
     from .together import Together
 
 _BRIEF_OPERATIONS = 1e8
-WARMER = 0.6  # of the predicted time: a run that takes less has the plan made again
 
 
 class Timed(NamedTuple):
@@ -47,7 +46,12 @@ class Loaded:
     constants: Mapping[Operator, Column]
     costs: Costs
     runs: int = 0  # 0 until it has been timed, 1 until it has been revised, and then 2
-    is_doubted: bool = False  # whether `auto` may choose fewer nodes, if runs prove quicker
+    is_warm: bool = False  # whether a run of this size has been before it
+
+    @property
+    def records(self) -> int:
+        """Of the longest stream that it was planned for."""
+        return int(max([1, *(self.costs.produced[op] for op in self.plan._graph.params)]))
 
     @property
     def compile_seconds(self) -> dict[Operator, float]:
@@ -145,12 +149,7 @@ class Loaded:
         is_brief = max(map(len, inputs)) <= self.brief_records
         if not (found := together(code.first_arrays(columns), inputs, is_brief, is_timed=False)):
             return None
-        outputs, _, (part, *_) = found
-        stage = self.plan._regions[region].stage
-        spent = part.processor_seconds * len(stage.place.nodes)
-        if self.is_doubted and spent < WARMER * stage.seconds:
-            self.runs = 0  # the costs were those of cold memory, so the next run is timed
-        return [outputs[region.outputs.index(op)] for op in self.plan._graph.outputs]
+        return [found[0][region.outputs.index(op)] for op in self.plan._graph.outputs]
 
     def learn(self, units: Iterable[Timed], kept: Mapping[Operator, float] = {}) -> None:
         """A unit's time is shared among its kernels as their costs were predicted to be."""
