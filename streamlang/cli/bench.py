@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from ..report.timing import Measurement
 
 _USUAL = ("kernels", "signals", "state", "graphs", "recurrences", "startup")
-_OWN = (*_USUAL, "everyday", "assorted", "ispc", "cuda", "dask", "scaling")
+_OWN = (*_USUAL, "everyday", "assorted", "ispc", "cuda", "dask", "scaling", "strategies")
 _FORMAT_VERSION = 1
 
 
@@ -33,8 +33,8 @@ def bench(name: str | None, inputs: Sequence[str], json_file: str | None) -> Non
     after it; everyday is its stream group. signals is three signal chains against SciPy, and state
     is stream kernels and keyed streams. The rest run only by name: assorted is 15 more programs
     against Numba, and ispc eight against ISPC; cuda times a GPU against one core, dask two workers
-    against two threads, and scaling each app on ten times the input. Most
-    need the peers from pip install 'streamlang[bench]'.
+    against two threads, scaling each app on ten times the input, and strategies each strategy on
+    two simulated machines. Most need the peers from pip install 'streamlang[bench]'.
 
     \b
     Example: streamlang bench align queries.fa targets.fa --json align.json

@@ -100,7 +100,7 @@ def _compare(
     backend: Sequence[str] | None,
     nodes: Sequence[int] | None,
     strategy: Sequence[str] | None,
-    pin: Mapping[str, int],
+    pin: Mapping[str, Sequence[int]],
     machine: Mapping[str, Any],
     scheduler: str | None,
     **options: Any,

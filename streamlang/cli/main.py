@@ -39,16 +39,18 @@ def cli() -> None:
 
 @cli.command("list")
 def list_command() -> None:
-    """Lists the apps, backends and papers.
+    """Lists the apps, backends, papers and strategies.
 
     Example: streamlang list
     """
+    from ..plan.strategies import STRATEGIES
     from ..runtime.plugins import load_plugin, plugins
 
     for kind, attribute in (("app", "summary"), ("backend", "description"), ("paper", "title")):
         click.echo(f"{kind}s:")
         for name in plugins(kind):
             click.echo(f"  {name:<10}{getattr(load_plugin(kind, name), attribute)}")
+    click.echo(f"strategies:\n  {', '.join(dict.fromkeys([*STRATEGIES, *plugins('strategy')]))}")
 
 
 def _stop(message: str, status: int) -> NoReturn:

@@ -21,7 +21,9 @@ def to_text(name: str, rows: Sequence[Row]) -> str:
     width = max(80, shutil.get_terminal_size((100, 24)).columns)
     console = Console(file=text, width=width, color_system=None, force_jupyter=False)
     for group in by_backend(rows):
-        console.print(_text(f"{name} on {group.heading}"), "", _table(group), "", sep="\n")
+        console.print(_text(f"{name} on {group.heading}"), "", sep="\n")
+        for table in _tables(group, console):
+            console.print(table, "", sep="\n")
         console.print(_text(group.verdict()), "", "Bottlenecks:", _bottlenecks(group), "", sep="\n")
     if len(rows) > 1:
         console.print("All outputs agree.")
@@ -39,13 +41,24 @@ def _text(words: str) -> Text:
     return Text(printable(words), overflow="fold")
 
 
-def _table(group: Group) -> Table:
+def _tables(group: Group, console: Console) -> list[Table]:
+    """Where one would be too wide, a second says where the time goes."""
+    titles = [*group.columns, "busy"]
+    whole = _table(group, titles)
+    if console.measure(whole, options=console.options.update_width(1000)).maximum <= console.width:
+        return [whole]
+    cut = titles.index("moved")
+    return [_table(group, titles[:cut]), _table(group, [*titles[:2], *titles[cut:]])]
+
+
+def _table(group: Group, titles: Sequence[str]) -> Table:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for title in group.columns:
-        table.add_column(title, justify="left" if title == "strategy" else "right", no_wrap=True)
-    table.add_column("busy", overflow="fold")
+    for title in titles:
+        is_words = title in ("strategy", "busy")
+        table.add_column(title, justify="left" if is_words else "right", no_wrap=not is_words)
     for row in group.rows:
-        table.add_row(*map(_text, cells(row)), _busy(row))
+        own = dict(zip(group.columns, map(_text, cells(row)), strict=True), busy=Text(_busy(row)))
+        table.add_row(*map(own.__getitem__, titles))
     return table
 
 

@@ -44,10 +44,12 @@ class Choice:
         """The likeliest plan that could still beat those that are known, if any could.
 
         Fusing may gain or lose much, so a rival is credited with the most that any has gained. If a
-        try `is_dear`, one that differs only in how it deals batches must be predicted to deal better.
+        try `is_dear`, one that differs only in how it deals must be predicted to deal better.
         """
         tried = [(known[x._placement], x) for x in self.plans if x._placement in known]
-        gain = min([1, *(seconds / x.predicted_seconds for seconds, x in tried if seconds)])
+        gain = min(
+            [1, *(seconds / x.predicted_seconds for seconds, x in tried if x.predicted_seconds)]
+        )
         best = min((seconds for seconds, _ in tried), default=math.inf)
         rivals = [x for x in self.plans if x._placement not in known]
         for x in (x for _, x in tried if is_dear):

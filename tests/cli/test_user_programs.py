@@ -187,7 +187,7 @@ def test_the_interpreter_has_no_assembly():
 
 
 def test_list():
-    assert {"align", "interp", "native"} <= set(streamlang("list").out.split())
+    assert {"align", "interp", "native", "hybrid,"} <= set(streamlang("list").out.split())
 
 
 def test_bench_writes_its_rows_as_json(monkeypatch):

@@ -51,6 +51,8 @@ def make_report():
             "simulated": backend == "imagine",
             "seconds": seconds,
             "predicted_seconds": 0.8 * seconds,
+            "serial_share": 0.0,
+            "bytes_moved": 4096 * (nodes - 1),
             "bottleneck": f"{name} limits node 0.",
             "per_node": [{"node": k, "busy_seconds": x} for k, x in enumerate(busy)],
             "plan": described([("in", []), (name, range(nodes))], [(0, 1)], nodes, name),

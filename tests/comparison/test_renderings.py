@@ -22,6 +22,12 @@ def make_comparison(make_report):
         rows = [
             make_report(backend, nodes, strategy, seconds / gain, name)
             | {"speedup": gain, "efficiency": gain / nodes, "timed_runs": 5 * (backend == "native")}
+            | {"bound_seconds": seconds / nodes}
+            | (
+                {"communication_seconds": seconds / gain / 4, "busy_speedup": gain}
+                if backend == "imagine"
+                else {}
+            )
             for backend, nodes, strategy, gain in plans
         ]
         return Comparison(name, rows)
@@ -48,11 +54,15 @@ def test_the_table_keeps_simulated_and_measured_times_apart(make_comparison, mon
     text = str(make_comparison())
     measured, simulated = " ".join(text.split()).split("work on imagine: simulated time")
     assert measured.startswith("work on native: measured time, best of 5 runs")
-    assert "parallel 2 625 ms 500 ms 1.60x 80% 100% 50%" in measured
+    assert "parallel 2 625 ms 500 ms 500 ms 1.60x 80%" in measured
+    assert "parallel 2 4.1 kB 100% 50%" in measured
     assert "auto (dynamic) on 2 nodes work limits node 0." in measured
     assert "Fastest: parallel on 2 nodes, 1.60x" in measured
-    assert "pipelined 16 125 ms 100 ms 8.00x 50% █▅▃▃▂" in simulated and "6-100%" in simulated
+    assert "pipelined 16 125 ms 100 ms 62.5 ms 8.00x 50%" in simulated
+    assert "pipelined 16 61.4 kB 25% █▅▃▃▂" in simulated and "6-100%" in simulated
     assert max(map(len, text.splitlines())) <= 80
+    monkeypatch.setenv("COLUMNS", "140")
+    assert "1.60x 80% 4.1 kB 100% 50%" in " ".join(str(make_comparison()).split())
 
 
 def test_more_threads_than_cores_are_pointed_out(make_comparison, monkeypatch):

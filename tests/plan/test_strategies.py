@@ -104,7 +104,11 @@ def test_pipelined_cuts_a_fold_along_its_table_and_parallel_along_its_records():
 
 
 def test_hybrid_copies_the_heavy_stage():
-    assert placed(with_state, 4, "hybrid") == [("churn", [0, 1, 2]), ("add", [3]), ("double", [3])]
+    assert placed(with_state, 4, "hybrid") == [
+        ("churn", [0, 1, 2, 3]),
+        ("add", [3]),
+        ("double", [3]),
+    ]
 
 
 def test_a_strategy_that_cannot_use_every_node_says_why():

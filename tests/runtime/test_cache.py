@@ -79,7 +79,7 @@ def test_a_changed_constant_table_or_callee_is_a_miss(folder):
 @pytest.mark.parametrize("damage", [lambda x: b"", lambda x: x[:-9], lambda x: x[:99] + x[:98:-1]])
 def test_a_corrupt_entry_is_a_miss_and_is_replaced(folder, damage):
     answer()
-    (entry,) = (path for path in folder.iterdir() if path.read_bytes().count(b"kernel0"))
+    (entry,) = (path for path in folder.iterdir() if path.read_bytes().count(b'"lanes"'))
     whole = entry.read_bytes()
     entry.write_bytes(damage(whole))
     gc.collect()

@@ -94,6 +94,7 @@ class KernelActor(Actor):
 
     def _batch_size(self, waiting: int) -> int:
         if self.fixed_batch:
+            self._expected = max(self.stage.records, waiting)
             return self.fixed_batch
         self._expected = max(self._expected, self.taken - self._taken_before + waiting)
         self._batches += 1

@@ -38,9 +38,13 @@ class NetworkRun:
         self.timing = scheduler.timing
 
     def feed(self, source: Operator, records: Column | None, is_last: bool) -> None:
+        self.lend(source, records if is_last or records is None else compact(records), is_last)
+
+    def lend(self, source: Operator, records: Column | None, is_last: bool) -> None:
+        """As `feed`, for records that stay as they are."""
         actor = self._network.actor[source]
         if records is not None:
-            actor.emit(records if is_last else compact(records))
+            actor.emit(records)
             actor.passed, self._fed = actor.passed + len(records), self._fed + len(records)
         if is_last or not actor.outputs:
             actor.finish()

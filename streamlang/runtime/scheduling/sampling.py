@@ -10,7 +10,7 @@ from ...ir import graph
 from ...ir.graph import Operator
 from ...plan.costs import Costs
 from ..columns import Column
-from .network_run import Streaming
+from .network_run import NetworkRun
 
 _MOST_RECORDS = 1 << 14
 _FREE_OPERATIONS = 5e7  # so many are over in a moment, whatever share of the call they are
@@ -22,9 +22,9 @@ class Start(NamedTuple):
     streams: dict[Operator, Column]
     closed: set[Operator]
 
-    def run(self, run: Streaming) -> None:
+    def run(self, run: NetworkRun) -> None:
         for source, column in self.streams.items():
-            run.feed(source, column, source in self.closed)
+            run.lend(source, column, source in self.closed)
         with contextlib.suppress(Error):  # the real run will report it, if it is real
             run.drain()
 

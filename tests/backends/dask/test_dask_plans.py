@@ -157,7 +157,7 @@ def test_compare_shows_the_bytes_moved(tmp_path):
     assert [bool(row.get("bytes_moved")) for row in rows] == [False, False, True, True]
     per_node = [sum(node["bytes_moved"].values()) for node in rows[-1]["per_node"]]
     assert sum(per_node) == rows[-1]["bytes_moved"]
-    assert table.err.count(" moved ") == 1 and ",bytes_moved," in table.out
+    assert table.err.count(" moved ") == 2 and ",bytes_moved," in table.out
 
 
 def test_the_bench(monkeypatch):
