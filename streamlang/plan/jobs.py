@@ -7,7 +7,7 @@ from ..ir import graph
 from ..ir.graph import Graph, Operator
 from ..regions.region import Region
 from .costs import Costs, Demand, Fusing, record_bytes
-from .plan import PREFIX_WORK, Plan, Stage, scans_twice, shares_loops
+from .plan import PREFIX_WORK, Plan, Stage, is_ragged, scans_twice, shares_loops
 from .rates import static_ratio
 from .workload import carriers
 
@@ -24,6 +24,7 @@ class Job(NamedTuple):
     awaits: set[Runnable]  # those that must end before it starts
     partners: set[Runnable]  # those whose records meet its own on the way to an output
     output_bytes: float  # that it gives straight to the program's outputs
+    joins_chunks: bool  # whether a batch may hold what several of a feed's have given
 
 
 def record_counts(
@@ -83,7 +84,8 @@ def jobs_of(plan: Plan, costs: Costs, rehearsed: Mapping[Runnable, Demand]) -> d
             unit
         }
         awaits &= feeds.keys()
-        jobs[unit] = Job(stage, demand, at_once, feeds, awaits, partners, given)
+        is_weighed = at_once > 1 and isinstance(unit, Operator) and is_ragged(unit.inputs[0])
+        jobs[unit] = Job(stage, demand, at_once, feeds, awaits, partners, given, not is_weighed)
     return jobs
 
 

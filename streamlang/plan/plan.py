@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from ..ir import graph
 from ..ir.graph import Graph, Operator
+from ..ir.types import holds_arrays
 from ..regions.periods import Period
 from ..regions.region import Region
 from .costs import Grain
@@ -58,6 +59,7 @@ class Stage(NamedTuple):
     def batches(self, records: float) -> int:
         """How many batches to make of `records`, which may be far from the number planned for."""
         copies = len(self.place.nodes)
+        records = self.records if abs(records - self.records) < self.records / 16 else records
         seconds = self.seconds * records / self.records if self.records else math.inf
         most = min(seconds / self.grain.seconds, records / self.smallest_batch) // copies
         wanted = copies * int(max(1, min(self.batches_per_copy, most)))
@@ -235,6 +237,14 @@ def queue_capacity(nodes: int) -> int:
 def scans_twice(op: Operator, stage: Stage) -> bool:
     is_prefix = isinstance(op, graph.Scan) and op.associative and len(stage.place.nodes) > 1
     return is_prefix and op.is_stream
+
+
+def is_ragged(stream: Operator) -> bool:
+    """Whether its records may differ in size. Windows do not."""
+    if isinstance(stream, graph.Zip):
+        return any(map(is_ragged, stream.inputs))
+    is_framed = isinstance(stream, graph.Framing)
+    return holds_arrays((stream.inputs[0] if is_framed else stream).type)
 
 
 def shares_loops(stage: Stage) -> bool:

@@ -12,6 +12,7 @@ from fractions import Fraction
 from functools import cache
 from typing import TypeAlias
 
+from ..ir.graph import Operator
 from .costs import NOMINAL_RECORDS, Costs, Demand
 from .jobs import Runnable
 from .own_strategy import OwnStrategy
@@ -24,6 +25,7 @@ from .workload import Workload, can_be_copied
 
 # A later strategy must be predicted to beat an earlier one by this much.
 _MARGIN = 0.97
+_FUSING_GAIN = 0.5
 _PROBE = 1 << 12  # bytes, by whose time two nodes' distance is judged
 
 Pins: TypeAlias = Mapping[str, tuple[int, ...]]
@@ -43,8 +45,9 @@ class Choice:
     def untried(self, known: Known, is_dear: bool = False) -> Plan | None:
         """The likeliest plan that could still beat those that are known, if any could.
 
-        Fusing may gain or lose much, so a rival is credited with the most that any has gained. If a
-        try `is_dear`, one that differs only in how it deals must be predicted to deal better.
+        Fusing may gain or lose much, so a rival is credited with the most that any has gained, and
+        with more if it is the first to have some kernel in a region. If a try `is_dear`, it is not,
+        and one that differs only in how it deals must be predicted to deal better.
         """
         tried = [(known[x._placement], x) for x in self.plans if x._placement in known]
         gain = min(
@@ -54,7 +57,13 @@ class Choice:
         rivals = [x for x in self.plans if x._placement not in known]
         for x in (x for _, x in tried if is_dear):
             rivals = [y for y in rivals if not _is_no_better(y, x)]
-        hopeful = [x for x in rivals if gain * x.predicted_seconds < _MARGIN * best]
+        seen = {op for _, x in tried for op in _in_regions(x)}
+
+        def hope(x: Plan) -> float:
+            is_new = not is_dear and not seen.issuperset(_in_regions(x))
+            return min(gain, _FUSING_GAIN if is_new else 1) * x.predicted_seconds
+
+        hopeful = [x for x in rivals if hope(x) < _MARGIN * best]
         return self._explained(_earliest_of_the_best(hopeful), known) if hopeful else None
 
     def chosen(self, known: Known) -> Plan:
@@ -84,6 +93,10 @@ class Choice:
         return replace(
             plan, _notes=(*notes * self._is_auto, *_explain(plan, self.costs, self._pins))
         )
+
+
+def _in_regions(plan: Plan) -> set[Operator]:
+    return {op for region in plan._regions.values() for op in region.stage.parts}
 
 
 def _is_no_better(rival: Plan, tried: Plan) -> bool:

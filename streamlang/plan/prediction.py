@@ -120,6 +120,9 @@ class _Running:
             self._last_share = share = self._last_share or share
         if is_closed or len(self.homes) + 1 < copies:
             size = min(size, self.job.stage.shared_out(math.ceil(share - _TINY)))
+        for feed in () if self.job.joins_chunks else self.feeds:
+            chunk_end = feed.ends[bisect_right(feed.ends, self.ends[-1] + _TINY)]
+            waiting = min(waiting, (chunk_end - self.ends[-1]) * self.records)
         self.ends.append(
             self.ends[-1] + (waiting if waiting < 1.125 * size else size) / self.records
         )

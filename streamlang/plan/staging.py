@@ -14,7 +14,7 @@ from ..regions.region import Region
 from .costs import CostModel, Costs, Grain
 from .fusion import fuse
 from .jobs import record_counts
-from .plan import Plan, RegionStage, Stage
+from .plan import Plan, RegionStage, Stage, is_ragged
 from .recurrences import choose_method
 from .regions import find_regions
 from .strategies import Assignment, Dispatch, Place
@@ -94,7 +94,7 @@ def _stage(
     # Ragged records are sorted within a batch, so fewer and larger batches fill the lanes better.
     grain = _grain_for(parts, costs)
     is_sorted = grain.lanes > 1 and share <= 0.5
-    ragged = is_sorted and any(holds_arrays(source.type) for source in op.inputs)
+    ragged = is_sorted and any(map(is_ragged, op.inputs))
     if len(place.nodes) == 1:
         batches = 1 if alone else 64
     elif place.dispatch is Dispatch.IN_TURN:

@@ -55,14 +55,14 @@ def test_the_table_keeps_simulated_and_measured_times_apart(make_comparison, mon
     measured, simulated = " ".join(text.split()).split("work on imagine: simulated time")
     assert measured.startswith("work on native: measured time, best of 5 runs")
     assert "parallel 2 625 ms 500 ms 500 ms 1.60x 80%" in measured
-    assert "parallel 2 4.1 kB 100% 50%" in measured
+    assert "parallel 2 4.10 kB 100% 50%" in measured
     assert "auto (dynamic) on 2 nodes work limits node 0." in measured
     assert "Fastest: parallel on 2 nodes, 1.60x" in measured
     assert "pipelined 16 125 ms 100 ms 62.5 ms 8.00x 50%" in simulated
     assert "pipelined 16 61.4 kB 25% █▅▃▃▂" in simulated and "6-100%" in simulated
     assert max(map(len, text.splitlines())) <= 80
     monkeypatch.setenv("COLUMNS", "140")
-    assert "1.60x 80% 4.1 kB 100% 50%" in " ".join(str(make_comparison()).split())
+    assert "1.60x 80% 4.10 kB 100% 50%" in " ".join(str(make_comparison()).split())
 
 
 def test_more_threads_than_cores_are_pointed_out(make_comparison, monkeypatch):

@@ -46,7 +46,7 @@ def test_it_is_given_work_bytes_state_and_rates_and_is_obeyed(backend):
     assert (graph.nodes["churn"]["records"], graph.nodes["churn"]["rate"]) == (8192, 1)
     assert graph.nodes["add_entry"]["fixed_bytes"] >= ARGS[1].nbytes
     assert graph.edges["churn", "is_multiple"]["bytes"] == ARGS[0].nbytes
-    assert graph.edges["churn", "add"]["bytes"] < 0.6 * ARGS[0].nbytes
+    assert graph.edges["is_multiple", "add"]["bytes"] < 0.6 * ARGS[0].nbytes
 
 
 @pytest.mark.parametrize(

@@ -145,8 +145,8 @@ class RegionActor(_RegionActor):
 class PiecesActor(_RegionActor):
     """Each batch is whole periods, for an instance of its own.
 
-    What is left over is run too, so that its outputs need not wait for more input. It is run again
-    as the start of the next batch, and what has been given of it is then dropped.
+    When no more input is on its way, what is left over is run too, so that its outputs need not
+    wait. It is run again as the start of the next batch, and what it has given is then dropped.
     """
 
     def __init__(
@@ -161,7 +161,7 @@ class PiecesActor(_RegionActor):
         self._steps = [self.period.records[op] for op in code.region.inputs]
         self._left: list[tuple[int, bool]] = [(0, False)] * len(self._steps)  # after the last batch
         self._given_early = [0] * len(self.taps)
-        self._periods = 0
+        self._periods, self._is_hurried = 0, False
         self._totals: Control = np.zeros_like(code.arrays[0])
         self._dead: set[Operator] = set()
 
@@ -179,7 +179,21 @@ class PiecesActor(_RegionActor):
         return [(channel.records, channel.closed) for channel in self.inputs]
 
     def has_batch(self) -> bool:
-        return not self._is_over and self._waiting() != self._left
+        if self._is_over or self._waiting() == self._left:
+            return False
+        is_closed = all(channel.closed for channel in self.inputs)
+        return (
+            is_closed or self._runs_the_rest() or self._whole([x.records for x in self.inputs]) > 0
+        )
+
+    def _runs_the_rest(self) -> bool:
+        """A program's inputs come all at once."""
+        return self._is_hurried or not any(writer.inputs for writer in self.writers)
+
+    def hurry(self) -> bool:
+        is_new = not (self._is_hurried or self._is_over) and self._waiting() != self._left
+        self._is_hurried |= is_new
+        return is_new
 
     def cut(self) -> Batch:
         inputs, step = self.inputs, max(self._steps)
@@ -202,8 +216,9 @@ class PiecesActor(_RegionActor):
             rests.append(column[periods * own :])
             channel.put_back(rests[-1])
         self.taken += periods * step
-        self._left = self._waiting() if periods == whole else []
-        has_rest = periods == whole and (any(closed) or all(map(len, rests)) or len(inputs) > 1)
+        is_all = periods == whole and (self._runs_the_rest() or not any(map(len, rests)))
+        self._left, self._is_hurried = self._waiting() if is_all else [], False
+        has_rest = is_all and (any(closed) or all(map(len, rests)) or len(inputs) > 1)
         is_last, stop, blank = self._is_over, Cancellation(), self._first_arrays()
 
         def work(call: Call) -> list[Outcome]:

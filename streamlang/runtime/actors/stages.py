@@ -72,6 +72,10 @@ class KernelActor(Actor):
     def has_batch(self) -> bool:
         return self.inputs[0].records > 0
 
+    def hurry(self) -> bool:
+        """Nothing else can run. Says whether it has been holding work back."""
+        return False
+
     def cut(self) -> Batch:
         raise NotImplementedError
 

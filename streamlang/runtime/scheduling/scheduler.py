@@ -238,6 +238,8 @@ class Scheduler:
                 stirred = self.network.around(moved)
             elif self._running or self._ready:
                 break
+            elif hurried := [actor for actor in self.network.kernels if actor.hurry()]:
+                stirred = hurried
             elif not self._first and self._grow_a_queue():
                 stirred = everyone
             else:
