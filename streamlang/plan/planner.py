@@ -64,7 +64,7 @@ class Choice:
             return min(gain, _FUSING_GAIN if is_new else 1) * x.predicted_seconds
 
         hopeful = [x for x in rivals if hope(x) < _MARGIN * best]
-        return self._explained(_earliest_of_the_best(hopeful), known) if hopeful else None
+        return self.explained(_earliest_of_the_best(hopeful), known) if hopeful else None
 
     def chosen(self, known: Known) -> Plan:
         tried = [
@@ -72,7 +72,7 @@ class Choice:
             for x in self.plans
             if x._placement in known
         ]
-        return self._explained(_earliest_of_the_best(tried or self.plans), known)
+        return self.explained(_earliest_of_the_best(tried or self.plans), known)
 
     def rehearsed(self, rehearse: Callable[[Plan], Mapping[Runnable, Demand]]) -> Plan:
         known: dict[Hashable, float] = {}
@@ -80,7 +80,7 @@ class Choice:
             known[plan._placement] = predict(plan, self.costs, rehearse(plan))
         return self.chosen(known)
 
-    def _explained(self, plan: Plan, known: Known) -> Plan:
+    def explained(self, plan: Plan, known: Known) -> Plan:
         def time_of(x: Plan) -> str:
             is_rough = bool(known) and x._placement not in known
             return "about " * is_rough + duration(known.get(x._placement, x.predicted_seconds))

@@ -150,6 +150,16 @@ def test_first_predictions_are_near_and_auto_is_near_the_best(program, sizes, ma
     assert runs["auto"]["seconds"] <= 1.1 * min(run["seconds"] for run in runs.values())
 
 
+def test_a_copied_region_of_several_inputs_runs_no_empty_batches():
+    @sl.program
+    def summed(xs: Ints) -> Ints:
+        branches = [xs.scan(carry, k, rounds=20) for k in range(3)]
+        return sl.join(*branches).window(3, 3).map(narrow).map(stir, rounds=300)
+
+    timeline = report(summed, "imagine", 6, "dynamic", numbers(4096))["timeline"]
+    assert sum(not x["records"] for x in timeline if "narrow" in x["stage"]) <= 1
+
+
 def test_a_simulated_run_repeats_exactly():
     exe, xs = sl.compile(sandwich, "cell", 4), numbers(4096)
     first, second, fresh = (

@@ -10,6 +10,7 @@ from unittest import mock
 import pytest
 from sources import define
 from streamlang.backends.llvm import jit
+from streamlang.backends.sim.memo import Recent
 
 import streamlang as sl
 from streamlang.runtime import cache
@@ -63,6 +64,26 @@ def test_a_second_compile_is_read_from_the_cache(folder, monkeypatch):
     gc.collect()
     monkeypatch.setattr(jit, "object_code", None)
     assert answer() == 7
+
+
+def test_a_simulator_reads_lane_ir_from_the_cache_and_counts_the_same(folder, monkeypatch):
+    source = SOURCE.replace("    return x + STEP", "    return first(Pair(x, 0)) + STEP").replace(
+        "STEP, TABLE = 1, [5, 6]",
+        """STEP, TABLE = 1, [5, 6]
+@sl.record
+class Pair:
+    a: sl.i32
+    b: sl.i32
+@sl.kernel(inline=False)
+def first(pair: Pair) -> sl.i32:
+    return pair.a""",
+    )
+    exe, results = sl.compile(define(source).program, "imagine", 1), []
+    for _ in range(2):
+        monkeypatch.setattr("streamlang.backends.sim.profile.execution._codes", Recent(8))
+        results.append(exe.run([1] * 40))
+        monkeypatch.setattr("streamlang.backends.sim.profile.lowering.lower", None)
+    assert results[1].outputs[0] == 7 and results[0].report == results[1].report
 
 
 def test_a_changed_constant_table_or_callee_is_a_miss(folder):

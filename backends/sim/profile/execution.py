@@ -22,13 +22,13 @@ from streamlang.runtime.columns import Column, Fields, NDArray, Ragged
 from ...common.cache_key import identity_of
 from ...common.code import Code
 from ...common.convention import Signature, Variant
-from ...common.driver import lower
 from ...common.launch import Launcher
 from ...llvm import jit
 from ...llvm.emit import emit
 from ..memo import Recent
 from .arrays import Arrays
 from .counting import Counters, Counts
+from .lowering import lowered_once
 from .tracing import Tracers
 
 _LARGEST_REMEMBERED = 1 << 20  # bytes of input
@@ -48,7 +48,8 @@ class Counted:
 
     def __init__(self, task: Task, target: Target, variant: Variant, traces: bool) -> None:
         self.task, self.variant, self.spread = task, variant, variant.mapping.spread
-        self.signature, self.lowered = Signature(task, variant), lower(task, target, variant)
+        self.signature = Signature(task, variant)
+        self.lowered = lowered_once(task, target, variant)
         self.arrays = Arrays(self.signature, self.lowered)
         self.counters = (Tracers if traces else Counters)(
             self.lowered.function, self.lowered.lanes, self.signature.input_count

@@ -16,7 +16,7 @@ from dataclasses import replace
 from ...ir.graph import Operator
 from ...plan.costs import Costs, Measured
 from ...plan.plan import Plan
-from ...plan.planner import Choice
+from ...plan.planner import Choice, Known
 from ..backend import Host
 from ..columns import Column
 from .loaded import Loaded
@@ -25,6 +25,7 @@ from .self_scheduling import Simulator
 _FAR_OUT, _LITTLE = 1.5, 0.02
 _NOTICED, _WORTH_COMPILING = 2e-4, 2e-3  # seconds of a call
 _WARM = 0.2  # seconds of a first run, beside which its cold start is little
+_CROWDING = 2.5  # how many times longer a kernel may take beside others
 _RUNS_OF_EACH, _RUNS_KEPT, _MOST_CALLS = 2, 5, 16
 
 Columns = Mapping[Operator, Column]
@@ -112,7 +113,7 @@ class Learner:
         if len(self._times[now._placement]) < _RUNS_OF_EACH and not is_last:
             return
         known = {key: min(times) * records for key, times in self._times.items() if times}
-        rival = None if is_last else self._choice.untried(known, is_dear=True)
+        rival = None if is_last else self._choice.untried(known, True) or self._alone(known)
         # Plans with as many stages mostly share their code.
         if rival and (
             len(rival._units) <= len(now._units) or known[now._placement] > _WORTH_COMPILING
@@ -121,6 +122,14 @@ class Learner:
         else:
             self._switch_to(self._choice.chosen(known))
             self.is_settled, self._made = True, {}
+
+    def _alone(self, known: Known) -> Plan | None:
+        """Costs that were measured on several nodes hide how much those slowed each other."""
+        assert self._choice
+        plan, best = self._choice.plans[0], min(known.values())
+        is_cheap = plan.predicted_seconds < min(_CROWDING * best, _WARM)
+        is_new = plan.strategy == "single" and plan._placement not in known
+        return self._choice.explained(plan, known) if is_cheap and is_new else None
 
     def _switch_to(self, plan: Plan) -> None:
         assert self._choice
