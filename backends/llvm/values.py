@@ -165,7 +165,8 @@ class Values(Body):
 
     def _prefetch_entries(self, access: ir.Access, index: Operand, model: Reg) -> None:
         table = self.reg(access.buffer)
-        if self.module.tuning.prefetches and not table.lanes and (later := self._later(index, {})):
+        is_wanted = self.module.tuning.prefetches_entries and not table.lanes
+        if is_wanted and (later := self._later(index, {})):
             signed = scalar_of(index.type).is_signed
             prefetching.prefetch_indirect(self, table, model.element, later, signed)
 

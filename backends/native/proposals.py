@@ -146,8 +146,9 @@ class Proposer:
                 reason = "there are records enough"
                 yield self._with("a record in each lane", reason, spread=Spread.RECORDS)
         elif has_large_table:
-            yield self._with("prefetching from its tables", large, prefetches=True)
-            yield self._in_turn(large, ", prefetching from its tables", prefetches=True)
+            both = dict.fromkeys(("prefetches", "prefetches_entries"), True)
+            yield self._with("prefetching from its tables", large, **both)
+            yield self._in_turn(large, ", prefetching from its tables", **both)
         elif doubt := self._doubt_of_the_lanes():
             yield self._in_turn(doubt)
         if function.yields or (not self._is_on_lanes and self._build.scalar_branches):
@@ -174,7 +175,12 @@ class Proposer:
             yield from self._shapes()
         yield from self._narrowings(is_checked) if self._build.parallel_loops else ()
         if self._sample.bytes > _CACHED_BYTES and not self._best()[0].prefetches:
-            yield self._with("prefetching", "the batch is larger than the cache", prefetches=True)
+            yield self._with(
+                "prefetching",
+                "the batch is larger than the cache",
+                prefetches=True,
+                prefetches_entries=self._sample.fixed_bytes > _LARGE_TABLE,
+            )._replace(wanted=_LEVEL)  # as half of a trial's runs find their slice in the cache
         if self._build.parallel_loops:
             reason = "a vector store may straddle cache lines"
             yield self._with("loops peeled to align their stores", reason, aligns=True)

@@ -20,6 +20,7 @@ class Recipe(NamedTuple):
     leans_on_llvm: bool = False
     aligns: bool = False
     prefetches: bool = False
+    prefetches_entries: bool = False
 
     def applied_to(self, tuning: Tuning) -> Tuning:
         same = {name: x for name, x in self._asdict().items() if name in Tuning._fields}

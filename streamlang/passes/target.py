@@ -56,6 +56,7 @@ class Tuning(NamedTuple):
     leans_on_llvm: bool = False  # to vectorise the loops that the passes leave scalar
     aligns: bool = False  # the stores of loops that go over the lanes
     prefetches: bool = False  # ahead of every innermost loop's walks through memory
+    prefetches_entries: bool = False  # and ahead of the gathers that those drive
 
 
 class Lowered(NamedTuple):

@@ -64,7 +64,7 @@ def test_loops_over_the_lanes(seed):
 
 @pytest.mark.parametrize("seed", seeds(6))
 def test_tiles_and_prefetches(seed):
-    check(seed, product_kernel, tiles=True, prefetches=True)
+    check(seed, product_kernel, tiles=True, prefetches=True, prefetches_entries=True)
 
 
 @pytest.mark.parametrize("spread", [Spread.RECORDS, Spread.LOOPS])
@@ -72,7 +72,8 @@ def test_a_hashed_index_is_worked_out_ahead(spread):
     program = program_of("""
         def k(x: sl.i32, t: sl.Array[sl.i32]) -> sl.i32: return t[(x * 77 ^ x >> 3) % len(t)]
     """)
-    recipe, arguments = Recipe(spread, prefetches=True), (range(-1500, 1500), range(999))
+    recipe = Recipe(spread, prefetches=True, prefetches_entries=True)
+    arguments = (range(-1500, 1500), range(999))
     variant = Variant(LaneMapping(spread), tuning=recipe.applied_to(Tuning()))
     text = listing(task_of(program), variant, jit.host(), "llvm")
     assert text.count("call void @llvm.prefetch") >= 2  # of the records, and of the table
