@@ -50,10 +50,9 @@ def _prefetch(b: Body, address: Reg) -> None:
 
 def streamed(function: Function, cpu: Cpu, everywhere: bool) -> set[Statement]:
     """Unless a trial has asked for it `everywhere`, only where it is sure to pay."""
-    if everywhere:
-        loops = (x for x in walk(function.body.body) if isinstance(x, ir.For))
-        return {x for loop in loops if not contains(loop.body, ir.Loop) for x in _walks(loop)}
-    return set(_of_main_loops(function)) if cpu.triple.startswith("x86") else set()
+    found = set(_of_main_loops(function)) if cpu.triple.startswith("x86") else set()
+    loops = (x for x in walk(function.body.body) if everywhere and isinstance(x, ir.For))
+    return found | {x for loop in loops if not contains(loop.body, ir.Loop) for x in _walks(loop)}
 
 
 def down_columns(function: Function) -> dict[Statement, Operand]:
