@@ -74,7 +74,11 @@ class Executable:
         self._positional = [x.name for x in params] if is_plain else None
         self._deployments = Deployments(program, backend, settings)
         self._default = self._deployments.default
-        self._latest = self._default.nominal
+
+    @cached_property
+    def _latest(self) -> Loaded:
+        """Each run sets it."""
+        return self._default.nominal
 
     def __repr__(self) -> str:
         return f"<executable {self._program.name} for {self._backend_name}>"

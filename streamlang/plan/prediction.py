@@ -19,7 +19,7 @@ from .packing import water_level
 from .plan import Plan, queue_capacity
 from .strategies import Dispatch
 
-_MOST_BATCHES = 600
+_MOST_BATCHES, _MOST_OF_A_COPY = 600, 24
 _AHEAD = 4  # batches for each node, as in a dispatcher
 _TINY = 1e-9
 
@@ -30,7 +30,8 @@ def predict(plan: Plan, costs: Costs, rehearsed: Mapping[Runnable, Demand]) -> f
     fewest = max(
         (job.at_once / _batches(job) for job in jobs.values() if job.at_once > 1), default=0
     )
-    part = min(max(_MOST_BATCHES / max(batches, 1), fewest), 1)
+    most = min(_MOST_BATCHES, _MOST_OF_A_COPY * sum(job.at_once for job in jobs.values()))
+    part = min(max(most / max(batches, 1), fewest), 1)
     schedule = _Schedule(jobs, part, machine.cores, wiring := costs.wiring(plan.nodes))
     seconds = schedule.makespan()
     pace = max(_busiest(jobs, machine.cores), schedule.busiest_link / part)
@@ -77,11 +78,12 @@ class _Running:
         self.job, (self.nodes, dispatch) = job, job.stage.place
         self.is_dealt = dispatch is Dispatch.IN_TURN and job.at_once > 1
         self.records, self.part = max(job.stage.records, 1), part
+        self._batch = job.stage.usual_batch
         self.feeds: dict[_Running, float] = {}
         self.awaits: list[_Running] = []
         self.readers: list[_Running] = []
         self.partners: list[_Running] = []
-        self.lead = capacity * job.stage.usual_batch / self.records  # that its queues allow
+        self.lead = capacity * self._batch / self.records  # that its queues allow
         self.ends: list[float] = [0]  # of the batches that have been cut
         self.homes: list[int] = []  # the node of each
         self.queued: dict[int, deque[int]] = {}
@@ -113,7 +115,7 @@ class _Running:
 
     def cut(self, node: int) -> int:
         """As an actor does: its first batches, and its last, are shared among the idle copies."""
-        size, waiting, copies = float(self.job.stage.usual_batch), self.waiting(), self.job.at_once
+        size, waiting, copies = float(self._batch), self.waiting(), self.job.at_once
         share = waiting / max(copies - len(self.homes) + self.retired, 1)
         is_closed = self.part == 1 and all(x.passed > 1 - _TINY for x in self.feeds)
         if is_closed:
@@ -132,7 +134,7 @@ class _Running:
     def seconds(self, batch: int, follows_itself: bool) -> float:
         demand, lanes, node = self.job.demand, self.job.stage.lanes, self.homes[batch]
         records = (self.ends[batch + 1] - self.ends[batch]) * self.records
-        share = math.ceil(records / lanes - 1e-6) / math.ceil(self.job.stage.usual_batch / lanes)
+        share = math.ceil(records / lanes - 1e-6) / math.ceil(self._batch / lanes)
         loading = demand.evicted * (not follows_itself) if node in self.warm else demand.cold
         self.warm.add(node)
         return demand.fixed + (demand.seconds - demand.fixed) * share + loading

@@ -1,7 +1,7 @@
 """One graph on one backend: makes its plans, loads their code, and learns from their runs."""
 
 from collections.abc import Mapping
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 from ...errors import CompileError, InputError, suggestion
@@ -65,7 +65,14 @@ class Deployment:
         self._constants: dict[Operator, Column] = {
             op: _constant(op) for op in self.graph.operators if isinstance(op, graph.Constant)
         }
-        self.nominal = self._unprofiled({})
+        # What cannot be planned or loaded is refused now. No choice of `auto` changes that.
+        self._is_choice = settings.strategy == "auto" and settings.nodes > 1
+        self._eager = self._unprofiled({}, "single" if self._is_choice else None)
+
+    @cached_property
+    def nominal(self) -> Loaded:
+        """For a long input."""
+        return self._unprofiled({}) if self._is_choice else self._eager
 
     def _check_pins(self) -> None:
         names = dict.fromkeys(
@@ -117,8 +124,9 @@ class Deployment:
         nodes, strategy, pins, _ = self.settings
         return Choice(self._costs(columns, measured), nodes, strategy, pins)
 
-    def _unprofiled(self, columns: Mapping[Operator, Column]) -> Loaded:
-        choice = self._choice(columns, Measured())
+    def _unprofiled(self, columns: Mapping[Operator, Column], instead: str | None = None) -> Loaded:
+        nodes, strategy, pins, _ = self.settings
+        choice = Choice(self._costs(columns, Measured()), nodes, instead or strategy, pins)
         return self._with_code(choice.chosen({}), choice.costs)
 
     def _first_plan(self, columns: Mapping[Operator, Column]) -> Loaded:
