@@ -24,8 +24,9 @@ _STYLE = f"""
 .streamlang th, .streamlang td {{ padding: 5px 9px; border-bottom: 1px solid {RULE};
   text-align: right; white-space: nowrap; background: #fff }}
 .streamlang th {{ color: {MUTED}; font-weight: 600; border-bottom-width: 2px }}
-.streamlang tr > :first-child, .streamlang tr > :nth-last-child(-n+2) {{ text-align: left }}
-.streamlang td:last-child {{ white-space: normal; overflow-wrap: anywhere; min-width: 260px }}
+.streamlang tr > :first-child, .streamlang tr > :last-child {{ text-align: left }}
+.streamlang tr:first-child td {{ border-bottom: 0; padding-bottom: 0 }}
+.streamlang td.note {{ white-space: normal; overflow-wrap: anywhere; padding-top: 1px }}
 .streamlang .fastest td {{ background: #eaf6ee }}
 .streamlang .busy {{ display: inline-flex; align-items: flex-end; height: 18px;
   vertical-align: middle; margin-right: 7px; background: {PANEL} }}
@@ -75,16 +76,17 @@ def to_page(name: str, rows: Sequence[Row]) -> str:
 
 
 def _overview(group: Group, anchors: Sequence[str] = ()) -> str:
-    lines = ["".join(f"<th>{title}</th>" for title in (*group.columns, "busy", "bottleneck"))]
+    titles = "".join(f"<th>{title}</th>" for title in (*group.columns, "busy"))
+    best, bodies = group.fastest if len(group.rows) > 1 else None, []
     for place, row in enumerate(group.rows):
-        texts = [*map(markup, cells(row)), _busy(row), markup(row["bottleneck"])]
+        texts = [*map(markup, cells(row)), _busy(row)]
         if anchors:
             texts[0] = f'<a href="#{anchors[place]}">{texts[0]}</a>'
-        lines.append("".join(f"<td>{text}</td>" for text in texts))
-    best = group.fastest if len(group.rows) > 1 else None
-    openings = ['<tr class="fastest">' if row is best else "<tr>" for row in group.rows]
-    body = "\n".join(f"{tag}{line}</tr>" for tag, line in zip(openings, lines[1:], strict=True))
-    table = f"<table><thead><tr>{lines[0]}</tr></thead><tbody>{body}</tbody></table>"
+        figures = "".join(f"<td>{text}</td>" for text in texts)
+        why = f'<td class="note" colspan="{len(texts)}">{markup(row["bottleneck"])}</td>'
+        opening = '<tbody class="fastest">' if row is best else "<tbody>"
+        bodies.append(f"{opening}<tr>{figures}</tr><tr>{why}</tr></tbody>\n")
+    table = f"<table><thead><tr>{titles}</tr></thead>{''.join(bodies)}</table>"
     speedups = speedup_chart(group, f"Speedup over one node ({group.clock})")
     charts = speedups.drawing(CHART_WIDTH).svg() + time_chart(group).svg() if best else ""
     return (
