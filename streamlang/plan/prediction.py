@@ -30,7 +30,7 @@ def predict(plan: Plan, costs: Costs, rehearsed: Mapping[Runnable, Demand]) -> f
     fewest = max(
         (job.at_once / _batches(job) for job in jobs.values() if job.at_once > 1), default=0
     )
-    most = min(_MOST_BATCHES, _MOST_OF_A_COPY * sum(job.at_once for job in jobs.values()))
+    most = min(_MOST_BATCHES, _MOST_OF_A_COPY * (sum(job.at_once for job in jobs.values()) or 1))
     part = min(max(most / max(batches, 1), fewest), 1)
     schedule = _Schedule(jobs, part, machine.cores, wiring := costs.wiring(plan.nodes))
     seconds = schedule.makespan()

@@ -168,3 +168,11 @@ def test_a_simulated_run_repeats_exactly():
         report(sandwich, "cell", 4, "auto", xs),
     )
     assert first == second == fresh
+
+
+def test_a_program_with_no_kernel_takes_no_time():
+    @sl.program
+    def later(xs: Ints) -> Ints:
+        return xs.skip(3)
+
+    assert report(later, "imagine", 4, "auto", numbers(9))["predicted_seconds"] == 0
