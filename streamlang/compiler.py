@@ -1,5 +1,6 @@
 """`sl.compile`."""
 
+import inspect
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from numbers import Integral
@@ -88,6 +89,10 @@ def find_strategy(strategy: Any) -> str | OwnStrategy:
     """A built-in one by its name, one that a package has registered, or a function."""
     if callable(strategy):
         name = str(getattr(strategy, "__name__", type(strategy).__name__))
+        try:
+            inspect.signature(strategy).bind("graph", "nodes")
+        except (TypeError, ValueError):
+            raise InputError(f"strategy '{name}' must take a graph and a node count") from None
         return OwnStrategy(f"own {name}" if name in STRATEGIES else name, strategy)
     if strategy in STRATEGIES:
         return str(strategy)

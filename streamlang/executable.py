@@ -149,7 +149,7 @@ class Executable:
                     note(timing.seconds)
                 return found, timing, run.counts()
 
-            for _ in range(learner.rehearsals_wanted()):
+            for _ in range(learner.warm_ups_wanted()):
                 run_once()
             predicted, plan = learner.predicted(loaded, columns), loaded.plan
             found, timing, counts = run_once()
@@ -162,10 +162,12 @@ class Executable:
             streams,
         )
 
-    def _plan(self, given: dict[str, Any]) -> tuple[Deployment, Loaded, Learner, Columns]:
+    def _plan(
+        self, given: dict[str, Any], is_whole: bool = True
+    ) -> tuple[Deployment, Loaded, Learner, Columns]:
         deployment = self._deployments.for_arguments(given)
         columns = _columns(deployment.graph, given)
-        self._latest, learner = found = deployment.plan_for(columns)
+        self._latest, learner = found = deployment.plan_for(columns, is_whole)
         return deployment, found[0], learner, columns
 
     def stream(self, /, *args: Any, **keywords: Any) -> Iterator[Any]:
@@ -195,7 +197,7 @@ class Executable:
             if isinstance(chunk, Number | np.generic) and not isinstance(chunk, bytes):
                 raise _not_chunks(name)
         given |= {name: [] if chunk is _END else chunk for name, chunk in first.items()}
-        deployment, loaded, _, columns = self._plan(given)
+        deployment, loaded, _, columns = self._plan(given, is_whole=False)
         run = deployment.stream(loaded, columns, self._queue_limit or STREAM_QUEUE_LIMIT)
         pending = {op: first[op.name] for op in columns if op.is_stream}
         read = dict.fromkeys(pending, 0)

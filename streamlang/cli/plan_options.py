@@ -71,6 +71,8 @@ def pin_option() -> click.Option:
 
 def _range(text: str) -> range:
     first, _, last = text.partition("-")
+    if int(last or first) < int(first):
+        raise click.BadParameter(f"the range {text} runs backwards: write {last}-{first}")
     return range(int(first), int(last or first) + 1)
 
 

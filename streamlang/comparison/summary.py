@@ -8,8 +8,22 @@ from ..runtime.limits import available_cores
 
 Row: TypeAlias = Mapping[str, Any]
 
-_COLUMNS = ("strategy", "nodes", "time", "predicted", "bound", "speedup", "efficiency")
-_OPTIONAL = {"busy_speedup": "by busy", "bytes_moved": "moved", "communication_seconds": "moving"}
+_COLUMNS: tuple[str, ...] = (
+    "strategy",
+    "nodes",
+    "time",
+    "predicted",
+    "bound",
+    "speedup",
+    "efficiency",
+)
+_COLUMNS += ("by busy", "moved", "moving")
+_OPTIONAL = {
+    "bound_seconds": "bound",
+    "busy_speedup": "by busy",
+    "bytes_moved": "moved",
+    "communication_seconds": "moving",
+}
 _LONGEST_LINEAR_AXIS = 8  # nodes
 _TOO_SHORT_TO_SHARE = 0.005  # seconds; starting threads takes a good part of this
 
@@ -31,7 +45,8 @@ class Group(NamedTuple):
 
     @property
     def columns(self) -> tuple[str, ...]:
-        return _COLUMNS + tuple(title for key, title in _OPTIONAL.items() if key in self.rows[0])
+        absent = [title for key, title in _OPTIONAL.items() if key not in self.rows[0]]
+        return tuple(title for title in _COLUMNS if title not in absent)
 
     @property
     def fastest(self) -> Row:
@@ -55,9 +70,9 @@ class Group(NamedTuple):
             f"{best['speedup']:.2f}x the baseline" if best is not self.rows[0] else "the baseline"
         )
         verdict = f"Fastest: {row_name(best)}, {gain}."
-        if best["nodes"] > 1 and best["bound_seconds"]:
+        if best["nodes"] > 1 and best.get("bound_seconds"):
             left = best["seconds"] / best["bound_seconds"]
-            verdict += f" No plan on as many nodes could be over {left:.2f}x quicker still."
+            verdict += f" Sharing the work of these runs perfectly would gain {left:.2f}x more."
         if self.clock == "measured" and self.rows[0]["seconds"] < _TOO_SHORT_TO_SHARE:
             verdict += " This input is too small to say much about several nodes."
         if self.backend in ("native", "interp") and self.node_counts[-1] > cores:
@@ -115,7 +130,8 @@ def busy_range(row: Row) -> str:
 
 def cells(row: Row) -> list[str]:
     """One for each of its group's `columns`."""
-    times = (duration(row[key]) for key in ("seconds", "predicted_seconds", "bound_seconds"))
+    keys = "seconds", "predicted_seconds", "bound_seconds"
+    times = (duration(row[key]) for key in keys if key in row)
     gains = f"{row['speedup']:.2f}x", f"{row['efficiency']:.0%}"
     by_busy = [f"{row['busy_speedup']:.2f}x"] if "busy_speedup" in row else []
     moved = [byte_size(row["bytes_moved"])] if "bytes_moved" in row else []

@@ -4,7 +4,7 @@ import math
 import os
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import product
 from numbers import Integral
 from typing import Any, NamedTuple, TypeAlias
@@ -75,6 +75,8 @@ def configurations(
     for name, count in Counter(map(_name_of, strategy_names)).items():
         if count > 1:
             raise InputError(f"two strategies are named '{name}': give each a name of its own")
+    if isinstance(pin, Mapping):  # every row reads them
+        pin = {kernel: list(x) if isinstance(x, Iterator) else x for kernel, x in pin.items()}
     plans = [
         (int(count), name)
         for count in sorted(counts)

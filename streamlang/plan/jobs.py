@@ -47,8 +47,8 @@ def record_counts(
     return counts
 
 
-def is_direct(plan: Plan, costs: Costs) -> bool:
-    """Whether it is one region on the host, whose nodes take their pieces in compiled code."""
+def is_one_host_region(plan: Plan, costs: Costs) -> bool:
+    """If so, its nodes take their pieces in compiled code."""
     is_all = len(plan._regions) == 1 and all(op in plan._region_of for op in plan._stages)
     return costs.machine.grain.fusing is Fusing.EVERYTHING and is_all
 
@@ -129,7 +129,7 @@ def _estimate(plan: Plan, unit: Runnable, stage: Stage, written: float, costs: C
     if shares_loops(stage) and stage.seconds:
         shared = sum(costs.kernels[op].shareable * share for op, share in stage.parts.items())
         seconds -= shared * max(1 - stage.records / min(len(stage.place.nodes), machine.cores), 0)
-    fixed = 0 if is_direct(plan, costs) else machine.seconds_per_batch
+    fixed = 0 if is_one_host_region(plan, costs) else machine.seconds_per_batch
     demand = Demand(fixed + seconds * batch / max(stage.records, 1), fixed)
     if costs.wiring(plan.nodes) or not fixed or len(plan._used) < 2:
         return demand

@@ -6,6 +6,8 @@ from fractions import Fraction
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import numpy as np
+
 from ..errors import InputError, suggestion
 from ..ir.graph import Operator
 from .strategies import Assignment, place_on
@@ -25,6 +27,7 @@ class OwnStrategy(NamedTuple):
         if not isinstance(found, Mapping):
             fix = "return a dict that gives each kernel a node, or a list of nodes"
             raise InputError(f"{who} returned {type(found).__name__}: {fix}")
+        found = {getattr(kernel, "name", kernel): own for kernel, own in found.items()}
         for name in (name for name in found if name not in names):
             known = f"{suggestion(str(name), names)}the kernels are {', '.join(names)}"
             raise InputError(f"{who} places {name!r}, which is not in the graph: {known}")
@@ -41,11 +44,14 @@ class OwnStrategy(NamedTuple):
 
 def nodes_given(value: object, what: str, last: int) -> tuple[int, ...]:
     """A user may give one node, or several."""
+    value = value.tolist() if isinstance(value, np.ndarray) else value
     is_several = isinstance(value, Iterable) and not isinstance(value, str | bytes)
     found = set()
     for node in value if isinstance(value, Iterable) and is_several else [value]:
         if not isinstance(node, Integral) or not 0 <= int(node) <= last:
-            raise InputError(f"{what} must be a whole number from 0 to {last:,}, not {node!r}")
+            rule = f"must be a whole number from 0 to {last:,}, not {node!r}"
+            is_beyond = isinstance(node, Integral) and int(node) > last
+            raise InputError(f"{what} {rule}" + f", as there are {last + 1:,} nodes" * is_beyond)
         found.add(int(node))
     if not found:
         raise InputError(f"{what} is missing: its list is empty")

@@ -14,7 +14,7 @@ from functools import partial
 from itertools import count
 
 from .costs import Costs, Demand, Wiring
-from .jobs import Job, Runnable, is_direct, jobs_of
+from .jobs import Job, Runnable, is_one_host_region, jobs_of
 from .packing import water_level
 from .plan import Plan, queue_capacity
 from .strategies import Dispatch
@@ -36,7 +36,7 @@ def predict(plan: Plan, costs: Costs, rehearsed: Mapping[Runnable, Demand]) -> f
     seconds = schedule.makespan()
     pace = max(_busiest(jobs, machine.cores), schedule.busiest_link / part)
     seconds = max(seconds + (1 - part) * pace, pace)
-    if not (wiring or is_direct(plan, costs)):  # the host joins the batches of an output
+    if not (wiring or is_one_host_region(plan, costs)):  # the host joins the batches of an output
         joined = sum(job.output_bytes for job in jobs.values() if _batches(job) > 1)
         seconds += joined * machine.seconds_per_byte
     return seconds + (used * machine.seconds_per_thread if used > 1 else 0)

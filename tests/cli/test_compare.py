@@ -129,6 +129,7 @@ def test_a_fault_leaves_old_files_as_they_were(compare):
         ("--nodes -1", "at least 1"),
         ("--nodes 2,4 --pin divided=3", "from 0 to 1, not 3"),
         ("--nodes 2,4 --pin divided=0-2", "from 0 to 1, not 2"),
+        ("--pin divided=0,3-1", "3-1 runs backwards"),
         ("--pin divided=1-", "smooth=0-3,6"),
         ("--html nowhere/page.html", "nowhere/page.html: cannot write"),
         ("--html .", "Is a directory"),

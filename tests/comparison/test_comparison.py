@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pytest
 
@@ -125,3 +127,19 @@ def test_a_pin_holds_in_every_row_but_the_baseline():
 def test_unfit_arguments_are_explained(program, args, words):
     with pytest.raises(sl.InputError, match=words):
         sl.compare(program, args)
+
+
+def test_rows_stored_without_the_later_keys_still_render():
+    @sl.kernel
+    def more(x: sl.i32) -> sl.i32:
+        return x + 1
+
+    @sl.program
+    def each(xs: sl.Stream[sl.i32]) -> sl.Stream[sl.i32]:
+        return xs.map(more)
+
+    later = {"bound_seconds", "serial_share", "bytes_moved", "communication_seconds"}
+    rows = json.loads(sl.compare(each, (range(9999),), "imagine", 2, "parallel").to_json())
+    stored = sl.Comparison("each", [{x: row[x] for x in row.keys() - later} for row in rows])
+    assert all("parallel" in text for text in (repr(stored), stored.to_html(), stored.to_csv()))
+    assert "bound" not in repr(stored)

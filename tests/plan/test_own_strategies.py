@@ -107,3 +107,27 @@ def test_any_placement_of_a_random_graph_gives_the_same_answer(seed):
 
     exe = sl.compile(program, machine_for(seed // 2) if seed % 2 else "native", 4, anyhow)
     assert plain(exe(*arguments)) == expected, exe.plan
+
+
+@pytest.mark.parametrize("backend", ["interp", "native", "imagine"])
+def test_it_sees_the_kernels_as_written_and_may_name_them_by_themselves(backend):
+    @sl.program
+    def two(xs: Ints) -> Ints:
+        return xs.filter(is_multiple, of=4).map(double)
+
+    def mine(graph, nodes):
+        assert list(graph) == ["is_multiple", "double"]
+        return {is_multiple: np.array(0), double: 1}
+
+    assert placed(sl.compile(two, backend, 2, mine)) == [[0], [1]]
+
+
+def test_a_function_with_other_parameters_gets_a_message():
+    with pytest.raises(sl.InputError, match="'<lambda>' must take a graph and a node count"):
+        sl.compile(mixed, nodes=2, strategy=lambda graph: {})
+
+
+def test_pins_are_ignored_under_single_and_read_once_by_compare():
+    assert {0} == {*np.ravel(placed(sl.compile(mixed, "imagine", 2, "single", pin={add: [0, 1]})))}
+    table = sl.compare(mixed, ARGS, "imagine", 2, ["parallel", "dynamic"], pin={churn: iter([1])})
+    assert all("'churn' is pinned" in row["plan"]["text"] for row in table.rows[1:])

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import streamlang as sl
+from streamlang.runtime.scheduling.whereabouts import Whereabouts
 
 Ints, Table = sl.Stream[sl.i32], sl.Array[sl.i32]
 STRATEGIES = "single", "parallel", "dynamic", "pipelined", "hybrid", "auto"
@@ -176,3 +177,19 @@ def test_a_program_with_no_kernel_takes_no_time():
         return xs.skip(3)
 
     assert report(later, "imagine", 4, "auto", numbers(9))["predicted_seconds"] == 0
+
+
+def test_the_parcels_that_a_top_holds_do_not_grow_with_its_stream(monkeypatch):
+    @sl.program
+    def best(xs: Ints) -> Ints:
+        return xs.map(stir, rounds=3).top(3)
+
+    sizes, note = [], Whereabouts.note_routed
+
+    def watched(self, actor):
+        note(self, actor)
+        sizes.extend(len(contents) for _, contents in self._held.values())
+
+    monkeypatch.setattr(Whereabouts, "note_routed", watched)
+    list(sl.compile(best, "imagine", 4, "parallel").stream([numbers(64)] * 200))
+    assert len(sizes) >= 200 and max(sizes) <= 64

@@ -53,8 +53,9 @@ class Deployment:
         if self._simulator:
             self._simulator.check_nodes(settings.nodes)
         self.graph = separate_delays(traced)
-        # A rewrite could join kernels that are pinned apart.
-        if backend.grain.fusing is not Fusing.NOTHING and not settings.pins:
+        # A rewrite could join kernels that the user places apart.
+        is_placed = bool(settings.pins) or isinstance(settings.strategy, OwnStrategy)
+        if backend.grain.fusing is not Fusing.NOTHING and not is_placed:
             self.graph = rewritten(self.graph)
         # A feedback loop may be pinned by its kernels' names together, as "a+b".
         pins = {name: node for names, node in settings.pins.items() for name in names.split("+")}
@@ -81,7 +82,8 @@ class Deployment:
         for name in self.settings.pins.keys() - names.keys():
             known = f"{suggestion(name, names)}its kernels are {', '.join(names)}"
             raise InputError(f"program '{self.graph.name}' has no kernel '{name}' to pin: {known}")
-        for op in self.graph.operators if self.settings.nodes > 1 else ():
+        is_ignored = self.settings.nodes == 1 or self.settings.strategy == "single"
+        for op in () if is_ignored else self.graph.operators:
             is_tied = not can_be_copied(op) or op in self.graph.loops
             if is_tied and len(self.settings.pins.get(op.name, ())) > 1:
                 raise InputError(f"{cannot_be_copied(op.name)}: pin it to one")
@@ -129,16 +131,18 @@ class Deployment:
         choice = Choice(self._costs(columns, Measured()), nodes, instead or strategy, pins)
         return self._with_code(choice.chosen({}), choice.costs)
 
-    def _first_plan(self, columns: Mapping[Operator, Column]) -> Loaded:
+    def _first_plan(self, columns: Mapping[Operator, Column], is_whole: bool) -> Loaded:
         """On a real machine the first run is the profile, unless a strategy must cut by it."""
-        nodes, strategy, *_ = self.settings
+        nodes, strategy, _, options = self.settings
         has_choice = nodes > 1 and strategy != "single"
         cuts = strategy in ("pipelined", "hybrid") or not isinstance(strategy, str)
         if not (self._simulator or (has_choice and cuts and len(self.nominal.costs.kernels) > 1)):
             return self._unprofiled(columns)
         from .profiler import Profiler
+        from .sampling import Input
 
-        profiler = Profiler(columns, self._costs, self._with_code, self._scheduler)
+        given = Input(columns, is_whole, options.checked)
+        profiler = Profiler(given, self._costs, self._with_code, self._scheduler)
         choice = self._choice(columns, profiler.measured(is_apart=has_choice))
         if not self._simulator:
             return self._with_code(choice.chosen({}), choice.costs)
@@ -146,13 +150,15 @@ class Deployment:
             choice.rehearsed(partial(profiler.demands, choice.costs)), choice.costs
         )
 
-    def plan_for(self, columns: Mapping[Operator, Column]) -> tuple[Loaded, Learner]:
-        """Inputs of like size share a plan."""
+    def plan_for(
+        self, columns: Mapping[Operator, Column], is_whole: bool
+    ) -> tuple[Loaded, Learner]:
+        """Inputs of like size share a plan. Unless `is_whole`, these are only first chunks."""
         key = tuple([size_class(op, column) for op, column in columns.items()])
         if (learner := self._learners.get(key)) is None:
             if len(self._learners) >= _MOST_PLANS:
                 self._learners.clear()
-            learner = Learner(self._first_plan(columns), self._choice, self._with_code)
+            learner = Learner(self._first_plan(columns, is_whole), self._choice, self._with_code)
             learner.is_settled = bool(self._simulator)  # a simulated run must repeat exactly
             self._learners[key] = learner
         return learner.next(columns), learner

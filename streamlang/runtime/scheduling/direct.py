@@ -33,7 +33,7 @@ class DirectRun:
             inputs = [known[op] for op in region.inputs]
             outputs = self._in_pieces(code, inputs) or self._alone(code, inputs)
             known |= {op: x for op, x in zip(region.outputs, outputs, strict=True) if x is not None}
-        if not loaded.runs:
+        if not loaded.phase:
             loaded.learn(self._timed)
         return [known[op] for op in loaded.plan._graph.outputs]
 
@@ -45,7 +45,7 @@ class DirectRun:
         started, (outputs, timed) = time.perf_counter(), _timed(run, self._loaded)
         node = self._loaded.plan._regions[code.region].stage.place.nodes[0]
         self._note(code, node, started, time.perf_counter(), max(map(len, inputs)))
-        self._timed += [timed()] if not self._loaded.runs else []
+        self._timed += [timed()] if not self._loaded.phase else []
         return outputs
 
     def _in_pieces(self, code: RegionCode, inputs: list[Column]) -> list[Column] | None:
@@ -58,7 +58,7 @@ class DirectRun:
         outputs, controls, worked = found
         for part in worked:
             self._note(code, part.node, part.start, part.end, part.records)
-        if not self._loaded.runs:
+        if not self._loaded.phase:
             seconds = sum(part.processor_seconds for part in worked)
             self._timed.append(
                 _as_warm(seconds, Progress(code.layout, controls.sum(axis=0)), self._loaded)
@@ -104,11 +104,11 @@ class DirectStream:
     def drain(self) -> Sequence[Column | None]:
         loaded, run = self._loaded, self._run
         waiting = sum([len(x.records) for x in run.waiting if x.records is not None])
-        if loaded.runs and waiting <= loaded.brief_records:
+        if loaded.phase and waiting <= loaded.brief_records:
             outputs = run.to_the_end(launch_briefly, self._ranks)
         else:
             outputs, timed = _timed(run, loaded)
-            if not loaded.runs:
+            if not loaded.phase:
                 loaded.learn([timed()])
         for backlog in run.waiting:
             backlog.keep()

@@ -19,7 +19,7 @@ from ...plan.plan import Plan
 from ...plan.planner import Choice, Known
 from ..backend import Host
 from ..columns import Column
-from .loaded import Loaded
+from .loaded import Loaded, Phase
 from .self_scheduling import Simulator
 
 _FAR_OUT, _LITTLE = 1.5, 0.02
@@ -47,7 +47,7 @@ class Learner:
         self._lock = threading.Lock()  # held by the caller that revises, for which none waits
 
     def next(self, columns: Columns) -> Loaded:
-        if not self.is_settled and self.loaded.runs and self._lock.acquire(blocking=False):
+        if not self.is_settled and self.loaded.phase and self._lock.acquire(blocking=False):
             try:
                 self._revise(columns)
             finally:
@@ -56,10 +56,10 @@ class Learner:
 
     def _revise(self, columns: Columns) -> None:
         self._calls += 1
-        if self._choice is None or (self.loaded.runs == 1 and self._is_far_out()):
+        if self._choice is None or (self.loaded.phase is Phase.TIMED and self._is_far_out()):
             self._plan_again(columns)
         else:
-            self.loaded.runs = 2
+            self.loaded.phase = Phase.SETTLED
             self._take_the_likeliest()
 
     @contextmanager
@@ -79,7 +79,7 @@ class Learner:
             times = self._times[loaded.plan._placement]
             times[:] = [*times[1 - _RUNS_KEPT :], seconds / _longest(columns)]
 
-    def rehearsals_wanted(self) -> int:
+    def warm_ups_wanted(self) -> int:
         """A short run on this machine is much of it overheads, which only running it can tell."""
         plan, is_here = self.loaded.plan, isinstance(self.loaded.costs.machine, Host)
         is_untried = self._choice and not self._times[plan._placement]
@@ -104,7 +104,7 @@ class Learner:
         self._choice = self._choose(columns, self.loaded.costs.measured)
         self._switch_to(self._choice.chosen({}))
         if len(self._choice.plans) > 1 and not is_last:
-            self.loaded.runs, self.loaded.is_warm = 0, True
+            self.loaded.phase, self.loaded.is_warm = Phase.UNTIMED, True
 
     def _take_the_likeliest(self) -> None:
         assert self._choice
@@ -112,7 +112,7 @@ class Learner:
         is_last = len(self._choice.plans) == 1 or self._calls > _MOST_CALLS
         if len(self._times[now._placement]) < _RUNS_OF_EACH and not is_last:
             return
-        known = {key: min(times) * records for key, times in self._times.items() if times}
+        known = {key: min(times) * records for key, times in self._times.copy().items() if times}
         rival = None if is_last else self._choice.untried(known, True) or self._alone(known)
         # Plans with as many stages mostly share their code.
         if rival and (
@@ -140,7 +140,7 @@ class Learner:
             predicted_seconds=plan.predicted_seconds,
             _notes=plan._notes,
         )
-        made.runs = 2
+        made.phase = Phase.SETTLED
         self.loaded = self._made[key] = made
 
 

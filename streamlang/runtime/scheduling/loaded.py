@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from enum import IntEnum
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -26,6 +27,14 @@ if TYPE_CHECKING:
 _BRIEF_OPERATIONS = 1e8
 
 
+class Phase(IntEnum):
+    """Of a plan's kernel costs. Only the first is false."""
+
+    UNTIMED = 0  # its next run times them
+    TIMED = 1
+    SETTLED = 2  # the learner has looked at them, and now times only whole runs
+
+
 class Timed(NamedTuple):
     """How long a stage or a region has worked, and what its operators have taken and given."""
 
@@ -45,7 +54,7 @@ class Loaded:
     regions: dict[Region, "RegionCode"]
     constants: Mapping[Operator, Column]
     costs: Costs
-    runs: int = 0  # 0 until it has been timed, 1 until it has been revised, and then 2
+    phase: Phase = Phase.UNTIMED
     is_warm: bool = False  # whether a run of this size has been before it
 
     @property
@@ -125,10 +134,10 @@ class Loaded:
 
     def call_quickly(self, columns: Mapping[Operator, Column]) -> list[Column] | None:
         """The outputs, or None if this call needs a run."""
-        if self.runs and (op := self._lone_map):
+        if self.phase and (op := self._lone_map):
             results = call_map(op, self.runners[op][0], {**self.constants, **columns})
             return None if results is None else [results]
-        if not (self.runs and self.is_all_regions):
+        if not (self.phase and self.is_all_regions):
             return None
         if self.together:
             return self._call_together(self.together, columns)
@@ -177,7 +186,7 @@ class Loaded:
                     measured.records[list(stage.parts)[-1]] = produced[op] / passed[op]
         measured.seconds |= found
         measured.kept |= {list(stages[op].parts)[-1]: x for op, x in kept.items() if op in stages}
-        self.runs = 1
+        self.phase = Phase.TIMED
 
 
 def _has_loops(op: Operator) -> bool:

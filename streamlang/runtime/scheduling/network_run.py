@@ -55,9 +55,9 @@ class NetworkRun:
         later, share = network.downstream(network.kernels), self._fed / max(planned, 1)
         for actor in network.kernels:
             actor.expect(actor.stage.records * share if actor in later else 0)
-        compiled, self._fed = loaded.compile_seconds if not loaded.runs else {}, 0
+        compiled, self._fed = loaded.compile_seconds if not loaded.phase else {}, 0
         self._scheduler.drain()
-        if not loaded.runs:
+        if not loaded.phase:
             loaded.learn(self._timed(compiled), network.kept_by_filters())
         return network.take_outputs(is_last=not network.open_sources())
 

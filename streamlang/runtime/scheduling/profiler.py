@@ -10,10 +10,10 @@ from ...plan.staging import staged
 from ...plan.strategies import single
 from ...plan.workload import Workload
 from ..columns import Column
-from .loaded import Loaded
+from .loaded import Loaded, Phase
 from .network import Network
 from .network_run import NetworkRun
-from .sampling import Start, start_of
+from .sampling import Input, Start, start_of
 from .scheduler import Scheduler
 from .self_scheduling import Rehearsal, Simulator
 
@@ -24,17 +24,13 @@ _NO_LIMIT = 1 << 62
 class Profiler:
     def __init__(
         self,
-        columns: Mapping[Operator, Column],
+        given: Input,
         costs_of: Callable[[Mapping[Operator, Column], Measured], Costs],
         load: Callable[[Plan, Costs], Loaded],
         schedule: Callable[[Network, Plan, int], Scheduler],
     ) -> None:
-        self._columns, self._costs_of, self._load, self._schedule = (
-            columns,
-            costs_of,
-            load,
-            schedule,
-        )
+        self._given, self._columns = given, given.columns
+        self._costs_of, self._load, self._schedule = costs_of, load, schedule
 
     def measured(self, is_apart: bool) -> Measured:
         """The kernels are timed fused, or apart but for those that no plan would part."""
@@ -51,7 +47,7 @@ class Profiler:
     def demands(self, costs: Costs, plan: Plan) -> Mapping[Runnable, Demand]:
         stages = {unit: stage for unit in plan._units if (stage := plan._stage_of(unit))}
         wanted = max((x.usual_batch / max(x.records, 1) for x in stages.values()), default=0)
-        if not (start := start_of(self._columns, costs, wanted)):
+        if not (start := start_of(self._given, costs, wanted)):
             return {}
         demands = self._rehearsal(self._load(plan, costs), start).demands()
         bias = self._bias(costs, start)
@@ -63,7 +59,7 @@ class Profiler:
 
     def _time(self, work: Workload, is_apart: bool) -> None:
         costs, (together,) = work.costs, single(work, 1)
-        if not (start := start_of(self._columns, costs, 0)):
+        if not (start := start_of(self._given, costs, 0)):
             return
         apart = {op: k for k, kernels in enumerate(work.members) for op in kernels}
         loaded = self._load(
@@ -84,7 +80,7 @@ class Profiler:
     def _rehearsal(self, loaded: Loaded, start: Start) -> Rehearsal:
         machine = loaded.costs.machine
         assert isinstance(machine, Simulator)
-        loaded.runs = 1  # so that its run teaches nothing by itself
+        loaded.phase = Phase.SETTLED  # so that its run teaches nothing by itself
         rehearsal = machine.rehearsal(Network(loaded, self._columns, _NO_LIMIT), loaded.plan)
         start.run(NetworkRun(loaded, rehearsal, 0))
         return rehearsal

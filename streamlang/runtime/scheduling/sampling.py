@@ -8,7 +8,11 @@ from typing import NamedTuple
 from ...errors import Error
 from ...ir import graph
 from ...ir.graph import Operator
+from ...ir.statements import Check
+from ...ir.walk import functions_of, walk
+from ...passes.scalar.check_elimination import is_waived
 from ...plan.costs import Costs
+from ...plan.tasks import task_of
 from ..columns import Column
 from .network_run import NetworkRun
 
@@ -16,6 +20,12 @@ _MOST_RECORDS = 1 << 14
 _FREE_OPERATIONS = 5e7  # so many are over in a moment, whatever share of the call they are
 _PART, _UNSURE_PART, _LARGEST_PART = 1 / 32, 1 / 8, 1 / 4  # of the call
 _WHOLE_GROUPS = 64  # records, which leave no lanes idle
+
+
+class Input(NamedTuple):
+    columns: Mapping[Operator, Column]
+    is_whole: bool  # or only the first chunk of each stream
+    checked: bool | None
 
 
 class Start(NamedTuple):
@@ -29,13 +39,13 @@ class Start(NamedTuple):
             run.drain()
 
 
-def start_of(columns: Mapping[Operator, Column], costs: Costs, wanted: float) -> Start | None:
+def start_of(given: Input, costs: Costs, wanted: float) -> Start | None:
     """As near to the `wanted` share of each stream as can be afforded. None if too little can.
 
-    Streams are left open, so that nothing runs which the real run would not. But where a kernel
-    waits for a whole stream, and every loop is sure to end, they are closed.
+    A stream that is cut short is left open, so that nothing runs which the real run would not.
+    But where a kernel waits for a whole stream they are all closed, if no value can do harm.
     """
-    ops = costs.program.operators
+    ops, columns = costs.program.operators, given.columns
     crosses = (op for op in ops if isinstance(op, graph.Map | graph.Cross))
     held: set[Operator] = {x for op in crosses for x in op.inputs[1:] if x in columns}
     streams = {op: column for op, column in columns.items() if op.is_stream}
@@ -44,11 +54,19 @@ def start_of(columns: Mapping[Operator, Column], costs: Costs, wanted: float) ->
         return None
     wholes = (op for op in ops if op.inputs and (not op.is_stream or isinstance(op, graph.Top)))
     is_awaited = any(costs.program.consumers[op] for op in wholes)
-    is_safe = all(cost.is_bounded for cost in costs.kernels.values())
-    return Start(
-        {op: x if op in held else x[: round(share * len(x))] for op, x in streams.items()},
-        set(streams) if share == 1 or (is_awaited and is_safe) else held,
-    )
+    cut = {op: x if op in held else x[: round(share * len(x))] for op, x in streams.items()}
+    closed = {op for op in streams if given.is_whole and (op in held or share == 1)}
+    if _is_harmless(costs, given.checked):
+        closed |= set(streams) if is_awaited or share == 1 else held
+    return Start(cut, closed)
+
+
+def _is_harmless(costs: Costs, checked: bool | None) -> bool:
+    """Whether every loop ends and every index is checked, whatever values the kernels are given."""
+    functions = (x for op in costs.kernels for x in functions_of(task_of(op).function))
+    checks = (x for own in functions for x in walk(own.body.body) if isinstance(x, Check))
+    is_bounded = all(cost.is_bounded for cost in costs.kernels.values())
+    return is_bounded and not any(is_waived(check, checked) for check in checks)
 
 
 def _share(costs: Costs, longest: int, wanted: float) -> float:

@@ -18,6 +18,8 @@ from ..actors.channel import Channel
 from ..actors.stages import Batch, KernelActor, Output
 from ..columns import Column, bytes_of
 
+_MOST_HELD = 64  # parcels
+
 
 @dataclass(eq=False)
 class Parcel:
@@ -70,7 +72,7 @@ class Whereabouts:
             kept = given * len(taken) / max(count, 1) if drops_records(op) else 1
             runs = [(given, _scaled(contents, kept))]
             if not given and (isinstance(op, graph.Top) or not drops_records(op)):
-                self._held[actor] = count, contents
+                self._held[actor] = count, _few(contents)
         for channel in (channel for channel, count in fresh.items() if count):
             self._runs[channel] += [run for run in runs if run[0]]
 
@@ -123,6 +125,16 @@ def _first(runs: deque[Run], count: int) -> list[Run]:
 
 def _scaled(contents: Contents, share: float) -> Contents:
     return {parcel: size * share for parcel, size in contents.items()}
+
+
+def _few(contents: Contents) -> Contents:
+    """What is held for a whole stream becomes a parcel for each node, so that it cannot grow."""
+    if len(contents) <= _MOST_HELD:
+        return contents
+    sizes: dict[int, float] = defaultdict(float)
+    for parcel, size in contents.items():
+        sizes[parcel.node] += size
+    return {Parcel(node, size): size for node, size in sizes.items()}
 
 
 def _joined(runs: list[Run]) -> Run:
