@@ -35,10 +35,12 @@ def prefetch_indirect(b: Body, table: Reg, element: str, later: Reg, signed: boo
         _prefetch(b, b.new("ptr", 0, f"getelementptr {element}, {table}, {index}"))
 
 
-def load_ahead(b: Body, address: Reg, model: Reg) -> Reg:
+def load_ahead(b: Body, address: Reg, model: Reg, stride: Reg | None = None) -> Reg:
     """What a walk will load in a while. That may be past its array, so it stays within the page."""
     size, here = max(model.lanes, 1) * model.bits // 8, b.cast("ptrtoint", address, "i64")
-    page, on = b.binary("and", here, -PAGE), b.binary("add", here, _AHEAD * model.bits // 8 + size)
+    ahead = _AHEAD * model.bits // 8 + size
+    on = b.binary("add", here, b.binary("mul", stride, ahead) if stride else ahead)
+    page = b.binary("and", here, -PAGE)
     there = b.cast("inttoptr", b.binary("or", page, b.binary("and", on, PAGE - size)), "ptr")
     return b.new(model.element, model.lanes, f"load volatile {model.type}, {there}, align 1")
 

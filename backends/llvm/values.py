@@ -170,6 +170,11 @@ class Values(Body):
             signed = scalar_of(index.type).is_signed
             prefetching.prefetch_indirect(self, table, model.element, later, signed)
 
+    def _is_walked(self, load: ir.Load) -> bool:
+        """Of the columns of one row, only one is among the `streamed`."""
+        rows = (x.buffer for x in self.streamed if isinstance(x, ir.Load))
+        return load in self.streamed or (isinstance(load.index, Const) and load.buffer in rows)
+
     def _later(self, operand: Operand, known: dict[Operand, Reg | None]) -> Reg | None:
         """What an integer will be some iterations on, if it is worked out from a walk's loads."""
         source = self.definition.get(operand)
@@ -178,10 +183,12 @@ class Values(Body):
         known[operand] = None
         if len(known) > _LONGEST_INDEX or not scalar_of(operand.type).is_integer:
             return None
-        if isinstance(source, ir.Load) and source in self.streamed:
-            now = self.reg(operand)
+        if isinstance(source, ir.Load) and self._is_walked(source):
+            now, row = self.reg(operand), self.definition.get(source.buffer)
+            is_column = isinstance(row, ir.View) and isinstance(source.index, Const)
+            stride = self.index(row.stride) if isinstance(row, ir.View) and is_column else None
             place = self.offset(now.element, self.reg(source.buffer), self.index(source.index))
-            known[operand] = prefetching.load_ahead(self, place, now)
+            known[operand] = prefetching.load_ahead(self, place, now, stride)
         elif isinstance(source, simd.VectorLoad) and source in self.streamed:
             if not self._mask(source.mask):
                 place = self.reg(source.buffer)

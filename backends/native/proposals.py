@@ -52,8 +52,13 @@ class Proposer:
     """Each proposal changes the recipe that is best by then, which `best` gives with its build."""
 
     def __init__(
-        self, task: Task, sample: Sample, best: Callable[[], tuple[Recipe, Build]]
+        self,
+        task: Task,
+        checked: bool | None,
+        sample: Sample,
+        best: Callable[[], tuple[Recipe, Build]],
     ) -> None:
+        self._checked = checked
         self._task, self._sample, self._best = task, sample, best
         self._is_light = holds_arrays(task.records[0]) and sample.seconds_for_a_value < _LIGHT
 
@@ -73,35 +78,39 @@ class Proposer:
         return self._build.gather_share > _MANY_GATHERS
 
     @property
-    def _refills(self) -> bool:
-        """Whether lanes could be refilled."""
+    def _large_tables(self) -> str | None:
+        size = self._sample.fixed_bytes
+        return f"its fixed arguments hold {size >> 20} MiB" if size > _LARGE_TABLE else None
+
+    @property
+    def _can_refill(self) -> bool:
         function, (record,) = self._task.function, self._task.records
         keeps_memory = holds_arrays(record) or function.yields or reaches(function, ir.Alloc)
         return self._is_on_lanes and self._build.masked_loops and not keeps_memory
 
-    def proposals(self, is_checked: bool) -> Iterator[Proposal]:
+    def proposals(self) -> Iterator[Proposal]:
         """The lanes are mended before they are judged against scalar code, unless few are busy."""
         is_few = self._is_on_lanes and self._sample.records < 2 * self._build.lanes
         if is_few:
             yield self._in_turn(f"{self._sample.records} records hardly fill the lanes")
             yield from self._lane_counts() if self._is_on_lanes else ()
         shapes_come_first = self._is_on_lanes or _has_small_inner_loop(self._task.function)
-        if self._refills:
+        if self._can_refill:
             reason = "a loop runs until its last lane is done"
             yield self._with("lanes refilled as their loops end", reason, refills=True)
+            shapes_come_first = False
         elif shapes_come_first:
-            yield from self._tiles()
-            yield from self._shapes()
+            yield from self._tiles_and_shapes()
         if self._gathers and jit.host().has("avx2"):
             reason = f"gathers are about {self._build.gather_share:.0%} of the work"
             yield self._with("the processor's own gathers", reason, hardware_gathers=True)
         if not is_few:
             yield from self._other_mappings()
         if self._is_on_lanes:
-            yield from self._narrowings(is_checked)
+            yield from self._narrowings()
             yield from () if is_few else self._lane_counts()
         else:
-            yield from self._for_one_record(shapes_come_first, is_checked)
+            yield from self._for_one_record(shapes_come_first)
         if self._build.jammed_loops and self._best()[0].most_jammed < 8:
             reason = "a nest is jammed already"
             yield self._with("unrolled and jammed up to 8 times", reason, most_jammed=8)
@@ -112,9 +121,16 @@ class Proposer:
         proposal = self._with(change, reason, spread=Spread.LOOPS, **choices)
         return proposal._replace(wanted=_LEVEL) if self._is_on_lanes else proposal
 
+    def _tiles_and_shapes(self) -> Iterator[Proposal]:
+        """A nest over a short axis gains more from being unrolled whole, and then needs no tile."""
+        is_any_short = bool(self._sample.shapes.known)
+        yield from () if is_any_short else self._tiles()
+        yield from self._shapes()
+        yield from self._tiles() if is_any_short and not self._best()[0].specialises else ()
+
     def _tiles(self) -> Iterator[Proposal]:
         function = self._task.function
-        if not self._sample.shapes.known and reaches(function, ir.Alloc) and could_tile(function):
+        if reaches(function, ir.Alloc) and could_tile(function, self._checked):
             yield self._with(
                 "a tile of totals in registers",
                 "a nest loads the same data for each total",
@@ -139,18 +155,17 @@ class Proposer:
 
     def _other_mappings(self) -> Iterator[Proposal]:
         function, build = self._task.function, self._build
-        has_large_table = self._gathers and self._sample.fixed_bytes > _LARGE_TABLE
-        large = f"it gathers from {self._sample.fixed_bytes >> 20} MiB of tables"
         if not self._is_on_lanes:
             if self._sample.records >= build.lanes:
                 reason = "there are records enough"
                 yield self._with("a record in each lane", reason, spread=Spread.RECORDS)
-        elif has_large_table:
-            both = dict.fromkeys(("prefetches", "prefetches_entries"), True)
-            yield self._with("prefetching from its tables", large, **both)
-            yield self._in_turn(large, ", prefetching from its tables", **both)
-        elif doubt := self._doubt_of_the_lanes():
-            yield self._in_turn(doubt)
+        else:
+            if self._gathers and (large := self._large_tables):
+                both = dict.fromkeys(("prefetches", "prefetches_entries"), True)
+                yield self._with("prefetching from its tables", large, **both)
+                yield self._in_turn(large, ", prefetching from its tables", **both)
+            if self._is_on_lanes and (doubt := self._doubt_of_the_lanes()):
+                yield self._in_turn(doubt)
         if function.yields or (not self._is_on_lanes and self._build.scalar_branches):
             reason = "its branches may be hard to predict"
             yield self._in_turn(reason, ", with selects for short branches", branchless=True)
@@ -158,28 +173,27 @@ class Proposer:
     def _doubt_of_the_lanes(self) -> str | None:
         if (gain := self._build.lanes / self._build.slowdown) < _SURE_SPEEDUP:
             return f"the lanes are predicted to gain only {gain:.1f}x"
-        if self._refills:
+        if self._can_refill:
             return "lanes wait for each other's loops"
         if self._is_light:
             return "there is little work for each value that is interleaved"
         return "yields from the lanes must be put in order" if self._task.function.yields else None
 
-    def _for_one_record(self, has_tried_shapes: bool, is_checked: bool) -> Iterator[Proposal]:
+    def _for_one_record(self, has_tried_shapes: bool) -> Iterator[Proposal]:
         """LLVM's vectoriser comes first where the passes have found no loop for the lanes."""
         is_all_scalar = not self._build.parallel_loops
         yield from self._llvm() if is_all_scalar else ()
         yield from self._placed_results()
         yield from () if is_all_scalar else self._llvm()
-        if not has_tried_shapes:
-            yield from self._tiles()
-            yield from self._shapes()
-        yield from self._narrowings(is_checked) if self._build.parallel_loops else ()
-        if self._sample.bytes > _CACHED_BYTES and not self._best()[0].prefetches:
+        yield from () if has_tried_shapes else self._tiles_and_shapes()
+        yield from self._narrowings() if self._build.parallel_loops else ()
+        large = self._large_tables
+        if (large or self._sample.bytes > _CACHED_BYTES) and not self._best()[0].prefetches:
             yield self._with(
                 "prefetching",
-                "the batch is larger than the cache",
+                large or "the batch is larger than the cache",
                 prefetches=True,
-                prefetches_entries=self._sample.fixed_bytes > _LARGE_TABLE,
+                prefetches_entries=bool(large),
             )._replace(wanted=_LEVEL)  # as half of a trial's runs find their slice in the cache
         if self._build.parallel_loops:
             reason = "a vector store may straddle cache lines"
@@ -199,9 +213,9 @@ class Proposer:
                 reason = "copying them is much of the work"
                 yield self._with("results made in the output", reason, places_results=True)
 
-    def _narrowings(self, is_checked: bool) -> Iterator[Proposal]:
+    def _narrowings(self) -> Iterator[Proposal]:
         function = self._task.function
-        if not is_checked or function.yields or not reaches(function, ir.Alloc):
+        if self._checked is False or function.yields or not reaches(function, ir.Alloc):
             return
         flagged = with_void_flag(self._task).function
         for bits in 16, 8:

@@ -46,8 +46,8 @@ class Search:
         usual, outcomes = self._usual, []
         last, longest = time.thread_time(), 0.0
         deadline = last + max(_BUDGET - usual.compile_seconds, _LEAST_BUDGET)
-        proposer = Proposer(usual.task, self._sample, self._best)
-        for proposal in proposer.proposals(usual.options.checked is not False):
+        proposer = Proposer(usual.task, usual.options.checked, self._sample, self._best)
+        for proposal in proposer.proposals():
             with contextlib.suppress(CompileError):
                 outcomes.append(self._try(proposal))
             before, last = last, time.thread_time()

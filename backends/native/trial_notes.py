@@ -34,11 +34,9 @@ def tuned_sections(tuner: Tuner, kind: str, comment: str) -> Iterator[str]:
     if kind == "notes" and not tuner.verdicts:
         best = Recipe(Spread.RECORDS), usual.build(RECORDS)
         known = (1,) * any(map(holds_arrays, (*task.records, *task.fixed)))
-        proposer = Proposer(task, Sample(_MANY, _MANY, 0, 0, Convention(known=known)), lambda: best)
-        changes = (
-            f"{x.change}, as {x.reason}"
-            for x in proposer.proposals(usual.options.checked is not False)
-        )
+        sample = Sample(_MANY, _MANY, 0, 0, Convention(known=known))
+        proposer = Proposer(task, usual.options.checked, sample, lambda: best)
+        changes = (f"{x.change}, as {x.reason}" for x in proposer.proposals())
         yield f"{title} may be tried, once a batch takes a millisecond\n" + "".join(
             f"    {x}\n" for x in changes
         )

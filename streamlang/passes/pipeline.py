@@ -11,11 +11,12 @@ from .loops.check_distribution import distribute_checks
 from .loops.edge_splitting import split_edges
 from .loops.gather_packing import pack_gathers
 from .loops.hoisting import hoist_invariants
-from .loops.interchange import has_tile_to_gain, interchange_sweeps
+from .loops.interchange import interchange_sweeps
 from .loops.predictive_commoning import predictive_commoning
+from .loops.promotion import promote_elements
 from .loops.split_ragged import split_ragged_loops
 from .loops.unnesting import unnest_loops
-from .loops.unroll_and_jam import unroll_and_jam
+from .loops.unroll_and_jam import has_tile_to_gain, unroll_and_jam
 from .loops.unrolling import unroll_fully
 from .manager import Pass, run_passes, use
 from .parallel.alignment import peel_to_align
@@ -49,7 +50,10 @@ _CLEAR_LOOPS = [
     _SIMPLIFY,
     use(hoist_invariants),
     _SIMPLIFY,
+    use(distribute_checks),
+    use(bound_carried_indices),
 ]
+_TO_TOTALS = [use(interchange_sweeps), _SIMPLIFY, use(promote_elements), _SIMPLIFY]
 
 
 @dataclass(frozen=True)
@@ -84,9 +88,7 @@ class Pipeline:
             passes += [use(unroll_fully, most_trips=15, largest=400), _SIMPLIFY]
         if finds_loops:
             passes.append(use(split_edges, widest_edge=8))
-        passes += [*_CLEAR_LOOPS, use(distribute_checks), use(bound_carried_indices)]
-        if tuning.tiles:
-            passes += [use(interchange_sweeps), _SIMPLIFY]
+        passes += [*_CLEAR_LOOPS, *(_TO_TOTALS if tuning.tiles else ())]
         if lanes_are_free and spread is Spread.LOOPS:
             if finds_loops:
                 passes += [use(eliminate_zeroing), _AUTO_PARALLELISE, _SIMPLIFY]
@@ -182,9 +184,9 @@ def with_results_marked(kernel: Function) -> Function:
     return run_passes(kernel, [*passes, use(mark_returned)])
 
 
-def could_tile(kernel: Function) -> bool:
-    passes = [use(inline_calls), _SIMPLIFY, *_CLEAR_LOOPS, use(interchange_sweeps)]
-    return has_tile_to_gain(run_passes(kernel, passes))
+def could_tile(kernel: Function, checked: bool | None) -> bool:
+    passes = [use(inline_calls), use(drop_waived_checks, checked=checked), _SIMPLIFY]
+    return has_tile_to_gain(run_passes(kernel, [*passes, *_CLEAR_LOOPS, *_TO_TOTALS]))
 
 
 def depth_if_parallel(kernel: Function) -> int:

@@ -47,7 +47,7 @@ class Tuning(NamedTuple):
     # These gain on some inputs and lose on others, so only a trial turns them on.
     unrolls: bool = False  # small nests fully, and the last group of lanes apart from the rest
     most_jammed: int = 4  # copies of an outer loop's body
-    tiles: bool = False  # a block of a product's output, in registers
+    tiles: bool = False  # a block of a product's output, in registers, and prefetching down columns
     bits: int | None = None  # of tables of integers, in a task that can say that a result is void
     refills: bool = False  # lanes whose loops have ended
     branchless: bool = False  # in scalar code too

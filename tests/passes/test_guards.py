@@ -184,6 +184,38 @@ NESTS = {
         },
         tuning={"tiles": True},
     ),
+    "promote_elements": Nest(
+        """
+        {before}
+        for j in range(1, 9):
+            {prologue}
+            for i in range({inner}):
+                {store} = {load} * 3 + i * x
+                {last}
+            other[j] += row[j - 1]
+        """,
+        {"inner": "n", "load": "row[j]", "store": "row[j]"},
+        {
+            "a neighbour": {"load": "row[j - 1]"},
+            "a place that moves": {"load": "row[i & 7]", "store": "row[i & 7]"},
+            "a moving row": {"load": "row[i & 1 :][j]", "store": "row[i & 1 :][j]"},
+            "an alias": {"before": "w = row[1:]", "load": "w[j]"},
+            "moving inner bounds": {"inner": "j"},
+            "a total of the inner loop": {"prologue": "s = 0", "last": "s = s * 3 + i; other[0] = s"},
+            "a total of the outer loop": {"prologue": "total = total * 3 + j"},
+            "an exit": {"last": "if row[j] > 90: break"},
+            "a check": {"last": "assert row[j] != 77777"},
+            "a call": {"last": "poke(row)"},
+            "no store": {"store": "unused"},
+        },
+        hits={
+            "two elements": {"last": "other[3] += row[j]"},
+            "a store before": {"prologue": "row[j] *= x"},
+            "no iteration at all": {"inner": "n, 3", "prologue": "row[j] += 1"},
+            "backwards": {"inner": "n, 0, -2"},
+        },
+        tuning={"tiles": True},
+    ),
     "hoist_invariants": Nest(
         """
         {before}

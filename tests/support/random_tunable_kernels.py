@@ -146,6 +146,7 @@ def product_kernel(rng, values):
     down = rng.choice(["len(a)", "len(a)", "len(a) - 1, -1, -1", "0, len(a), 2"])
     along = rng.choice(["len(t)", "len(t)", "1, len(t)", "len(t) - 1, -1, -1"])
     sweeps = [f"for i in range({down}):", f"    for j in range({along}): t[j] = t[j] {term}"]
+    in_place = [f"for j in range({along}):", f"    for i in range({down}): t[j] = t[j] {term}"]
     totals = [
         f"for j in range({along}):",
         f"    s = {rng.choice(['t[j]', 't[0]', 'm[0, j]'])}",
@@ -154,7 +155,7 @@ def product_kernel(rng, values):
     ]
     lookups = "for j in range(len(t)): t[j] += m[0, (keys[j] * 77 ^ keys[j] >> 3) % len(t)]"
     head = f"def k(a: sl.Array[sl.{type}], m: sl.Matrix[sl.{type}], keys: sl.Array[sl.i32])"
-    lines = ["t = m[0].copy()", *rng.choice([sweeps, totals]), lookups, "return t"]
+    lines = ["t = m[0].copy()", *rng.choice([sweeps, totals, in_place]), lookups, "return t"]
     dtype, width = f"{type[0]}{int(type[1:]) // 8}", rng.choice([3, 19, 40])
     lengths = rng.choice([(0, 7, 12), (12,) * 3, (12,) * 3, (5, 13, 12)])
     rows = [values.uniform(-9, 9, n).astype(dtype) for n in lengths]

@@ -1,7 +1,7 @@
 """Loop interchange, for a nest that sweeps one row again and again, as `out[j] += a[k] * b[k, j]`.
 
-With the sweep outside, each element of the row is carried through the inner loop in a register,
-and gets its terms in the same order. Unroll-and-jam then makes a register tile of several.
+With the sweep outside, each element of the row gets its terms in the same order, and
+`promote_elements` can keep it in a register.
 It assumes that checks have been hoisted, and leaves a nest that still has one.
 """
 
@@ -12,34 +12,16 @@ from ...analysis.inequalities import Facts
 from ...analysis.invariance import LoopScope
 from ...ir import statements as ir
 from ...ir.ops import Op
-from ...ir.statements import Function, Operand, Operands, Statement
-from ...ir.walk import Rewriter, contains, walk
+from ...ir.statements import Function, Operand, Statement
+from ...ir.walk import Rewriter
 
 
 def interchange_sweeps(function: Function) -> Function:
     return _Interchanger(function).rewrite(function)
 
 
-def has_tile_to_gain(function: Function) -> bool:
-    """Whether some nest stores a total of its inner loop, which reloads the same data each time."""
-    for outer in walk(function.body.body):
-        loops = [x for x in outer.body.body if x.regions] if isinstance(outer, ir.For) else []
-        if isinstance(outer, ir.For) and loops and isinstance(inner := loops[-1], ir.For):
-            moving = LoopScope(outer).counter_dependents()
-            loads = (x for x in inner.body.body if isinstance(x, ir.Load))
-            if (
-                inner.carried
-                and not contains(inner.body, ir.Loop, ir.Store)
-                and contains(outer.body, ir.Store)
-                and any(moving.isdisjoint(x.args) for x in loads)
-            ):
-                return True
-    return False
-
-
 class _Sweep(NamedTuple):
     inner: ir.For
-    cells: dict[int, ir.Store]  # the element that an iteration keeps, in each space that it writes
     once: list[Statement]  # what is the same in every sweep
     each_time: list[Statement]
 
@@ -80,7 +62,7 @@ class _Interchanger(Rewriter):
             for x in accesses
             if self._touches(x, cells)
         )
-        return _Sweep(inner, cells, once, each_time) if cells and is_legal else None
+        return _Sweep(inner, once, each_time) if cells and is_legal else None
 
     def _touches(self, statement: Statement, cells: dict[int, ir.Store]) -> bool:
         return isinstance(statement, ir.Access) and self.space(statement.buffer) in cells
@@ -99,30 +81,20 @@ class _Interchanger(Rewriter):
         )
 
     def _interchange(self, outer: ir.For, sweep: _Sweep) -> None:
-        start, stop = self.all_new(outer.bounds)
+        inner, (start, stop) = sweep.inner, self.all_new(outer.bounds)
 
-        def term(counter: Operand, *values: Operand) -> Operands:
-            held = dict(zip(sweep.cells, values, strict=True))
+        def term(counter: Operand) -> None:
             self.bind([outer.counter], [counter])
-            for statement in sweep.each_time:
-                if isinstance(statement, ir.Store):
-                    held[self.space(statement.buffer)] = self.new(statement.value)
-                elif isinstance(statement, ir.Load) and self._touches(statement, sweep.cells):
-                    self.bind(statement.results, [held[self.space(statement.buffer)]])
-                else:
-                    self.copy_unchanged([statement])
-            return list(held.values())
+            self.copy_unchanged(sweep.each_time)
 
         def element(counter: Operand) -> None:
-            self.bind([sweep.inner.counter], [counter])
+            self.bind([inner.counter], [counter])
             self.copy_unchanged(sweep.once)
-            cells = sweep.cells.values()
-            firsts = [self.load(*self.all_new([x.buffer, x.index, x.extent])) for x in cells]
-            totals = self.count(start, stop, firsts, term, step=outer.step)
-            for cell, total in zip(cells, totals, strict=True):
-                self.copy(cell, value=total)
+            self.count(start, stop, (), term, step=outer.step, unroll=inner.unroll)
 
         # With no sweep at all, nothing says that the row's elements exist.
         runs = self.op(Op.LT, *((start, stop) if outer.step > 0 else (stop, start)))
-        first, last = self.all_new(sweep.inner.bounds)
-        self.branch(runs, lambda: self.count(first, last, (), element, step=sweep.inner.step))
+        first, last = self.all_new(inner.bounds)
+        self.branch(
+            runs, lambda: self.count(first, last, (), element, step=inner.step, unroll=outer.unroll)
+        )

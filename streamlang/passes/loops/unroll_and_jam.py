@@ -41,6 +41,23 @@ def unroll_and_jam(
     return _Jammer(function, kinds, registers, largest_body, most, tiles).rewrite(function)
 
 
+def has_tile_to_gain(function: Function) -> bool:
+    """Whether some nest stores a total of its inner loop, which reloads the same data each time."""
+    for outer in walk(function.body.body):
+        loops = [x for x in outer.body.body if x.regions] if isinstance(outer, ir.For) else []
+        if isinstance(outer, ir.For) and loops and isinstance(inner := loops[-1], ir.For):
+            moving = LoopScope(outer).counter_dependents()
+            loads = (x for x in inner.body.body if isinstance(x, ir.Load))
+            if (
+                inner.carried
+                and not contains(inner.body, ir.Loop, ir.Store)
+                and contains(outer.body, ir.Store)
+                and any(moving.isdisjoint(x.args) for x in loads)
+            ):
+                return True
+    return False
+
+
 class _Nest:
     def __init__(
         self, outer: ir.For, inner: ir.For, dependences: Dependences, uses: Counter[Operand]
@@ -106,7 +123,7 @@ class _Nest:
         )
 
     def _owns(self, access: ir.Load | ir.Store) -> bool:
-        """Whether an iteration has one element of that space to itself, outside the inner loop."""
+        """Whether an iteration uses only its own element of that space, and the inner loop none."""
         space, place = (
             self.dependences.aliases.space,
             self.dependences.subscript(access, self.scope),

@@ -153,6 +153,7 @@ LEAST = dict.fromkeys(
         "peel_to_align",
         "unroll_fully",
         "interchange_sweeps",
+        "promote_elements",
     ],
     5,
 )
@@ -176,3 +177,20 @@ def test_those_tables_are_narrowed_and_some_overflow(monkeypatch):
         narrowed,
         overflowed,
     )
+
+
+@pytest.mark.parametrize("term", ["t[a[i, 0]] * a[i, 1]", "a[i, 0] * t[a[i, 1]]"])
+def test_an_index_from_any_column_is_loaded_whole_rows_ahead(term):
+    program = program_of(f"""
+        def k(a: sl.Matrix[sl.i32], t: sl.Array[sl.f64]) -> sl.f64:
+            s = 0.0
+            for i in range(len(a)):
+                s = s * 0.5 + {term}
+            return s
+    """)
+    recipe = Recipe(Spread.LOOPS, prefetches=True, prefetches_entries=True)
+    variant = Variant(LaneMapping(Spread.LOOPS), tuning=recipe.applied_to(Tuning()))
+    before, _ = listing(task_of(program), variant, jit.host(), "llvm").split("load volatile i32")
+    assert any("mul i64" in line for line in before.splitlines()[-8:])
+    arguments = [[[k % 3, k % 2] for k in range(3000)]], [1.0, 2.0, 3.0]
+    assert by_recipe(program, arguments, recipe) == interpreted(program, arguments)

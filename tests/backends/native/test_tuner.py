@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 from mapping import program_of
-from streamlang.backends.native import builds, search, tuner
+from pass_traces import passes_that_fire
+from streamlang.backends.native import builds, proposals, search, tuner
 from streamlang.backends.native.trial import Trial
 
 import streamlang as sl
@@ -112,3 +113,42 @@ def test_a_table_of_unknown_length_is_not_called_a_shuffle():
     program = program_of("def k(i: sl.i32, t: sl.Array[sl.i32]) -> sl.i32: return t[i]")
     notes = sl.compile(program).emit("notes")
     assert "gather: each lane loads t[i]" in notes and "shuffle" not in notes
+
+
+def test_a_large_table_is_prefetched_from_and_plain_scalar_code_is_still_tried(trials, monkeypatch):
+    monkeypatch.setattr(Trial, "speedup", lambda *_: 0.5)
+    monkeypatch.setattr(proposals, "_LARGE_TABLE", 0)
+    program = program_of("""
+        def k(a: sl.Array[sl.i32], t: sl.Array[sl.f64]) -> sl.f64:
+            s = 0.0
+            for i in a:
+                s = s * 0.5 + t[i]
+            return s
+    """)
+    for records, changes in (900, ["prefetching from", "one record after another ("]), (1, []):
+        exe = sl.compile(program, nodes=1)
+        for _ in range(2):
+            exe(np.zeros((records, 90), np.int32), np.ones(999))
+        assert all(f"dropped: {x}" in exe.emit("notes") for x in [*changes, "prefetching"])
+
+
+@pytest.mark.parametrize(
+    "nest", ["for i in rows:\n    for j in columns:", "for j in columns:\n    for i in rows:"]
+)
+@pytest.mark.parametrize("unroll", [None, 1])
+def test_a_product_in_either_order_is_tried_in_tiles(trials, monkeypatch, nest, unroll):
+    monkeypatch.setattr(Trial, "speedup", lambda *_: 0.5)
+    nest = nest.replace("rows", "range(len(m))").replace("columns", "range(len(out))")
+    lines = [
+        "out = sl.scratch(sl.f64, m.shape[1])",
+        *f"{nest} out[j] += a[i] * m[i, j]".split("\n"),
+    ]
+    head = "def k(a: sl.Array[sl.f64], m: sl.Matrix[sl.f64], short: sl.Array[sl.f64])"
+    source = "\n    ".join([f"{head} -> sl.Array[sl.f64]:", *lines, "return out"])
+    exe, m = sl.compile(program := program_of(source, unroll=unroll), nodes=1), np.ones((40, 40))
+    assert "a tile of totals" in exe.emit("notes")
+    for _ in range(2):
+        assert np.array_equal(exe(m, m, np.ones(2)), m @ m)
+    assert "dropped: a tile of totals" in exe.emit("notes")
+    fired = passes_that_fire(program, (m, m, np.ones(2)), False, tiles=True)
+    assert ("unroll_and_jam" in fired) == (unroll is None)
