@@ -17,7 +17,7 @@ def in_chunks(values, rng):
     return iter(np.split(values, cuts))
 
 
-@pytest.mark.parametrize("seed", seeds(24))
+@pytest.mark.parametrize("seed", seeds(24, heavy=[2]))
 def test_every_strategy_on_one_to_five_nodes(seed):
     program, arguments, expected = random_graph(seed)
     assert plain(sl.compile(program, "interp")(*arguments)) == expected

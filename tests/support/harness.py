@@ -29,11 +29,17 @@ def quick_seeds(count, first=0):
     return range(first, first + -(-count // 8))
 
 
-def seeds(count, first=0):
-    """A test's parameters: the quick seeds and, as slow tests, more up to half of `count`."""
+def seeds(count, first=0, heavy=()):
+    """A test's parameters: the quick seeds and, as slow tests, more up to half of `count`.
+
+    Those that are `heavy` are slow in any case.
+    """
     quick = quick_seeds(count, first)
     more = () if os.environ.get("STREAMLANG_SEEDS") else range(quick.stop, first + -(-count // 2))
-    return [*quick, *(pytest.param(x, marks=pytest.mark.slow) for x in more)]
+    return [
+        pytest.param(x, marks=pytest.mark.slow) if x in more or x in heavy else x
+        for x in (*quick, *more)
+    ]
 
 
 def plain(value):

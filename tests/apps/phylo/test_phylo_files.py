@@ -209,6 +209,7 @@ def test_a_damaged_alignment_is_whole_or_refused(layout, read):
         assert len(set(map(len, alignment.sequences))) == 1, label
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("opening", ["", TREES + "translate a a, 2 x;\ntree t = "])
 def test_a_damaged_tree_is_scored_or_refused(opening, tmp_path):
     analysis = Analysis(Alignment(dict(zip("abcd", [*ROWS, ROWS[0]], strict=True))), "JC")

@@ -150,5 +150,5 @@ def test_a_product_in_either_order_is_tried_in_tiles(trials, monkeypatch, nest, 
     for _ in range(2):
         assert np.array_equal(exe(m, m, np.ones(2)), m @ m)
     assert "dropped: a tile of totals" in exe.emit("notes")
-    fired = passes_that_fire(program, (m, m, np.ones(2)), False, tiles=True)
+    fired = passes_that_fire(program, (m[:2, :5], m[:5, :5], np.ones(2)), False, tiles=True)
     assert ("unroll_and_jam" in fired) == (unroll is None)

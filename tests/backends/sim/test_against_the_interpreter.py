@@ -15,7 +15,7 @@ from streamlang.backends.sim.codegen import dependences
 import streamlang as sl
 
 
-@pytest.mark.parametrize("seed", seeds(24, first=400))
+@pytest.mark.parametrize("seed", seeds(24, first=400, heavy=[400]))
 def test_random_kernels_give_the_same_outputs_and_cycles_when_stepped(seed):
     source, arguments = random_program(seed)
     program = define(source).program

@@ -118,6 +118,7 @@ def test_sizes_follow_the_arguments():
         assert blocks.tolist() == [xs[k : k + n].sum() for k in range(0, 50, n)]
 
 
+@pytest.mark.slow
 def test_many_sizes_share_their_code(monkeypatch):
     @sl.program
     def program(xs: Numbers, n: sl.i32):
