@@ -185,8 +185,9 @@ class Values(Body):
             return None
         if isinstance(source, ir.Load) and self._is_walked(source):
             now, row = self.reg(operand), self.definition.get(source.buffer)
-            is_column = isinstance(row, ir.View) and isinstance(source.index, Const)
-            stride = self.index(row.stride) if isinstance(row, ir.View) and is_column else None
+            stride = None
+            if isinstance(row, ir.View) and isinstance(source.index, Const):
+                stride = self.index(row.stride)
             place = self.offset(now.element, self.reg(source.buffer), self.index(source.index))
             known[operand] = prefetching.load_ahead(self, place, now, stride)
         elif isinstance(source, simd.VectorLoad) and source in self.streamed:

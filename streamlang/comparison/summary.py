@@ -8,16 +8,10 @@ from ..runtime.limits import available_cores
 
 Row: TypeAlias = Mapping[str, Any]
 
-_COLUMNS: tuple[str, ...] = (
-    "strategy",
-    "nodes",
-    "time",
-    "predicted",
-    "bound",
-    "speedup",
-    "efficiency",
-)
-_COLUMNS += ("by busy", "moved", "moving")
+_COLUMNS = (
+    "strategy", "nodes", "time", "predicted", "bound", "speedup", "efficiency",
+    "by busy", "moved", "moving",
+)  # fmt: skip
 _OPTIONAL = {
     "bound_seconds": "bound",
     "busy_speedup": "by busy",

@@ -145,5 +145,9 @@ class Builder:
         block = self.block([Value(I32, "i"), *fresh(inits)], body)
         return self.add(ir.For, [start, stop, *inits], types_of(inits), [block], **attributes)
 
+    def has_trips(self, start: Operand, stop: Operand, step: int) -> Operand:
+        """Whether a `For` loop with these bounds runs at all."""
+        return self.op(Op.LT, *((start, stop) if step > 0 else (stop, start)))
+
     def parallel(self, count: Operand, body: Callable[[Value], None]) -> None:
         self.add(ir.Parallel, [count], regions=[self.block([Value(I32, "i")], body)])

@@ -56,7 +56,7 @@ def is_one_host_region(plan: Plan, costs: Costs) -> bool:
 def jobs_of(plan: Plan, costs: Costs, rehearsed: Mapping[Runnable, Demand]) -> dict[Runnable, Job]:
     """What has not been `rehearsed` is estimated from the costs of its kernels."""
     program, counts = plan._graph, record_counts(plan._graph, costs, plan._stages)
-    units = {unit: stage for unit in plan._units if (stage := plan._stage_of(unit))}
+    units = plan._unit_stages
     makers = {op: unit for unit in units for op in _outputs(unit)}
 
     def bytes_given(op: Operator) -> float:

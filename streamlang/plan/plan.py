@@ -20,6 +20,10 @@ from .workload import can_be_copied
 
 # A parallel prefix finds each batch's total first, so it does this much more than a plain scan.
 PREFIX_WORK = 1.5
+# A batch grows by up to this factor rather than leave a few records for one of their own.
+STRETCH = 1.125
+# How many batches a node may fall behind the others before they wait for it.
+AHEAD = 4
 
 
 class Stage(NamedTuple):
@@ -141,9 +145,14 @@ class Plan:
                 own.update({loops.get(op, op): stage.seconds})
         return max(own.values(), default=0) / (sum(x.seconds for x in self._stages.values()) or 1)
 
-    def _stage_of(self, unit: Operator | Region) -> Stage | None:
-        """None for a unit that only routes records."""
-        return self._regions[unit].stage if isinstance(unit, Region) else self._stages.get(unit)
+    @cached_property
+    def _unit_stages(self) -> dict[Operator | Region, Stage]:
+        """Of the units, in order, but for those that only route records."""
+        found = (
+            (x, self._regions[x].stage if isinstance(x, Region) else self._stages.get(x))
+            for x in self._units
+        )
+        return {unit: stage for unit, stage in found if stage}
 
     @cached_property
     def _used(self) -> list[int]:

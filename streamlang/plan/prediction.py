@@ -16,11 +16,10 @@ from itertools import count
 from .costs import Costs, Demand, Wiring
 from .jobs import Job, Runnable, is_one_host_region, jobs_of
 from .packing import water_level
-from .plan import Plan, queue_capacity
+from .plan import AHEAD, STRETCH, Plan, queue_capacity
 from .strategies import Dispatch
 
 _MOST_BATCHES, _MOST_OF_A_COPY = 600, 24
-_AHEAD = 4  # batches for each node, as in a dispatcher
 _TINY = 1e-9
 
 
@@ -104,7 +103,7 @@ class _Running:
         return (arrived - self.ends[-1]) * self.records if arrived > self.ends[-1] + _TINY else 0
 
     def can_cut(self) -> bool:
-        most = _AHEAD * self.job.at_once if self.job.at_once > 1 else math.inf
+        most = AHEAD * self.job.at_once if self.job.at_once > 1 else math.inf
         if len(self.homes) - self.retired >= most or not self.waiting():
             return False
         followers = [
@@ -126,7 +125,7 @@ class _Running:
             chunk_end = feed.ends[bisect_right(feed.ends, self.ends[-1] + _TINY)]
             waiting = min(waiting, (chunk_end - self.ends[-1]) * self.records)
         self.ends.append(
-            self.ends[-1] + (waiting if waiting < 1.125 * size else size) / self.records
+            self.ends[-1] + (waiting if waiting < STRETCH * size else size) / self.records
         )
         self.homes.append(node)
         return len(self.homes) - 1

@@ -163,7 +163,7 @@ def _overlapping(plan: Plan, machine: CostModel) -> Plan:
     With B batches, filling the pipeline takes the work over B, and starting them B times the cost
     of a round on the node with most stages. The sum is least where those are equal.
     """
-    units = {unit: stage for unit in plan._units if (stage := plan._stage_of(unit))}
+    units = plan._unit_stages
     if len({stage.place.nodes for stage in units.values()}) < 2:
         return plan
     starting = _STARTING * machine.seconds_per_batch + machine.seconds_per_thread

@@ -152,7 +152,7 @@ def _destinations(
         is_output |= op.is_stream and op in plan._graph.outputs
         for reader in readers[op]:
             needs_whole = is_whole or is_needed_whole(op, reader)
-            if stage := plan._stage_of(reader):
+            if stage := plan._unit_stages.get(reader):
                 own = stage.place.nodes
                 nodes.update(
                     own

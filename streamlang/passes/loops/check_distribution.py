@@ -7,7 +7,6 @@ settles it. This is loop distribution, for checks. A failure only deoptimises, a
 from ...analysis.alias import aliases_of
 from ...analysis.inequalities import RewriterWithFacts
 from ...analysis.invariance import LoopScope
-from ...ir.ops import Op
 from ...ir.statements import Check, For, Function, Load, Operand, Statement
 
 
@@ -50,7 +49,7 @@ class _Distributor(RewriterWithFacts):
             self.copy_unchanged(invariant)
 
         start, stop = self.all_new(outer.bounds)
-        runs = self.op(Op.LT, *((start, stop) if outer.step > 0 else (stop, start)))
+        runs = self.has_trips(start, stop, outer.step)
         first, last = self.all_new(inner.bounds)
         self.branch(runs, lambda: self.count(first, last, (), check_all, step=inner.step))
 

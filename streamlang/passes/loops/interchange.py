@@ -11,7 +11,6 @@ from ...analysis.dependence import Dependences
 from ...analysis.inequalities import Facts
 from ...analysis.invariance import LoopScope
 from ...ir import statements as ir
-from ...ir.ops import Op
 from ...ir.statements import Function, Operand, Statement
 from ...ir.walk import Rewriter
 
@@ -93,7 +92,7 @@ class _Interchanger(Rewriter):
             self.count(start, stop, (), term, step=outer.step, unroll=inner.unroll)
 
         # With no sweep at all, nothing says that the row's elements exist.
-        runs = self.op(Op.LT, *((start, stop) if outer.step > 0 else (stop, start)))
+        runs = self.has_trips(start, stop, outer.step)
         first, last = self.all_new(inner.bounds)
         self.branch(
             runs, lambda: self.count(first, last, (), element, step=inner.step, unroll=outer.unroll)

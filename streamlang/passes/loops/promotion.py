@@ -7,7 +7,6 @@ unroll-and-jam make a register tile of several. It assumes that checks have been
 from ...analysis.alias import aliases_of
 from ...analysis.invariance import LoopScope
 from ...ir import statements as ir
-from ...ir.ops import Op
 from ...ir.statements import Function, Operand, Operands, Statement
 from ...ir.walk import Rewriter
 
@@ -59,7 +58,7 @@ class _Promoter(Rewriter):
             self.copy(outer)
 
         start, stop = self.all_new(inner.bounds)
-        runs = self.op(Op.LT, *((start, stop) if inner.step > 0 else (stop, start)))
+        runs = self.has_trips(start, stop, inner.step)
         self.branch(runs, lambda: nest(True), lambda: nest(False))
 
     def _promote(self, loop: ir.For) -> None:

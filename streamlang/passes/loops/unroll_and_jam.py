@@ -43,9 +43,9 @@ def unroll_and_jam(
 
 def has_tile_to_gain(function: Function) -> bool:
     """Whether some nest stores a total of its inner loop, which reloads the same data each time."""
-    for outer in walk(function.body.body):
-        loops = [x for x in outer.body.body if x.regions] if isinstance(outer, ir.For) else []
-        if isinstance(outer, ir.For) and loops and isinstance(inner := loops[-1], ir.For):
+    for outer in (x for x in walk(function.body.body) if isinstance(x, ir.For)):
+        loops = [x for x in outer.body.body if x.regions]
+        if loops and isinstance(inner := loops[-1], ir.For):
             moving = LoopScope(outer).counter_dependents()
             loads = (x for x in inner.body.body if isinstance(x, ir.Load))
             if (

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...errors import Error
 from ...ir.graph import Operator
-from ...plan.plan import RegionStage
+from ...plan.plan import STRETCH, RegionStage
 from ...regions.control import NEVER
 from ...regions.layout import Control
 from ..backend import Call, Cancellation
@@ -18,7 +18,7 @@ from ..regions.progress import Progress
 from ..regions.run import Outcome, RegionRun
 from .actor import Actor, RecordError
 from .channel import Channel
-from .stages import STRETCH, Batch, KernelActor, Output
+from .stages import Batch, KernelActor, Output
 
 _STRIPS_IN_A_PIECE = 4  # where a node needs many pieces to be full
 

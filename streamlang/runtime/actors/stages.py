@@ -9,7 +9,7 @@ import numpy as np
 from ...errors import KernelError
 from ...ir.graph import Operator
 from ...ir.types import holds_arrays
-from ...plan.plan import Stage, shares_loops
+from ...plan.plan import STRETCH, Stage, shares_loops
 from ..backend import Call, Cancellation, Runner, Team
 from ..columns import Column, bytes_of, concatenate, sizes_of
 from .actor import Actor, RecordError
@@ -24,8 +24,6 @@ Output: TypeAlias = "Column | list[Outcome] | None"
 # What a record costs besides its elements, in elements.
 _RECORD_WEIGHT = 8
 _MOST_WEIGHED, _FEW = 4096, 64
-# A batch grows by up to this factor rather than leave a few records for one of their own.
-STRETCH = 1.125
 
 
 class Batch(NamedTuple):

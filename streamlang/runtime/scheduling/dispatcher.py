@@ -6,14 +6,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from ...ir.graph import Operator
+from ...plan.plan import AHEAD
 from ...plan.strategies import Dispatch
 from ..actors.actor import RecordError
 from ..actors.stages import Batch, KernelActor, Output
 from ..backend import Call, Cancellation, Cancelled
 from .whereabouts import Contents, Parcel, Whereabouts
-
-# How many batches a node may fall behind the others before they wait for it.
-_AHEAD = 4
 
 
 @dataclass(eq=False)
@@ -66,7 +64,7 @@ class Dispatcher:
 
     def _can_cut(self) -> bool:
         actor = self.actor
-        if self.stopped or len(self.firings) >= _AHEAD * len(self.nodes):
+        if self.stopped or len(self.firings) >= AHEAD * len(self.nodes):
             return False
         return actor.has_batch() and actor.can_run() and actor.has_room(len(self.firings))
 

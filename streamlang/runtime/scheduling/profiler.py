@@ -45,7 +45,7 @@ class Profiler:
         return measured
 
     def demands(self, costs: Costs, plan: Plan) -> Mapping[Runnable, Demand]:
-        stages = {unit: stage for unit in plan._units if (stage := plan._stage_of(unit))}
+        stages = plan._unit_stages
         wanted = max((x.usual_batch / max(x.records, 1) for x in stages.values()), default=0)
         if not (start := start_of(self._given, costs, wanted)):
             return {}

@@ -56,8 +56,9 @@ def start_of(given: Input, costs: Costs, wanted: float) -> Start | None:
     is_awaited = any(costs.program.consumers[op] for op in wholes)
     cut = {op: x if op in held else x[: round(share * len(x))] for op, x in streams.items()}
     closed = {op for op in streams if given.is_whole and (op in held or share == 1)}
-    if _is_harmless(costs, given.checked):
-        closed |= set(streams) if is_awaited or share == 1 else held
+    wanted_closed = set(streams) if is_awaited or share == 1 else held
+    if wanted_closed - closed and _is_harmless(costs, given.checked):
+        closed |= wanted_closed
     return Start(cut, closed)
 
 
