@@ -47,7 +47,7 @@ def _tables(group: Group, console: Console) -> list[Table]:
     whole = _table(group, titles)
     if console.measure(whole, options=console.options.update_width(1000)).maximum <= console.width:
         return [whole]
-    cut = titles.index("moved")
+    cut = titles.index("moved" if "moved" in titles else "busy")
     return [_table(group, titles[:cut]), _table(group, [*titles[:2], *titles[cut:]])]
 
 

@@ -143,3 +143,5 @@ def test_rows_stored_without_the_later_keys_still_render():
     stored = sl.Comparison("each", [{x: row[x] for x in row.keys() - later} for row in rows])
     assert all("parallel" in text for text in (repr(stored), stored.to_html(), stored.to_csv()))
     assert "bound" not in repr(stored)
+    wide = sl.Comparison("each", [row | {"swept": "clock_mhz=400, " * 9} for row in stored.rows])
+    assert "parallel" in repr(wide)
