@@ -14,7 +14,7 @@ from ..ir.layout import split_parts
 from ..ir.statements import Operands
 from ..ir.task import Task
 from ..ir.types import Type, holds_arrays, tuple_of
-from ..regions.steps import is_heavy, most_yields, yields_several
+from ..regions.steps import is_heavy, most_yields, yields_in_order
 
 _LARGEST_GROUP = 64
 
@@ -111,9 +111,9 @@ def _is_scalar(op: Operator) -> bool:
 
 
 def _loses_its_lanes(op: Operator, last: Operator) -> bool:
-    """In a region, what yields a few records for each runs in order."""
+    """In a region, what yields a few records for each, at no fixed places, runs in order."""
     is_heavy_map = isinstance(op, graph.Map) and is_heavy(op.task.function)
-    is_ordered = yields_several(last) and most_yields(last) is not None
+    is_ordered = yields_in_order(last) and most_yields(last) is not None
     return is_heavy_map and is_ordered and not holds_arrays(op.type)
 
 

@@ -21,7 +21,7 @@ from ..regions.steps import (
     most_yields,
     schedule,
     yields,
-    yields_several,
+    yields_in_order,
 )
 from .costs import Fusing, Grain
 from .plan import Stage, shares_loops
@@ -161,7 +161,7 @@ class Membership:
             return False
         if self.grain.in_pieces and follows_data(op) and (most_yields(op) or math.inf) > FEW_YIELDS:
             return False
-        if yields_several(op) and stage.operations > _HEAVY_YIELD:
+        if yields_in_order(op) and stage.operations > _HEAVY_YIELD:
             return False
         if (
             self.grain.fusing is Fusing.EVERYTHING

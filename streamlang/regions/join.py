@@ -138,7 +138,7 @@ class Join:
         def shuffle() -> None:
             inputs = self._inputs()
             for columns in zip(self.next_places(), *map(self._waiting, inputs), strict=True):
-                callee = _shuffling(self.weights, columns[0].type, self.shuffles)
+                callee = shuffling(self.weights, columns[0].type, self.shuffles)
                 b.add(ir.Call, [rounds.narrow, *columns], callee=callee)
             for source in inputs:
                 source.take(rounds * source.weight)
@@ -154,7 +154,7 @@ class Join:
 
 
 @cache
-def _shuffling(weights: tuple[int, ...], type: ValueType, shuffles: bool) -> Function:
+def shuffling(weights: tuple[int, ...], type: ValueType, shuffles: bool) -> Function:
     """Interleaves whole rounds of one column. It is a call so that its buffers do not overlap."""
 
     def body(rounds: Operand, target: Operand, *sources: Operand) -> None:

@@ -11,7 +11,7 @@ from ..ir.compose import call
 from ..ir.graph import Operator
 from ..ir.layout import ColumnWriter, cursors_of, load_value, parts_of
 from ..ir.ops import Op
-from ..ir.statements import Const, Function, Operand, Operands, Statement
+from ..ir.statements import Const, Function, Operand, Operands, Statement, constant_of
 from ..ir.types import I32, I64, Array, Buffer, Scalar, Struct, Type, holds_arrays
 from . import fifos
 from .control import Fifo, Header, Visit
@@ -19,7 +19,15 @@ from .instances import Instances
 from .known import with_known_shapes
 from .layout import Edge, MemberWiring
 from .polyphase import PolyphaseRewriter
-from .steps import exact_yields, function_of, keeps_pace, most_yields, yields
+from .steps import (
+    exact_yields,
+    function_of,
+    holds_yields,
+    keeps_pace,
+    most_yields,
+    yielded_phases,
+    yields,
+)
 from .terms import Term, Words
 
 
@@ -45,6 +53,7 @@ class Running:
     cell: tuple[Operands, Operand] | None = None  # the columns that hold a scan's state, and where
     instances: Instances | None = None
     counter: Operand | None = None  # of what it has yielded
+    phases: list[Operands] = field(default_factory=list)  # or else the columns of each yield
 
     @property
     def yielded(self) -> Term:
@@ -80,6 +89,7 @@ class MemberWriter(PolyphaseRewriter, ColumnWriter):
         self.yielding: Running | None = None
         self.number: Operand = i32(0)  # of the record that it is given
         self.given: Operands = ()  # by a process that keeps pace
+        self.phases: Iterator[Operands] = iter(())  # that it has yet to yield
 
     def member(
         self, own: MemberWiring, visit: Words, buffers: Iterator[Operand], is_generic: bool
@@ -102,7 +112,7 @@ class MemberWriter(PolyphaseRewriter, ColumnWriter):
             member.cell, member.carried = cells[0], outside_arrays(op.type, parts_of)
         if isinstance(op, graph.Stepping):
             member.instances = Instances.of(op, visit.after(own.instance), buffers)
-        if yields(op) and exact_yields(op) != 1:
+        if yields(op) and exact_yields(op) != 1 and not (self.on_lanes and yielded_phases(op)):
             member.counter = self.value(ir.Alloc, [Const(I64, 1)], Buffer(I32))
         member.fixed = [part for value in values for part in value]
         return member
@@ -126,10 +136,21 @@ class MemberWriter(PolyphaseRewriter, ColumnWriter):
             )
         elif isinstance(statement, ir.Yield):
             self.give(self.all_new(statement.args))
+        elif isinstance(statement, ir.For) and self._is_phased() and holds_yields(statement):
+            self._unroll(statement)
         elif isinstance(statement, ir.If) and (kept := self._only_yields(statement)):
             self.give(self.all_new(kept.args), when=self.new(statement.condition))
         else:
             super().visit(statement)
+
+    def _is_phased(self) -> bool:
+        return bool(self.yielding and self.yielding.phases)
+
+    def _unroll(self, loop: ir.For) -> None:
+        carried, (start, stop) = self.all_new(loop.inits), map(constant_of, loop.bounds)
+        for counter in range(start, stop, loop.step):
+            carried = self.splice(loop.body, i32(counter), *carried)
+        self.bind(loop.results, carried)
 
     def has_room_ahead(self, member: Running) -> bool:
         """Whether the firing has made sure of room for all that it may yield."""
@@ -148,6 +169,9 @@ class MemberWriter(PolyphaseRewriter, ColumnWriter):
         assert member
         if keeps_pace(member.op):
             self.given = parts
+            return
+        if member.phases:
+            self.store_value(member.op.type, next(self.phases), self.number, parts)
             return
         if not member.counter:  # nothing is packed, so nothing past its end is spoiled
             place = self.number

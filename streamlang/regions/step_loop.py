@@ -22,11 +22,12 @@ from . import fifos, top
 from .control import Fifo, Instance, Reader, Visit
 from .in_place import in_place
 from .instances import KeyedInstances
+from .join import shuffling
 from .layout import Wiring
 from .region import Port
 from .running import MemberWriter, Running, outside_arrays
 from .shelves import key_type
-from .steps import function_of, most_yields, stop_flag, yields
+from .steps import function_of, most_yields, stop_flag, yielded_phases, yields
 from .terms import Term, Words, some, word
 
 
@@ -87,6 +88,8 @@ class _Loop(MemberWriter):
         fired = count
         if self.on_lanes:
             self.add(ir.Parallel, [count], regions=[self.block([Value(I32, "i")], self._record)])
+            for member in (x for x in running if x.phases):
+                self._interleave(member, count)
         elif any(not most_yields(x.op) or stop_flag(x.op) is not None for x in running):
             fired, *lasts = self.count(i32(0), count, [count, *states], self._while_it_can)
             states = [*lasts]
@@ -124,10 +127,27 @@ class _Loop(MemberWriter):
             for port in (x for x in ports if x.source is member.op and wiring.step.is_fed_back(x)):
                 columns = [self.view(x, i32(-member.op.delay)) for x in member.sinks[0].buffers]
                 ports[port] = ports[port]._replace(columns=columns)
+        for member in members if self.on_lanes else ():
+            phases = range(yielded_phases(member.op) or 0)
+            member.phases = [self._strips(member.op, count) for _ in phases]
         for member in (x for x in members if x.instances):
             self._open(member, ports, count)
         self.ports.append(ports)
         self.members.append(members)
+
+    def _strips(self, op: Operator, count: Operand) -> Operands:
+        room, types = (
+            Term(self, count).wide.operand,
+            (Buffer(x.scalar) for x in columns_of(op.type)),
+        )
+        return [self.value(ir.Alloc, [room], x, zeroed=False, holds_streams=True) for x in types]
+
+    def _interleave(self, member: Running, count: Operand) -> None:
+        weights, shuffles = (1,) * len(member.phases), self.steps[0].step.shuffles
+        for sink in member.sinks:
+            for columns in zip(sink.buffers, *member.phases, strict=True):
+                callee = shuffling(weights, columns[0].type, shuffles)
+                self.add(ir.Call, [count, *columns], callee=callee)
 
     def _open(self, member: Running, ports: dict[Port, _Strip], count: Operand) -> None:
         """Finds the instances of a process that the strip is for, and starts those that are new."""
@@ -158,6 +178,8 @@ class _Loop(MemberWriter):
                 member.instances.words[Instance.HAS_ENDED] = Term(self, state[stop])
         if member.counter:
             fired = member.yielded
+        elif member.phases:
+            fired = fired * len(member.phases)
         elif self.precise:
             alive = member.visit[member.own.fails_at] - member.visit[Visit.PASSED]
             fired = fired.at_most(alive.at_least(0))
@@ -221,7 +243,7 @@ class _Loop(MemberWriter):
     def _run(self, member: Running, i: Operand, args: Operands, state: Operands) -> Operands:
         """Gives the carried parts of its state, and then its record if that is no state."""
         op, value, after = member.op, args, state
-        self.yielding, self.number = member, i
+        self.yielding, self.number, self.phases = member, i, iter(member.phases)
         if isinstance(op, graph.Top):
             top.offer(op, state, args, member.visit[Visit.PASSED] + Term(self, i).wide)
             return ()

@@ -14,10 +14,10 @@ from ..analysis.cost import count_work
 from ..ir import graph
 from ..ir.graph import Operator
 from ..ir.layout import columns_of
-from ..ir.statements import Function, Loop, Parallel
+from ..ir.statements import Call, For, Function, Loop, Parallel, Statement, Yield
 from ..ir.task import yield_counts, yields_once
 from ..ir.types import holds_arrays
-from ..ir.walk import reaches
+from ..ir.walk import functions_of, reaches, walk
 from .region import Member, Members, Port
 
 _LIGHT = 24  # operations
@@ -79,9 +79,26 @@ def follows_data(op: Operator) -> bool:
     return yields(op) and not exact_yields(op)
 
 
-def yields_several(op: Operator) -> bool:
-    """Whether it has several places that yield, or one in a loop."""
-    return isinstance(op, graph.Map) and yields(op) and not yields_once(op.task.function)
+def yielded_phases(op: Operator) -> int | None:
+    """How many it yields, if they are few and in no branch, so that the lanes give each in step."""
+    count = exact_yields(op) or 0
+    if not isinstance(op, graph.Map) or not 1 < count <= MOST_SHUFFLED or holds_arrays(op.type):
+        return None
+    statements = (x for own in functions_of(op.task.function) for x in walk(own.body.body))
+    is_plain = all(isinstance(x, For) and not x.exits for x in statements if holds_yields(x))
+    return count if is_plain else None
+
+
+def holds_yields(statement: Statement) -> bool:
+    """Whether there are any in its regions."""
+    inner = (x for region in statement.regions for x in walk(region.body))
+    return any(isinstance(x, Yield) or (isinstance(x, Call) and x.callee.yields) for x in inner)
+
+
+def yields_in_order(op: Operator) -> bool:
+    """Whether it has several places that yield, or one in a loop, which the lanes cannot take."""
+    is_several = isinstance(op, graph.Map) and yields(op) and not yields_once(op.task.function)
+    return is_several and not yielded_phases(op)
 
 
 def keeps_pace(op: Operator) -> bool:
@@ -103,7 +120,7 @@ def _needs_order(member: Member) -> bool:
         most = _MOST_PHASES if is_serial else _MOST_PHASES_OF_PARALLEL
         far_apart = any(x.window and x.pattern.period > most for x in member.ports)
         is_scalar = op.task.function.hints.lanes == 1
-        return far_apart or is_scalar or yields_several(op) or holds_arrays(op.type)
+        return far_apart or is_scalar or yields_in_order(op) or holds_arrays(op.type)
     has_state = isinstance(op, graph.Scan | graph.Stepping | graph.Top | graph.Scatter)
     return has_state or holds_arrays(op.type)
 
