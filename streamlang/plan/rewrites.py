@@ -11,10 +11,10 @@ from ..ir.graph import Graph, Operator
 from ..ir.layout import ArrayParts, allocate, split_parts
 from ..ir.printer import digest
 from ..ir.statements import Check, Function, Operands, While, Yield
-from ..ir.types import holds_arrays, tuple_of
+from ..ir.types import Array, Scalar, holds_arrays, tuple_of
 from ..ir.walk import reaches
 from ..regions.known import with_known_shapes
-from ..regions.steps import exact_yields, yields
+from ..regions.steps import exact_yields, yielded_phases, yields
 
 New: TypeAlias = Callable[[Operator], Operator]
 
@@ -27,6 +27,8 @@ def rewritten(program: Graph) -> Graph:
     kinds = set(map(type, program.operators))
     if graph.Branch in kinds:
         program = program.rebuilt(lambda op, new: _decimated(program, op, new))
+    if graph.Window in kinds:
+        program = program.rebuilt(lambda op, new: _interpolated(program, op, new))
     if graph.Filter in kinds:
         program = program.rebuilt(lambda op, new: _sifted(program, op, new))
     if graph.Join in kinds:
@@ -84,6 +86,45 @@ def _decimated(program: Graph, op: Operator, new: New) -> Operator | None:
     step = window.step * sum(op.weights)
     fewer = graph.rewired(window, new).but(step=step, name=f"window({window.size}, {step})")
     return graph.rewired(kernel, new).but(inputs=(fewer,))
+
+
+def _interpolated(program: Graph, op: Operator, new: New) -> Operator | None:
+    """A filter of a stream that is padded with zeros takes windows of the stream before that.
+
+    The first of those gives some results too many, whose windows would start before the stream.
+    """
+    window, *others = op.inputs if isinstance(op, graph.Map) else (None,)
+    if others or not isinstance(window, graph.Window) or not isinstance(op, graph.Map):
+        return None
+    (stuffing,) = window.inputs
+    if not isinstance(stuffing, graph.Map) or not (factor := yielded_phases(stuffing)):
+        return None
+    is_plain = len(stuffing.sources) == 1 and isinstance(op.type, Scalar) and not yields(op)
+    if not is_plain or window.step > 1 or window.varies or op.wavefront or op in program.loops:
+        return None
+    from .interpolation import polyphase_task
+
+    if not (task := polyphase_task(stuffing, factor, window, op)):
+        return None
+
+    def windows(source: Operator, size: int) -> Operator:
+        return window.but(
+            type=Array(source.type, 1), inputs=(source,), size=size, name=f"window({size}, 1)"
+        )
+
+    def last(b: Builder, array: Operands) -> Operands:
+        return [b.load(array[0], i32(extra), array[1])]
+
+    whole, extra = divmod(window.size - 1, factor)
+    sources = {
+        "inputs": (windows(new(stuffing.inputs[0]), whole + 1),),
+        "fixed": (*map(new, op.fixed),),
+    }
+    phases = op.but(task=task, name=f"{stuffing.name}+{op.name}", **sources)
+    if not extra:
+        return phases
+    task = compose.make_task("skip", op.position, [Array(op.type, 1)], [], op.type, last)
+    return graph.Map(op.type, op.position, (windows(phases, extra + 1),), task=task, name="skip")
 
 
 def _sifted(program: Graph, op: Operator, new: New) -> Operator | None:

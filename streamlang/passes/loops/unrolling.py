@@ -12,10 +12,10 @@ from ...ir.walk import Rewriter, contains, walk
 
 def unroll_fully(function: Function, most_trips: int, largest: int) -> Function:
     """A nest may come to `largest` statements."""
-    return _Unroller(most_trips, largest).rewrite(function)
+    return Unroller(most_trips, largest).rewrite(function)
 
 
-class _Unroller(Rewriter):
+class Unroller(Rewriter):
     def __init__(self, most_trips: int, largest: int) -> None:
         super().__init__()
         self.most_trips, self.largest = most_trips, largest
