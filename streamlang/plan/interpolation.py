@@ -15,24 +15,38 @@ from ..ir import statements as ir
 from ..ir.builder import Builder, i32
 from ..ir.graph import Operator
 from ..ir.ops import Op
+from ..ir.printer import digest
 from ..ir.statements import Const, Operand, Operands, Statement, Value, constant_of
 from ..ir.task import Task
 from ..ir.types import Array, Buffer, Scalar, ValueType, scalar_of
 from ..ir.walk import operands_of
 from ..passes.loops.unrolling import Unroller
 from ..passes.scalar.dead_code import remove_dead_code
-from ..regions.known import with_known_shapes
+from ..regions.known import shapes_of, with_known_shapes
 
 _MOST_TAPS, _LARGEST_PHASE = 256, 2048  # the latter in statements
+_MOST_TAPS_OF_A_PHASE = 64  # a longer one is slower unrolled than it was with its zeros
 _LEAST_SAVED = 1 / 4  # of the products
 
 
 def polyphase_task(
-    stuffing: graph.Map, factor: int, window: graph.Window, fir: graph.Map
+    stuffing: graph.Map, factor: int, size: int, fir: graph.Map, made: dict[object, Task | None]
 ) -> Task | None:
-    """For a window of the input to `stuffing`, it yields the results that end in its last turn."""
-    record, size, writer = stuffing.inputs[0].type, window.size, _Writer(fir.position)
-    if not (isinstance(record, Scalar) and isinstance(stuffing.type, Scalar)) or size > _MOST_TAPS:
+    """For a window of the input to `stuffing`, it yields the results that end in its last turn.
+
+    Filters that differ only in their taps share one, which is kept among those `made`.
+    """
+    tables = ((shapes_of(x), _is_finite_table(x)) for x in fir.fixed)
+    key = digest(stuffing.task.function), digest(fir.task.function), size, *tables
+    if key not in made:
+        made[key] = _phases(stuffing, factor, size, fir)
+    return made[key]
+
+
+def _phases(stuffing: graph.Map, factor: int, size: int, fir: graph.Map) -> Task | None:
+    record, writer = stuffing.inputs[0].type, _Writer(fir.position)
+    is_short = size <= min(_MOST_TAPS, factor * _MOST_TAPS_OF_A_PHASE)
+    if not (isinstance(record, Scalar) and isinstance(stuffing.type, Scalar) and is_short):
         return None
     count, padded = -(-size // factor), Value(Buffer(stuffing.type))
 

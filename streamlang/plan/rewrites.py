@@ -11,6 +11,7 @@ from ..ir.graph import Graph, Operator
 from ..ir.layout import ArrayParts, allocate, split_parts
 from ..ir.printer import digest
 from ..ir.statements import Check, Function, Operands, While, Yield
+from ..ir.task import Task
 from ..ir.types import Array, Scalar, holds_arrays, tuple_of
 from ..ir.walk import reaches
 from ..regions.known import with_known_shapes
@@ -28,7 +29,8 @@ def rewritten(program: Graph) -> Graph:
     if graph.Branch in kinds:
         program = program.rebuilt(lambda op, new: _decimated(program, op, new))
     if graph.Window in kinds:
-        program = program.rebuilt(lambda op, new: _interpolated(program, op, new))
+        made: dict[object, Task | None] = {}
+        program = program.rebuilt(lambda op, new: _interpolated(program, made, op, new))
     if graph.Filter in kinds:
         program = program.rebuilt(lambda op, new: _sifted(program, op, new))
     if graph.Join in kinds:
@@ -88,7 +90,9 @@ def _decimated(program: Graph, op: Operator, new: New) -> Operator | None:
     return graph.rewired(kernel, new).but(inputs=(fewer,))
 
 
-def _interpolated(program: Graph, op: Operator, new: New) -> Operator | None:
+def _interpolated(
+    program: Graph, made: dict[object, Task | None], op: Operator, new: New
+) -> Operator | None:
     """A filter of a stream that is padded with zeros takes windows of the stream before that.
 
     The first of those gives some results too many, whose windows would start before the stream.
@@ -104,7 +108,7 @@ def _interpolated(program: Graph, op: Operator, new: New) -> Operator | None:
         return None
     from .interpolation import polyphase_task
 
-    if not (task := polyphase_task(stuffing, factor, window, op)):
+    if not (task := polyphase_task(stuffing, factor, window.size, op, made)):
         return None
 
     def windows(source: Operator, size: int) -> Operator:

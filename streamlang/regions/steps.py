@@ -85,7 +85,10 @@ def yielded_phases(op: Operator) -> int | None:
     if not isinstance(op, graph.Map) or not 1 < count <= MOST_SHUFFLED or holds_arrays(op.type):
         return None
     statements = (x for own in functions_of(op.task.function) for x in walk(own.body.body))
-    is_plain = all(isinstance(x, For) and not x.exits for x in statements if holds_yields(x))
+    around = filter(holds_yields, statements)
+    is_plain = all(
+        isinstance(x, For) and not x.exits and 0 < (x.trips or 0) <= count for x in around
+    )
     return count if is_plain else None
 
 

@@ -77,6 +77,7 @@ def test_the_zeros_are_left_out(changes):
     "changes",
     [
         {"taps": [1, 2, 3, np.inf, 5, 6, 7]},
+        {"taps": [1] * 130, "factor": 2},
         {"start": "-0.0"},
         {"start": "w[0]"},
         {"pad": "x"},
@@ -89,6 +90,21 @@ def test_the_zeros_are_left_out(changes):
 )
 def test_a_near_miss_is_left_alone(changes):
     assert not is_rewritten(changes)
+
+
+def test_filters_share_their_phases_only_if_their_taps_are_alike_in_kind():
+    module = define(SOURCE.format_map(PLAIN))
+
+    @sl.program
+    def bank(xs: sl.Stream[sl.f64]):
+        windows = xs.map(module.stuff).window(7)
+        tables = np.ones(7), np.full(7, np.inf), np.arange(7.0)
+        return tuple(windows.map(module.fir, taps=x) for x in tables)
+
+    exe, xs = sl.compile(bank, nodes=1), np.arange(1.0, 50)
+    assert plain(exe(xs)) == plain(sl.compile(bank, "interp")(xs))
+    first, last = (op.task for op in exe._default.graph.operators if op.name == "stuff+fir")
+    assert first is last
 
 
 @pytest.mark.parametrize("seed", seeds(24))

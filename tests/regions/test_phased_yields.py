@@ -32,11 +32,22 @@ def by_sign(x: sl.i64) -> Iterator[Pair]:
 
 
 @sl.kernel
+def unpadded(x: sl.i64) -> Iterator[Pair]:
+    yield x, 1.0
+    for _ in range(x & 3):
+        for _ in range(0):
+            yield 0, 0.0
+    yield 1000 // (x - 4000), 0.5
+
+
+@sl.kernel
 def weighed(x: sl.i64, by: sl.f32) -> sl.i64:
     return x * sl.i64(2 * by)
 
 
-@pytest.mark.parametrize(("kernel", "is_phased"), [(powers, True), (by_sign, False)])
+@pytest.mark.parametrize(
+    ("kernel", "is_phased"), [(powers, True), (by_sign, False), (unpadded, False)]
+)
 def test_records_and_faults_are_the_interpreters(kernel, is_phased):
     @sl.program
     def program(xs: Ints):

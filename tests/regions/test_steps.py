@@ -90,7 +90,7 @@ def test_a_pinned_kernel_has_a_region_on_its_own_node():
         chain, nodes=2, strategy="pipelined", pin={total: 0, twice: 0, add: 1, double: 1}
     )
     places = {repr(region): x.stage.place.nodes for region, x in exe.plan._regions.items()}
-    assert places == {"total, twice": (0,), "add, double": (1,)}
+    assert places == {"total+twice": (0,), "add, double": (1,)}
 
 
 @pytest.mark.parametrize("name", ["double", "double+add"])

@@ -39,12 +39,13 @@ class Unroller(Rewriter):
             return False
         if len(counters := range(start, stop, loop.step)) > self.most_trips:
             return False
-        carried = self.all_new(loop.inits)
+        carried, size = self.all_new(loop.inits), 0
         with self.region() as copies:
             for counter in counters:
+                first = len(copies)
                 carried = self.splice(loop.body, i32(counter), *carried)
-                made = list(walk(copies))
-                if len(made) > self.largest or any(isinstance(x, ir.Loop) for x in made):
+                size += len(made := list(walk(copies[first:])))
+                if size > self.largest or any(isinstance(x, ir.Loop) for x in made):
                     return False
         self.statements += copies
         self.bind(loop.results, carried)
