@@ -15,7 +15,7 @@ import numpy as np
 
 from streamlang.passes.target import Spread
 from streamlang.runtime.backend import Cancellation, Cancelled
-from streamlang.runtime.columns import Column, NDArray, detached
+from streamlang.runtime.columns import Column, NDArray, trimmed
 
 from ..common.batches import sort_by_size
 from ..common.convention import Role
@@ -72,7 +72,7 @@ class Launch:
         if signature.is_sorted:
             order, _ = sort_by_size(part.batches[signature.side], self._in_hand)
         # A slice of ragged records still holds the elements of all the others.
-        self._inputs = signature.inputs([*map(detached, part.batches)], order, fixed)
+        self._inputs = signature.inputs([*map(trimmed, part.batches)], order, fixed)
         self._is_started = False
         # Pinning may wait for the whole card, so it cannot be left until a kernel must be stopped.
         self._stop = card.aside.pinned(8).view(np.int64)

@@ -34,21 +34,13 @@ class DeviceBody(Body):
         if opcode in ("shl", "lshr") and a.bits == 64 and isinstance(b, Reg) and b.text[0] == "%":
             # LLVM 22 drops a test that the count is under 64, as PTX clamps counts by itself.
             # But PTX sees only their low half, so LLVM must not know that this is the same count.
-            hidden = self.intrinsic("arithmetic.fence", self.cast("bitcast", b, "double"))
-            b = self.cast("bitcast", hidden, "i64")
+            b = self.hidden(b)
         return super().binary(opcode, a, b)
 
-    def intrinsic(self, name: str, first: Reg, *others: Reg, flags: str = "") -> Reg:
-        """Narrow sums are clamped in a whole word. LLVM would test for overflow instead."""
-        if name not in ("sadd.sat", "ssub.sat") or first.bits >= 32 or first.lanes:
-            return super().intrinsic(name, first, *others, flags=flags)
-        whole = self.binary(name[1:4], *(self.resize(x, 32, True) for x in (first, *others)))
-        hidden = self.intrinsic("arithmetic.fence", self.cast("bitcast", whole, "float"))
-        whole, least = self.cast("bitcast", hidden, "i32"), -1 << first.bits - 1
-        whole = self.intrinsic(
-            "smin", self.intrinsic("smax", whole, whole.like(least)), whole.like(~least)
-        )
-        return self.resize(whole, first.bits, True)
+    def hidden(self, word: Reg) -> Reg:
+        """The same integer, as far as LLVM can tell another. It costs no instruction."""
+        number = self.cast("bitcast", word, "float" if word.bits == 32 else "double")
+        return self.cast("bitcast", self.intrinsic("arithmetic.fence", number), word.element)
 
     def global_address(self, word: Reg) -> Reg:
         """By this way round, LLVM learns that the address is in global memory."""

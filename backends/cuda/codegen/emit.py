@@ -19,7 +19,9 @@ from .barriers import Barrier, with_barriers
 from .collectives import Collectives
 from .device_body import DeviceBody
 from .entry import Entry
+from .latency import with_loads_in_flight
 from .pairs import Half, LoadPair, Pair, StorePair, gains_by_pairs, in_pairs
+from .saturation import Opaque, in_whole_words
 from .scratch_sites import scratch_sites
 from .threads import Interleave, ReduceThreads, ThreadNumber, per_thread
 
@@ -30,8 +32,8 @@ _POLLS_APART = 64
 class DeviceProgram:
     def __init__(self, lowered: Lowered, device: Cpu, signature: Signature) -> None:
         self.lowered, self.device, self.signature = lowered, device, signature
-        root, lanes = with_barriers(lowered), lowered.lanes
-        self.root = in_pairs(root) if lanes == PAIRED else per_thread(root, lanes)
+        root, lanes = with_loads_in_flight(with_barriers(lowered)), lowered.lanes
+        self.root = in_whole_words(in_pairs(root) if lanes == PAIRED else per_thread(root, lanes))
         self.sites = scratch_sites(self.root)
         self.numbers = {x: k for k, x in enumerate(self.sites)}
         self.layout = Layout(signature.cursor_count, len(self.sites))
@@ -75,6 +77,8 @@ class _ThreadWriter(DeviceBody, FunctionWriter):
                 self.regs[statement.result] = self.block.reduce(op, value, type, threads)
             case PrefixSum():
                 self.regs[statement.result] = self.block.prefix_sum(self.reg(statement.vector))
+            case Opaque(value=value):
+                self.regs[statement.result] = self.hidden(self.reg(value))
             case Interleave():
                 self._interleave(statement)
             case Pair(low=low, high=high):
