@@ -39,6 +39,7 @@ class Grain(NamedTuple):
 
     seconds: float = 0.003  # a batch should take this long, to hide the cost of starting it
     least_seconds: float = 0  # no batch is cut shorter than this for the sake of an idle node
+    growth: int = 1  # how many times the usual a batch may be, while its stream's end is far off
     lanes: int = 32  # a multiple of this many records leaves no lane idle
     is_exact: bool = False  # whether every kernel has just that many lanes
     shared_loop: float = 0  # the seconds that it takes to share out one `sl.parallel` loop

@@ -24,6 +24,7 @@ PREFIX_WORK = 1.5
 STRETCH = 1.125
 # How many batches a node may fall behind the others before they wait for it.
 AHEAD = 4
+_GUIDED_PARTS = 3  # of a node's share of what is left, one of which a grown batch may be
 
 
 class Stage(NamedTuple):
@@ -59,6 +60,13 @@ class Stage(NamedTuple):
         """The batch for one of several idle nodes, whose fair `share` is so many records."""
         whole = share + -share % self.lanes if share > self.lanes else share
         return max(whole, self.least_batch, self.period)
+
+    def guided(self, usual: int, waiting: int) -> int:
+        """Guided self-scheduling: only the last batches need be short, for nodes to end level."""
+        (nodes, dispatch), most = self.place, min(self.grain.growth, self.largest_batch // usual)
+        if dispatch is Dispatch.IN_TURN or len(nodes) == 1:
+            return usual
+        return usual * max(min(most, waiting // (_GUIDED_PARTS * len(nodes) * usual)), 1)
 
     def batches(self, records: float) -> int:
         """How many batches to make of `records`, which may be far from the number planned for."""

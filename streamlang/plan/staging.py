@@ -178,7 +178,8 @@ def _overlapping(plan: Plan, machine: CostModel) -> Plan:
 
     def finer(stage: Stage) -> Stage:
         seconds = max(stage.seconds / max(batches, 1), stage.grain.least_seconds, 1e-12)
-        return stage._replace(grain=stage.grain._replace(seconds=min(stage.grain.seconds, seconds)))
+        grain = stage.grain._replace(seconds=min(stage.grain.seconds, seconds), growth=1)
+        return stage._replace(grain=grain)
 
     regions = {region: x._replace(stage=finer(x.stage)) for region, x in plan._regions.items()}
     return replace(plan, _stages={op: finer(x) for op, x in plan._stages.items()}, _regions=regions)

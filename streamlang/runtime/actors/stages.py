@@ -107,6 +107,7 @@ class KernelActor(Actor):
         share = math.ceil(waiting / max(idle, 1))
         if self.inputs[0].closed:  # shared once, or the end would be halved down to one record
             self._last_share = share = self._last_share or share
+            size = self.stage.guided(size, waiting)
         elif self._batches >= copies:
             return size
         return min(size, self.stage.shared_out(share))
