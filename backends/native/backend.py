@@ -35,7 +35,9 @@ class Native:
     description = "SIMD code for this machine, through LLVM"
     hosts, grain = (
         0,
-        Grain(least_seconds=1e-4, growth=8, shared_loop=1e-6, fusing=Fusing.EVERYTHING, shuffles=True),
+        Grain(
+            least_seconds=1e-4, growth=8, shared_loop=1e-6, fusing=Fusing.EVERYTHING, shuffles=True
+        ),
     )
     # Rough figures for an AVX2 machine. A program's own first run replaces those of `seconds`.
     seconds_per_batch = 8e-5

@@ -28,7 +28,7 @@ _CACHED_BYTES = 1 << 19  # of a batch that is not worth prefetching
 class Sample(NamedTuple):
     """What is known of the batch."""
 
-    records: int
+    records: int  # of the longer of two
     bytes: int
     fixed_bytes: int
     seconds_for_a_value: float  # of those in its records
@@ -59,7 +59,8 @@ class Proposer:
     ) -> None:
         self._checked = checked
         self._task, self._sample, self._best = task, sample, best
-        self._is_light = holds_arrays(task.records[0]) and sample.seconds_for_a_value < _LIGHT
+        self._has_arrays = any(map(holds_arrays, task.records))
+        self._is_light = self._has_arrays and sample.seconds_for_a_value < _LIGHT
 
     def _with(self, change: str, reason: str, **choices: Any) -> Proposal:
         return Proposal(self._best()[0]._replace(**choices), change, reason)
@@ -83,9 +84,9 @@ class Proposer:
 
     @property
     def _can_refill(self) -> bool:
-        function, (record,) = self._task.function, self._task.records
-        keeps_memory = holds_arrays(record) or function.yields or reaches(function, ir.Alloc)
-        return self._is_on_lanes and self._build.masked_loops and not keeps_memory
+        function, is_cross = self._task.function, len(self._task.records) > 1
+        keeps_memory = self._has_arrays or function.yields or reaches(function, ir.Alloc)
+        return self._is_on_lanes and self._build.masked_loops and not (keeps_memory or is_cross)
 
     def proposals(self) -> Iterator[Proposal]:
         """The lanes are mended before they are judged against scalar code, unless few are busy."""
@@ -141,7 +142,7 @@ class Proposer:
     def _shapes(self) -> Iterator[Proposal]:
         function, shapes = self._task.function, self._sample.shapes
         has_masks = shapes.regular and self._build.signature.is_sorted
-        has_masks |= self._is_on_lanes and not holds_arrays(self._task.records[0])
+        has_masks |= self._is_on_lanes and not self._has_arrays
         is_small = bool(shapes.known) or _has_small_inner_loop(function)
         if (
             (is_small or has_masks)

@@ -23,21 +23,21 @@ class Search:
         self,
         ways: Ways,
         trial: Trial,
-        batch: Column,
+        batches: Sequence[Column],
         fixed: Sequence[Column],
         cancellation: Cancellation,
     ) -> None:
         self._ways, self._trial, self._fixed, self._cancellation = ways, trial, fixed, cancellation
         self._sample = Sample(
-            len(batch),
-            bytes_of(batch),
+            max(map(len, batches)),
+            sum(map(bytes_of, batches)),
             sum(map(bytes_of, fixed)),
-            trial.seconds / weight_of(batch),
-            promises_of(batch, fixed),
+            trial.seconds / sum(map(weight_of, batches)),
+            promises_of(batches, fixed),
         )
         self._usual = usual = ways.usual.variants
         self._build = (
-            usual.build(LOOPS) if usual.runs_in_turn([batch]) else usual.choose([batch])[0]
+            usual.build(LOOPS) if usual.runs_in_turn(batches) else usual.choose(batches)[0]
         )
         self._recipe = Recipe()
 
@@ -60,7 +60,10 @@ class Search:
 
     def _try(self, proposal: Proposal) -> Outcome:
         recipe, wanted = proposal.recipe, proposal.wanted
-        speedup = self._trial.speedup(self._run(self._recipe), self._run(recipe), wanted)
+        usual, other = self._run(self._recipe), self._run(recipe)
+        leaves_lanes = recipe.spread is LOOPS.spread is not self._build.mapping.spread
+        speedup = self._trial.hopeless_speedup(other) if leaves_lanes else None
+        speedup = speedup or self._trial.speedup(usual, other, wanted)
         if speedup > wanted:
             builds = self._ways.get(recipe, self._sample.shapes).variants.builds
             self._recipe, self._build = recipe, next(iter(builds.values()))
@@ -68,4 +71,4 @@ class Search:
 
     def _run(self, recipe: Recipe) -> Run:
         way = self._ways.get(recipe, self._sample.shapes)
-        return lambda records: way([records], self._fixed, self._cancellation)
+        return lambda records: way(records, self._fixed, self._cancellation)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -14,6 +14,8 @@ from streamlang.runtime.backend import Cancellation
 from streamlang.runtime.columns import Column, Fields, concatenate
 
 from .execution import Execution
+from .recipe import Recipe
+from .variants import Variants
 
 _MOST_VOID = 0.3  # of a batch's records. Beyond that, narrowing has lost
 _BATCHES_OF_REST = 8
@@ -33,6 +35,18 @@ class Speculation:
         self.variants, self._narrow, self._wide = narrow.variants, narrow, wide
         self._rest = 0  # batches that are to go straight to full width
 
+    @cached_property
+    def _in_pairs(self) -> Execution:
+        """Those of a cross that overflow are scattered, so they run again as one stream."""
+        task, usual = self._wide.task, self._wide.variants
+        zipped = replace(task, records=(tuple_of(*task.records),))
+        return Execution(Variants(zipped, usual.options, Recipe(), compiler=usual.compiler))
+
+    @property
+    def compile_seconds(self) -> float:
+        in_pairs = self._in_pairs.compile_seconds if "_in_pairs" in vars(self) else 0
+        return self._narrow.compile_seconds + in_pairs
+
     def __call__(
         self, batches: Sequence[Column], fixed: Sequence[Column], cancellation: Cancellation
     ) -> Column:
@@ -40,21 +54,27 @@ class Speculation:
             self._rest -= 1
         else:
             try:
-                return self._speculate(batches[0], fixed, cancellation)
+                return self._speculate(batches, fixed, cancellation)
             except KernelError:  # which may come of an overflow, or not be the first
                 self._rest = _BATCHES_OF_REST
         return self._wide(batches, fixed, cancellation)
 
     def _speculate(
-        self, batch: Column, fixed: Sequence[Column], cancellation: Cancellation
+        self, batches: Sequence[Column], fixed: Sequence[Column], cancellation: Cancellation
     ) -> Column:
-        pairs = self._narrow([batch], fixed, cancellation)
-        assert isinstance(pairs, Fields)
-        results, flags = pairs.columns
+        flagged = self._narrow(batches, fixed, cancellation)
+        assert isinstance(flagged, Fields)
+        results, flags = flagged.columns
         if not len(void := np.flatnonzero(np.asarray(flags))):
             return results
-        if len(void) > _MOST_VOID * len(batch):
+        if len(void) > _MOST_VOID * len(results):
             self._rest = _BATCHES_OF_REST
-        places = np.arange(len(batch))
-        places[void] = len(batch) + np.arange(len(void))
-        return concatenate([results, self._wide([batch[void]], fixed, cancellation)])[places]
+        if len(batches) == 1:
+            again = self._wide([batches[0][void]], fixed, cancellation)
+        else:
+            (xs, ys), (rows, columns) = batches, np.divmod(void, len(batches[1]))
+            pairs = Fields(tuple_of(*self._wide.task.records), [xs[rows], ys[columns]])
+            again = self._in_pairs([pairs], fixed, cancellation)
+        places = np.arange(len(results))
+        places[void] = len(results) + np.arange(len(void))
+        return concatenate([results, again])[places]

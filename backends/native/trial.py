@@ -3,33 +3,61 @@
 import math
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from streamlang.runtime.columns import Column
 
 _SLICE_SECONDS = 5e-3
-FEWEST_RECORDS = 512  # which fill the widest lanes a few times over
+_FEWEST_RECORDS = 512  # which fill the widest lanes a few times over
 _ROUNDS, _LONG_SLICE = 5, 0.06
 _PLAIN = 1.15  # times what is wanted, or short of it: two such rounds settle it
+_GLIMPSED, _HOPELESS = 64, 1 / 4  # one record in so many; a speedup
 
-Run = Callable[[Column], object]
+Run = Callable[[Sequence[Column]], object]
 
 
-def _timed(run: Run, records: Column) -> float:
+def records_in(batches: Sequence[Column]) -> int:
+    """Or pairs."""
+    return math.prod(map(len, batches))
+
+
+def slice_of(batches: Sequence[Column], share: float, place: float = 0) -> list[Column]:
+    """About that share of the records, or pairs, from the start (0) to the end (1).
+
+    The longer of two batches fills the lanes, so it keeps enough to do so.
+    """
+    sliced, fewest = list(batches), _FEWEST_RECORDS
+    for side in sorted(range(len(batches)), key=lambda side: (-len(batches[side]), -side)):
+        whole = len(batches[side])
+        wanted = max(fewest, math.ceil(whole * share))
+        size = whole if 2 * wanted > whole else wanted
+        start = int((whole - size) * place)
+        sliced[side], share, fewest = batches[side][start : start + size], share * whole / size, 1
+    return sliced
+
+
+def _timed(run: Run, records: Sequence[Column]) -> float:
     started = time.thread_time()
     run(records)
     return max(time.thread_time() - started, 1e-9)
 
 
 class Trial:
-    def __init__(self, batch: Column, seconds: float) -> None:
-        """`seconds` is what the whole batch is expected to take."""
-        wanted = max(FEWEST_RECORDS, math.ceil(len(batch) * _SLICE_SECONDS / seconds))
-        size = len(batch) if 2 * wanted > len(batch) else wanted
-        spare = len(batch) - size
-        starts = (spare * k // (_ROUNDS - 1) for k in range(_ROUNDS))
-        self.slices = [batch[start : start + size] for start in starts]
-        self.seconds, self.slice_seconds = seconds, seconds * size / len(batch)
+    def __init__(self, batches: Sequence[Column], seconds: float) -> None:
+        """`seconds` is what the whole is expected to take."""
+        share = _SLICE_SECONDS / seconds
+        self.slices = [slice_of(batches, share, k / (_ROUNDS - 1)) for k in range(_ROUNDS)]
+        self.seconds = seconds
+        self.slice_seconds = seconds * records_in(self.slices[0]) / records_in(batches)
+
+    def hopeless_speedup(self, in_turn: Run) -> float | None:
+        """Scalar code can be a hundred times slower, which a few records are enough to show."""
+        records = [*self.slices[0]]
+        side = max(range(len(records)), key=lambda side: len(records[side]))
+        whole, records[side] = len(records[side]), records[side][::_GLIMPSED]
+        seconds = _timed(in_turn, records)
+        speedup = self.slice_seconds / (seconds * whole / len(records[side]))
+        return speedup if speedup < _HOPELESS and seconds > _SLICE_SECONDS else None
 
     def speedup(self, usual: Run, other: Run, wanted: float) -> float:
         """Both get the same slices, and take turns to be the one that finds them in the cache."""

@@ -4,12 +4,14 @@ Trials cost about a second, so a task earns them by a batch that is long, or by 
 kind that took a millisecond.
 """
 
+import contextlib
 import os
 import threading
 import time
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from streamlang.errors import KernelError
 from streamlang.runtime import cache as disk
 from streamlang.runtime.backend import Cancellation
 from streamlang.runtime.columns import Column, weight_of
@@ -18,7 +20,7 @@ from ..common.cache_key import identity_of, key_of_facts
 from ..llvm import jit, profiling
 from .execution import Execution
 from .recipe import Recipe, Verdict
-from .trial import FEWEST_RECORDS, Trial
+from .trial import Trial, records_in, slice_of
 from .variants import Variants
 from .ways import Ways
 
@@ -37,10 +39,10 @@ class Kind(NamedTuple):
     fixed_size: int
 
     @classmethod
-    def of(cls, batch: Column, fixed: Sequence[Column]) -> "Kind":
-        sample = batch[:: len(batch) // _MOST_WEIGHED + 1]
-        size, fixed_size = weight_of(sample) // len(sample), sum(map(weight_of, fixed))
-        records = min(len(batch).bit_length() // 3, 3)
+    def of(cls, batches: Sequence[Column], fixed: Sequence[Column]) -> "Kind":
+        samples = [batch[:: len(batch) // _MOST_WEIGHED + 1] for batch in batches]
+        size, fixed_size = sum(weight_of(x) // len(x) for x in samples), sum(map(weight_of, fixed))
+        records = min(max(map(len, batches)).bit_length() // 3, 3)
         return cls(records, size.bit_length() // 2, fixed_size.bit_length() // 3)
 
 
@@ -49,7 +51,7 @@ def is_tunable(variants: Variants) -> bool:
     task, mapper = variants.task, variants.mapper
     is_chosen = variants.spread or variants.options.lanes or task.function.hints.lanes
     is_off = os.environ.get("STREAMLANG_TUNING") == "off"
-    return len(task.records) == 1 and not (is_chosen or mapper.parallel_share or is_off)
+    return not (is_chosen or mapper.parallel_share or is_off)
 
 
 class Tuner:
@@ -71,43 +73,44 @@ class Tuner:
         self, batches: Sequence[Column], fixed: Sequence[Column], cancellation: Cancellation
     ) -> Column:
         """Trials are only of records that have run, as those after a fault might never end."""
-        if not len(batch := batches[0]):
+        if not (count := records_in(batches)):
             return self.usual(batches, fixed, cancellation)
-        kind = Kind.of(batch, fixed)
+        kind = Kind.of(batches, fixed)
         is_new = kind not in self._seen and kind not in self.verdicts
         self._seen.add(kind)
-        if is_new and not self._recall(kind) and len(batch) >= _FEWEST_PROBED:
-            probe = batch[: max(len(batch) // _PROBED, FEWEST_RECORDS)]
-            seconds = self._timed(probe, fixed, cancellation)[1]
-            if seconds * len(batch) / len(probe) >= _LONG_SECONDS:
-                self._tune(kind, probe, seconds, fixed, cancellation)
+        if is_new and not self._recall(kind) and count >= _FEWEST_PROBED:
+            probe = slice_of(batches, 1 / _PROBED)
+            with contextlib.suppress(KernelError):  # the whole has it too, and the right number
+                seconds = self._timed(probe, fixed, cancellation)[1]
+                if seconds * count / records_in(probe) >= _LONG_SECONDS:
+                    self._tune(kind, probe, seconds, fixed, cancellation)
         if verdict := self.verdicts.get(kind):
-            way = self._ways.for_batch(verdict.recipe, batch, fixed)
+            way = self._ways.for_batch(verdict.recipe, batches, fixed)
             self.latest[kind] = way.variants
             return way(batches, fixed, cancellation)
-        results, seconds = self._timed(batch, fixed, cancellation)
+        results, seconds = self._timed(batches, fixed, cancellation)
         if seconds >= REPEATED_SECONDS and not is_new and not self._recall(kind):
-            self._tune(kind, batch, seconds, fixed, cancellation)
+            self._tune(kind, batches, seconds, fixed, cancellation)
         return results
 
     def _timed(
-        self, batch: Column, fixed: Sequence[Column], cancellation: Cancellation
+        self, batches: Sequence[Column], fixed: Sequence[Column], cancellation: Cancellation
     ) -> tuple[Column, float]:
         before = time.thread_time() - self.usual.compile_seconds
-        results = self.usual([batch], fixed, cancellation)
+        results = self.usual(batches, fixed, cancellation)
         return results, max(time.thread_time() - self.usual.compile_seconds - before, 1e-9)
 
     def _tune(
         self,
         kind: Kind,
-        batch: Column,
+        batches: Sequence[Column],
         seconds: float,
         fixed: Sequence[Column],
         cancellation: Cancellation,
     ) -> None:
         from .search import Search  # a run that finds its verdict never imports the passes
 
-        trial = Trial(batch, seconds)
+        trial = Trial(batches, seconds)
         if self._searches >= _MOST_SEARCHES or trial.slice_seconds > _LONGEST_SLICE:
             self.verdicts[kind] = Verdict(Recipe(), [])
         elif self._lock.acquire(blocking=False):
@@ -115,9 +118,9 @@ class Tuner:
             try:
                 self._searches += 1
                 with profiling.outside_kernels():  # most of what trials run is dropped
-                    verdict = Search(self._ways, trial, batch, fixed, cancellation).verdict()
+                    verdict = Search(self._ways, trial, batches, fixed, cancellation).verdict()
                 self.verdicts[kind] = verdict
-                self.latest[kind] = self._ways.for_batch(verdict.recipe, batch, fixed).variants
+                self.latest[kind] = self._ways.for_batch(verdict.recipe, batches, fixed).variants
             finally:
                 spent = time.thread_time() - started
                 self._search_seconds += spent - (self.compile_seconds - compiled)

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Sequence
 
+from streamlang.ir.types import MAX_LANES
 from streamlang.runtime.columns import Column
 
 from ..common.batches import axes_of, shared_shapes
@@ -18,9 +19,11 @@ _SMALL = 16  # the longest axis that becomes a constant
 Way = Execution | Speculation
 
 
-def promises_of(batch: Column, fixed: Sequence[Column]) -> Convention:
-    own = shared_shapes(batch)
-    is_regular = 0 < axes_of(batch) == sum(x is not None for x in own)
+def promises_of(batches: Sequence[Column], fixed: Sequence[Column]) -> Convention:
+    own = [length for batch in batches for length in shared_shapes(batch)]
+    is_regular = 0 < sum(map(axes_of, batches)) == sum(x is not None for x in own)
+    # A regular build has the last batch in its lanes.
+    is_regular &= len(batches[-1]) >= min(len(batches[0]), MAX_LANES)
     lengths = [*own, *(length for column in fixed for length in shared_shapes(column))]
     known = tuple(x if x and x <= _SMALL else None for x in lengths)
     return Convention(regular=is_regular, known=known if any(known) else ())
@@ -37,13 +40,13 @@ class Ways:
 
     @property
     def compile_seconds(self) -> float:
-        return sum(way.variants.compile_seconds for way in self._ways.copy().values())
+        return sum(way.compile_seconds for way in self._ways.copy().values())
 
-    def for_batch(self, recipe: Recipe, batch: Column, fixed: Sequence[Column]) -> Way:
+    def for_batch(self, recipe: Recipe, batches: Sequence[Column], fixed: Sequence[Column]) -> Way:
         """After a few sets of sizes, the rest share a build."""
         if not recipe.specialises:
             return self.get(recipe, PLAIN)
-        promises = promises_of(batch, fixed)
+        promises = promises_of(batches, fixed)
         with self._lock:
             if len(self._shapes) < _MOST_SHAPES:
                 self._shapes.add(promises)

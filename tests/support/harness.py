@@ -103,7 +103,7 @@ def by_recipe(program, args, recipe):
     ways = Ways(Execution(Variants(task_of(program), Options(), Recipe(Spread.LOOPS))))
 
     def runner(batches, fixed, cancellation):
-        return ways.for_batch(recipe, batches[0], fixed)(batches, fixed, cancellation)
+        return ways.for_batch(recipe, batches, fixed)(batches, fixed, cancellation)
 
     return outcome(run_task, runner, program, args)
 

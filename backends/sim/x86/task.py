@@ -128,14 +128,17 @@ def _as_malloc_aligns(given: int | NDArray) -> NDArray:
 class _SimulatedTrial(Trial):
     """There is no noise, so one slice is run once in each way."""
 
-    def __init__(self, task: "TracedTask", batch: Column, seconds: float) -> None:
-        super().__init__(batch, seconds)
+    def __init__(self, task: "TracedTask", batches: Sequence[Column], seconds: float) -> None:
+        super().__init__(batches, seconds)
         self._task, self._best = task, 0.0
 
     def _seconds(self, run: Run) -> float:
         with self._task.reading() as costs:
             run(self.slices[len(self.slices) // 2])
         return self._task.seconds(costs)
+
+    def hopeless_speedup(self, in_turn: Run) -> None:
+        return None
 
     def speedup(self, usual: Run, other: Run, wanted: float) -> float:
         self._best = self._best or self._seconds(usual)
@@ -199,15 +202,17 @@ class TracedTask:
         self, batches: Sequence[Column], fixed: Sequence[Column], cancellation: Cancellation
     ) -> tuple[Column, list[TracedCost]]:
         """As `native` runs a batch once its trials are over."""
-        ways, batch = self._ways, batches[0]
-        tunes = len(batch) and is_tunable(ways.usual.variants) and not self.task.of_streams
-        kind = Kind.of(batch, fixed) if tunes else None
+        ways = self._ways
+        tunes = (
+            all(map(len, batches)) and is_tunable(ways.usual.variants) and not self.task.of_streams
+        )
+        kind = Kind.of(batches, fixed) if tunes else None
         recipe = self._recipes.get(kind, Recipe()) if kind else Recipe()
         with self.reading() as costs:
-            output = ways.for_batch(recipe, batch, fixed)(batches, fixed, cancellation)
+            output = ways.for_batch(recipe, batches, fixed)(batches, fixed, cancellation)
         if kind and kind not in self._recipes and self.seconds(costs) >= REPEATED_SECONDS:
-            trial = _SimulatedTrial(self, batch, self.seconds(costs))
-            search = Search(ways, trial, batch, fixed, cancellation)
+            trial = _SimulatedTrial(self, batches, self.seconds(costs))
+            search = Search(ways, trial, batches, fixed, cancellation)
             self._recipes[kind] = search.verdict(budget=math.inf).recipe
             if self._recipes[kind] != recipe:
                 return self.simulate(batches, fixed, cancellation)

@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 from harness import by_recipe, interpreted, seeds, task_of
-from mapping import program_of
+from mapping import kernel_of, program_of
 from random_kernels import random_program
 from random_nests import random_nest
 from random_tunable_kernels import (
@@ -22,6 +22,7 @@ from streamlang.backends.native.builds import listing
 from streamlang.backends.native.recipe import Recipe
 from streamlang.backends.native.speculation import Speculation, with_void_flag
 
+import streamlang as sl
 from streamlang.ir.printer import format_function
 from streamlang.passes.manager import Pass
 from streamlang.passes.narrowing.speculation import narrow_tables
@@ -50,6 +51,21 @@ def check(seed, family, **fixed):
 @pytest.mark.parametrize("seed", seeds(10))
 def test_narrowed_tables(seed):
     check(seed, table_kernel, bits=[8, 16][seed % 2])
+
+
+@pytest.mark.parametrize("seed", seeds(6, first=500))
+def test_a_cross_by_any_recipe(seed):
+    source, (rows, _, x) = random_tunable(seed, table_kernel)
+    kernel, rng = kernel_of(source), random.Random(seed)
+
+    @sl.program
+    def program(xs: sl.Stream[sl.Array[sl.u8]], ys: sl.Stream[sl.Array[sl.u8]], x: sl.i32):
+        return sl.cross(xs, ys).map(kernel, x=x)
+
+    recipe = random_recipe(rng, bits=rng.choice([8, 8, 16, None]), refills=False)
+    arguments = [*(rng.choice([rows, rows[4:7], [rows[5], rows[6][:9]]]) for _ in "xy"), x]
+    found = by_recipe(program, arguments, recipe)
+    assert found == interpreted(program, arguments), f"{recipe}\n{source}"
 
 
 @pytest.mark.parametrize("seed", seeds(10))
@@ -92,8 +108,8 @@ def test_random_kernels(seed):
     (source, arguments), rng = random_program(seed), random.Random(seed)
     program = define(source).program
     task = task_of(program)
-    bits = None if task.function.yields or task.records[1:] else rng.choice([None, 8, 16])
-    recipe = random_recipe(rng, bits=bits, specialises=not task.records[1:])
+    bits = None if task.function.yields else rng.choice([None, 8, 16])
+    recipe = random_recipe(rng, bits=bits, specialises=True)
     found = by_recipe(program, arguments, recipe)
     assert found == interpreted(program, arguments), source
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from mapping import program_of
+from mapping import kernel_of, program_of
 from pass_traces import passes_that_fire
-from streamlang.backends.native import builds, proposals, search, tuner
+from streamlang.backends.native import builds, proposals, search, trial, tuner
 from streamlang.backends.native.trial import Trial
 
 import streamlang as sl
@@ -30,6 +30,7 @@ def trials(monkeypatch, tmp_path):
     monkeypatch.setattr(tuner, "_LONG_SECONDS", 1e9)
     monkeypatch.setattr(search, "_LEAST_BUDGET", 1e9)
     monkeypatch.setattr(tuner, "_LONGEST_SLICE", 1e9)
+    monkeypatch.setattr(trial, "_HOPELESS", 0)
     monkeypatch.setattr(Trial, "speedup", lambda *x: made.append(speedup(*x)) or 2.0)
     return made
 
@@ -71,6 +72,38 @@ def test_a_tuned_task_is_right_on_input_unlike_the_trials(trials):
     rows[77] = rows[200] = np.zeros(33, np.uint8)
     with pytest.raises(sl.KernelError, match="record 77"):
         exe(rows, rows[0], 1)
+
+
+def crossed(**hints):
+    kernel = kernel_of(LONGEST_COMMON, **hints)
+
+    @sl.program
+    def program(xs: sl.Stream[sl.Array[sl.u8]], ys: sl.Stream[sl.Array[sl.u8]], gain: sl.i32):
+        return sl.cross(xs, ys).map(kernel, gain=gain)
+
+    return sl.compile(program, nodes=1)
+
+
+@pytest.mark.parametrize("counts", [(9, 600), (600, 9)])
+def test_a_cross_is_tuned_and_its_overflows_run_again(trials, monkeypatch, counts):
+    monkeypatch.setattr(tuner, "_LONG_SECONDS", -1e9)
+    monkeypatch.setattr(proposals, "_LIGHT", 0)
+    (xs, ys), exe, plain = map(texts, counts), crossed(), crossed(lanes=4)
+    for gain in 1, 7, 8, 2200, 1:
+        assert exe(xs, ys, gain).tolist() == plain(xs, ys, gain).tolist()
+    assert "kept: tables in 16 bits" in exe.emit("notes")
+    xs[2] = np.zeros(33, np.uint8)
+    for each in exe, crossed():
+        with pytest.raises(sl.KernelError, match=f"record {2 * len(ys)}:"):
+            each(xs, ys, 1)
+
+
+@pytest.mark.parametrize(("each", "speedup"), [(0.02, 0.01), (0.0004, None)])
+def test_scalar_code_is_dropped_after_a_few_records_if_it_is_far_slower(monkeypatch, each, speedup):
+    ran = []
+    monkeypatch.setattr(trial, "_timed", lambda _, x: ran.append(len(*x)) or each * len(*x))
+    found = Trial([np.arange(512)], 512 * 0.0002).hopeless_speedup(None)
+    assert found == pytest.approx(speedup) and ran == [8]
 
 
 def test_no_record_after_a_fault_is_tried(trials):
