@@ -37,6 +37,8 @@ def is_narrowed(program, bits):
     [
         "t[j] = t[j - 1] + x",
         "t[j] = min(t[j - 1] - x, 5)",
+        "t[j] = max(t[j - 1] - x, 0)",
+        "s = max(t[j - 1] + x, 0); t[j] = s; t[0] = max(t[0], s + s - given[0])",
         "t[j] = x; total = max(total, t[j])",
         "t[j] = t[j - 1] + x; total += t[j]",
         "t[j] = x; total += 1 if t[j] + t[j - 1] > 100 else 0",

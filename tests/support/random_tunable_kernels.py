@@ -27,7 +27,7 @@ def table_kernel(rng, values):
     extras = [
         f"best = {pick}(best, t[i, j])",
         "best = t[i, j]",
-        f"if t[i, j] > {rng.choice([5, 100, 200, 40000])}: count += 1",
+        f"if t[i, j] > {rng.choice([5, 100, 200, 30000 if type == 'i16' else 40000])}: count += 1",
         "count += sl.i64(t[i, j])",
         f"while t[i, j] > {gain * 9}: t[i, j] -= {gain * 4}",
         "if t[i, j] == t[i - 1, j] + 7: break",

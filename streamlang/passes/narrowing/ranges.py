@@ -15,7 +15,8 @@ from .web import Web
 
 class Ranges(NamedTuple):
     kept: Interval
-    of_values: dict[Operand, Interval]  # given that no guard fails
+    of_values: dict[Operand, Interval]  # given that no earlier guard fails
+    early: set[Operand]  # guarded as soon as they are made, so that their users need no guards
 
     def of(self, x: Operand) -> Interval:
         return Interval.round(constant_of(x) or 0) if isinstance(x, Const) else self.of_values[x]
@@ -44,13 +45,15 @@ def find_ranges(function: Function, web: Web, narrow: Scalar, wide: Intervals) -
 
 class _Prover:
     def __init__(self, web: Web, narrow: Scalar, wide: Intervals, kept: Interval) -> None:
-        self.web, self.narrow, self.ranges = web, narrow, Ranges(kept, {})
+        self.web, self.narrow, self.ranges = web, narrow, Ranges(kept, {}, set())
         for source in web.sources:
             own = wide[source]
             is_small = max(-own.low, own.high) <= kept.high
             if own.high <= 0 and not (is_small or kept.low):
                 raise _Overflow
-            self.ranges.of_values[source] = own if is_small else own.meet(*kept)
+            # A cost is seldom negative, and what it is taken from then needs no guard from above.
+            low = 0 if source in web.costs and own.high > kept.high else kept.low
+            self.ranges.of_values[source] = own if is_small else own.meet(low, kept.high)
 
     def prove(self, function: Function) -> Ranges:
         self._block(function.body)
@@ -75,8 +78,14 @@ class _Prover:
             raise _Overflow
         return found
 
+    def _once_guarded(self, x: Operand) -> Interval:
+        return self._of(x).meet(*self.ranges.kept) if x in self.ranges.early else self._of(x)
+
     def _block(self, block: Block) -> None:
         values, known = self.web.values, self.ranges.of_values
+        stores = (x for x in block.body if isinstance(x, ir.Store) and self.web.is_in_table(x))
+        made = {x.result for x in block.body if isinstance(x, ir.Compute)}
+        self.ranges.early.update(made & values & {x.value for x in stores})
         for statement in block.body:
             if isinstance(statement, ir.Loop):
                 self._loop(statement)
@@ -89,7 +98,7 @@ class _Prover:
                 if result not in values:
                     continue
                 if isinstance(statement, ir.Compute):
-                    pair = self._of(statement.left), self._of(statement.right)
+                    pair = self._once_guarded(statement.left), self._once_guarded(statement.right)
                     known[result] = interval_of(statement.op, *pair, statement) or _ANYTHING
                     self._of(result)
                 else:

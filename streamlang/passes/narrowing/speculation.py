@@ -91,6 +91,8 @@ class _Narrower(Rewriter):
             if old in self.web.values:
                 self.smalls[old], new = new, self.convert(new, scalar_of(old.type))
             self.bind([old], [new])
+            if old in self.ranges.early:
+                self._kept(old)
             if old in self.web.sources:
                 self.smalls[old] = self.convert(new, self.type)
                 self._guard_source(new, sure_range(old, self.definition), self.ranges.of(old))

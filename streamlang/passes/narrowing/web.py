@@ -21,7 +21,8 @@ def data_of(statement: ir.Compute) -> tuple[Operand, ...]:
 
 class Web:
     """The `addresses` of tables of integers, and the `values` that go from their loads to their
-    stores, or to be compared. `sources` are what else those are made of.
+    stores, or to be compared. `sources` are what else those are made of, and `costs` are the
+    sources that are subtracted.
     """
 
     def __init__(self, function: Function, narrow: Scalar) -> None:
@@ -65,6 +66,8 @@ class Web:
             *(x for y in self.tests for x in y.args),
         )
         self.sources = {x for x in given if isinstance(x, Value) and x not in self.values}
+        found = (x for x in self._statements if isinstance(x, ir.Compute) and x.op is Op.SUB)
+        self.costs = self.sources & {x.right for x in found if x.result in self.values}
 
     def is_in_table(self, statement: Statement) -> bool:
         return isinstance(statement, ir.Load | ir.Store) and statement.buffer in self.addresses
