@@ -115,7 +115,10 @@ def _write(file: BinaryIO, pieces: Iterable[str]) -> None:
 def _search_file(
     search: Search, file: InputFile, job: Job
 ) -> tuple[dict[int, str], dict[int, str]]:
-    """Gives the names and the descriptions of the targets that may be hits, by number."""
+    """Gives the names and the descriptions of the targets that may be hits, by number.
+
+    The domains that `search` keeps have their alignments as text.
+    """
 
     def calls() -> Iterator[tuple[Callable[[], Searched], int, list[str]]]:
         batches, warned = sequence_batches(file, CODES, whole_headers=True, each=job.map), False
@@ -131,10 +134,13 @@ def _search_file(
 
     names, descriptions = {}, {}
     for searched, first, headers in job.map(lambda x: (x[0](), x[1], x[2]), calls()):
-        search.keep(searched)
         for k in searched.found.hits["target"].tolist():
             names[k], _, rest = headers[k - first].replace("\t", " ", 1).partition(" ")
             descriptions[k] = rest.partition("\1")[0].strip()  # as in NCBI's nr
+        domains, models = searched.found.domains, search.profiles.names
+        shown = "" if job.options["noali"] else reports.alignments(domains, models, names)
+        domains["alignment"] = shown
+        search.keep(searched)
     return names, descriptions
 
 

@@ -1,6 +1,7 @@
 """hmmsearch's main output and its two tables, column for column as other programs read them."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 from ..profiles import NOTES
@@ -10,6 +11,10 @@ from .search import FILTERS, Search
 
 _WIDTH = 120
 _RULE = "#" + " -" * 36 + "\n"
+
+_HIT_ROW = "  %9.2g %6.1f %5.1f" * 2 + "  %5.1f %2d  %-*s  %.*s\n"
+_DOMAIN_ROW = " %3d %s %6.1f %5.1f %9.2g %9.2g" + " %7d %7d %s" * 3 + " %4.2f\n"
+_ENDS = ("..", ".]"), ("[.", "[]")  # by whether a span has the first position, and the last
 
 
 class Hit(NamedTuple):
@@ -31,7 +36,7 @@ def queries(
 ) -> list[Query]:
     def rows(table: Any) -> Iterator[Any]:
         kind: Any = NamedTuple("Row", [(x, Any) for x in table.dtype.names])  # type: ignore[misc]
-        return map(kind._make, table.tolist())
+        return map(partial(tuple.__new__, kind), table.tolist())
 
     profiles, domains = search.profiles, rows(found.domains)
     hits: list[list[Hit]] = [[] for _ in profiles.names]
@@ -77,17 +82,12 @@ def _scores(hits: Sequence[Hit]) -> Iterator[str]:
     for name, description, x, _ in hits:
         if is_included and not (is_included := x.included):
             yield "  ------ inclusion threshold ------\n"
-        yield (
-            f"  {x.evalue:9.2g} {x.score:6.1f} {x.bias:5.1f}  {x.best_evalue:9.2g} {x.best_score:6.1f} "
-            f"{x.best_bias:5.1f}  {x.expected:5.1f} {x.domains:2}  {name:{width}}  "
-            f"{description[: max(32, _WIDTH - width - 61)]}\n"
+        yield _HIT_ROW % (
+            *(x.evalue, x.score, x.bias, x.best_evalue, x.best_score, x.best_bias, x.expected),
+            *(x.domains, width, name, max(32, _WIDTH - width - 61), description),
         )
     if not hits:
         yield "\n   [No hits detected that satisfy reporting thresholds]\n"
-
-
-def _span(start: int, end: int, length: int) -> str:
-    return f" {start:7} {end:7} {'[' if start == 1 else '.'}{']' if end == length else '.'}"
 
 
 def _annotation(query: Query, hit: Hit, aligns: bool) -> Iterator[str]:
@@ -99,17 +99,18 @@ def _annotation(query: Query, hit: Hit, aligns: bool) -> Iterator[str]:
         "   #    score  bias  c-Evalue  i-Evalue hmmfrom  hmm to    alifrom  ali to    envfrom  env to     acc\n"
         " ---   ------ ----- --------- --------- ------- -------    ------- -------    ------- -------    ----\n"
     )
+    length = hit.row.length
     for number, x in enumerate(hit.domains, 1):
-        yield (
-            f" {number:3} {'!' if x.included else '?'} {x.score:6.1f} {x.bias:5.1f} {x.c_evalue:9.2g} "
-            f"{x.evalue:9.2g}{_span(x.hmm_from, x.hmm_to, query.nodes)}"
-            f"{_span(x.ali_from, x.ali_to, hit.row.length)}"
-            f"{_span(x.env_from, x.env_to, hit.row.length)} {x.accuracy:4.2f}\n"
+        yield _DOMAIN_ROW % (
+            *(number, "?!"[x.included], x.score, x.bias, x.c_evalue, x.evalue),
+            *(x.hmm_from, x.hmm_to, _ENDS[x.hmm_from == 1][x.hmm_to == query.nodes]),
+            *(x.ali_from, x.ali_to, _ENDS[x.ali_from == 1][x.ali_to == length]),
+            *(x.env_from, x.env_to, _ENDS[x.env_from == 1][x.env_to == length], x.accuracy),
         )
     yield "\n" + "  Alignments for each domain:\n" * aligns
     for number, x in enumerate(hit.domains if aligns else (), 1):
         yield f"  == domain {number}  score: {x.score:.1f} bits;  conditional E-value: {x.c_evalue:.2g}\n"
-        yield from _alignment(query.name, hit.name, x)
+        yield x.alignment
 
 
 def lines_of(alignment: bytes) -> dict[str, str]:
@@ -118,18 +119,26 @@ def lines_of(alignment: bytes) -> dict[str, str]:
     return {x: text[k * size : (k + 1) * size] for k, x in enumerate(LINES) if alignment[k * size]}
 
 
-def _alignment(model: str, target: str, domain: Any) -> Iterator[str]:
-    lines, node, residue = lines_of(domain.alignment), domain.hmm_from, domain.ali_from
-    names, digits = max(len(model), len(target)), len(str(max(domain.hmm_to, domain.ali_to)))
+def alignments(domains: Any, models: Sequence[str], targets: Mapping[int, str]) -> list[str]:
+    """As they are shown. They need no E-values, so this need not wait for the search to end."""
+    places = domains[["model", "target", "alignment", "hmm_from", "hmm_to", "ali_from", "ali_to"]]
+    return ["".join(_blocks(models[m], targets[t], *rest)) for m, t, *rest in places.tolist()]
+
+
+def _blocks(
+    model: str, target: str, alignment: bytes, node: int, hmm_to: int, residue: int, ali_to: int
+) -> Iterator[str]:
+    lines = lines_of(alignment)
+    names, digits = max(len(model), len(target)), len(str(max(hmm_to, ali_to)))
     width, margin = max(_WIDTH - names - 2 * digits - 5, 40), " " * (names + digits + 4)
     notes = [name for name in NOTES[1:] if name in lines]
     for start in range(0, len(lines["PP"]), width):
         own = {name: line[start : start + width] for name, line in lines.items()}
-        nodes, residues = (
-            len(own[x]) - own[x].count(gap) for x, gap in (("CONS", "."), ("target", "-"))
-        )
+        size = len(own["PP"])
+        nodes, residues = size - own["CONS"].count("."), size - own["target"].count("-")
         first, last = (residue, residue + residues - 1) if residues else "--"
-        yield from (f"{margin}{own[name]} {name}\n" for name in notes)
+        for name in notes:
+            yield f"{margin}{own[name]} {name}\n"
         yield (
             f"  {model:>{names}} {node:{digits}} {own['CONS']} {node + nodes - 1:<{digits}}\n"
             f"{margin}{own['match']}\n"
