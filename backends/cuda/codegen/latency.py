@@ -19,7 +19,8 @@ from streamlang.ir.statements import Block, Function, Operand, Operands, Stateme
 from streamlang.ir.types import I32, SAFE_OFFSET
 from streamlang.ir.walk import Rewriter, callees_first, contains, walk
 
-_MOST_COPIES, _LARGEST_BODY = 4, 320  # statements, in all the copies
+_MOST_COPIES = 4
+_LARGEST_BODY, _MOST_LOADS = 320, 32  # in all the copies. More loads than this spill registers
 _LEAST_SHARE = 0.03  # of a function's work, for a loop to repay the longer compile
 _HARMLESS = Effect.STOP | Effect.ASSUME | Effect.CONVERGE  # a part that stops is run again
 
@@ -62,10 +63,15 @@ class _Unroller(_Relinker):
         if loop.was_parallel or contains(loop.body, ir.Loop) or not _is_plain(loop):
             return 1
         body = [*walk(loop.body.body)]
-        has_loads = any(isinstance(x, ir.Access) and x.results for x in body)
-        if not has_loads or sum(self.work.get(x, 0) for x in body) < self.least_work:
+        loads = sum(isinstance(x, ir.Access) for x in body if x.results)
+        if not loads or sum(self.work.get(x, 0) for x in body) < self.least_work:
             return 1
-        most = min(_MOST_COPIES, _LARGEST_BODY // len(body), loop.trips or _MOST_COPIES)
+        most = min(
+            _MOST_COPIES,
+            _LARGEST_BODY // len(body),
+            _MOST_LOADS // loads,
+            loop.trips or _MOST_COPIES,
+        )
         return 1 << max(most, 1).bit_length() - 1
 
     def _unroll(self, loop: ir.For, copies: int) -> None:
