@@ -16,7 +16,7 @@ from .kernels.round import Search, advance
 from .letters import ALPHABETS
 from .rooting import outgroup_taxa, rooted
 from .search.calls import advancing
-from .search.checkpoints import Checkpoint
+from .search.checkpoints import Checkpoint, require_usable
 from .search.ports import with_taxa
 from .search.problem import Problem
 from .search.selection import GUIDES, Candidate, Choice, choose_model
@@ -155,6 +155,8 @@ class Analysis:
     def _choice(self, guide: Callable[[Problem], Search]) -> Choice:
         if not self._is_auto:
             return Choice(self._problem)
+        if self._checkpoint:
+            require_usable(self._checkpoint, self._resume)
         return choose_model(self._problem, guide(self._problem), self._run_unsaved)
 
     def _run_unsaved(self, searches: list[Search]) -> list[Search]:

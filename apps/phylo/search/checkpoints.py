@@ -40,7 +40,7 @@ class Checkpoint:
         if not self._path.exists() or not (resume or self._is_named):
             self.save(searches)
             return list(searches)
-        saved = self._load()
+        saved = _load(self._path, resume)
         if resume and str(saved["run"]) == self._run:
             columns = (saved[name] for name in PROGRESS)
             return [
@@ -48,9 +48,8 @@ class Checkpoint:
                 for search, *row in zip(searches, *columns, strict=True)
             ]
         if resume:
-            raise self._error("it is of a run with another alignment, tree, model, seed or option")
-        if not saved["ended"]:
-            raise self._error("it holds an unfinished run; add --resume, or delete it")
+            problem = "it is of a run with another alignment, tree, model, seed or option"
+            raise _error(self._path, problem)
         self.save(searches)
         return list(searches)
 
@@ -79,21 +78,35 @@ class Checkpoint:
             with contextlib.suppress(OSError):
                 self._path.unlink()
 
-    def _load(self) -> dict[str, Any]:
-        try:
-            with open(self._path, "rb") as file, np.lib.npyio.NpzFile(file) as archive:
-                # NumPy may stop short of a checksum.
-                if archive.zip is None or archive.zip.testzip():
-                    raise ValueError
-                if (version := int(archive["version"])) <= VERSION:
-                    return {name: archive[name] for name in ("run", "ended", *PROGRESS)}
-        except Exception as error:  # damage comes out of zipfile as errors of many kinds
-            reason = error.strerror if isinstance(error, OSError) and error.filename else None
-            raise self._error(reason or "it is damaged, or is no checkpoint") from None
-        raise self._error(f"its version is {version}; it needs a newer streamlang")
 
-    def _error(self, problem: str) -> sl.InputError:
-        return sl.InputError(f"{self._path}: cannot use this checkpoint: {problem}")
+def require_usable(path: str | os.PathLike[str], resume: bool) -> None:
+    """As far as that can be told before the run's model is known."""
+    if (file := Path(path)).exists():
+        _load(file, resume)
+    elif not os.access(file.absolute().parent, os.W_OK):
+        raise _error(file, "its folder is missing, or cannot be written to")
+
+
+def _load(path: Path, resume: bool) -> dict[str, Any]:
+    try:
+        with open(path, "rb") as file, np.lib.npyio.NpzFile(file) as archive:
+            # NumPy may stop short of a checksum.
+            if archive.zip is None or archive.zip.testzip():
+                raise ValueError
+            names = ("run", "ended", *PROGRESS) * ((version := int(archive["version"])) <= VERSION)
+            saved = {name: archive[name] for name in names}
+    except Exception as error:  # damage comes out of zipfile as errors of many kinds
+        reason = error.strerror if isinstance(error, OSError) and error.filename else None
+        raise _error(path, reason or "it is damaged, or is no checkpoint") from None
+    if version > VERSION:
+        raise _error(path, f"its version is {version}; it needs a newer streamlang")
+    if not (resume or saved["ended"]):
+        raise _error(path, "it holds an unfinished run; add --resume, or delete it")
+    return saved
+
+
+def _error(path: Path, problem: str) -> sl.InputError:
+    return sl.InputError(f"{path}: cannot use this checkpoint: {problem}")
 
 
 def _fingerprint(problem: Problem, searches: Sequence[Search]) -> str:

@@ -279,3 +279,10 @@ def test_a_stored_checkpoint_resumes_and_no_damage_to_it_goes_unseen(tmp_path):
             assert resumed.search(shakes=1) == expected, label
         except sl.InputError as error:
             assert "cannot use this checkpoint" in str(error) and path.read_bytes() == mutant, label
+
+
+@pytest.mark.parametrize(("name", "problem"), [("notes", "is damaged"), ("no/file", "is missing")])
+def test_a_bad_checkpoint_is_refused_before_a_model_is_chosen(tmp_path, name, problem):
+    (tmp_path / "notes").write_text("mine")
+    with pytest.raises(sl.InputError, match=problem):
+        Analysis(DATA, "auto", compile=None, checkpoint=tmp_path / name).search()
