@@ -60,7 +60,8 @@ class _Unroller(_Relinker):
             super().visit(statement)
 
     def _copies(self, loop: ir.For) -> int:
-        if loop.was_parallel or contains(loop.body, ir.Loop) or not _is_plain(loop):
+        """A longer step could take the counter of the unrolled loop past the end of an i32."""
+        if abs(loop.step) != 1 or contains(loop.body, ir.Loop) or not _is_plain(loop):
             return 1
         body = [*walk(loop.body.body)]
         loads = sum(isinstance(x, ir.Access) for x in body if x.results)

@@ -80,6 +80,27 @@ def test_stores_are_put_off_only_past_other_places(card, on_host, seed):
     assert not on_host
 
 
+@pytest.mark.parametrize(
+    ("bounds", "n"),
+    [
+        ("0, n, 1_000_000_000", 5),
+        ("n - 10, n, 3", 2**31 - 1),
+        ("n - 10, n", 2**31 - 1),
+        ("n + 10, n, -1", -(2**31)),
+    ],
+)
+def test_a_counter_does_not_wrap(card, on_host, bounds, n):
+    program = program_of(f"""
+        def k(x: sl.i32, n: sl.i32, a: sl.Array[sl.i32]) -> sl.i32:
+            for i in range({bounds}):
+                x = x * 3 + a[i & 3]
+            return x
+    """)
+    arguments = [range(3), n, [2, 3, 5, 7]]
+    assert outcome(sl.compile(program, "cuda"), *arguments) == interpreted(program, arguments)
+    assert not on_host
+
+
 def test_a_sweep_loads_for_four_iterations_before_it_stores():
     program = program_of("""
         def k(x: sl.i16, n: sl.i32) -> sl.i16:
