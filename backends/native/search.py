@@ -5,6 +5,7 @@ import time
 from collections.abc import Sequence
 
 from streamlang.errors import CompileError
+from streamlang.passes.target import Spread
 from streamlang.runtime.backend import Cancellation
 from streamlang.runtime.columns import Column, bytes_of, weight_of
 
@@ -61,7 +62,7 @@ class Search:
     def _try(self, proposal: Proposal) -> Outcome:
         recipe, wanted = proposal.recipe, proposal.wanted
         usual, other = self._run(self._recipe), self._run(recipe)
-        leaves_lanes = recipe.spread is LOOPS.spread is not self._build.mapping.spread
+        leaves_lanes = recipe.spread is Spread.LOOPS and self._build.mapping != LOOPS
         speedup = self._trial.hopeless_speedup(other) if leaves_lanes else None
         speedup = speedup or self._trial.speedup(usual, other, wanted)
         if speedup > wanted:

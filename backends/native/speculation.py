@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property, lru_cache
+from functools import lru_cache
 
 import numpy as np
 
@@ -11,8 +11,9 @@ from streamlang.ir.statements import FALSE
 from streamlang.ir.task import Task
 from streamlang.ir.types import BOOL, tuple_of
 from streamlang.runtime.backend import Cancellation
-from streamlang.runtime.columns import Column, Fields, concatenate
+from streamlang.runtime.columns import Column, Fields, NDArray, concatenate
 
+from ..common.convention import PLAIN
 from .execution import Execution
 from .recipe import Recipe
 from .variants import Variants
@@ -34,18 +35,11 @@ class Speculation:
     def __init__(self, narrow: Execution, wide: Execution) -> None:
         self.variants, self._narrow, self._wide = narrow.variants, narrow, wide
         self._rest = 0  # batches that are to go straight to full width
-
-    @cached_property
-    def _in_pairs(self) -> Execution:
-        """Those of a cross that overflow are scattered, so they run again as one stream."""
-        task, usual = self._wide.task, self._wide.variants
-        zipped = replace(task, records=(tuple_of(*task.records),))
-        return Execution(Variants(zipped, usual.options, Recipe(), compiler=usual.compiler))
+        self._zipped: Execution | None = None
 
     @property
     def compile_seconds(self) -> float:
-        in_pairs = self._in_pairs.compile_seconds if "_in_pairs" in vars(self) else 0
-        return self._narrow.compile_seconds + in_pairs
+        return sum(x.compile_seconds for x in (self._narrow, self._zipped) if x)
 
     def __call__(
         self, batches: Sequence[Column], fixed: Sequence[Column], cancellation: Cancellation
@@ -69,12 +63,23 @@ class Speculation:
             return results
         if len(void) > _MOST_VOID * len(results):
             self._rest = _BATCHES_OF_REST
-        if len(batches) == 1:
-            again = self._wide([batches[0][void]], fixed, cancellation)
-        else:
-            (xs, ys), (rows, columns) = batches, np.divmod(void, len(batches[1]))
-            pairs = Fields(tuple_of(*self._wide.task.records), [xs[rows], ys[columns]])
-            again = self._in_pairs([pairs], fixed, cancellation)
         places = np.arange(len(results))
         places[void] = len(results) + np.arange(len(void))
-        return concatenate([results, again])[places]
+        return concatenate([results, self._again(batches, void, fixed, cancellation)])[places]
+
+    def _again(
+        self,
+        batches: Sequence[Column],
+        void: NDArray,
+        fixed: Sequence[Column],
+        cancellation: Cancellation,
+    ) -> Column:
+        """The pairs of a cross that overflow are scattered, so they run as one stream."""
+        if len(batches) == 1:
+            return self._wide([batches[0][void]], fixed, cancellation)
+        usual, pair = self._wide.variants, tuple_of(*self._wide.task.records)
+        if not self._zipped:
+            task = replace(usual.task, records=(pair,))
+            self._zipped = Execution(Variants(task, usual.options, Recipe(), PLAIN, usual.compiler))
+        (xs, ys), (rows, columns) = batches, np.divmod(void, len(batches[1]))
+        return self._zipped([Fields(pair, [xs[rows], ys[columns]])], fixed, cancellation)

@@ -11,7 +11,7 @@ _SLICE_SECONDS = 5e-3
 _FEWEST_RECORDS = 512  # which fill the widest lanes a few times over
 _ROUNDS, _LONG_SLICE = 5, 0.06
 _PLAIN = 1.15  # times what is wanted, or short of it: two such rounds settle it
-_GLIMPSED, _HOPELESS = 64, 1 / 4  # one record in so many; a speedup
+_GLIMPSED, _HOPELESS = 128, 1 / 4  # one record in so many; a speedup
 
 Run = Callable[[Sequence[Column]], object]
 
@@ -52,12 +52,15 @@ class Trial:
 
     def hopeless_speedup(self, in_turn: Run) -> float | None:
         """Scalar code can be a hundred times slower, which a few records are enough to show."""
-        records = [*self.slices[0]]
-        side = max(range(len(records)), key=lambda side: len(records[side]))
-        whole, records[side] = len(records[side]), records[side][::_GLIMPSED]
-        seconds = _timed(in_turn, records)
-        speedup = self.slice_seconds / (seconds * whole / len(records[side]))
-        return speedup if speedup < _HOPELESS and seconds > _SLICE_SECONDS else None
+        whole, best = self.slices[0], 0.0
+        side = max(range(len(whole)), key=lambda side: len(whole[side]))
+        for first in 0, min(_GLIMPSED, len(whole[side])) // 2:  # one may meet a costly record
+            few = [*whole[:side], whole[side][first::_GLIMPSED], *whole[side + 1 :]]
+            seconds = _timed(in_turn, few)
+            best = max(best, self.slice_seconds / seconds * records_in(few) / records_in(whole))
+            if best >= _HOPELESS or seconds < _SLICE_SECONDS:
+                return None
+        return best
 
     def speedup(self, usual: Run, other: Run, wanted: float) -> float:
         """Both get the same slices, and take turns to be the one that finds them in the cache."""

@@ -4,7 +4,6 @@ Trials cost about a second, so a task earns them by a batch that is long, or by 
 kind that took a millisecond.
 """
 
-import contextlib
 import os
 import threading
 import time
@@ -80,10 +79,12 @@ class Tuner:
         self._seen.add(kind)
         if is_new and not self._recall(kind) and count >= _FEWEST_PROBED:
             probe = slice_of(batches, 1 / _PROBED)
-            with contextlib.suppress(KernelError):  # the whole has it too, and the right number
+            try:
                 seconds = self._timed(probe, fixed, cancellation)[1]
-                if seconds * count / records_in(probe) >= _LONG_SECONDS:
-                    self._tune(kind, probe, seconds, fixed, cancellation)
+            except KernelError:  # a slice of a cross numbers its pairs differently
+                return self.usual(batches, fixed, cancellation)
+            if seconds * count / records_in(probe) >= _LONG_SECONDS:
+                self._tune(kind, probe, seconds, fixed, cancellation)
         if verdict := self.verdicts.get(kind):
             way = self._ways.for_batch(verdict.recipe, batches, fixed)
             self.latest[kind] = way.variants

@@ -69,7 +69,8 @@ class Variants:
 
     def choose(self, batches: Sequence[Column]) -> tuple[Build, NDArray | None]:
         """The build that keeps most lanes busy, and the order in which it takes the records."""
-        if self.spread and self.promised.regular and not slides(batches[0]):
+        is_sliding = len(batches) == 1 and slides(batches[0])
+        if self.spread and self.promised.regular and not is_sliding:
             return self.build(LaneMapping(self.spread)), None
         mapping, convention, order = self.mapper.weigh(batches, self.build, self.spread)
         return self.build(mapping, convention), order

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from mapping import kernel_of, program_of
+from numpy.lib.stride_tricks import sliding_window_view
 from pass_traces import passes_that_fire
 from streamlang.backends.native import builds, proposals, search, trial, tuner
 from streamlang.backends.native.trial import Trial
@@ -98,12 +99,31 @@ def test_a_cross_is_tuned_and_its_overflows_run_again(trials, monkeypatch, count
             each(xs, ys, 1)
 
 
-@pytest.mark.parametrize(("each", "speedup"), [(0.02, 0.01), (0.0004, None)])
-def test_scalar_code_is_dropped_after_a_few_records_if_it_is_far_slower(monkeypatch, each, speedup):
+def test_a_cross_of_windows_is_tuned(trials):
+    kernel = kernel_of("""
+        def k(a: sl.Array[sl.i32], b: sl.Array[sl.i32]) -> sl.i32:
+            return sum(abs(a[i] - b[i]) for i in range(len(a)))
+    """)
+
+    @sl.program
+    def program(signal: sl.Stream[sl.i32], shapes: sl.Stream[sl.Array[sl.i32]]):
+        return sl.cross(signal.window(8), shapes).map(kernel)
+
+    exe, signal = sl.compile(program, nodes=1), np.arange(300) % 13
+    shapes, windows = np.arange(2048).reshape(-1, 8), sliding_window_view(signal, 8)
+    expected = abs(windows[:, None] - shapes).sum(axis=2).ravel().tolist()
+    assert [exe(signal, shapes).tolist() for _ in range(3)] == [expected] * 3
+    assert "kept: a build for these shapes" in exe.emit("notes")
+
+
+@pytest.mark.parametrize(
+    ("first", "each", "speedup"), [(0.02, 0.02, 0.01), (4e-4, 4e-4, None), (0.1, 1e-5, None)]
+)
+def test_a_few_records_show_if_scalar_code_is_far_slower(monkeypatch, first, each, speedup):
     ran = []
-    monkeypatch.setattr(trial, "_timed", lambda _, x: ran.append(len(*x)) or each * len(*x))
-    found = Trial([np.arange(512)], 512 * 0.0002).hopeless_speedup(None)
-    assert found == pytest.approx(speedup) and ran == [8]
+    monkeypatch.setattr(trial, "_timed", lambda _, x: ran.extend(*x) or sum(*x))
+    found = Trial([np.array([first] + [each] * 511)], 512 * 2e-4).hopeless_speedup(None)
+    assert found == pytest.approx(speedup) and len(ran) <= 8
 
 
 def test_no_record_after_a_fault_is_tried(trials):
