@@ -36,7 +36,7 @@ class Native:
     hosts, grain = (
         0,
         Grain(
-            least_seconds=1e-4, growth=8, shared_loop=1e-6, fusing=Fusing.EVERYTHING, shuffles=True
+            least_seconds=1e-4, growth=4, shared_loop=1e-6, fusing=Fusing.EVERYTHING, shuffles=True
         ),
     )
     # Rough figures for an AVX2 machine. A program's own first run replaces those of `seconds`.

@@ -61,12 +61,16 @@ class Stage(NamedTuple):
         whole = share + -share % self.lanes if share > self.lanes else share
         return max(whole, self.least_batch, self.period)
 
-    def guided(self, usual: int, waiting: int) -> int:
-        """Guided self-scheduling: only the last batches need be short, for nodes to end level."""
+    def guided(self, usual: int, waiting: int, made: int) -> int:
+        """Guided self-scheduling: only the last batches need be short, for nodes to end level.
+
+        The first are short too, as the costliest records often come first.
+        """
         (nodes, dispatch), most = self.place, min(self.grain.growth, self.largest_batch // usual)
         if dispatch is Dispatch.IN_TURN or len(nodes) == 1:
             return usual
-        return usual * max(min(most, waiting // (_GUIDED_PARTS * len(nodes) * usual)), 1)
+        most = min(most, 1 + made // len(nodes), waiting // (_GUIDED_PARTS * len(nodes) * usual))
+        return usual * max(most, 1)
 
     def batches(self, records: float) -> int:
         """How many batches to make of `records`, which may be far from the number planned for."""

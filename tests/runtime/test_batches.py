@@ -69,3 +69,20 @@ def test_a_few_heavy_records_make_several_batches_of_whole_lanes(strategy):
     result = sl.compile(folded, nodes=2, strategy=strategy).run(np.arange(200), np.arange(1 << 20))
     sizes = Counter(span["records"] for span in batches(result, "add_entry"))
     assert sizes[32] >= 4
+
+
+def test_batches_that_are_taken_on_demand_are_longest_in_the_middle():
+    @sl.kernel
+    def spin(row: sl.Array[sl.i64]) -> sl.i64:
+        total = sl.i64(0)
+        for i in sl.parallel(2_000_000):
+            total += (i * row[0]) >> 3
+        return total
+
+    @sl.program
+    def spun(rows: sl.Stream[sl.Array[sl.i64]]) -> Ints:
+        return rows.map(spin)
+
+    result = sl.compile(spun, nodes=2, strategy="dynamic").run(np.ones((640, 1), np.int64))
+    sizes = Counter(span["records"] for span in batches(result, "spin"))
+    assert sizes.total() < 32 and sizes[10] >= 4 and max(sizes) == 40

@@ -10,7 +10,7 @@ from ...errors import KernelError
 from ...ir.graph import Operator
 from ...ir.messages import printing_once
 from ...ir.types import holds_arrays
-from ...plan.plan import STRETCH, Stage, shares_loops
+from ...plan.plan import STRETCH, Stage, is_ragged, shares_loops
 from ..backend import Call, Cancellation, Runner, Team
 from ..columns import Column, bytes_of, concatenate, sizes_of
 from .actor import Actor, RecordError
@@ -107,7 +107,8 @@ class KernelActor(Actor):
         share = math.ceil(waiting / max(idle, 1))
         if self.inputs[0].closed:  # shared once, or the end would be halved down to one record
             self._last_share = share = self._last_share or share
-            size = self.stage.guided(size, waiting)
+            if any(map(is_ragged, self.operator.inputs)):  # whose sizes hint at what they cost
+                size = self.stage.guided(size, waiting, self._batches - 1)
         elif self._batches >= copies:
             return size
         return min(size, self.stage.shared_out(share))
