@@ -127,6 +127,11 @@ NESTS = {
             "a narrow index": {"prologue": "", "inner": "300", "first": "k = sl.u8(j)", "before": "w = sl.scratch(sl.i32, 256)", "load": "w[k]", "store": "w[k]"},
         },
         hits={
+            "a row's extreme": {"start": "x + i; top = 0", "last": "top = max(top, last)", "epilogue": "total = max(total, top)"},
+            "a row's extreme, summed": {"start": "x + i; top = 0", "last": "top = max(top, last)", "epilogue": "total += top"},
+            "the least of rows' greatest": {"before": "total = 999", "start": "x + i; top = 0", "last": "top = max(top, last)", "epilogue": "total = min(total, top)"},
+            "a running extreme that is read": {"before": "peak = 0", "start": "x + i; top = 0", "last": "top = max(top, last)", "epilogue": "peak = max(peak, top); total = total * 3 + peak"},
+            "a row's sum": {"start": "x + i; top = 1", "last": "top += last", "epilogue": "total += top"},
             "an epilogue that needs the pass": {"last": "", "epilogue": "total = total * 3 + last * b[1]"},
             "a load in the epilogue": {"last": "", "epilogue": "total = total * 3 + other[last & 15]"},
         },

@@ -19,7 +19,7 @@ from ...ir.operands import Effect
 from ...ir.ops import REGROUPABLE, Op
 from ...ir.statements import Function, Operand, Operands, Statement, Value
 from ...ir.types import Buffer, scalar_of
-from ...ir.walk import contains, operands_of, use_counts, walk
+from ...ir.walk import contains, operands_of, reachable, use_counts, walk
 
 # What the statements of a nest may do, besides plain loads and stores.
 _REORDERABLE = Effect.ALLOCATE | Effect.STOP | Effect.ASSUME | Effect.CONVERGE
@@ -77,17 +77,31 @@ class _Nest:
     def _is_total(self, slot: int) -> bool:
         outer, inner = self.outer, self.inner
         init, result, value = inner.inits[slot], inner.results[slot], inner.body.results[slot]
-        round_trip = (init, result) in list(zip(outer.carried, outer.body.results, strict=True))
-        if not round_trip or self.uses[init] != 1 or self.uses[result] != 1:
-            return False
         step = self.dependences.facts.definition.get(value)
-        return (
+        if not (
             isinstance(step, ir.Compute)
             and step.op in REGROUPABLE
             and not scalar_of(value.type).is_float
             and inner.carried[slot] in step.args
-            and self.uses[value] == self.uses[inner.carried[slot]] == 1
-        )
+            and self.uses[value] == self.uses[inner.carried[slot]] == self.uses[result] == 1
+        ):
+            return False
+        totals = list(zip(outer.carried, outer.body.results, strict=True))
+        if (init, result) in totals:
+            return self.uses[init] == 1
+        # An extreme may be found afresh in each row, as it can be taken in twice without harm.
+        is_afresh = step.op in (Op.MIN, Op.MAX) and isinstance(init, ir.Const)
+        return is_afresh and any({old, result} <= self._terms(new, step.op) for old, new in totals)
+
+    def _terms(self, total: Operand, op: Op) -> set[Operand]:
+        """What is combined by `op` into `total`, and used for nothing else."""
+
+        def parts(x: Operand) -> Operands:
+            source = self.dependences.facts.definition.get(x)
+            args = source.args if isinstance(source, ir.Compute) and source.op is op else ()
+            return [arg for arg in args if self.uses[arg] == 1]
+
+        return set(reachable([total] * (self.uses[total] == 1), parts))
 
     def _late_values(self, after: Iterable[Statement]) -> set[Operand]:
         """What is not known until the inner loop of an earlier or the same iteration has run."""
