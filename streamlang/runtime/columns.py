@@ -126,7 +126,7 @@ class Ragged(Sequence[NDArray]):
         if len(self._shape) > 1 or not isinstance(values, np.ndarray):
             return map(self.__getitem__, range(len(self)))
         ends = self._starts + self._shape[0]
-        return (values[a:b] for a, b in zip(self._starts.tolist(), ends.tolist(), strict=True))
+        return map(values.__getitem__, map(slice, self._starts.tolist(), ends.tolist()))
 
     def tolist(self) -> list[Any]:
         """The arrays, as nested lists."""
@@ -265,8 +265,17 @@ def _packed(arrays: Ragged) -> tuple[NDArray, Column]:
     if len(arrays) and (shifts == shifts[0]).all():
         return starts, arrays._values[shifts[0] : shifts[0] + starts[-1] + sizes[-1]]
     if isinstance(arrays._values, np.ndarray) and sizes.sum() > _LONG_ARRAY * len(sizes):
-        return starts, np.concatenate([*Ragged._of(arrays._starts, [sizes], arrays._values)])
+        return starts, _gathered(arrays._values, arrays._starts, sizes)
     return starts, arrays._values[np.repeat(shifts, sizes) + np.arange(sizes.sum())]
+
+
+def _gathered(values: NDArray, starts: NDArray, sizes: NDArray) -> NDArray:
+    """Bytes are sliced and joined several times as quickly as arrays are."""
+    if not values.flags.c_contiguous or values.dtype.hasobject:
+        return np.concatenate([*Ragged._of(starts, [sizes], values)])
+    bounds = ((x * values.itemsize).tolist() for x in (starts, starts + sizes))
+    parts = map(values.view(np.uint8).data.__getitem__, map(slice, *bounds))
+    return np.frombuffer(bytearray().join(parts), values.dtype)
 
 
 def shortened(array: NDArray, length: int) -> NDArray:
@@ -300,7 +309,12 @@ def bytes_of(column: Column) -> int:
     """About how much memory a column's records take."""
     if isinstance(column, Fields):
         return sum(map(bytes_of, column.columns))
-    return sum(x.nbytes for x in leaves(_trimmed(column) if isinstance(column, Ragged) else column))
+    if not isinstance(column, Ragged):
+        return column.nbytes
+    span, values = _span(column), column._values
+    kept = len(span) if span is not None else int(column._sizes().sum())
+    held = sum(x.nbytes for x in leaves(values[:kept]))
+    return held + sum(x.nbytes for x in (column._starts, *column._shape))
 
 
 def sizes_of(column: Column) -> NDArray | None:
@@ -341,12 +355,18 @@ def _concatenate_ragged(parts: list[Ragged]) -> Ragged:
     return Ragged._of(np.concatenate(starts), shape, concatenate([x._values for x in parts]))
 
 
-def _trimmed(ragged: Ragged) -> Ragged:
-    """The same arrays, without the values that lie before the first or after the last."""
+def _span(ragged: Ragged) -> range | None:
+    """The values from the first array to the last, unless they are mostly gaps."""
     low = int(ragged._starts.min(initial=len(ragged._values)))
     high = int((ragged._starts + ragged._sizes()).max(initial=low))
-    if high - low > 4 * int(ragged._sizes().sum()):  # mostly gaps
+    return range(low, high) if high - low <= 4 * int(ragged._sizes().sum()) else None
+
+
+def _trimmed(ragged: Ragged) -> Ragged:
+    """The same arrays, without the values that lie before the first or after the last."""
+    if (span := _span(ragged)) is None:
         packed = compact(ragged)
         assert isinstance(packed, Ragged)
         return packed
-    return Ragged._of(ragged._starts - low, ragged._shape, ragged._values[low:high])
+    values = ragged._values[span.start : span.stop]
+    return Ragged._of(ragged._starts - span.start, ragged._shape, values)
