@@ -100,7 +100,8 @@ def _search_file(search: Search, file: InputFile, job: Job) -> dict[int, str]:
     """Gives the ids of the sequences that may be hits, by number."""
 
     def calls() -> Iterator[tuple[Callable[[], Found], int, list[str]]]:
-        batches, warned = sequence_batches(file, CODES, each=job.map), False
+        residues, warned = search.engine.residues_at_once, False
+        batches = sequence_batches(file, CODES, residues, each=job.map)
         for (ids, sequences), progress in with_progress(batches, file, job.progress):
             if problem := unsuitable(search.models, sequences, ids):
                 raise file.error(problem)

@@ -22,6 +22,7 @@ Call = Callable[[], NDArray[Any]]  # gives the `records.Domain`s of the pairs th
 _TYPICAL_LANES, _FILLS = 32, 8
 _WORTH_A_CALL, _MOST_IDLE = 8, 16  # pairs; and lanes of a wide machine, for each of those
 _CELLS_PER_CALL, _MOST_PAIRS = 3 * 10**10, 1 << 22
+_RESIDUES, _MOST_RESIDUES, _TYPICAL_LENGTH = 1 << 23, 1 << 26, 350
 # In steps of all the lanes by one cell: a call, and laying a node of a model over the lanes.
 _CALL_STEPS, _INTERLEAVING_STEPS = 350_000, 30
 # Nearly every protein is traced in one strip.
@@ -36,6 +37,12 @@ class Engine:
             raise sl.InputError(f"the method must be one of {', '.join(METHODS)}, not {method!r}")
         self.method = method
         self.models, self.null2, self.compiled = models, bool(null2), cache(compile)
+
+    @property
+    def residues_at_once(self) -> int:
+        """Few models leave a wide machine idle, unless each batch has more sequences."""
+        pairs = _FILLS * records_to_fill(self.compiled(screen_pairs))
+        return min(max(pairs * _TYPICAL_LENGTH // len(self.models), _RESIDUES), _MOST_RESIDUES)
 
     def calls(
         self, sequences: sl.Ragged, least_bits: NDArray[np.float64], keep_paths: bool

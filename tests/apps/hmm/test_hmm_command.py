@@ -4,15 +4,13 @@ import gzip
 import json
 import re
 import struct
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
 from command_line import streamlang
 from plan7 import on_one_node
-from streamlang.apps.formats.sequences import sequence_batches
-from streamlang.apps.hmm import Library, Searcher, command, engine
+from streamlang.apps.hmm import Library, Searcher, engine
 from streamlang.apps.hmm.alphabets import DNA
 from streamlang.apps.hmm.readers import packing
 from streamlang.apps.hmm.readers.packing import MAGIC
@@ -94,7 +92,7 @@ def test_the_larger_side_is_the_database():
 def test_batches_change_nothing(monkeypatch):
     Path("s.fa").write_text("".join(f">s{k}\n{'TATAA'[k % 3 :]}{'C' * 400}\n" for k in range(6000)))
     whole = hmm("m.hmm s.fa -E 3").rows
-    monkeypatch.setattr(command, "sequence_batches", partial(sequence_batches, residues=1))
+    monkeypatch.setattr(engine, "_RESIDUES", 1)
     assert len(whole) == 2000 and hmm("m.hmm s.fa -E 3").rows == whole
 
 
