@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from streamlang.ir.task import Task
-from streamlang.passes.target import LaneMapping, Lowered, Target, Tuning
+from streamlang.passes.target import LaneMapping, Lowered, Spread, Target, Tuning
 from streamlang.runtime import cache as disk
 
 from ..common.cache_key import cache_key
@@ -36,6 +36,8 @@ class Build:
     def __init__(self, task: Task, variant: Variant) -> None:
         self.task, self.variant, self.lanes = task, variant, variant.tuning.lanes or WARP
         self.threads, self.signature = threads_for(self.lanes), Signature(task, variant)
+        # Those that a group works on at once.
+        self.records_in_hand = self.lanes if variant.mapping.spread is Spread.RECORDS else 1
         self._device = PACKING_DEVICE if self.lanes == PAIRED else DEVICE
         self._texts: dict[tuple[frozenset[int], int], bytes] = {}
         facts = self._kept("facts", lambda: json.dumps(self._program.facts))

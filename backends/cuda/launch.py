@@ -13,7 +13,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamlang.passes.target import Spread
 from streamlang.runtime.backend import Cancellation, Cancelled
 from streamlang.runtime.columns import Column, NDArray, trimmed
 
@@ -63,11 +62,7 @@ class Launch:
         self.setting, self.part, self.fixed = setting, part, fixed
         self.build, self.card, self.stream = setting.build, card, stream
         self.estimate, signature = copy.copy(setting.estimate), self.build.signature
-        self._count = len(part.batches[signature.side])
-        # The records that a group has in hand at once.
-        self._in_hand = (
-            self.build.lanes if self.build.variant.mapping.spread is Spread.RECORDS else 1
-        )
+        self._count, self._in_hand = len(part.batches[signature.side]), self.build.records_in_hand
         order = None
         if signature.is_sorted:
             order, _ = sort_by_size(part.batches[signature.side], self._in_hand)

@@ -12,7 +12,8 @@ from .builds import PACKS_FROM, Build
 from .cards import Card
 
 USUAL_WARPS = 24  # which leaves 80 registers for a thread
-_WARPS = 16, USUAL_WARPS, 32, 48
+FEW_WARPS = 16  # and this 128
+_WARPS = FEW_WARPS, USUAL_WARPS, 32, 48
 # Each trial assembles the code again, so they wait for a second's work and for this many launches.
 _EARNING_SECONDS, _EARNING_LAUNCHES = 1.0, 20
 _LEAST_GAIN = 1.05

@@ -26,7 +26,7 @@ from .driver import OutOfMemory
 from .host import HostTask, Rate, share_of_host
 from .launch import Faulted, Launch, NoRoomForScratch, Setting
 from .memory_estimate import MemoryEstimate
-from .occupancy import USUAL_WARPS, Choice, Occupancy
+from .occupancy import FEW_WARPS, USUAL_WARPS, Choice, Occupancy
 from .parts import Part
 from .streams import Stream
 
@@ -151,6 +151,9 @@ class CardTask:
         if is_paired and part.records >= PAIRED * _WARPS_THAT_FILL * card.multiprocessors:
             variant = variant_for(variant.mapping, PAIRED, variant.checked)
         build = self._build(variant)
+        # A part that leaves room on the card may as well have the registers.
+        threads = part.records * build.threads // build.records_in_hand
+        warps = FEW_WARPS if threads <= FEW_WARPS * WARP * card.multiprocessors else warps
         estimate = self._estimates.get(build) or MemoryEstimate(build)
         return Launch(Setting(build, estimate, warps, self._kernel), part, fixed, card, stream)
 

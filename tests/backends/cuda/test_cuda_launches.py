@@ -138,6 +138,12 @@ def test_tuning_tries_other_bounds_on_the_registers_and_keeps_the_best(stand_in,
     assert bounds[0] * 32 == bounds[-1] * occupancy.USUAL_WARPS
 
 
+def test_a_launch_of_few_warps_gives_each_more_registers(stand_in):
+    exe = sl.compile(program_of("def k(x: sl.i32) -> sl.i32:\n    return x * 1234"), "cuda")
+    assert [exe(range(n))[-1] for n in (1024, 1025)] == [1023 * 1234, 1024 * 1234]
+    assert [re.findall(r"\.minnctapersm (\d+)", x.ptx) for x in stand_in.launches] == [["4"], ["6"]]
+
+
 def test_a_rejected_module_says_why_and_an_accepted_one_is_assembled_once(stand_in):
     source, stand_in.complaint = "def k(x: sl.i32) -> sl.i32:\n    return x * 8765", "line 9: no"
     with pytest.raises(sl.Error, match=r"INVALID_PTX.*: line 9: no"):
