@@ -41,6 +41,8 @@ class Engine:
     @property
     def residues_at_once(self) -> int:
         """Few models leave a wide machine idle, unless each batch has more sequences."""
+        if self.method != "direct":
+            return _RESIDUES
         pairs = _FILLS * records_to_fill(self.compiled(screen_pairs))
         return min(max(pairs * _TYPICAL_LENGTH // len(self.models), _RESIDUES), _MOST_RESIDUES)
 

@@ -153,7 +153,8 @@ class CardTask:
         build = self._build(variant)
         # A part that leaves room on the card may as well have the registers.
         threads = part.records * build.threads // build.records_in_hand
-        warps = FEW_WARPS if threads <= FEW_WARPS * WARP * card.multiprocessors else warps
+        if not choice and threads <= FEW_WARPS * WARP * card.multiprocessors:
+            warps = FEW_WARPS
         estimate = self._estimates.get(build) or MemoryEstimate(build)
         return Launch(Setting(build, estimate, warps, self._kernel), part, fixed, card, stream)
 

@@ -271,7 +271,8 @@ def _packed(arrays: Ragged) -> tuple[NDArray, Column]:
 
 def _gathered(values: NDArray, starts: NDArray, sizes: NDArray) -> NDArray:
     """Bytes are sliced and joined several times as quickly as arrays are."""
-    if not values.flags.c_contiguous or values.dtype.hasobject:
+    is_plain = values.dtype.isnative and values.itemsize and not values.dtype.hasobject
+    if not (is_plain and values.flags.c_contiguous):
         return np.concatenate([*Ragged._of(starts, [sizes], values)])
     bounds = ((x * values.itemsize).tolist() for x in (starts, starts + sizes))
     parts = map(values.view(np.uint8).data.__getitem__, map(slice, *bounds))
@@ -311,9 +312,10 @@ def bytes_of(column: Column) -> int:
         return sum(map(bytes_of, column.columns))
     if not isinstance(column, Ragged):
         return column.nbytes
-    span, values = _span(column), column._values
-    kept = len(span) if span is not None else int(column._sizes().sum())
-    held = sum(x.nbytes for x in leaves(values[:kept]))
+    if (span := _span(column)) is None:
+        held = bytes_of(column._values) * int(column._sizes().sum()) // len(column._values)
+    else:
+        held = bytes_of(column._values[span.start : span.stop])
     return held + sum(x.nbytes for x in (column._starts, *column._shape))
 
 
