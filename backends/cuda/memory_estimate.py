@@ -51,11 +51,15 @@ class MemoryEstimate:
 
     def grow(self, control: NDArray, records: int) -> None:
         """Makes room for what a stopped launch asked for, and for what it had yet to ask."""
-        pairs = zip(self._sizes, self._seen(control), strict=True)
-        self._sizes = tuple(old and max(old, seen) for old, seen in pairs)
         if (wanted := int(control[Word.SCRATCH_WANTED])) > self.scratch_bytes:
             self.least_scratch_bytes = wanted
             self.scratch_bytes = max(2 * wanted, _GROWTH * self.scratch_bytes)
+        layout = self._build.layout
+        asked = (control[layout.site(k, Site.LARGEST)] for k in range(layout.sites))
+        if any(0 < size < wanted for size, wanted in zip(self._sizes, asked, strict=True)):
+            # Later arrays are likely to have grown too, and each would stop the launch again.
+            self.scratch_bytes += rounded_up(_GROWTH * sum(self._sizes), ALIGNMENT)
+            self._sizes = tuple(site.size for site in self._build.sites)
         so_far = zip(self._outputs, self.taken(control), self.places(records), strict=True)
         self._outputs = tuple(
             _GROWTH * taken / records if taken > places else each for each, taken, places in so_far

@@ -182,6 +182,8 @@ class CardTask:
 
     def _variant(self, part: Part, spread: Spread | None, card: Card) -> Variant:
         spread = spread or self._spread or self._mapper.choose(part.batches).spread
+        if self._mapper.loops_fill_lanes and part.records <= FEW_WARPS * card.multiprocessors:
+            spread = self._spread or Spread.LOOPS  # there is a warp for each, however short
         checked = self._options.checked
         if spread is Spread.RECORDS:
             return variant_for(self._mapper.over_records(part.batches), WARP, checked)

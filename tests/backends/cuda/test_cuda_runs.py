@@ -263,3 +263,31 @@ def test_the_hosts_threads_report_the_first_fault(monkeypatch):
     xs[[700, 900]] = 0
     runner = host.HostTask(task_of(program), Options())
     assert outcome(run_task, runner, program, [xs]) == interpreted(program, [xs])
+
+
+def test_arrays_that_outgrow_shared_memory_stop_one_launch_between_them(stand_in):
+    program = program_of("""
+        def k(x: sl.i32) -> sl.i32:
+            for turn in range(1, 3):
+                a = sl.scratch(sl.i32, x)
+                a[x // 2] = turn
+                b = sl.scratch(sl.i32, x + a[x // 3])
+                x += b[x // 5] + a[x // 7]
+            return x
+    """)
+    exe = sl.compile(program, "cuda")
+    assert [exe([size] * 40)[0] for size in (8, 8, 16)] == [8, 8, 16]
+    assert [launch.shared > 0 for launch in stand_in.launches] == [False, True, True, False]
+
+
+def test_a_few_short_records_with_parallel_loops_get_a_warp_each(stand_in):
+    program = program_of("""
+        def k(a: sl.Array[sl.i32]) -> sl.i32:
+            total = 0
+            for i in sl.parallel(1000):
+                total += a[i % len(a)]
+            return total
+    """)
+    assert as_native(program, [[1, 2]] * 20) == [1500] * 20
+    (launch,) = stand_in.launches
+    assert launch.blocks * launch.threads > 4 * 32
