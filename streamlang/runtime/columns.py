@@ -5,6 +5,7 @@ Each kind of column has a `len`, and gives a smaller column for a slice or an ar
 
 import math
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import Any, TypeAlias, overload
 
 import numpy as np
@@ -123,10 +124,19 @@ class Ragged(Sequence[NDArray]):
 
     def __iter__(self) -> Iterator[NDArray]:
         values = self._values
-        if len(self._shape) > 1 or not isinstance(values, np.ndarray):
+        if len(self._shape) > 1 or isinstance(values, Ragged):
             return map(self.__getitem__, range(len(self)))
+        if isinstance(values, Fields):
+            return self._arrays_of_records()
         ends = self._starts + self._shape[0]
         return map(values.__getitem__, map(slice, self._starts.tolist(), ends.tolist()))
+
+    def _arrays_of_records(self) -> Iterator[NDArray]:
+        """To make a structured array takes microseconds, so short ones are cut from a longer."""
+        blocks = np.cumsum(self._shape[0], dtype=np.int64) // _CACHED_RECORDS
+        for start, stop in pairwise([*np.flatnonzero(np.diff(blocks, prepend=-1)), len(self)]):
+            starts, values = _packed(part := self[start:stop])
+            yield from Ragged._of(starts, part._shape, for_user(values))
 
     def tolist(self) -> list[Any]:
         """The arrays, as nested lists."""

@@ -198,3 +198,15 @@ def test_what_lies_between_the_arrays_of_a_ragged_need_not_fit():
     assert exe(rows[::2]).tolist() == [3, 3]
     with pytest.raises(sl.InputError, match="999"):
         exe(rows[1:])
+
+
+def test_arrays_of_records_are_iterated_as_they_are_indexed(monkeypatch):
+    @sl.program
+    def windows(xs: sl.Stream[tuple[sl.i32, sl.f64]]) -> sl.Stream[sl.Array[tuple[sl.i32, sl.f64]]]:
+        return xs.window(3)
+
+    monkeypatch.setattr("streamlang.runtime.columns._CACHED_RECORDS", 7)
+    found = sl.compile(windows, "interp")([(k, k / 2) for k in range(12)])[::-1]
+    arrays = list(found)
+    assert [x.tolist() for x in arrays] == [found[k].tolist() for k in range(10)]
+    assert not np.shares_memory(arrays[0], arrays[1]) and list(found[:0]) == []

@@ -207,6 +207,8 @@ def _structs(values: NDArray | Sequence[Any], type: Struct) -> Fields:
             fields = [values[name] for name in type.names]
     elif isinstance(values, np.ndarray) and values.shape[1:] == (len(type.names),):
         fields = list(values.T)
+    elif type.python_class and set(map(builtins.type, values)) == {type.python_class}:
+        fields = [list(map(attrgetter(name), values)) for name in type.names]
     else:
         rows = [_fields_of(value, type, record) for record, value in enumerate(values)]
         fields = list(zip(*rows, strict=True)) or [()] * len(type.fields)
