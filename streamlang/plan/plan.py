@@ -24,6 +24,8 @@ PREFIX_WORK = 1.5
 STRETCH = 1.125
 # How many batches a node may fall behind the others before they wait for it.
 AHEAD = 4
+_COARSE_PARTS = 2  # of a node's share
+_HANDOVER = 3  # in the shortest batches, once a kernel has pushed Python out of the caches
 _GUIDED_PARTS = 3  # of a node's share of what is left, one of which a grown batch may be
 
 
@@ -39,12 +41,23 @@ class Stage(NamedTuple):
     grain: Grain
     operations: float  # for a record
     period: int = 1  # records, of which a batch is a multiple
+    # However little work it seems to have, so many batches may be made of it.
+    batches_allowed: float = math.inf
 
     @property
     def least_batch(self) -> int:
         """Fewer records take less time than it takes to hand them to a node."""
         each = self.seconds / self.records if self.records else 0
-        return math.ceil(self.grain.least_seconds / each) if each else 1
+        least = math.ceil(self.grain.least_seconds / each) if each else 1
+        return max(least, math.ceil(self.records / self._most_batches(self.seconds)))
+
+    def _most_batches(self, seconds: float) -> float:
+        """Many nodes wait on the handing over of batches, which is done one at a time.
+
+        So B batches take B handovers and 1/B of the work, whose sum is least where they are equal.
+        """
+        handover = _HANDOVER * self.grain.least_seconds
+        return max(math.sqrt(seconds / handover), self.batches_allowed) if handover else math.inf
 
     @property
     def lanes(self) -> int:
@@ -72,6 +85,12 @@ class Stage(NamedTuple):
         most = min(most, 1 + made // len(nodes), waiting // (_GUIDED_PARTS * len(nodes) * usual))
         return usual * max(most, 1)
 
+    def coarse(self, usual: int, records: float) -> int:
+        """For nodes that need not end level, as other calls keep the cores busy."""
+        parts = _COARSE_PARTS * max(len(self.place.nodes), 2)
+        most = min(self.grain.growth**2, self.largest_batch // usual, records / (parts * usual))
+        return usual * max(round(most), 1)
+
     def batches(self, records: float) -> int:
         """How many batches to make of `records`, which may be far from the number planned for."""
         copies = len(self.place.nodes)
@@ -79,7 +98,10 @@ class Stage(NamedTuple):
         seconds = self.seconds * records / self.records if self.records else math.inf
         most = min(seconds / self.grain.seconds, records / self.smallest_batch) // copies
         wanted = copies * int(max(1, min(self.batches_per_copy, most)))
-        return max(wanted, copies * math.ceil(records / self.largest_batch / copies))
+        if wanted > (worthwhile := self._most_batches(seconds)):
+            wanted = int(worthwhile // copies * copies or worthwhile)
+        fewest = records / self.largest_batch
+        return wanted if wanted >= fewest else copies * math.ceil(fewest / copies)
 
     def batch(self, records: float) -> int:
         copies, batches = len(self.place.nodes), self.batches(records)

@@ -21,6 +21,8 @@ from .strategies import Assignment, Dispatch, Place
 from .tasks import cut_fold
 
 _STARTING = 2  # what a batch costs with its kernel's own start, in the backend's figure for one
+_FEW_NODES = 8  # which the handing over of batches does not hold up
+_BATCHES_ON_A_GUESS = 2  # for each node, as an estimate of the work may be far too low
 _LARGEST_BATCH = 1 << 18
 _LARGEST_BATCH_OF_KEYS = 1 << 16  # it is sorted, and so should stay in the cache
 _ROUNDS_IN_A_BATCH = 16  # of all the records that a wide node takes at once
@@ -121,7 +123,12 @@ def _stage(
         smallest = grain.lanes * (64 if ragged else 8 if place.dispatch is Dispatch.IN_TURN else 1)
     records, operations = own[0][0].records, sum(cost.operations * part for cost, part in own)
     sizes = batches, smallest, largest
-    return Stage(place, parts, records, seconds, share, *sizes, grain, operations)
+    stage = Stage(place, parts, records, seconds, share, *sizes, grain, operations)
+    if len(place.nodes) <= _FEW_NODES:
+        return stage
+    is_measured = all(kernel in costs.measured.seconds for kernel in parts)
+    allowed = _FEW_NODES if is_measured else _BATCHES_ON_A_GUESS * len(place.nodes)
+    return stage._replace(batches_allowed=allowed)
 
 
 def _grain_for(kernels: Iterable[Operator], costs: Costs) -> Grain:

@@ -1,14 +1,18 @@
 """Batches fit the records that arrive, whatever the plan expected."""
 
+import time
 from collections import Counter
 from collections.abc import Iterator
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from small_kernels import Ints, add_entry, churn, double, is_multiple
 
 import streamlang as sl
+from streamlang.runtime import crowding
 from streamlang.runtime.actors.stages import MapActor
+from streamlang.runtime.crowding import CROWD, Crowd
 
 
 def batches(result, stage):
@@ -86,3 +90,50 @@ def test_batches_that_are_taken_on_demand_are_longest_in_the_middle():
     result = sl.compile(spun, nodes=2, strategy="dynamic").run(np.ones((640, 1), np.int64))
     sizes = Counter(span["records"] for span in batches(result, "spin"))
     assert sizes.total() < 32 and sizes[10] >= 4 and max(sizes) == 40
+
+
+@sl.program
+def churned(xs: Ints, rounds: sl.i32) -> Ints:
+    return xs.map(count_to).map(churn, rounds=rounds)
+
+
+def test_calls_that_overlap_cut_fewer_batches():
+    exe, xs = sl.compile(churned, nodes=2, strategy="dynamic"), np.ones(20_000, np.int64)
+    for _ in range(3):
+        alone = exe.run(xs, 20_000)
+    with CROWD.joined():
+        crowded = exe.run(xs, 20_000)
+    assert np.array_equal(crowded.outputs, alone.outputs)
+    assert len(crowded.report["timeline"]) < len(alone.report["timeline"]) / 2
+
+
+@pytest.mark.parametrize(("seconds", "most"), [(0.001, 8), (0.1, 18), (30, 316)])
+def test_many_nodes_do_not_each_get_a_crumb_of_measured_work(seconds, most):
+    @sl.kernel
+    def first(row: sl.Array[sl.i64]) -> sl.i64:
+        return row[0]
+
+    @sl.program
+    def firsts(rows: sl.Stream[sl.Array[sl.i64]]) -> Ints:
+        return rows.map(first)
+
+    exe = sl.compile(firsts, nodes=64, strategy="dynamic")
+    (guessed,) = exe.plan._stages.values()
+    assert guessed._replace(seconds=seconds).batches(guessed.records) >= 64
+    for _ in range(3):
+        exe.run(np.ones((100_000, 8), np.int64))
+    (stage,) = (x._replace(seconds=seconds) for x in exe.plan._stages.values())
+    assert min(most, 64) <= stage.batches(stage.records) <= most
+    assert stage.shared_out(1) >= stage.records / (most + 1)
+
+
+def test_overlapping_calls_share_the_clock(monkeypatch):
+    crowd, now = Crowd(), time.perf_counter()
+    monkeypatch.setattr(crowding, "time", SimpleNamespace(perf_counter=lambda: now))
+    started = crowd.clock()
+    with crowd.joined():
+        now += 1
+        with crowd.joined():
+            now += 4
+    now += 8
+    assert crowd.clock() - started == pytest.approx(1 + 2 + 8)

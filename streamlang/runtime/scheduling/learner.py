@@ -7,7 +7,6 @@ tries a rival for as long as one could still beat the best, and then keeps the b
 
 import statistics
 import threading
-import time
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import contextmanager
@@ -19,6 +18,7 @@ from ...plan.plan import Plan
 from ...plan.planner import Choice, Known
 from ..backend import Host
 from ..columns import Column
+from ..crowding import CROWD
 from .loaded import Loaded, Phase
 from .self_scheduling import Simulator
 
@@ -66,9 +66,9 @@ class Learner:
     def watching(self, loaded: Loaded, columns: Columns) -> Iterator[Callable[[float], None]]:
         """Times a run, unless it is told the seconds. One that has compiled does not count."""
         told: list[float] = []
-        compiled, started = sum(loaded.compile_seconds.values()), time.perf_counter()
+        compiled, started = sum(loaded.compile_seconds.values()), CROWD.clock()
         yield told.append
-        seconds = told[0] if told else time.perf_counter() - started
+        seconds = told[0] if told else CROWD.clock() - started
         compiling = sum(loaded.compile_seconds.values()) - compiled
         is_warm = self._choice is not None or seconds > _WARM
         if (

@@ -4,6 +4,7 @@ Batches are large, so one lock can guard every queue. That makes a deadlock plai
 is running and none can start. A node has a thread of the pool only while there is work for it.
 """
 
+import contextlib
 import math
 import threading
 import time
@@ -18,6 +19,7 @@ from ..actors.actor import Actor, RecordError
 from ..actors.channel import Channel
 from ..backend import Cancellation, Runner, Team
 from ..columns import Column
+from ..crowding import CROWD
 from ..interrupt import WAKE_SECONDS, interruptibly
 from .dispatcher import Dispatcher, Firing
 from .network import Network
@@ -78,7 +80,8 @@ class Scheduler:
         self._idle = False
         try:
             self._settle(self.network.actors)
-            self._run()
+            with CROWD.joined() if len(self.nodes) > 1 else contextlib.nullcontext():
+                self._run()
             if self._first:
                 raise self._first[2]
         except BaseException:
