@@ -7,33 +7,13 @@ import numpy as np
 import streamlang as sl
 from streamlang.app import TableWriter
 
+from ..formats.putting import LONGEST_NUMBER, Bytes, put, put_number
 from .search import Scored
 from .strands import SIGNS
 
-Bytes = sl.Array[sl.u8]
 Texts = sl.Array[Bytes]
 
 _ROWS_IN_A_RECORD, _RECORDS_IN_A_CALL = 1 << 11, 1 << 8
-_LONGEST_NUMBER = 20
-
-
-@sl.kernel
-def put(text: Bytes, at: sl.i32, piece: Bytes) -> sl.i32:
-    text[at : at + len(piece)] = piece
-    return at + len(piece)
-
-
-@sl.kernel
-def put_number(text: Bytes, at: sl.i32, number: sl.i64) -> sl.i32:
-    text[at] = ord("-")
-    rest, end = sl.u64(abs(number)), at + sl.i32(number < 0) + 1
-    higher = rest // 10
-    while higher:
-        higher, end = higher // 10, end + 1
-    for place in range(end - 1, at + sl.i32(number < 0) - 1, -1):
-        text[place] = ord("0") + sl.u8(rest % 10)
-        rest //= 10
-    return end
 
 
 @sl.kernel(lanes=1)
@@ -47,7 +27,7 @@ def rows_from(
 ) -> Bytes:
     """A row is its query's text, its target's, its score and its strand's ending."""
     count = min(_ROWS_IN_A_RECORD, len(queries) * len(targets) - first)
-    size = count * (_LONGEST_NUMBER + len(endings[0]))
+    size = count * (LONGEST_NUMBER + len(endings[0]))
     t, q = divmod(first, len(queries))
     for _ in range(count):
         size += len(queries[q]) + len(targets[t])

@@ -28,6 +28,31 @@ class Joined(sl.Ragged):
         super().__init__(letters, lengths)
         self.letters = np.frombuffer(letters, np.uint8)
 
+    @staticmethod
+    def of(texts: Sequence[str]) -> "Joined":
+        whole = "".join(texts)
+        pieces = texts if whole.isascii() else list(map(str.encode, texts))
+        return Joined(whole.encode(), np.fromiter(map(len, pieces), np.int64, len(texts)))
+
+    @staticmethod
+    def all(parts: Sequence["Joined"]) -> "Joined":
+        """The sequences of each of one or more, in turn."""
+        if len(parts) == 1:
+            return parts[0]
+        letters = np.concatenate([x.letters for x in parts])
+        return Joined(letters, np.concatenate([x.lengths for x in parts]))
+
+    def translated(self, table: bytes) -> "Joined":
+        return Joined(self.letters.tobytes().translate(table), self.lengths)
+
+    def texts(self) -> list[str]:
+        whole, bounds = self.letters.tobytes(), self._bounds.tolist()
+        return list(map(bytes.decode, map(whole.__getitem__, map(slice, bounds, bounds[1:]))))
+
+    def grouped(self, counts: NDArray[np.integer]) -> "Joined":
+        """Each run of so many, as one."""
+        return Joined(self.letters, np.diff(self._bounds[np.cumsum(counts)], prepend=0))
+
     @cached_property
     def _bounds(self) -> NDArray[np.int64]:
         return np.concatenate([[0], np.cumsum(self.lengths, dtype=np.int64)])

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 import streamlang as sl
 from streamlang.app import InputFile
 
-from .calls import Map, in_turn
+from .calls import USUAL_RESIDUES, Map, in_turn
 from .fastq import fastq_records
 from .letters import UNCHANGED, Joined, strict
 from .lines import COMMENTS, NO_BREAK_SPACE, Block, sequence_text, trimmed
@@ -53,7 +53,7 @@ def read_sequences(file: InputFile, codes: bytes = UNCHANGED) -> Sequences:
 def sequence_batches(
     file: InputFile,
     codes: bytes = UNCHANGED,
-    residues: int = 1 << 23,
+    residues: int = USUAL_RESIDUES,
     whole_headers: bool = False,
     each: Map = in_turn,
 ) -> Iterator[Sequences]:
@@ -106,20 +106,26 @@ def _ids(names: bytes) -> list[str]:
 
 
 @cache
-def _scanner(coding: _Coding) -> Callable[[bytes], Any]:
+def _scanner() -> Callable[..., Any]:
     from .fasta_scan import scan_blocks
 
-    executable = sl.compile(scan_blocks, nodes=1)
-    return lambda block: executable([block], strict(coding.codes), coding.whole_headers)[0]
+    return sl.compile(scan_blocks, nodes=1)
+
+
+def scanned(
+    text: bytes, codes: bytes, whole_headers: bool
+) -> tuple[bytes, NDArray[np.uint8], NDArray[np.int32]] | None:
+    """The fields of `fasta_scan.Scanned`, unless the text is short or untidy."""
+    if len(text) >= _WORTH_SCANNING:
+        names, letters, lengths = _scanner()([text], codes, whole_headers)[0]
+        if len(lengths) and NO_BREAK_SPACE not in (names := names.tobytes()):
+            return names, letters, lengths
+    return None
 
 
 def _scanned(coding: _Coding, block: Block) -> _Piece | Block:
-    """A block that is short or untidy is given back."""
-    if len(block[1]) >= _WORTH_SCANNING:
-        names, letters, lengths = _scanner(coding)(block[1])
-        if len(lengths) and NO_BREAK_SPACE not in (names := names.tobytes()):
-            return _Piece(_ids(names), letters, lengths)
-    return block
+    found = scanned(block[1], strict(coding.codes), coding.whole_headers)
+    return _Piece(_ids(found[0]), *found[1:]) if found else block
 
 
 def _fasta(positions: Positions, block: Block, coding: _Coding) -> _Piece:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 import streamlang as sl
 
-from ..formats.calls import records_to_fill
+from ..formats.calls import USUAL_RESIDUES, records_to_fill, residues_to_fill
 from .models import Models
 from .pairs import screen_pairs, trace_pairs
 from .program import METHODS, cascade
@@ -22,7 +22,6 @@ Call = Callable[[], NDArray[Any]]  # gives the `records.Domain`s of the pairs th
 _TYPICAL_LANES, _FILLS = 32, 8
 _WORTH_A_CALL, _MOST_IDLE = 8, 16  # pairs; and lanes of a wide machine, for each of those
 _CELLS_PER_CALL, _MOST_PAIRS = 3 * 10**10, 1 << 22
-_RESIDUES, _MOST_RESIDUES, _TYPICAL_LENGTH = 1 << 23, 1 << 26, 350
 # In steps of all the lanes by one cell: a call, and laying a node of a model over the lanes.
 _CALL_STEPS, _INTERLEAVING_STEPS = 350_000, 30
 # Nearly every protein is traced in one strip.
@@ -42,9 +41,8 @@ class Engine:
     def residues_at_once(self) -> int:
         """Few models leave a wide machine idle, unless each batch has more sequences."""
         if self.method != "direct":
-            return _RESIDUES
-        pairs = _FILLS * records_to_fill(self.compiled(screen_pairs))
-        return min(max(pairs * _TYPICAL_LENGTH // len(self.models), _RESIDUES), _MOST_RESIDUES)
+            return USUAL_RESIDUES
+        return residues_to_fill(self.compiled(screen_pairs), int(self.models.facts["nodes"].sum()))
 
     def calls(
         self, sequences: sl.Ragged, least_bits: NDArray[np.float64], keep_paths: bool

@@ -18,12 +18,14 @@ from ..alphabets import CODES
 from ..models import CUTOFFS
 from ..readers.loading import pack, read_profiles
 from ..suitability import doubtful
-from . import reports
+from .listing import Listing
 from .program import hmmsearch
+from .reports import Text, main_output
 from .search import LONGEST, Search, Searched
 from .settings import Settings
+from .tables import domain_table, hit_table
 
-_TABLES = {"tblout": reports.hit_table, "domtblout": reports.domain_table}
+_TABLES = {"tblout": hit_table, "domtblout": domain_table}
 
 
 def _number(name: str, help: str) -> click.Option:
@@ -99,29 +101,28 @@ def _run(job: Job) -> None:
         search = Search(
             read_profiles(job.inputs[0], job.progress), job.compile(hmmsearch), settings
         )
-        names, descriptions = _search_file(search, file, job)
-        each = reports.queries(search, search.results(names), names, descriptions)
-        _write(job.output, reports.main_output(search, each, job.inputs, not options["noali"]))
+        titles = _search_file(search, file, job)
+        names = {target: name for target, (name, _) in titles.items()}
+        listing = Listing(search, search.results(names), titles, job.map)
+        _write(job.output, main_output(listing, job.inputs, not options["noali"]))
         for name, table in tables.items():
-            _write(table, _TABLES[name](each))
+            _write(table, _TABLES[name](listing))
 
 
-def _write(file: BinaryIO, pieces: Iterable[str]) -> None:
+def _write(file: BinaryIO, pieces: Iterable[Text]) -> None:
     for piece in pieces:
-        file.write(piece.encode(errors="backslashreplace"))
+        file.write(
+            piece.encode(errors="backslashreplace") if isinstance(piece, str) else piece.data
+        )
     file.flush()
 
 
-def _search_file(
-    search: Search, file: InputFile, job: Job
-) -> tuple[dict[int, str], dict[int, str]]:
-    """Gives the names and the descriptions of the targets that may be hits, by number.
-
-    The domains that `search` keeps have their alignments as text.
-    """
+def _search_file(search: Search, file: InputFile, job: Job) -> dict[int, tuple[str, str]]:
+    """Gives the name and the description of each target that may be a hit, by its number."""
 
     def calls() -> Iterator[tuple[Callable[[], Searched], int, list[str]]]:
-        batches, warned = sequence_batches(file, CODES, whole_headers=True, each=job.map), False
+        residues, warned = search.residues_at_once, False
+        batches = sequence_batches(file, CODES, residues, whole_headers=True, each=job.map)
         for (headers, targets), progress in with_progress(batches, file, job.progress):
             if targets.lengths.max(initial=0) > LONGEST:
                 name = headers[targets.lengths.argmax()].partition(" ")[0]
@@ -132,16 +133,15 @@ def _search_file(
             first = search.targets
             yield from ((call, first, headers) for call in search.calls(targets, progress))
 
-    names, descriptions = {}, {}
+    titles = {}
     for searched, first, headers in job.map(lambda x: (x[0](), x[1], x[2]), calls()):
         for k in searched.found.hits["target"].tolist():
-            names[k], _, rest = headers[k - first].replace("\t", " ", 1).partition(" ")
-            descriptions[k] = rest.partition("\1")[0].strip()  # as in NCBI's nr
-        domains, models = searched.found.domains, search.profiles.names
-        shown = "" if job.options["noali"] else reports.alignments(domains, models, names)
-        domains["alignment"] = shown
+            name, _, rest = headers[k - first].replace("\t", " ", 1).partition(" ")
+            titles[k] = name, rest.partition("\1")[0].strip()  # as in NCBI's nr
+        if job.options["noali"]:
+            searched.found.domains["alignment"] = None
         search.keep(searched)
-    return names, descriptions
+    return titles
 
 
 APP = App(

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 import streamlang as sl
 
+from ...formats.calls import residues_to_fill
 from ...formats.feedback import Progress
 from ..profiles import Profiles
 from .kernels.records import Domain, Tile
@@ -46,6 +47,10 @@ class Search:
             "filters_bias": not (settings.nobias or settings.max),
             "seed": first_state(settings.drawn_seed()),
         }
+
+    @property
+    def residues_at_once(self) -> int:
+        return residues_to_fill(self._pipeline, int(self.profiles.facts["nodes"].sum()))
 
     def add(self, targets: sl.Ragged, progress: Progress = lambda _: None) -> None:
         for call in self.calls(targets, progress):

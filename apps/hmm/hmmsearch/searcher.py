@@ -10,8 +10,8 @@ import streamlang as sl
 from ...formats.letters import Texts, coded
 from ..alphabets import CODES
 from ..readers.loading import read_profiles
+from .kernels.records import LINES
 from .program import hmmsearch
-from .reports import lines_of
 from .scoring import Found
 from .search import LONGEST, Search
 from .settings import Settings
@@ -41,5 +41,11 @@ class Hmmsearch:
         search = Search(self._profiles, self._pipeline, settings)
         search.add(targets)
         found = search.results()
-        found.domains["alignment"] = list(map(lines_of, found.domains["alignment"]))
+        found.domains["alignment"] = list(map(_lines_of, found.domains["alignment"]))
         return found
+
+
+def _lines_of(alignment: bytes) -> dict[str, str]:
+    """But for the notes that its model lacks."""
+    text, size = alignment.decode(), len(alignment) // len(LINES)
+    return {x: text[k * size : (k + 1) * size] for k, x in enumerate(LINES) if alignment[k * size]}

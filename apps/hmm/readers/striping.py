@@ -124,6 +124,7 @@ def _notes(text: ModelText, model: Probabilities) -> NDArray[np.uint8]:
     count = text.counts[text.rows[model.rows[0]]] - 1 - len(AMINO)
     columns, notes = _NOTE_COLUMNS.get(count, ()), np.zeros((text.nodes, len(NOTES)), np.uint8)
     given = text.last_letters(model.rows, len(columns))
+    given = np.where(given < 128, given, ord("?"))
     for k, name in enumerate(NOTES):
         if name in columns and text.tags.get(name, (0, ""))[1].lower() == "yes":
             notes[:, k] = given[:, columns.index(name)]

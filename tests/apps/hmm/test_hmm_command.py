@@ -92,7 +92,7 @@ def test_the_larger_side_is_the_database():
 def test_batches_change_nothing(monkeypatch):
     Path("s.fa").write_text("".join(f">s{k}\n{'TATAA'[k % 3 :]}{'C' * 400}\n" for k in range(6000)))
     whole = hmm("m.hmm s.fa -E 3").rows
-    monkeypatch.setattr(engine, "_RESIDUES", 1)
+    monkeypatch.setattr(engine, "residues_to_fill", lambda *_: 1)
     assert len(whole) == 2000 and hmm("m.hmm s.fa -E 3").rows == whole
 
 

@@ -3,7 +3,6 @@
 import gzip
 import shutil
 import subprocess
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,10 +11,9 @@ import pytest
 from Bio import SearchIO
 from command_line import streamlang
 from plan7 import on_one_node, relatives
-from streamlang.apps.formats.sequences import sequence_batches
 from streamlang.apps.hmm import Hmmsearch, Library
 from streamlang.apps.hmm.alphabets import DNA
-from streamlang.apps.hmm.hmmsearch import command, search
+from streamlang.apps.hmm.hmmsearch import search
 from streamlang.apps.hmm.synthetic import Family, random_sequence
 
 import streamlang as sl
@@ -150,10 +148,23 @@ def test_biopython_reads_all_three():
 def test_no_plan_or_batch_changes_the_result(monkeypatch):
     expected = run("--cpu 0")
     assert run("--cpu 2") == run("--nodes 3 --strategy pipelined") == expected
-    monkeypatch.setattr(command, "sequence_batches", partial(sequence_batches, residues=1))
+    monkeypatch.setattr(search, "residues_to_fill", lambda *_: 1)
     monkeypatch.setattr("streamlang.files.input_file._BLOCK", 5000)
     monkeypatch.setattr(search, "_MOST_TILES", 2)
     assert run() == expected
+
+
+@pytest.mark.parametrize("options", ["-E 500 --domT 8 --max", "--noali"])
+def test_kernels_print_the_same_text_in_any_number_of_parts(monkeypatch, options):
+    def texts():
+        run(options)
+        return [Path(name).read_text() for name in ("out", "hits", "domains")]
+
+    Path("s.fa").write_text(FASTA.replace(">p1", ">π1").replace("protein", "é" * 90))
+    expected = texts()
+    monkeypatch.setattr("streamlang.apps.formats.printf._WORTH_A_KERNEL", 0)
+    monkeypatch.setattr("streamlang.apps.hmm.hmmsearch.listing._AT_ONCE", 7)
+    assert texts() == expected
 
 
 @pytest.mark.parametrize("backend", ["interp", "imagine"])
