@@ -1,12 +1,12 @@
 """What the programs give for a batch: as columns, or as a record for each sequence."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ..formats.letters import Joined
 from .kernels.traceback import IMPOSSIBLE
 
 _FOLDED = np.dtype([("energy", np.int32), ("structure", object)])
@@ -64,9 +64,12 @@ class Answers:
             return first, "no structure obeys this constraint"
         return first, "with these energies, the partition function does not fit in 64-bit floats"
 
-    def columns(self) -> tuple[list[str], list[float]]:
+    def columns(self) -> tuple[Joined, NDArray[np.float64]]:
         """The fields of `Fold`."""
-        return _texts(self.folds["structure"]), (self.folds["energy"] / 100).tolist()
+        return _joined(self.folds["structure"]), self.folds["energy"] / 100
+
+    def as_folds(self) -> list[Fold]:
+        return _folds(self.folds["structure"], self.folds["energy"])
 
     def as_ensembles(self) -> list[Ensemble]:
         found = self.ensembles
@@ -75,11 +78,11 @@ class Answers:
         return list(
             map(
                 Ensemble,
-                map(Fold, *self.columns()),
+                self.as_folds(),
                 found["frequency"].tolist(),
                 energies.tolist(),
-                _texts(found["propensities"]),
-                map(Fold, _texts(found["centroid"]), (found["centroid_energy"] / 100).tolist()),
+                _joined(found["propensities"]).texts(),
+                _folds(found["centroid"], found["centroid_energy"]),
                 found["centroid_distance"].tolist(),
                 found["diversity"].tolist(),
                 found["pairs"],
@@ -87,5 +90,10 @@ class Answers:
         )
 
 
-def _texts(arrays: Iterable[NDArray[np.uint8]]) -> list[str]:
-    return [each.tobytes().decode() for each in arrays]
+def _folds(structures: NDArray[Any], energies: NDArray[Any]) -> list[Fold]:
+    return list(map(Fold, _joined(structures).texts(), (energies / 100).tolist()))
+
+
+def _joined(arrays: NDArray[Any]) -> Joined:
+    listed = arrays.tolist()
+    return Joined(b"".join(listed), np.fromiter(map(len, listed), np.int64, len(listed)))

@@ -10,14 +10,19 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 import streamlang as sl
 from streamlang.app import InputFile
 
+from ..formats.letters import Joined
 from .engine import why_too_long
+from .entries import Entries, Entry
 from .folder import Folder
 from .notation import CONSTRAINT_MARKS, why_not_a_constraint
-from .reading import USUAL_BASES, Entry, Warn, read_batches, sequences_of
+from .reading import USUAL_BASES, Warn, read_batches
 
+_IS_UNUSUAL = bytes(x not in USUAL_BASES for x in range(256))
 _TOO_TIGHT = re.compile(rb"\([^()]{0,2}\)")
 # A low threshold lists a pair for about a fifth of the cells of each sequence's square.
 _MOST_LISTED_CELLS = 1 << 26
@@ -25,8 +30,8 @@ _MOST_LISTED_CELLS = 1 << 26
 
 @dataclass
 class Batch:
-    entries: list[Entry] = field(default_factory=list)
-    sequences: list[str] = field(default_factory=list)
+    entries: Entries
+    sequences: Joined  # as they are folded and shown
     evaluated: list[float] = field(default_factory=list)  # the energies of the given structures
     doubts: dict[str, int] = field(default_factory=dict)  # each with its first line
     error: sl.InputError | None = None  # a batch that has one is the last, and has no entries
@@ -41,17 +46,18 @@ def checked_batches(file: InputFile, options: Mapping[str, Any], folder: Folder)
     most_cells = _MOST_LISTED_CELLS if options["lists_pairs"] else math.inf
     try:
         for entries in read_batches(file, warn, options["constraint"], most_cells):
-            sequences = sequences_of(entries, folder.spelling)
-            longest = max(sequences, key=len)
-            if not options["eval"] and (problem := why_too_long(len(longest), options["partfunc"])):
-                raise file.error(problem, entries[sequences.index(longest)].line)
+            sequences = entries.letters.translated(folder.spelling)
+            longest = int(sequences.lengths.argmax())
+            problem = why_too_long(len(sequences[longest]), options["partfunc"])
+            if problem and not options["eval"]:
+                raise file.error(problem, entries.lines[longest])
             if options["constraint"]:
-                _check_constraints(file, entries, warn, options["enforce"])
+                _check_constraints(file, list(entries), warn, options["enforce"])
             evaluated = [_energy(folder, file, x) for x in entries] if options["eval"] else []
             _find_doubts(entries, warn, options)
             yield Batch(entries, sequences, evaluated, dict(doubts))
     except sl.InputError as error:
-        yield Batch(doubts=doubts, error=error)
+        yield Batch(Entries.of([]), Joined.of([]), doubts=doubts, error=error)
 
 
 def _energy(folder: Folder, file: InputFile, entry: Entry) -> float:
@@ -84,11 +90,15 @@ def _check_constraints(file: InputFile, entries: list[Entry], warn: Warn, enforc
             warn("a pair round fewer than three bases is left out of the constraint", line)
 
 
-def _find_doubts(entries: list[Entry], warn: Warn, options: Mapping[str, Any]) -> None:
+def _find_doubts(entries: Entries, warn: Warn, options: Mapping[str, Any]) -> None:
     evaluates, uses_marks = options["eval"], options["eval"] or options["constraint"]
-    for entry in entries:
-        # Any letter can be folded, so a protein or a line of prose would otherwise pass unnoticed.
-        if 2 * len(entry.letters.translate(None, USUAL_BASES)) > len(entry.letters):
+    # Any letter can be folded, so a protein or a line of prose would otherwise pass unnoticed.
+    letters = entries.letters
+    unusual = letters.counts(letters.translated(_IS_UNUSUAL).letters.view(bool))
+    odd = np.flatnonzero(2 * unusual > letters.lengths)[:1].tolist()
+    for place in sorted([*odd, *entries.with_structures]):
+        entry = entries[place]
+        if place in odd:
             warn("this does not look like RNA; only A, C, G and U pair", entry.line)
         if evaluates and entry.surplus_line:
             warn("only a sequence's first structure is evaluated", entry.surplus_line)

@@ -15,7 +15,8 @@ from streamlang.app import InputFile, Measurement, race, time_command
 
 from .example import random_sequences, write_fasta
 from .folder import Folder
-from .reading import read_batches, sequences_of
+from .notation import AS_RNA
+from .reading import read_batches
 
 _PEER = f"ViennaRNA {RNA.__version__}"
 _PAPER_LENGTHS = (68, 120, 154, 221)
@@ -32,7 +33,7 @@ def bench(inputs: Sequence[str]) -> Iterator[Measurement]:
     folder = Folder(compile=partial(sl.compile, nodes=1))
     if inputs:
         batches = read_batches(InputFile(inputs[0]))
-        sequences = [x.encode() for batch in batches for x in sequences_of(batch)]
+        sequences = [x.tobytes() for batch in batches for x in batch.letters.translated(AS_RNA)]
         name = f"{len(sequences)} from {Path(inputs[0]).name}"
         is_batch = len(sequences) >= _PEER_SAMPLE
         yield _in_memory(folder, name, sequences, 15 if is_batch else 4)

@@ -6,6 +6,7 @@ from itertools import accumulate, islice, pairwise
 from typing import Any
 
 import click
+import numpy as np
 
 import streamlang as sl
 from streamlang.app import App, InputFile, Job
@@ -116,7 +117,7 @@ def _results(
     for batch, answers in answered:
         entries = batch.entries
         if answers is None:
-            columns = [x.structure for x in entries], batch.evaluated
+            columns = Joined.of([x.structure for x in entries]), np.array(batch.evaluated)
         elif problem := answers.first_problem():
             entry = entries[problem[0]]
             raise file.error(
@@ -129,7 +130,7 @@ def _results(
         if batch.error:
             raise batch.error
         ensembles = answers.as_ensembles() if answers and options["partfunc"] else []
-        yield Results(number, [x.header for x in entries], batch.sequences, *columns, ensembles)
+        yield Results(number, entries.headers, batch.sequences, *columns, ensembles)
         number += len(entries)
 
 
@@ -138,8 +139,8 @@ def _solve(
 ) -> Iterator[tuple[Batch, Answers]]:
     """Folds several batches as one."""
     batches = [batch for batch, _ in group]
-    sequences = _joined([x for batch in batches for x in batch.sequences])
-    marks = _joined([x.structure for y in batches for x in y.entries]) if constrained else None
+    sequences = Joined.all([batch.sequences for batch in batches])
+    marks = Joined.of([x.structure for y in batches for x in y.entries]) if constrained else None
 
     def progress(fraction: float) -> None:
         place = min(int(fraction * len(group)), len(group) - 1)
@@ -148,10 +149,6 @@ def _solve(
     answers = folder.engine.solve(sequences, marks, threshold, progress)
     bounds = pairwise(accumulate((len(x.entries) for x in batches), initial=0))
     return zip(batches, [answers[start:stop] for start, stop in bounds], strict=True)
-
-
-def _joined(texts: list[str]) -> Joined:
-    return Joined("".join(texts).encode(), list(map(len, texts)))
 
 
 def _programs(options: Mapping[str, Any]) -> list[Any]:

@@ -73,7 +73,7 @@ class Folder:
 
         `constraints` has one for each sequence, in RNAfold's notation, or None for a free one.
         """
-        return list(map(Fold, *self._solved(sequences, constraints, None, progress).columns()))
+        return self._solved(sequences, constraints, None, progress).as_folds()
 
     def ensembles(
         self,

@@ -4,21 +4,21 @@ import math
 import re
 import string
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from itertools import accumulate
+
+import numpy as np
 
 from streamlang.app import InputFile
 
 from ..formats.fastq import fastq_records
 from ..formats.feedback import FirstOfKind
+from ..formats.letters import UNCHANGED, Joined, strict
 from ..formats.lines import Block, no_sequences, sequence_text, trimmed
 from ..formats.positions import Positions, split_positions
-from .notation import AS_RNA
+from ..formats.sequences import scanned
+from .entries import Entries, Entry, in_batches
 
 Warn = Callable[[str, int], None]  # takes a doubt and its line
 
-# A batch ends at either of these, which bounds memory whatever the file's size.
-_BATCH_SEQUENCES, _BATCH_BASES = 1 << 13, 1 << 20
 # The last is the line with which `RNAfold -p` ends a record.
 _COMMENTS = (b"#", b"%", b";", b"/", b"*", b"frequency of mfe structure")
 _ENERGY = rb"[(\[{] *[-+]?\d+\.\d+[^\n]*"
@@ -28,8 +28,9 @@ _STRUCTURE = re.compile(rb"%s|(%s)(\s+(?:%s|[-+]?\d+\.\d+))?" % (_ENERGY, _MARKS
 _ALSO_LETTERS = b".xXel-"
 _MASK_OR_GAPS = re.compile(rb"[X-]+|\.*-[.-]*")
 _MARKS_LIKE_A_HEADER = re.compile(rb">(?!x*$)[x.,|()<>]+")
-_HEADER_LIKE_MARKS = re.compile(rb"\n(?:%s)?\n" % _MARKS)
+_HEADER_LIKE_MARKS = re.compile(rb"\n(?:%s)?[^\S\n]*\n" % _MARKS)
 _ONLY_LETTERS = string.ascii_letters.encode().translate(None, _ALSO_LETTERS)
+_BLANKS = bytes(range(ord(" ") + 1))  # with control characters, as the scanning kernel has it
 USUAL_BASES = b"ACGTUNacgtun-."
 _CODES = USUAL_BASES + b"RYSWKMBDHVIXryswkmbdhvix*"
 _NUMBERED_BASES = b"ACGTUNacgtun 0123456789"
@@ -40,60 +41,24 @@ _MARKS_OR_LETTERS = (
 )
 
 
-@dataclass(slots=True)
-class Entry:
-    header: str | None  # without its ">"
-    line: int  # where it starts
-    letters: bytearray
-    structure: str = ""
-    structure_line: int | None = None
-    has_energy: bool = False  # as a result has, and a constraint has not
-    surplus_line: int | None = None  # of a second structure, such as a centroid
-
-    @property
-    def lacks_marks(self) -> bool:
-        return len(self.structure) < len(self.letters)
-
-    def add_structure(self, marks: bytes, has_energy: bool, line: int) -> None:
-        """A structure may be wrapped."""
-        self.structure_line = self.structure_line or line
-        self.has_energy |= has_energy
-        if self.lacks_marks:
-            self.structure += marks.decode()
-        elif marks:
-            self.surplus_line = self.surplus_line or line
-
-
 def read_batches(
     file: InputFile,
     warn: Warn | None = None,
     constrained: bool = False,
     most_cells: float = math.inf,
-) -> Iterator[list[Entry]]:
+) -> Iterator[Entries]:
     """If the sequences are `constrained`, a line that could be marks or bases is marks.
 
     A batch also ends once the squares of its lengths add up to `most_cells`.
     """
-    batch: list[Entry] = []
-    bases, cells, (mark, blocks) = 0, 0, sequence_text(file)
+    mark, blocks = sequence_text(file)
     warn = warn or FirstOfKind(file)
     entries = _fastq(file, blocks) if mark == b"@" else _entries(file, blocks, warn, constrained)
-    for entry in entries:
-        if entry.structure_line and not constrained:
-            _refuse_doubtful_marks(file, entry)
-        if len(batch) == _BATCH_SEQUENCES or bases >= _BATCH_BASES or cells >= most_cells:
-            yield batch
-            batch, bases, cells = [], 0, 0
-        batch.append(entry)
-        bases += (length := len(entry.letters))
-        cells += length * length
-    if not batch:
+    batch = None
+    for batch in in_batches(entries if constrained else _undoubted(file, entries), most_cells):
+        yield batch
+    if batch is None:
         raise no_sequences(file)
-    yield batch
-
-
-def sequences_of(entries: list[Entry], spelling: bytes = AS_RNA) -> list[str]:
-    return b"\n".join([entry.letters for entry in entries]).translate(spelling).decode().split("\n")
 
 
 def _fastq(file: InputFile, blocks: Iterator[Block]) -> Iterator[Entry]:
@@ -102,43 +67,47 @@ def _fastq(file: InputFile, blocks: Iterator[Block]) -> Iterator[Entry]:
 
 
 def _shown(header: bytes) -> str:
-    return header.strip().decode(errors="backslashreplace")
+    return header.lstrip(_BLANKS).rstrip().decode(errors="backslashreplace")
 
 
-def _lines(blocks: Iterator[Block]) -> Iterator[tuple[int, bytes | list[Entry]]]:
+def _lines(blocks: Iterator[Block]) -> Iterator[tuple[int, bytes | Entries]]:
     """Plain FASTA, from a block's first header to its end, comes as entries in place of lines."""
     for first, block in blocks:
         start = 0 if block.startswith(b">") else block.find(b"\n>") + 1
         line = first + block.count(b"\n", 0, start)
-        if plain := block.startswith(b">", start) and _plain_fasta(line, block[start + 1 :]):
+        if plain := block.startswith(b">", start) and _plain_fasta(line, block[start:]):
             yield from enumerate(block[:start].split(b"\n")[:-1], first)
             yield line, plain
         else:
             yield from enumerate(block[:-1].split(b"\n"), first)
 
 
-def _plain_fasta(line: int, text: bytes) -> list[Entry]:
-    """None at all, if any line needs a closer look."""
-    records = text.split(b"\n>")
-    headers, _, bodies = zip(*[record.partition(b"\n") for record in records], strict=True)
-    titles, letters = b"\n".join(map(bytes.strip, headers)), b">".join(bodies).replace(b"\n", b"")
-    if len(letters.translate(None, _ONLY_LETTERS)) >= len(records) or not titles.isascii():
-        return []
-    if _HEADER_LIKE_MARKS.search(b"\n%s\n" % titles):
-        return []
-    starts = accumulate([record.count(b"\n") + 1 for record in records], initial=line)
-    return list(map(Entry, titles.decode().split("\n"), starts, bytearray(letters).split(b">")))
+def _plain_fasta(line: int, text: bytes) -> Entries | None:
+    """None if any line needs a closer look."""
+    if not (found := scanned(text, strict(UNCHANGED, _ONLY_LETTERS), whole_headers=True)):
+        return None
+    titles, letters, lengths = found
+    if not titles.isascii() or _HEADER_LIKE_MARKS.search(b"\n" + titles):
+        return None
+    data = np.frombuffer(text, np.uint8)
+    is_header = data[np.flatnonzero(data[:-1] == ord("\n")) + 1] == ord(">")
+    lines = [line, *(np.flatnonzero(is_header) + line + 1).tolist()]
+    headers = titles.decode().split("\n")[:-1]
+    return Entries(
+        [x.rstrip(string.whitespace) for x in headers], lines, Joined(letters, lengths[1:])
+    )
 
 
 def _entries(
     file: InputFile, blocks: Iterator[Block], warn: Warn, constrained: bool
-) -> Iterator[Entry]:
+) -> Iterator[Entry | Entries]:
     entry: Entry | None = None
     lines, positions = _lines(blocks), Positions(file)
     for line, text in lines:
-        if isinstance(text, list):
-            *whole, entry = [entry, *text] if entry else text
-            yield from whole
+        if isinstance(text, Entries):  # of which the last may go on
+            yield from [entry] if entry else []
+            yield text.part(0, len(text) - 1)
+            entry = text[len(text) - 1]
             continue
         # Only under a header does a sequence run on over several lines.
         runs_on = entry and entry.header is not None and not entry.structure_line
@@ -194,8 +163,8 @@ def _entries(
         yield entry
 
 
-def _starts_a_record(text: bytes | list[Entry]) -> bool:
-    if isinstance(text, list):
+def _starts_a_record(text: bytes | Entries) -> bool:
+    if isinstance(text, Entries):
         return True
     text = trimmed(text)
     return text.startswith(b">") or (text.isalpha() and not text.translate(None, _CODES))
@@ -230,11 +199,13 @@ def _may_be_letters(entry: Entry) -> bool:
     return not entry.has_energy and not entry.structure.encode().translate(None, _ALSO_LETTERS)
 
 
-def _refuse_doubtful_marks(file: InputFile, entry: Entry) -> None:
+def _undoubted(file: InputFile, entries: Iterator[Entry | Entries]) -> Iterator[Entry | Entries]:
     """Marks that could be letters are a structure only if there is one for each base."""
-    is_whole = len(entry.structure) == len(entry.letters) and not entry.surplus_line
-    if _may_be_letters(entry) and not is_whole:
-        raise file.error(_MARKS_OR_LETTERS, entry.structure_line)
+    for entry in entries:
+        if isinstance(entry, Entry) and entry.structure_line and _may_be_letters(entry):
+            if len(entry.structure) != len(entry.letters) or entry.surplus_line:
+                raise file.error(_MARKS_OR_LETTERS, entry.structure_line)
+        yield entry
 
 
 def _refuse_names(file: InputFile, line: int, text: bytes) -> None:

@@ -1,12 +1,17 @@
 """The output formats."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice, repeat
+from itertools import chain, islice
 from typing import Any, BinaryIO, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 import streamlang as sl
 from streamlang.app import TableWriter
 
+from ..formats.letters import Joined
+from ..formats.printf import printf
 from .answers import Ensemble, Fold
 from .notation import partners_of
 from .picture import Panel, draw_panels
@@ -30,20 +35,24 @@ class Results(NamedTuple):
     """For a batch of sequences, of which the first has this `number` in its file."""
 
     number: int
-    headers: list[str | None]
-    sequences: list[str]
-    structures: list[str]
-    energies: list[float]
+    headers: Sequence[str | None]
+    sequences: Joined
+    structures: Joined
+    energies: NDArray[np.float64]
     ensembles: list[Ensemble]  # empty unless they were asked for
 
     def ids(self) -> list[str]:
         words = ((header or "").split(maxsplit=1) for header in self.headers)
         return [own[0] if own else f"sequence{k}" for k, own in enumerate(words, self.number)]
 
+    def cells(self) -> list[Sequence[Any]]:
+        """The `_COLUMNS`."""
+        return [self.ids(), self.energies.tolist(), self.structures.texts(), self.sequences.texts()]
+
     def titled_folds(self) -> Iterator[tuple[str, str, Fold]]:
         """Each structure after its title and its sequence. A centroid follows the best one."""
-        for k, (id, sequence) in enumerate(zip(self.ids(), self.sequences, strict=True)):
-            yield id, sequence, Fold(self.structures[k], self.energies[k])
+        for k, (id, energy, structure, sequence) in enumerate(zip(*self.cells(), strict=True)):
+            yield id, sequence, Fold(structure, energy)
             if self.ensembles:
                 yield f"{id} centroid", sequence, self.ensembles[k].centroid
 
@@ -58,12 +67,12 @@ def write(batches: Iterable[Results], format: str, has_ensembles: bool, output: 
         _write_table(
             batches, format, _COLUMNS | (_ENSEMBLE_COLUMNS if has_ensembles else {}), output
         )
+    elif format == "ct":
+        for results in batches:
+            output.write("".join(_ct(*x) for x in results.titled_folds()).encode())
     else:
         for results in batches:
-            texts = (
-                (_ct(*x) for x in results.titled_folds()) if format == "ct" else _rnafold(results)
-            )
-            output.write("".join(texts).encode())
+            output.write(_rnafold(results).letters.data)
 
 
 def _write_table(
@@ -71,8 +80,7 @@ def _write_table(
 ) -> None:
     with TableWriter(output, format, list(styles), aligned=["sequence"]) as table:
         for results in batches:
-            columns: list[Sequence[Any]]
-            columns = [results.ids(), results.energies, results.structures, results.sequences]
+            columns = results.cells()
             columns += zip(*map(_ensemble_cells, results.ensembles), strict=True)
             if format == "tsv":
                 styled = zip(columns, styles.values(), strict=True)
@@ -93,11 +101,11 @@ def _write_pairs(batches: Iterable[Results], output: BinaryIO) -> None:
                 table.write([id] * len(pairs), pairs["i"] + 1, pairs["j"] + 1, shown)
 
 
-def _rnafold(results: Results) -> Iterator[str]:
+def _rnafold(results: Results) -> Joined:
     titles = ["" if header is None else f">{header}\n" for header in results.headers]
-    more = map(_ensemble_lines, results.ensembles) if results.ensembles else repeat("")
-    rows = zip(titles, results.sequences, results.structures, results.energies, more, strict=False)
-    return map("%s%s\n%s (%6.2f)\n%s".__mod__, rows)
+    columns = titles, results.sequences, results.structures, results.energies
+    more = list(map(_ensemble_lines, results.ensembles))
+    return printf("%s%s\n%s (%6.2f)\n%s", *columns, more or "")
 
 
 def _ensemble_lines(x: Ensemble) -> str:

@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 import pytest
 from command_line import streamlang
 from peaks import peak_memory
-from streamlang.apps.fold import Folder, draw, engine, reading
+from streamlang.apps.fold import Folder, draw, engine, entries
 from streamlang.apps.fold.layout import lay_out
 from streamlang.apps.fold.notation import partners_of
 
@@ -189,7 +189,7 @@ def test_what_is_not_rna_is_folded_with_one_warning():
 
 @pytest.mark.slow
 def test_memory_does_not_grow_with_the_file(monkeypatch):
-    monkeypatch.setattr(reading, "_BATCH_SEQUENCES", 200)
+    monkeypatch.setattr(entries, "_BATCH_SEQUENCES", 200)
     monkeypatch.setattr("streamlang.files.input_file._BLOCK", 1 << 12)
     # Compiling would leave garbage, and set the peak.
     known = Folder(compile=functools.cache(functools.partial(sl.compile, nodes=1)))

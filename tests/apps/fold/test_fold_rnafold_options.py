@@ -1,10 +1,15 @@
 """-p, -C and RNAfold's spellings, on the command line."""
 
 import json
+import random
 
 import pytest
 from command_line import streamlang
-from streamlang.apps.fold import batches, engine, reading
+from streamlang.apps.fold import batches, engine, entries
+from streamlang.apps.fold.reading import read_batches
+
+import streamlang as sl
+from streamlang.app import InputFile
 
 HAIRPIN, FOLDED = "GGGGACUUCGGUCCCC", "((((((....))))))"
 TWO_STEMS = HAIRPIN + "AAAGGGAAACCC"
@@ -111,7 +116,7 @@ def test_bad_input(marks, options, message):
 
 @pytest.mark.slow
 def test_what_is_printed_does_not_depend_on_how_far_the_reading_is_ahead(monkeypatch):
-    monkeypatch.setattr(reading, "_BATCH_SEQUENCES", 2)
+    monkeypatch.setattr(entries, "_BATCH_SEQUENCES", 2)
     good, impossible = f">a\n{HAIRPIN}\n{'.' * 16}\n", ">b\nAAAAA\n|....\n"
     text = good * 9 + impossible + good + "ACGU\n>c\nAC&GU\n"
     alone = fold(text, "-C --enforceConstraint")
@@ -123,6 +128,28 @@ def test_what_is_printed_does_not_depend_on_how_far_the_reading_is_ahead(monkeyp
 
 def test_plain_fasta_keeps_its_line_numbers_across_blocks(monkeypatch):
     monkeypatch.setattr("streamlang.files.input_file._BLOCK", 64)
+    monkeypatch.setattr("streamlang.apps.formats.sequences._WORTH_SCANNING", 0)
     found = fold(">a\nACGU\n\nAC\n" * 20 + ">p\nMKVLHEEW\n" + ">a\nACGU\nAC\n" * 20, "--format tsv")
     assert ":81: this does not look like RNA" in found.err
     assert [row[3] for row in found.rows] == ["ACGUAC"] * 20 + ["MKVLHEEW"] + ["ACGUAC"] * 20
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_scanned_blocks_read_as_their_lines_do(monkeypatch, tmp_path, seed):
+    def read():
+        doubts = []
+        try:
+            found = read_batches(InputFile(str(path)), lambda *x: doubts.append(x), seed % 2, 900)
+            return [list(batch) for batch in found], doubts
+        except sl.InputError as error:
+            return str(error), doubts
+
+    usual = [">a\n", "> b c \t\n", ">\tc\n", "ACGU\n", "ggau\n", "\n"]
+    odd = [">\n", ">..\n", ">x \n", ">é\n", "(..)\n", "; note\n", "AC GU\n", "AXA\n", ">\1d\n"]
+    lines = random.Random(seed).choices(usual + odd, [60] * len(usual) + [1] * len(odd), k=300)
+    (path := tmp_path / "in").write_text(">first\n" + "".join(lines))
+    monkeypatch.setattr("streamlang.files.input_file._BLOCK", 100)
+    monkeypatch.setattr(entries, "_BATCH_SEQUENCES", 11)
+    expected = read()
+    monkeypatch.setattr("streamlang.apps.formats.sequences._WORTH_SCANNING", 0)
+    assert read() == expected
