@@ -1,4 +1,4 @@
-"""Runs a batch with narrowed tables, and again in full width the records that overflowed."""
+"""Runs a batch with narrowed tables, and again in the next width the records that overflowed."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -20,6 +20,7 @@ from .variants import Variants
 
 _MOST_VOID = 0.3  # of a batch's records. Beyond that, narrowing has lost
 _BATCHES_OF_REST = 8
+_WORTH_A_CROSS = 3  # pairs with one first record, as lanes that share it need not gather from it
 
 
 @lru_cache(maxsize=64)
@@ -32,9 +33,10 @@ def with_void_flag(task: Task) -> Task:
 
 
 class Speculation:
-    def __init__(self, narrow: Execution, wide: Execution) -> None:
+    def __init__(self, narrow: Execution, wide: "Execution | Speculation") -> None:
         self.variants, self._narrow, self._wide = narrow.variants, narrow, wide
-        self._rest = 0  # batches that are to go straight to full width
+        self._full: Variants = wide.variants if isinstance(wide, Execution) else wide._full
+        self._rest = 0  # batches that are to go straight to the next width
         self._zipped: Execution | None = None
 
     @property
@@ -74,12 +76,23 @@ class Speculation:
         fixed: Sequence[Column],
         cancellation: Cancellation,
     ) -> Column:
-        """The pairs of a cross that overflow are scattered, so they run as one stream."""
         if len(batches) == 1:
             return self._wide([batches[0][void]], fixed, cancellation)
-        usual, pair = self._wide.variants, tuple_of(*self._wide.task.records)
-        if not self._zipped:
-            task = replace(usual.task, records=(pair,))
-            self._zipped = Execution(Variants(task, usual.options, Recipe(), PLAIN, usual.compiler))
         (xs, ys), (rows, columns) = batches, np.divmod(void, len(batches[1]))
-        return self._zipped([Fields(pair, [xs[rows], ys[columns]])], fixed, cancellation)
+        if len(ys) == 1:
+            return self._wide([xs[rows], ys], fixed, cancellation)
+        firsts = np.flatnonzero(np.diff(rows, prepend=-1))
+        if len(firsts) > max(len(void) // _WORTH_A_CROSS, 1):
+            pairs = Fields(tuple_of(*self._full.task.records), [xs[rows], ys[columns]])
+            return self._for_scattered_pairs()([pairs], fixed, cancellation)
+        crosses = zip(rows[firsts], np.split(columns, firsts[1:]), strict=True)
+        return concatenate(
+            [self._wide([xs[k : k + 1], ys[own]], fixed, cancellation) for k, own in crosses]
+        )
+
+    def _for_scattered_pairs(self) -> Execution:
+        if not self._zipped:
+            usual = self._full
+            task = replace(usual.task, records=(tuple_of(*usual.task.records),))
+            self._zipped = Execution(Variants(task, usual.options, Recipe(), PLAIN, usual.compiler))
+        return self._zipped

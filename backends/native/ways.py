@@ -60,5 +60,12 @@ class Ways:
             task = with_void_flag(self.usual.task) if recipe.bits else self.usual.task
             usual = self.usual.variants
             way = Execution(Variants(task, usual.options, *key, usual.compiler))
-            self._ways.setdefault(key, Speculation(way, self.usual) if recipe.bits else way)
+            self._ways.setdefault(key, Speculation(way, self._wider(*key)) if recipe.bits else way)
         return self._ways[key]
+
+    def _wider(self, recipe: Recipe, promises: Convention) -> Way:
+        """For 8 bits, the build in 16 that a search has tried before them."""
+        if recipe.bits == 16 or promises != PLAIN:  # a promise need not hold of a few records
+            return self.usual
+        tried = recipe._replace(bits=16, lanes=None, most_jammed=Recipe().most_jammed)
+        return self.get(tried, PLAIN)

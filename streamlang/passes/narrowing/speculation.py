@@ -4,7 +4,7 @@ A guard only notes the greatest, or the least, of the values that it sees. Each 
 pair of those and hands them outwards, so that its iterations stay as independent as they were.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial, reduce
 
@@ -54,6 +54,7 @@ class _Seen:
 
     highs: list[Operand] = field(default_factory=list)
     lows: list[Operand] = field(default_factory=list)
+    in_maxima: Collection[Operand] = ()  # those whose greatest the kernel's own loop finds
 
 
 class _Narrower(Rewriter):
@@ -109,7 +110,7 @@ class _Narrower(Rewriter):
 
     def _kept(self, x: Operand) -> Operand:
         found, kept, seen = self.ranges.of(x), self.ranges.kept, self.seen[-1]
-        if found.high > kept.high and self.small(x) not in seen.highs:
+        if found.high > kept.high and x not in seen.in_maxima and self.small(x) not in seen.highs:
             seen.highs.append(self.small(x))
         if found.low < kept.low and self.small(x) not in seen.lows:
             seen.lows.append(self.small(x))
@@ -186,7 +187,7 @@ class _Narrower(Rewriter):
 
         def body(*params: Operand) -> Operands:
             *own, high, low = params
-            self.seen.append(_Seen([high], [low]))
+            self.seen.append(_Seen([high], [low], maxima.values()))
             self._define(loop.body.params, own)
             if isinstance(loop, ir.While):
                 leave(self._is_void(), loop.carried)
@@ -197,11 +198,31 @@ class _Narrower(Rewriter):
                     self.visit_all([statement])
             return [*handed_on(loop.body.results), *self._extremes([self.seen.pop()])]
 
+        maxima = self._running_maxima(loop)
         inits = [*handed_on(loop.inits), self.zero, self.zero]
         types = [*map(self._type_of, loop.body.params), self.type, self.type]
         block, self.position = self.block(list(map(Value, types)), body), loop.position
         args = [*self.all_new(loop.bounds), *inits]
-        return self.add(type(loop), args, types_of(inits), [block], **loop.attributes)
+        results = self.add(type(loop), args, types_of(inits), [block], **loop.attributes)
+        seen = self.seen[-1]
+        seen.highs += [results[k] for k in maxima if loop.results[k] not in seen.in_maxima]
+        return results
+
+    def _running_maxima(self, loop: ir.Loop) -> dict[int, Operand]:
+        """By its place, what each is the greatest of. A guard on it need only look at the end."""
+        is_watched = any(map(self._may_run_away, walk(loop.body.body)))
+        if not isinstance(loop, ir.For) or loop.exits or is_watched:
+            return {}
+        found = {}
+        for k, (total, after) in enumerate(zip(loop.carried, loop.body.results, strict=True)):
+            step = self.definition.get(after) if total in self.web.values else None
+            if isinstance(step, ir.Compute) and step.op is Op.MAX and total in step.args:
+                found[k] = step.right if step.left == total else step.left
+            elif isinstance(step, ir.For) and step in loop.body.body:
+                own = step.results.index(after)
+                if step.inits[own] == total and own in self._running_maxima(step):
+                    found[k] = after
+        return found
 
     def _widened(self, type: Type, parts: Operands) -> list[Operand]:
         """A result, whose arrays may be tables."""
