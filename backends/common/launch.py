@@ -1,7 +1,6 @@
 """One call of compiled code on one batch: its arguments, its scratch and its outputs."""
 
 import ctypes
-import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -14,7 +13,7 @@ from streamlang.ir.layout import cursors_of
 from streamlang.ir.task import Task
 from streamlang.passes.target import Spread
 from streamlang.runtime.backend import Cancellation, Cancelled
-from streamlang.runtime.columns import Column, NDArray, shortened, weight_of
+from streamlang.runtime.columns import Column, NDArray, records_in, shortened, weight_of
 from streamlang.runtime.limits import physical_memory, require_memory
 
 from ..llvm.abi import Site, Slot, Status
@@ -59,7 +58,7 @@ class Launcher:
             batches[signature.side] = with_slack(batches[signature.side])
         given = signature.inputs(batches, order, fixed)
         inputs = [x if isinstance(x, int) else np.ascontiguousarray(x) for x in given]
-        records = math.prod(map(len, batches))
+        records = records_in(batches)
         yields, scratch = self.task.function.yields, borrow(self.scratch_bytes)
         weights = (
             len(x) * weight_of(x[:1]) if signature.is_regular else weight_of(x) for x in batches

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from streamlang.errors import KernelError
 from streamlang.ir.task import Task
 from streamlang.runtime.backend import Cancellation, Options, Runner
-from streamlang.runtime.columns import Column, concatenate
+from streamlang.runtime.columns import Column, concatenate, records_in
 from streamlang.runtime.limits import available_cores
 from streamlang.runtime.samples import predicted_work
 
@@ -70,7 +70,7 @@ class HostTask(NativeTask):
             try:
                 return run([first[start : start + step], *others], fixed, cancellation)
             except KernelError as error:
-                raise error._moved(start * math.prod(map(len, others))) from None
+                raise error._moved(start * records_in(others)) from None
 
         with self.rate.measuring(self, batches, fixed):
             if threads == 1 or len(first) <= step:

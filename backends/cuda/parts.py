@@ -1,10 +1,9 @@
 """Cuts a batch, or the pairs of two, into parts that keep their order."""
 
-import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from streamlang.runtime.columns import Column, bytes_of
+from streamlang.runtime.columns import Column, bytes_of, records_in
 
 _MOST_BYTES = 32 << 20
 _MOST_RECORDS = 1 << 24
@@ -16,7 +15,7 @@ class Part(NamedTuple):
 
     @property
     def records(self) -> int:
-        return math.prod(map(len, self.batches))
+        return records_in(self.batches)
 
     @property
     def _side_to_cut(self) -> int:

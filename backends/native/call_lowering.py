@@ -7,7 +7,7 @@ from streamlang.ir import statements as ir
 from streamlang.ir.layout import ColumnWriter, buffers_of, cursors_of
 from streamlang.ir.statements import Const, Function, Operand, Operands, Statement, Value
 from streamlang.ir.types import I64, NOTHING, Array, Type
-from streamlang.ir.walk import Rewriter, callees_first, reaches
+from streamlang.ir.walk import Relinker, Rewriter, callees_first, reaches
 from streamlang.passes.target import LaneMapping, Lowered, Spread, Target, Tuning
 
 from ..common.convention import Variant
@@ -27,20 +27,14 @@ def lower_call(
     return lower_function(function, target, Variant(LaneMapping(spread), tuning=tuning))
 
 
-class _Guarding(Rewriter):
+class _Guarding(Relinker):
     """`checked=False` speeds up a kernel's programs. A call is how its author tries it out."""
-
-    def __init__(self, done: dict[Function, Function]) -> None:
-        super().__init__()
-        self.done = done
 
     def visit(self, statement: Statement) -> None:
         if isinstance(statement, ir.Check) and statement.guards_calls:
             self.copy(statement, waived=False)
-        elif isinstance(statement, ir.Call):
-            self.copy(statement, callee=self.done[statement.callee])
         else:
-            self.copy(statement)
+            super().visit(statement)
 
 
 class _Collector(Rewriter, ColumnWriter):

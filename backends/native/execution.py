@@ -1,14 +1,13 @@
 """Runs a task by one recipe, a window of records at a time, and finds any that faults."""
 
 import contextlib
-import math
 from collections.abc import Sequence
 
 from streamlang.errors import KernelError
 from streamlang.ir.types import holds_arrays
 from streamlang.passes.target import LaneMapping, Spread
 from streamlang.runtime.backend import Cancellation
-from streamlang.runtime.columns import Column, concatenate
+from streamlang.runtime.columns import Column, concatenate, records_in
 
 from ..common.batches import are_regular, slides
 from ..common.launch import Deoptimise, Launcher
@@ -42,7 +41,7 @@ class Execution:
         )
         in_windows = self.task.tags_outputs or is_sorted
         most = _WINDOW if in_windows and not others else _MOST_RECORDS
-        step = max(1, most // max(1, math.prod(map(len, others))))
+        step = max(1, most // max(1, records_in(others)))
         return self._in_parts(batches, 0, range(0, len(first) or 1, step), fixed, cancellation)
 
     def _in_parts(
@@ -60,7 +59,7 @@ class Execution:
             try:
                 outputs.append(self._run(part, fixed, cancellation))
             except KernelError as error:
-                raise error._moved(start * math.prod(map(len, batches[side + 1 :]))) from None
+                raise error._moved(start * records_in(batches[side + 1 :])) from None
         return concatenate(outputs)
 
     def _run(

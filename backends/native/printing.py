@@ -1,6 +1,5 @@
 """This machine, for a program that prints: no kernel is fused, tried out, or run twice."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -13,7 +12,7 @@ from streamlang.ir.walk import reaches
 from streamlang.passes.target import LaneMapping, Lowered, Spread, Tuning
 from streamlang.plan.costs import Grain
 from streamlang.runtime.backend import Backend, Cancellation, Options, Runner
-from streamlang.runtime.columns import Column
+from streamlang.runtime.columns import Column, records_in
 
 from ..common.cache_key import identity_of
 from ..common.convention import Signature, Variant
@@ -71,7 +70,7 @@ class _PrintingTask:
     def __call__(
         self, batches: Sequence[Column], fixed: Sequence[Column], cancellation: Cancellation
     ) -> Column:
-        signature, records = self._signature, math.prod(map(len, batches))
+        signature, records = self._signature, records_in(batches)
         given = signature.inputs(batches, None, fixed)
         inputs = [x if isinstance(x, int) else np.ascontiguousarray(x) for x in given]
         try:

@@ -5,7 +5,7 @@ import statistics
 import time
 from collections.abc import Callable, Sequence
 
-from streamlang.runtime.columns import Column
+from streamlang.runtime.columns import Column, records_in
 
 _SLICE_SECONDS = 5e-3
 _FEWEST_RECORDS = 512  # which fill the widest lanes a few times over
@@ -14,11 +14,6 @@ _PLAIN = 1.15  # times what is wanted, or short of it: two such rounds settle it
 _GLIMPSED, _HOPELESS = 128, 1 / 4  # one record in so many; a speedup
 
 Run = Callable[[Sequence[Column]], object]
-
-
-def records_in(batches: Sequence[Column]) -> int:
-    """Or pairs."""
-    return math.prod(map(len, batches))
 
 
 def slice_of(batches: Sequence[Column], share: float, place: float = 0) -> list[Column]:

@@ -13,13 +13,13 @@ from typing import NamedTuple
 from streamlang.errors import KernelError
 from streamlang.runtime import cache as disk
 from streamlang.runtime.backend import Cancellation
-from streamlang.runtime.columns import Column, weight_of
+from streamlang.runtime.columns import Column, records_in, weight_of
 
 from ..common.cache_key import identity_of, key_of_facts
 from ..llvm import jit, profiling
 from .execution import Execution
 from .recipe import Recipe, Verdict
-from .trial import Trial, records_in, slice_of
+from .trial import Trial, slice_of
 from .variants import Variants
 from .ways import Ways
 

@@ -1,7 +1,6 @@
 """A task on a simulated machine: cuts a batch into strips, and runs and costs each."""
 
 import contextlib
-import math
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
@@ -14,7 +13,7 @@ from streamlang.ir.task import Task
 from streamlang.ir.types import MAX_LANES, Type
 from streamlang.passes.target import LaneMapping, Spread, Target, Tuning
 from streamlang.runtime.backend import Cancellation, Options
-from streamlang.runtime.columns import Column, NDArray, Ragged, concatenate
+from streamlang.runtime.columns import Column, NDArray, Ragged, concatenate, records_in
 
 from ..common.batches import sort_by_size
 from ..common.convention import Variant
@@ -111,7 +110,7 @@ class SimulatedTask:
                 strip = [first[start : start + step], *others]
                 output, cost = self._run(strip, spread, fixed, cancellation)
             except KernelError as error:
-                raise error._moved(start * math.prod(map(len, others))) from None
+                raise error._moved(start * records_in(others)) from None
             outputs.append(output)
             costs.append(cost)
             self._latest = cost
@@ -123,7 +122,7 @@ class SimulatedTask:
         """As many records as the streams' memory holds twice, beside the tables if those fit."""
         if self.mapper.loops_fill_lanes and self.mapping(batches) == LOOPS:
             return 1
-        core, pairs = self.core, math.prod(map(len, batches[1:]))
+        core, pairs = self.core, records_in(batches[1:])
         room = stream_memory(core)
         held = sum(size for column in (*fixed, *batches[1:]) for size in leaf_bytes(column))
         room = room - held if held < room * 7 // 8 else room

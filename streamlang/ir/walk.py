@@ -6,7 +6,20 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from .builder import Builder, fresh
-from .statements import Block, Call, Function, If, Loop, Operand, Parallel, Statement, Value
+from .ops import Op
+from .statements import (
+    Block,
+    Call,
+    For,
+    Function,
+    If,
+    Loop,
+    Operand,
+    Operands,
+    Parallel,
+    Statement,
+    Value,
+)
 
 T = TypeVar("T")
 
@@ -166,6 +179,36 @@ class Rewriter(Builder):
         attributes = statement.attributes | changes
         self.append(type(statement)(args, results, regions, statement.position, attributes))
         self.bind(statement.results, results)
+
+    def unrolled(
+        self, loop: For, copies: int, body: Callable[[Operand, Operands], Operands], **hints: Any
+    ) -> list[Operand]:
+        """Emits a loop whose `body` does so many of a unit loop's iterations from its counter on.
+
+        Gives the operands of a loop over those that are left.
+        """
+        (start, stop, *inits), stride = self.all_new(loop.args), copies * loop.step
+
+        def step(counter: Operand, _: Operand, *carried: Operand) -> Operands:
+            return [self.op(Op.ADD, counter, stride), *body(counter, carried)]
+
+        whole = self.op(Op.SUB_SAT, stop, stride - loop.step)
+        rest, *carried = self.count(start, whole, [start, *inits], step, step=stride, **hints)
+        return [rest, stop, *carried]
+
+
+class Relinker(Rewriter):
+    """For `callees_first`: a call goes to what its callee has become."""
+
+    def __init__(self, done: dict[Function, Function]) -> None:
+        super().__init__()
+        self.done = done
+
+    def visit(self, statement: Statement) -> None:
+        if isinstance(statement, Call):
+            self.copy(statement, callee=self.done[statement.callee])
+        else:
+            self.copy(statement)
 
 
 def callees_first(

@@ -337,6 +337,11 @@ def sizes_of(column: Column) -> NDArray | None:
     return column._sizes() if isinstance(column, Ragged) else None
 
 
+def records_in(batches: Sequence[Column]) -> int:
+    """Of one batch, or the pairs of two."""
+    return math.prod(map(len, batches))
+
+
 def weight_of(column: Column) -> int:
     """How many records it has, and elements in their arrays."""
     if isinstance(column, Fields):

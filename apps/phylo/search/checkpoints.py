@@ -93,7 +93,8 @@ def _load(path: Path, resume: bool) -> dict[str, Any]:
             # NumPy may stop short of a checksum.
             if archive.zip is None or archive.zip.testzip():
                 raise ValueError
-            names = ("run", "ended", *PROGRESS) * ((version := int(archive["version"])) <= VERSION)
+            version = int(archive["version"])
+            names = ("run", "ended", *PROGRESS) if version <= VERSION else ()
             saved = {name: archive[name] for name in names}
     except Exception as error:  # damage comes out of zipfile as errors of many kinds
         reason = error.strerror if isinstance(error, OSError) and error.filename else None

@@ -17,7 +17,7 @@ from streamlang.ir.operands import Effect
 from streamlang.ir.ops import Op
 from streamlang.ir.statements import Block, Function, Operand, Operands, Statement
 from streamlang.ir.types import I32, SAFE_OFFSET
-from streamlang.ir.walk import Rewriter, callees_first, contains, walk
+from streamlang.ir.walk import Relinker, callees_first, contains, walk
 
 _MOST_COPIES = 4
 _LARGEST_BODY, _MOST_LOADS = 320, 32  # in all the copies. More loads than this spill registers
@@ -29,25 +29,13 @@ def with_loads_in_flight(root: Function) -> Function:
     return callees_first(callees_first(root, _Unroller), _Sinker)
 
 
-class _Relinker(Rewriter):
-    def __init__(self, done: dict[Function, Function]) -> None:
-        super().__init__()
-        self.done = done
-
-    def visit(self, statement: Statement) -> None:
-        if isinstance(statement, ir.Call):
-            self.copy(statement, callee=self.done[statement.callee])
-        else:
-            self.copy(statement)
-
-
 def _is_plain(statement: Statement) -> bool:
     """Whether all that it does to memory is in its accesses."""
     others = (x for x in walk([statement]) if not isinstance(x, ir.Access))
     return all(x.has_only(_HARMLESS) for x in others)
 
 
-class _Unroller(_Relinker):
+class _Unroller(Relinker):
     def __init__(self, function: Function, done: dict[Function, Function]) -> None:
         super().__init__(done)
         self.work = dict(with_frequency(function.body.body))
@@ -76,21 +64,16 @@ class _Unroller(_Relinker):
         return 1 << max(most, 1).bit_length() - 1
 
     def _unroll(self, loop: ir.For, copies: int) -> None:
-        start, stop, *inits = self.all_new(loop.args)
-        stride = copies * loop.step
-
-        def body(counter: Operand, _: Operand, *carried: Operand) -> Operands:
+        def body(counter: Operand, carried: Operands) -> Operands:
             for k in range(copies):
                 own = self.op(Op.ADD, counter, k * loop.step) if k else counter
                 carried = self.splice(loop.body, own, *carried)
-            return [self.op(Op.ADD, counter, stride), *carried]
+            return carried
 
-        whole = self.op(Op.SUB_SAT, stop, stride - loop.step)
-        rest, *carried = self.count(start, whole, [start, *inits], body, step=stride)
-        self.copy(loop, args=[rest, stop, *carried])
+        self.copy(loop, args=self.unrolled(loop, copies, body))
 
 
-class _Sinker(_Relinker):
+class _Sinker(Relinker):
     def __init__(self, function: Function, done: dict[Function, Function]) -> None:
         super().__init__(done)
         self.facts = Facts(function)

@@ -1,11 +1,10 @@
 """Holds one kernel call of the fast path to what the stepper finds."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
 
-from streamlang.runtime.columns import Column, NDArray, compact, leaves
+from streamlang.runtime.columns import Column, NDArray, compact, leaves, records_in
 
 from ..timing.call_cost import CallCost
 from ..timing.timer import UNSTEPPED
@@ -21,7 +20,7 @@ def audit(
     output: Column,
 ) -> None:
     code, signature = cost.code, cost.code.signature
-    records = math.prod(map(len, batches))
+    records = records_in(batches)
     room = max(records, *map(len, leaves(output)))
     outputs = [np.zeros(room, x.dtype) for x in signature.outputs]
     given = [*signature.inputs(batches, order, fixed), *outputs]

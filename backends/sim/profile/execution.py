@@ -1,7 +1,6 @@
 """Runs lane IR on the host with counters in it. Answers and trip counts both come from this run."""
 
 import hashlib
-import math
 from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
@@ -17,7 +16,7 @@ from streamlang.passes.target import Target
 from streamlang.runtime import cache as disk
 from streamlang.runtime import columns
 from streamlang.runtime.backend import Cancellation
-from streamlang.runtime.columns import Column, Fields, NDArray, Ragged
+from streamlang.runtime.columns import Column, Fields, NDArray, Ragged, records_in
 
 from ...common.cache_key import identity_of
 from ...common.code import Code
@@ -105,7 +104,7 @@ class Counted:
         given += [size for column in (*fixed, output) for size in leaf_bytes(column)]
         given += [4 * len(output)] * self.signature.is_tagged
         sizes: dict[Operand, int] = dict(zip(self.lowered.function.body.params, given, strict=True))
-        records = math.prod(map(len, batches))
+        records = records_in(batches)
         sizes |= self.own_sizes(counts, others)
         return Execution(records, output, counts, others, sizes, trace)
 

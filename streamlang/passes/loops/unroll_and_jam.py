@@ -8,6 +8,7 @@ first and all the epilogues last; `_Nest` checks that this changes nothing.
 
 from collections import Counter
 from collections.abc import Iterable
+from functools import partial
 
 from ...analysis.alias import allocated_in
 from ...analysis.dependence import Dependences
@@ -238,16 +239,8 @@ class _Jammer(RewriterWithFacts):
         return 1 << max(min(limit, self.most), 1).bit_length() - 1
 
     def _jam(self, nest: _Nest, copies: int) -> None:
-        outer = nest.outer
-        start, stop, *inits = self.all_new(outer.args)
-        stride = copies * outer.step
-
-        def body(counter: Operand, _: Operand, *carried: Operand) -> Operands:
-            return [self.op(Op.ADD, counter, stride), *self._body(nest, copies, counter, carried)]
-
-        whole = self.op(Op.SUB_SAT, stop, stride - outer.step)
-        rest, *carried = self.count(start, whole, [start, *inits], body, step=stride, unroll=copies)
-        self.copy(outer, args=[rest, stop, *carried], unroll=1)
+        body = partial(self._body, nest, copies)
+        self.copy(nest.outer, args=self.unrolled(nest.outer, copies, body, unroll=copies), unroll=1)
 
     def _body(self, nest: _Nest, copies: int, counter: Operand, carried: Operands) -> Operands:
         outer, inner = nest.outer, nest.inner

@@ -16,26 +16,23 @@ from ...ir.builder import fresh, i32, types_of
 from ...ir.ops import Op
 from ...ir.statements import Const, Function, Operand, Operands, Statement, Value
 from ...ir.types import I32, I64, Buffer, scalar_of
-from ...ir.walk import Rewriter, callees_first, operands_of
+from ...ir.walk import Relinker, Rewriter, callees_first, operands_of
 
 
 def outline_parallel_loops(root: Function) -> Function:
     return callees_first(root, lambda x, done: _Outliner(done, x))
 
 
-class _Outliner(Rewriter):
+class _Outliner(Relinker):
     def __init__(self, done: dict[Function, Function], function: Function) -> None:
-        super().__init__()
-        self.done, self.divisibility = done, Divisibility(function)
-        self.aliases = aliases_of(function)
+        super().__init__(done)
+        self.divisibility, self.aliases = Divisibility(function), aliases_of(function)
 
     def visit(self, statement: Statement) -> None:
-        if isinstance(statement, ir.Call):
-            self.copy(statement, callee=self.done[statement.callee])
-        elif isinstance(statement, ir.Parallel):
+        if isinstance(statement, ir.Parallel):
             self._share(statement)
         else:
-            self.copy(statement)
+            super().visit(statement)
 
     def _share(self, loop: ir.Parallel) -> None:
         count, *inits = self.all_new(loop.args)

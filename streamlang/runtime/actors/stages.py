@@ -12,7 +12,7 @@ from ...ir.messages import printing_once
 from ...ir.types import holds_arrays
 from ...plan.plan import STRETCH, Stage, is_ragged, shares_loops
 from ..backend import Call, Cancellation, Runner, Team
-from ..columns import Column, bytes_of, concatenate, sizes_of
+from ..columns import Column, bytes_of, concatenate, records_in, sizes_of
 from ..crowding import CROWD
 from .actor import Actor, RecordError
 from .channel import Channel
@@ -148,7 +148,7 @@ class MapActor(KernelActor):
         self, columns: list[Column], team: Team | None = None, on: Runner | None = None
     ) -> Batch:
         start, fixed, runner = self.taken, self.fixed_values(), on or self.runners[0]
-        records = math.prod(map(len, columns))
+        records = records_in(columns)
         self.taken += records
 
         @printing_once()
