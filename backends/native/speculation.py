@@ -20,7 +20,8 @@ from .variants import Variants
 
 _MOST_VOID = 0.3  # of a batch's records. Beyond that, narrowing has lost
 _BATCHES_OF_REST = 8
-_WORTH_A_CROSS = 3  # pairs with one first record, as lanes that share it need not gather from it
+# Lanes that share a first record need not gather from it, but each such record takes a call.
+_WORTH_A_CROSS, _MOST_CROSSES = 3, 8
 
 
 @lru_cache(maxsize=64)
@@ -82,7 +83,7 @@ class Speculation:
         if len(ys) == 1:
             return self._wide([xs[rows], ys], fixed, cancellation)
         firsts = np.flatnonzero(np.diff(rows, prepend=-1))
-        if len(firsts) > max(len(void) // _WORTH_A_CROSS, 1):
+        if len(firsts) > min(max(len(void) // _WORTH_A_CROSS, 1), _MOST_CROSSES):
             pairs = Fields(tuple_of(*self._full.task.records), [xs[rows], ys[columns]])
             return self._for_scattered_pairs()([pairs], fixed, cancellation)
         crosses = zip(rows[firsts], np.split(columns, firsts[1:]), strict=True)

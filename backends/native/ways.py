@@ -64,7 +64,7 @@ class Ways:
         return self._ways[key]
 
     def _wider(self, recipe: Recipe, promises: Convention) -> Way:
-        """For 8 bits, the build in 16 that a search has tried before them."""
+        """For 8 bits, a build in 16: mostly the one that a search has tried before them."""
         if recipe.bits == 16 or promises != PLAIN:  # a promise need not hold of a few records
             return self.usual
         tried = recipe._replace(bits=16, lanes=None, most_jammed=Recipe().most_jammed)

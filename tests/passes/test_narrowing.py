@@ -64,6 +64,7 @@ def test_an_overflow_changes_no_answer(body, bits):
         ["a, b = 0, 1", "for j in range(30): t[j & 7], a, b = a, b, a + b"],
         ["c = sl.scratch(sl.u8, 1)", "if c[0] < 1:", "    for j in range(9): t[j] = sl.i32(c[0]) * 1000; c[0] = 200"],
         ["u = sl.scratch(sl.u32, 2)", "u[1] = min(u[0] - sl.u32(x & 3), 5)", "t[0] = sl.i32(u[1])"],
+        ["best = 0", "for j in range(1, 9):", "    t[j] = s = t[j - 1] + (x & 8191)", "    best, n = max(best, s), sl.i64(s)", "    while n != 0: n >>= 1", "t[0] = best"],
         ["t[x & 7] = x", "t[0] = steps(t[x & 7])"],
         ["t[x & 7] = x", "n = 40010 - t[x & 7] if x > 99 else 1", "for a in range(n):", "    for b in range(n):", "        for c in range(n): t[8] = (a ^ b ^ c) & 7"],
     ],

@@ -210,7 +210,8 @@ class _Narrower(Rewriter):
 
     def _running_maxima(self, loop: ir.Loop) -> dict[int, Operand]:
         """By its place, what each is the greatest of. A guard on it need only look at the end."""
-        is_watched = any(map(self._may_run_away, walk(loop.body.body)))
+        inside = walk(loop.body.body)
+        is_watched = any(isinstance(x, ir.While) or self._may_run_away(x) for x in inside)
         if not isinstance(loop, ir.For) or loop.exits or is_watched:
             return {}
         found = {}
