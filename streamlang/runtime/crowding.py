@@ -1,8 +1,7 @@
-"""Keeps count of the calls that are sharing their work among several nodes, as they share cores."""
+"""Keeps count of calls that overlap. It takes no lock, as a signal's handler may make a call."""
 
 import contextlib
 import os
-import threading
 import time
 from collections.abc import Iterator
 
@@ -10,21 +9,19 @@ from collections.abc import Iterator
 class Crowd:
     def __init__(self) -> None:
         self._calls: set[object] = set()
-        self._lock = threading.Lock()
-        self._fair, self._read = 0.0, time.perf_counter()
+        self._reading = 0.0, time.perf_counter()  # the clock's last, and when that was
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(after_in_child=self._calls.clear)
 
-    @property
-    def has_several(self) -> bool:
-        """Then a core that one call leaves idle is used by another."""
-        return len(self._calls) > 1
+    def __len__(self) -> int:
+        return len(self._calls)
 
     def clock(self) -> float:
         """In the seconds that fall to each call: it goes at half speed while there are two."""
-        with self._lock:
-            now = time.perf_counter()
-            self._fair += (now - self._read) / max(len(self._calls), 1)
-            self._read = now
-            return self._fair
+        (reading, then), now = self._reading, time.perf_counter()
+        reading += (now - then) / max(len(self), 1)
+        self._reading = reading, now
+        return reading
 
     @contextlib.contextmanager
     def joined(self) -> Iterator[None]:
@@ -33,12 +30,12 @@ class Crowd:
             self.clock()
             self._calls.add(call)
             yield
-        finally:
             self.clock()
+        finally:
             self._calls.discard(call)
 
 
-CROWD = Crowd()
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=CROWD.__init__)  # type: ignore[misc]
+# Those that share their work among several nodes. A core that one leaves idle, another uses.
+SHARING = Crowd()
+# Those whose plans are being timed.
+WATCHED = Crowd()

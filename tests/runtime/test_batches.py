@@ -12,7 +12,7 @@ from small_kernels import Ints, add_entry, churn, double, is_multiple
 import streamlang as sl
 from streamlang.runtime import crowding
 from streamlang.runtime.actors.stages import MapActor
-from streamlang.runtime.crowding import CROWD, Crowd
+from streamlang.runtime.crowding import SHARING, Crowd
 
 
 def batches(result, stage):
@@ -101,7 +101,7 @@ def test_calls_that_overlap_cut_fewer_batches():
     exe, xs = sl.compile(churned, nodes=2, strategy="dynamic"), np.ones(20_000, np.int64)
     for _ in range(3):
         alone = exe.run(xs, 20_000)
-    with CROWD.joined():
+    with SHARING.joined():
         crowded = exe.run(xs, 20_000)
     assert np.array_equal(crowded.outputs, alone.outputs)
     assert len(crowded.report["timeline"]) < len(alone.report["timeline"]) / 2

@@ -13,7 +13,7 @@ from ...ir.types import holds_arrays
 from ...plan.plan import STRETCH, Stage, is_ragged, shares_loops
 from ..backend import Call, Cancellation, Runner, Team
 from ..columns import Column, bytes_of, concatenate, records_in, sizes_of
-from ..crowding import CROWD
+from ..crowding import SHARING
 from .actor import Actor, RecordError
 from .channel import Channel
 from .routing import HeldSide
@@ -103,7 +103,7 @@ class KernelActor(Actor):
         self._expected = max(self._expected, self.taken - self._taken_before + waiting)
         self._batches += 1
         size, copies = self.stage.batch(self._expected), len(self.stage.place.nodes)
-        if CROWD.has_several and self.stage.grain.growth > 1:
+        if len(SHARING) > 1 and self.stage.grain.growth > 1:
             return self.stage.coarse(size, self._expected)
         # Far fewer may come than were expected, and idle copies should share those.
         idle = copies - self.unfinished

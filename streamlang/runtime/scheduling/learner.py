@@ -18,7 +18,7 @@ from ...plan.plan import Plan
 from ...plan.planner import Choice, Known
 from ..backend import Host
 from ..columns import Column
-from ..crowding import CROWD
+from ..crowding import WATCHED
 from .loaded import Loaded, Phase
 from .self_scheduling import Simulator
 
@@ -66,9 +66,10 @@ class Learner:
     def watching(self, loaded: Loaded, columns: Columns) -> Iterator[Callable[[float], None]]:
         """Times a run, unless it is told the seconds. One that has compiled does not count."""
         told: list[float] = []
-        compiled, started = sum(loaded.compile_seconds.values()), CROWD.clock()
-        yield told.append
-        seconds = told[0] if told else CROWD.clock() - started
+        compiled, started = sum(loaded.compile_seconds.values()), WATCHED.clock()
+        with WATCHED.joined():
+            yield told.append
+        seconds = told[0] if told else WATCHED.clock() - started
         compiling = sum(loaded.compile_seconds.values()) - compiled
         is_warm = self._choice is not None or seconds > _WARM
         if (

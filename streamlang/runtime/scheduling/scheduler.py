@@ -19,7 +19,7 @@ from ..actors.actor import Actor, RecordError
 from ..actors.channel import Channel
 from ..backend import Cancellation, Runner, Team
 from ..columns import Column
-from ..crowding import CROWD
+from ..crowding import SHARING
 from ..interrupt import WAKE_SECONDS, interruptibly
 from .dispatcher import Dispatcher, Firing
 from .network import Network
@@ -80,7 +80,7 @@ class Scheduler:
         self._idle = False
         try:
             self._settle(self.network.actors)
-            with CROWD.joined() if len(self.nodes) > 1 else contextlib.nullcontext():
+            with SHARING.joined() if len(self.nodes) > 1 else contextlib.nullcontext():
                 self._run()
             if self._first:
                 raise self._first[2]
