@@ -5,6 +5,7 @@ from it at any point.
 """
 
 import asyncio
+import contextlib
 import operator
 import os
 import pickle
@@ -14,6 +15,7 @@ import time
 import uuid
 from collections import Counter
 from collections.abc import Coroutine, Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary
@@ -23,7 +25,6 @@ import distributed
 import streamlang
 from streamlang.errors import Error
 from streamlang.runtime.backend import Cancellation, Cancelled
-from streamlang.runtime.interrupt import is_done
 
 from .serialisation import Argument, Copies, Held, Parcel
 from .worker import Reply, has_begun
@@ -98,7 +99,7 @@ class Cluster:
             raise self._disconnection()
         future = asyncio.run_coroutine_threadsafe(work, self.client.loop.asyncio_loop)
         try:
-            while not is_done(future, _POLL_SECONDS):
+            while not _is_done(future, _POLL_SECONDS):
                 if cancellation.flag.value:
                     raise Cancelled
                 if self.client.status != "running":
@@ -267,3 +268,10 @@ class Cluster:
             for address, worker in self._workers.items()
             if thread < threads.get(address, 0)
         ]
+
+
+def _is_done(future: Future[T], within: float) -> bool:
+    """`concurrent.futures.wait`, if it is interrupted, leaves the future in a cycle."""
+    with contextlib.suppress(TimeoutError):
+        future.exception(within)
+    return future.done()

@@ -11,18 +11,13 @@ import os
 import signal
 import threading
 from collections.abc import Callable, Iterator
-from functools import cache
-from typing import TYPE_CHECKING, TypeVar
+from functools import cache, partial
+from typing import TypeVar
 
 from .backend import Cancellation, Cancelled
-
-if TYPE_CHECKING:
-    from concurrent.futures import Future
+from .pool import Flight
 
 T = TypeVar("T")
-
-# A signal that the system hands to another thread does not end a wait, so none is longer than this.
-WAKE_SECONDS = 0.1
 
 
 def interruptibly(work: Callable[[Cancellation], T], other: Cancellation | None = None) -> T:
@@ -78,24 +73,11 @@ def _alarm(process: int) -> _Alarm | None:
         return None
 
 
-def is_done(future: "Future[T]", within: float) -> bool:
-    """`concurrent.futures.wait`, if it is interrupted, leaves the future in a cycle."""
-    with contextlib.suppress(TimeoutError):
-        future.exception(within)
-    return future.done()
-
-
 def _in_thread(work: Callable[[Cancellation], T], cancellation: Cancellation) -> T:
-    from concurrent.futures import ThreadPoolExecutor
-
-    with ThreadPoolExecutor(1, "streamlang") as pool:
-        try:
-            future = pool.submit(work, cancellation)
-            while not is_done(future, WAKE_SECONDS):
-                pass
-        finally:
-            cancellation.cancel()
+    flight = None
     try:
-        return future.result()
+        return (flight := Flight(partial(work, cancellation))).landed()
     finally:
-        del future  # it holds any error, whose traceback holds this frame
+        cancellation.cancel()
+        if flight:
+            flight.abandon()

@@ -2,32 +2,13 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from typing import Generic, TypeVar
+from functools import partial
+from typing import TypeVar
 
-from . import pool
+from .pool import Flight
 
 Batch = TypeVar("Batch")
 Result = TypeVar("Result")
-
-
-class _Flight(Generic[Batch, Result]):
-    def __init__(self, work: Callable[[Batch], Result], batch: Batch) -> None:
-        self._results: list[Result] = []
-        self._errors: list[BaseException] = []
-
-        def run() -> None:
-            try:
-                self._results.append(work(batch))
-            except BaseException as error:
-                self._errors.append(error)
-
-        self.job = pool.start(run)
-
-    def landed(self) -> Result:
-        self.job.wait()
-        if self._errors:
-            raise self._errors.pop()
-        return self._results.pop()
 
 
 def overlapped(
@@ -40,7 +21,7 @@ def overlapped(
     if at_once == 1:
         yield from map(work, batches)
         return
-    flying: deque[_Flight[Batch, Result]] = deque()
+    flying: deque[Flight[Result]] = deque()
     source, room = iter(batches), 1  # the first call goes alone, as it compiles for them all
     try:
         while True:
@@ -54,12 +35,12 @@ def overlapped(
                 raise
             # The new call starts before the oldest's result is given out to be written.
             oldest = [flying.popleft().landed()] if len(flying) == room else []
-            flying.append(_Flight(work, batch))
+            flying.append(Flight(partial(work, batch)))
             del batch
             while oldest or (flying and flying[0].job.is_done):
                 room = at_once
                 yield oldest.pop() if oldest else flying.popleft().landed()
     except Exception:
         for flight in flying:
-            flight.job.wait()
+            flight.abandon()
         raise

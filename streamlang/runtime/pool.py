@@ -3,9 +3,12 @@
 import os
 import threading
 from collections.abc import Callable
+from typing import Generic, TypeVar
 
-from .interrupt import WAKE_SECONDS
+T = TypeVar("T")
 
+# A signal that the system hands to another thread does not end a wait, so none is longer than this.
+WAKE_SECONDS = 0.1
 _IDLE_SECONDS = 30  # after which a thread ends
 
 
@@ -66,6 +69,33 @@ def start(work: Callable[[], None]) -> Job:
         worker.job = job
         worker.woken.release()
     return job
+
+
+class Flight(Generic[T]):
+    """Work that gives a result or an error. Ctrl-C in its waiter leaves no lock held."""
+
+    def __init__(self, work: Callable[[], T]) -> None:
+        results: list[T] = []
+        errors: list[BaseException] = []
+
+        def run() -> None:
+            try:
+                results.append(work())
+            except BaseException as error:
+                errors.append(error)
+
+        self._results, self._errors, self.job = results, errors, start(run)
+
+    def landed(self) -> T:
+        self.job.wait()
+        if self._errors:
+            raise self._errors.pop()
+        return self._results.pop()
+
+    def abandon(self) -> None:
+        """Waits for it. Its error's traceback leads back here, and would keep its arguments."""
+        self.job.wait()
+        self._errors.clear()
 
 
 def retire() -> None:

@@ -94,3 +94,39 @@ def test_a_signal_that_raises_nothing_changes_no_answer_on_two_nodes(strategy):
         signal.setitimer(signal.ITIMER_REAL, 0)
         signal.signal(signal.SIGALRM, before)
     assert heard and all(np.array_equal(each, expected) for each in found)
+
+
+STORM = """
+import random, signal, numpy as np, streamlang as sl
+@sl.kernel
+def k(x: sl.i64) -> sl.i64:
+    for _ in range(1000):
+        x = x * 3 + 1
+    return x
+@sl.program
+def program(xs: sl.Stream[sl.i64]) -> sl.Stream[sl.i64]:
+    return xs.map(k)
+exe, other = (sl.compile(program, nodes=n, strategy="dynamic") for n in (2, 1))
+expected = exe.run(xs := np.arange(2000)).outputs
+other.run(xs)
+def handler(*_):
+    heard.append(True)
+    {action}
+signal.signal(signal.SIGALRM, handler)
+for _ in range(500):
+    try:
+        heard = []
+        signal.setitimer(signal.ITIMER_REAL, random.uniform(1e-4, 2e-3))
+        while not heard:
+            exe.run(xs)
+    except KeyboardInterrupt:
+        pass
+assert np.array_equal(exe(xs), expected)
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("action", ["raise KeyboardInterrupt", "other.run(xs)"])
+def test_signals_at_any_moment_leave_no_lock_held(tmp_path, action):
+    (script := tmp_path / "storm.py").write_text(STORM.format(action=action))
+    subprocess.run([sys.executable, script], check=True, timeout=120)

@@ -10,7 +10,7 @@ from ...ir.statements import Check
 from ...ir.walk import reaches
 from ..backend import Call, Cancelled
 from ..columns import Column, as_array, compact, concatenate
-from ..interrupt import WAKE_SECONDS
+from ..pool import WAKE_SECONDS
 from .actor import RecordError
 from .stages import Batch, KernelActor
 

@@ -20,7 +20,7 @@ from ..actors.channel import Channel
 from ..backend import Cancellation, Runner, Team
 from ..columns import Column
 from ..crowding import SHARING
-from ..interrupt import WAKE_SECONDS, interruptibly
+from ..interrupt import interruptibly
 from .dispatcher import Dispatcher, Firing
 from .network import Network
 from .whereabouts import Whereabouts
@@ -112,7 +112,7 @@ class Scheduler:
                     self._serve(own)
                 with self._changed:
                     if not self._idle and own not in self._awake:
-                        self._changed.wait(WAKE_SECONDS)
+                        self._changed.wait(pool.WAKE_SECONDS)
         except BaseException:
             self._stop()
             raise
