@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from streamlang.errors import KernelError
+from streamlang.ir.walk import functions_of, statement_count
 from streamlang.runtime import cache as disk
 from streamlang.runtime.backend import Cancellation
 from streamlang.runtime.columns import Column, records_in, weight_of
@@ -28,6 +29,7 @@ _PROBED, _FEWEST_PROBED = 32, 1 << 12  # one record in so many is run to see if 
 _LONGEST_SLICE = 0.5  # seconds
 _MOST_SEARCHES = 6  # for one task in one process
 _MOST_WEIGHED = 1 << 8
+_LARGEST_PARALLEL = 800  # statements, beyond which one trial takes seconds
 
 
 class Kind(NamedTuple):
@@ -46,11 +48,13 @@ class Kind(NamedTuple):
 
 
 def is_tunable(variants: Variants) -> bool:
-    """What an author has chosen stands."""
-    task, mapper = variants.task, variants.mapper
+    """What an author has chosen stands, as does a large kernel that is laid out for the lanes."""
+    task = variants.task
+    sizes = (statement_count(x.body) for x in functions_of(task.function))
+    is_laid_out = variants.mapper.parallel_share and sum(sizes) > _LARGEST_PARALLEL
     is_chosen = variants.spread or variants.options.lanes or task.function.hints.lanes
     is_off = os.environ.get("STREAMLANG_TUNING") == "off"
-    return not (is_chosen or mapper.parallel_share or is_off)
+    return not (is_chosen or is_laid_out or is_off)
 
 
 class Tuner:

@@ -52,6 +52,10 @@ def walk_with_depth(statements: Iterable[Statement]) -> Iterator[tuple[Statement
                 pending += [(inner, depth) for inner in reversed(region.body)]
 
 
+def statement_count(block: Block) -> int:
+    return sum(1 for _ in walk(block.body))
+
+
 def functions_of(root: Function) -> list[Function]:
     """`root` and all that it calls, each once, callees first."""
     found: dict[Function, None] = {}

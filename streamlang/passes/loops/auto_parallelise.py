@@ -20,7 +20,7 @@ from ...ir.operands import Effect
 from ...ir.ops import REGROUPABLE, Op
 from ...ir.statements import Block, Function, Operand, Operands, Statement, Value
 from ...ir.types import BOOL, I32, MAX_LANES, Scalar, scalar_of
-from ...ir.walk import Rewriter, contains, use_counts, walk, walk_with_depth
+from ...ir.walk import Rewriter, contains, statement_count, use_counts, walk, walk_with_depth
 from ..scalar.inline import is_routine
 
 # What the statements of such a loop may do, besides plain loads and stores.
@@ -101,7 +101,7 @@ class _Finder(Rewriter):
             widest = WIDEST_STRIDE if isinstance(access, ir.Load) else 1
             is_close = moving.keys() <= {loop.counter} and 0 <= sum(moving.values()) <= widest
             gathers += access.buffer in varying or not is_close
-        return gathers * self.statements_per_gather <= sum(1 for _ in walk(part.body.body))
+        return gathers * self.statements_per_gather <= statement_count(part.body)
 
     def visit(self, statement: Statement) -> None:
         if not isinstance(statement, ir.For) or statement not in self.chosen:

@@ -20,7 +20,7 @@ from ...ir.operands import Effect
 from ...ir.ops import REGROUPABLE, Op
 from ...ir.statements import Function, Operand, Operands, Statement, Value
 from ...ir.types import Buffer, scalar_of
-from ...ir.walk import contains, operands_of, reachable, use_counts, walk
+from ...ir.walk import contains, operands_of, reachable, statement_count, use_counts, walk
 
 # What the statements of a nest may do, besides plain loads and stores.
 _REORDERABLE = Effect.ALLOCATE | Effect.STOP | Effect.ASSUME | Effect.CONVERGE
@@ -233,7 +233,7 @@ class _Jammer(RewriterWithFacts):
         )
         if not registers:
             return 1
-        size = sum(1 for _ in walk(body.body))
+        size = statement_count(body)
         limit = min(self.registers // registers, self.largest_body // (size + 1))
         limit = limit if nest.outer.trips is None else min(limit, nest.outer.trips)
         return 1 << max(min(limit, self.most), 1).bit_length() - 1

@@ -7,7 +7,7 @@ from typing import TypeAlias
 from ...errors import Position
 from ...ir.statements import Call, Function, Statement
 from ...ir.types import Buffer
-from ...ir.walk import Rewriter, callees_first, functions_of, walk
+from ...ir.walk import Rewriter, callees_first, functions_of, statement_count, walk
 
 # Given a call, its callee with that one's own calls settled, and the number of calls to it.
 Policy: TypeAlias = Callable[[Call, Function, int], bool]
@@ -27,14 +27,12 @@ def inline_calls(
 
     def is_inlined(call: Call, callee: Function, calls: int) -> bool:
         if is_hasty and is_routine(callee):
-            return not callee.is_cold and (
-                calls <= 2 or sum(1 for _ in walk(callee.body.body)) <= small // 2
-            )
+            return not callee.is_cold and (calls <= 2 or statement_count(callee.body) <= small // 2)
         if keeps_library if callee.hints.library else callee.name in kept:
             return False
         if callee.hints.inline is not None:
             return callee.hints.inline
-        return calls == 1 or sum(1 for _ in walk(callee.body.body)) <= small
+        return calls == 1 or statement_count(callee.body) <= small
 
     return inline(function, is_inlined)
 

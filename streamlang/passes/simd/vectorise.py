@@ -18,7 +18,7 @@ from ...ir.builder import i32, types_of
 from ...ir.ops import Op
 from ...ir.statements import Block, Function, Operand, Operands, Statement, Value, undefined
 from ...ir.types import BOOL, I32, scalar_of
-from ...ir.walk import contains, definitions, walk
+from ...ir.walk import contains, definitions, statement_count
 from ..target import Target
 from .lane_values import LaneValues
 from .memory_forms import MemoryForms
@@ -296,7 +296,7 @@ class _Vectoriser(LaneValues):
         start: Operand = i32(0)
         groups = partial(self.count, step=self.lanes, was_parallel=not loop.order)
         all_whole = self.divisibility.factor(loop.stop) >= self.lanes
-        is_small = sum(1 for _ in walk(body.body)) <= self.largest_peeled[contains(body, ir.Loop)]
+        is_small = statement_count(body) <= self.largest_peeled[contains(body, ir.Loop)]
         if loop.order < 0:  # from the top down, so the group that is not whole is the lowest
             highest = self.op(Op.SUB, count, self.lanes)
             totals = groups(highest, i32(-1), totals, partial(group, whole=True), step=-self.lanes)

@@ -20,7 +20,7 @@ from ...ir.statements import (
     constant_of,
 )
 from ...ir.types import BOOL, MAX_LANES, Scalar, scalar_of
-from ...ir.walk import contains, functions_of, operands_of, walk
+from ...ir.walk import contains, functions_of, operands_of, statement_count, walk
 from ..target import Target
 
 
@@ -60,7 +60,7 @@ def _fitted(root: Function, lanes: int, in_a_register: int) -> int:
         for x in walk(function.body.body)
         if isinstance(x, Parallel) and contains(x.body, Loop)
     ]
-    sizes = [(constant_of(x.stop), sum(1 for _ in walk(x.body.body))) for _, x in nests]
+    sizes = [(constant_of(x.stop), statement_count(x.body)) for _, x in nests]
     if sum(size if count == in_a_register else -size for count, size in sizes) > 0:
         return in_a_register
     if not nests or lanes > in_a_register or any(map(_is_jammed, walk(root.body.body))):

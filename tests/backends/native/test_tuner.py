@@ -75,6 +75,27 @@ def test_a_tuned_task_is_right_on_input_unlike_the_trials(trials):
         exe(rows, rows[0], 1)
 
 
+@pytest.mark.parametrize(("count", "length"), [(300, 12), (1, 60)])
+def test_a_kernel_with_parallel_loops_is_tuned_to_the_same_bits(trials, monkeypatch, count, length):
+    source = """
+        def k(s: sl.Array[sl.u8], gain: sl.i32) -> tuple[sl.i32, sl.f32]:
+            t, total = sl.scratch(sl.i32, len(s), len(s)), sl.f32(0)
+            for d in range(1, len(s)):
+                for i in sl.parallel(len(s) - d):
+                    best = gain if s[i] == s[i + d] else 0
+                    t[d, i] = best + max(t[d - 1, i], t[d - 1, i + 1])
+                    total += sl.f32(t[d, i]) / 7
+            return t[len(s) - 1, 0], total
+    """
+    monkeypatch.setattr(proposals, "_LIGHT", 0)
+    monkeypatch.setattr(proposals, "_SURE_SPEEDUP", 0)
+    rows = np.random.default_rng(1).integers(0, 3, (count, length), np.uint8)
+    exe, plain = (sl.compile(program_of(source), x, nodes=1) for x in ("native", "interp"))
+    for gain in 1, 1, 20, 9000:
+        assert exe(rows, gain).tolist() == plain(rows, gain).tolist()
+    assert "kept: tables in 16 bits" in exe.emit("notes")
+
+
 def crossed(**hints):
     kernel = kernel_of(LONGEST_COMMON, **hints)
 
