@@ -39,6 +39,6 @@ def doubtful(are_proteins: bool, sequences: Joined) -> str | None:
     is_telling = sequences.lengths.sum() >= 30
     if are_proteins and is_telling and _share(sequences, "ACGTUN") > 0.95:
         return "the models are for proteins, but these sequences look like DNA"
-    if (sequences.letters == LETTERS.index("-")).any():
+    if sequences.letters.max(initial=0) == LETTERS.index("-"):  # the last code
         return "these sequences have gaps ('-'), which are scored as unknown residues"
     return None

@@ -51,6 +51,8 @@ class Found(NamedTuple):
     domains: NDArray[Any]
 
     def of_hits(self, chosen: NDArray[Any]) -> "Found":
+        if chosen.dtype == bool and chosen.all():
+            return self
         counts = self.hits["domains"]
         starts, kept = (np.cumsum(counts) - counts)[chosen], counts[chosen]
         places = np.repeat(starts - np.cumsum(kept) + kept, kept) + np.arange(kept.sum())
