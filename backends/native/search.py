@@ -13,6 +13,7 @@ from ..common.mapping import LOOPS
 from .builds import Build
 from .proposals import Proposal, Proposer, Sample
 from .recipe import Outcome, Recipe, Verdict
+from .speculation import Speculation
 from .trial import Run, Trial
 from .ways import Ways, promises_of
 
@@ -65,9 +66,11 @@ class Search:
         leaves_lanes = recipe.spread is Spread.LOOPS and self._build.mapping != LOOPS
         speedup = self._trial.hopeless_speedup(other) if leaves_lanes else None
         speedup = speedup or self._trial.speedup(usual, other, wanted)
+        way = self._ways.get(recipe, self._sample.shapes)
+        if isinstance(way, Speculation) and way.has_lost:  # so the wider build was what ran
+            speedup = min(speedup, 1)
         if speedup > wanted:
-            builds = self._ways.get(recipe, self._sample.shapes).variants.builds
-            self._recipe, self._build = recipe, next(iter(builds.values()))
+            self._recipe, self._build = recipe, next(iter(way.variants.builds.values()))
         return Outcome(proposal.change, proposal.reason, speedup, speedup > wanted)
 
     def _run(self, recipe: Recipe) -> Run:

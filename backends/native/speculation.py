@@ -39,6 +39,7 @@ class Speculation:
         self._full: Variants = wide.variants if isinstance(wide, Execution) else wide._full
         self._rest = 0  # batches that are to go straight to the next width
         self._zipped: Execution | None = None
+        self.has_lost = False
 
     @property
     def compile_seconds(self) -> float:
@@ -53,7 +54,7 @@ class Speculation:
             try:
                 return self._speculate(batches, fixed, cancellation)
             except KernelError:  # which may come of an overflow, or not be the first
-                self._rest = _BATCHES_OF_REST
+                self._rest, self.has_lost = _BATCHES_OF_REST, True
         return self._wide(batches, fixed, cancellation)
 
     def _speculate(
@@ -65,7 +66,7 @@ class Speculation:
         if not len(void := np.flatnonzero(np.asarray(flags))):
             return results
         if len(void) > _MOST_VOID * len(results):
-            self._rest = _BATCHES_OF_REST
+            self._rest, self.has_lost = _BATCHES_OF_REST, True
         places = np.arange(len(results))
         places[void] = len(results) + np.arange(len(void))
         return concatenate([results, self._again(batches, void, fixed, cancellation)])[places]

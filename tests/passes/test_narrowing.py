@@ -83,11 +83,33 @@ def steps(n: sl.i32) -> sl.i32:
     assert by_recipe(program, xs, Recipe(Spread.RECORDS, bits=16)) == interpreted(program, xs)
 
 
+@pytest.mark.parametrize("bits", [8, 16])
+@pytest.mark.parametrize(
+    "body",
+    [
+        "t[j] = 10**9; t[0] = min(t[0] + x, t[j] + 1)",
+        "t[j] = -(10**9); t[j] = max(t[j] - x, t[j - 1] - 3)",
+        "t[j] = 10**9 if j & 1 else x; total += sl.i32(t[j] < x)",
+        "t[j] = 10**9 if j > 4 else x; t[j] = min(t[j], t[j - 1] + 2)",
+        "t[j] = 10**9 if j & 1 else x; t[0] = t[j] - 1",
+        "t[j] = 10**9 if x & 1 else x; t[0] = min(t[j] + t[j - 1], 5)",
+        "t[j] = 2**31 - 1 if x & 1 else x; t[0] = min(t[j] + 1, 5)",
+        "t[j] = 10**9 if j & 1 else x; total += 1 if t[j] - 1 == 10**9 else 2 if t[j] > 30000 else 7",
+        "t[j] = 10**9 if j & 1 else x; total ^= t[j] - 3",
+    ],
+)
+def test_a_sentinel_for_infinity_changes_no_answer(body, bits):
+    program, arguments = program_of(KERNEL.format(body)), [[*XS, 24575, 30000], [1]]
+    assert is_narrowed(program, bits)
+    found = by_recipe(program, arguments, Recipe(Spread.RECORDS, bits=bits))
+    assert found == interpreted(program, arguments)
+
+
 @pytest.mark.parametrize(
     ("body", "options"),
     [
         ("t[j] = t[j - 1] + 40000", {}),
-        ("t[j] = 2**31 - 1", {}),
+        ("t[j] = 2**31 - 1; t[0] = -(10**9)", {}),
         ("t[j] = (t if x else given)[0] + 1", {}),
         ("t[j] = given[t[j - 1]]", {"checked": False}),
     ],

@@ -56,6 +56,52 @@ def table_kernel(rng, values):
     return _indented(f"{head} -> tuple[{returns}, sl.{type}, sl.i64]:", lines), arguments
 
 
+def sentinel_kernel(rng, values):
+    """For narrowing, with a constant for infinity that is kept, drifts, is tested or escapes."""
+    type = rng.choice(["i32", "i32", "i64", "u32"])
+    sign = 1 if type == "u32" else rng.choice([1, -1])
+    far = sign * rng.choice([10**9, 10**9, 2**31 - 1, 40000, 32768, 200])
+    inf, pick = f"sl.{type}({far})", "min" if (sign > 0) == (rng.random() < 0.9) else "max"
+
+    def term():
+        cell = rng.choice(["t[i - 1, j]", "t[i, j - 1]", "t[i - 1, j - 1]", "gaps[j]", "run"])
+        step = rng.choice(["a[i - 1]", "b[j - 1]", "x", "1", "7", "900"])
+        usual = [f"{cell} + sl.{type}({step})"] * 3 + [f"{cell} - sl.{type}({step})", cell]
+        rare = [inf, f"sl.{type}({step})", f"{cell} + gaps[0]", f"sl.{type}({step}) - {cell}"]
+        return rng.choice(usual * 5 + rare)
+
+    def choice():
+        return f"{pick}({', '.join(term() for _ in range(rng.randint(2, 3)))})"
+
+    limit = rng.choice([inf, inf, f"{inf} // 2", "20000", "90", f"sl.{type}(x)"])
+    extras = [
+        f"gaps[j] = {choice()}",
+        f"run = {choice()}",
+        f"if {term()} {rng.choice(['<', '>', '==', '>='])} {limit}: count += 1",
+        f"if {term()} < run: run = {term()}",
+        f"if a[i - 1] == b[j - 1]: t[i, j] = {inf}",
+        f"count += sl.i64({term()})",
+    ]
+    edge = [inf, inf, f"{inf} if i > 2 else sl.{type}(i)", f"sl.{type}(i)"]
+    lines = [
+        f"t, gaps = sl.scratch(sl.{type}, len(a) + 1, len(b) + 1), sl.scratch(sl.{type}, 10)",
+        f"run, count = {inf}, sl.i64(0)",
+        "for i in range(1, len(b) + 1):",
+        f"    t[0, i], gaps[i] = {rng.choice(edge)}, {rng.choice(edge)}",
+        "for i in range(1, len(a) + 1):",
+        f"    t[i, 0], run = {rng.choice(edge)}, {rng.choice([inf, inf, 'run', 't[i - 1, 0]'])}",
+        "    for j in range(1, len(b) + 1):",
+        f"        t[i, j] = {choice()}",
+        *(f"        {x}" for x in rng.sample(extras, rng.randint(1, 3))),
+        "return t, run, count",
+    ]
+    head = "def k(a: sl.Array[sl.u8], b: sl.Array[sl.u8], x: sl.i32)"
+    rows = [values.integers(0, 4, n, np.uint8) for n in (0, 1, 2, 3, 5, 9, 14, 30, 45)]
+    arguments = rows, values.integers(0, 4, 9, np.uint8), rng.choice([1, 3, -2, 100, 8000, 30000])
+    result = f"tuple[sl.Matrix[sl.{type}], sl.{type}, sl.i64]"
+    return _indented(f"{head} -> {result}:", lines), arguments
+
+
 def uneven_kernel(rng, values):
     """For refilling lanes."""
     loop = rng.choice(

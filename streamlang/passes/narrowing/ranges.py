@@ -4,21 +4,29 @@ It is an induction. If all that is stored, carried round a loop or taken in lies
 other value is within the narrow type. Whatever that does not prove to lie in it again gets a guard.
 """
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from ...analysis.intervals import Interval, Intervals, interval_of
 from ...ir import statements as ir
-from ...ir.statements import Block, Const, Function, Operand, constant_of
+from ...ir.ops import Op
+from ...ir.statements import Block, Const, Function, Operand, Statement, constant_of
 from ...ir.types import I64, Scalar, scalar_of
-from .web import Web
+from .sentinel import NO_DRIFT
+from .web import CHOICES, Web
 
 
 class Ranges(NamedTuple):
     kept: Interval
     of_values: dict[Operand, Interval]  # given that no earlier guard fails
     early: set[Operand]  # guarded as soon as they are made, so that their users need no guards
+    # For those that may be near the sentinel. `of_values` is for when they are not.
+    drifts: dict[Operand, Interval]
+    finite_sums: set[Statement]  # whose operands are guarded against being near it
 
     def of(self, x: Operand) -> Interval:
+        if x in self.drifts and isinstance(x, Const):
+            return Interval.round(0)
         return Interval.round(constant_of(x) or 0) if isinstance(x, Const) else self.of_values[x]
 
 
@@ -27,6 +35,10 @@ _ANYTHING = Interval(I64.low, I64.high)
 
 class _Overflow(Exception):
     pass
+
+
+def _hull(intervals: Iterable[Interval]) -> Interval:
+    return Interval.round(*(end for x in intervals for end in x))
 
 
 def find_ranges(function: Function, web: Web, narrow: Scalar, wide: Intervals) -> Ranges | None:
@@ -45,7 +57,10 @@ def find_ranges(function: Function, web: Web, narrow: Scalar, wide: Intervals) -
 
 class _Prover:
     def __init__(self, web: Web, narrow: Scalar, wide: Intervals, kept: Interval) -> None:
-        self.web, self.narrow, self.ranges = web, narrow, Ranges(kept, {}, set())
+        self.web, self.narrow = web, narrow
+        self.ranges = Ranges(kept, {}, set(), dict.fromkeys(web.named_sentinels, NO_DRIFT), set())
+        if web.sentinel and any(map(web.sentinel.is_beyond_edge, kept)):
+            raise _Overflow
         for source in web.sources:
             own = wide[source]
             is_small = max(-own.low, own.high) <= kept.high
@@ -76,6 +91,12 @@ class _Prover:
             found.fits(self.narrow) and found.fits(scalar_of(x.type))
         ):
             raise _Overflow
+        if sentinel := self.web.sentinel:
+            drift = self.ranges.drifts.get(x)
+            if any(map(sentinel.is_beyond_edge, found)):
+                raise _Overflow
+            if drift and not sentinel.stays_apart(drift):
+                raise _Overflow
         return found
 
     def _once_guarded(self, x: Operand) -> Interval:
@@ -100,14 +121,48 @@ class _Prover:
                 if isinstance(statement, ir.Compute):
                     pair = self._once_guarded(statement.left), self._once_guarded(statement.right)
                     known[result] = interval_of(statement.op, *pair, statement) or _ANYTHING
+                    self._follow_sentinel(statement, pair)
                     self._of(result)
+                elif isinstance(statement, ir.Load):
+                    known[result] = self._kept_of(result)
+                    if statement.buffer in self.web.sentinel_tables:
+                        self.ranges.drifts[result] = NO_DRIFT
                 else:
-                    ends = [end for x in statement.regions for end in self._of(x.results[k])]
-                    known[result] = Interval.round(*ends or self._kept_of(result))
+                    arms = [x.results[k] for x in statement.regions]
+                    known[result] = _hull(map(self._of, arms))
+                    if drifts := [self.ranges.drifts[x] for x in arms if x in self.ranges.drifts]:
+                        self.ranges.drifts[result] = _hull(drifts)
+
+    def _follow_sentinel(self, step: ir.Compute, pair: tuple[Interval, Interval]) -> None:
+        """`pair` is what its operands are when they are not near the sentinel."""
+        ranges, result, sentinel = self.ranges, step.result, self.web.sentinel
+        left, right = ranges.drifts.get(step.left), ranges.drifts.get(step.right)
+        if not (sentinel and (left or right)):
+            return
+        if step.op not in CHOICES:
+            if any(map(self.web.is_sentinel, step.args)):
+                raise _Overflow
+            is_shift = step.op in (Op.ADD, Op.SUB) and not (right and (left or step.op is Op.SUB))
+            drift = interval_of(step.op, left or pair[0], right or pair[1], step)
+            if not (is_shift and drift and sentinel.fits(drift, scalar_of(result.type))):
+                ranges.finite_sums.add(step)
+                return
+        elif step.op is (Op.MIN if sentinel.is_high else Op.MAX):  # in which it loses to the rest
+            winners = [other for own, other in ((left, pair[1]), (right, pair[0])) if own]
+            ranges.of_values[result] = _hull([ranges.of_values[result], *winners])
+            drift = interval_of(step.op, left, right, step) if left and right else None
+        else:
+            drift = _hull(filter(None, (left, right)))
+        if drift:
+            ranges.drifts[result] = drift
+            ranges.early.discard(result)
 
     def _loop(self, loop: ir.Loop) -> None:
         values, known = self.web.values, self.ranges.of_values
         known |= {x: self._kept_of(x) for x in (*loop.carried, *loop.results) if x in values}
+        for init, *slot in zip(loop.inits, loop.carried, loop.results, strict=True):
+            if self.ranges.drifts.get(init) == NO_DRIFT:
+                self.ranges.drifts.update(dict.fromkeys(slot, NO_DRIFT))
         self._block(loop.body)
         for k, pair in enumerate(zip(loop.carried, loop.results, strict=True)):
             if not values.isdisjoint(pair):

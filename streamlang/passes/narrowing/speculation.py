@@ -22,6 +22,7 @@ from ..parallel.lowering import lower_parallel_loops
 from ..scalar.inline import inline
 from ..scalar.simplify import simplify
 from .ranges import Ranges, find_ranges
+from .sentinel import NO_DRIFT
 from .sources import sure_range, unswayed
 from .web import Web
 
@@ -79,7 +80,16 @@ class _Narrower(Rewriter):
         return replace(function, body=block)
 
     def small(self, x: Operand) -> Operand:
-        return Const(self.type, x.value) if isinstance(x, Const) else self.smalls[x]
+        if not isinstance(x, Const):
+            return self.smalls[x]
+        sentinel = self.web.sentinel
+        return Const(self.type, sentinel.small if sentinel and self.web.is_sentinel(x) else x.value)
+
+    def _wide(self, small: Operand, type: Scalar, may_be_sentinel: bool) -> Operand:
+        sentinel = self.web.sentinel
+        if sentinel and may_be_sentinel and type.low <= sentinel.wide <= type.high:
+            return sentinel.widened(self, small, type)
+        return self.convert(small, type)
 
     def _like(self, model: Operand, x: Operand) -> Operand:
         """`x` as it is to be held where `model` was."""
@@ -90,7 +100,8 @@ class _Narrower(Rewriter):
     def _define(self, olds: Sequence[Value], news: Operands) -> None:
         for old, new in zip(olds, news, strict=True):
             if old in self.web.values:
-                self.smalls[old], new = new, self.convert(new, scalar_of(old.type))
+                self.smalls[old] = new
+                new = self._wide(new, scalar_of(old.type), old in self.ranges.drifts)
             self.bind([old], [new])
             if old in self.ranges.early:
                 self._kept(old)
@@ -108,13 +119,23 @@ class _Narrower(Rewriter):
             too_high = Const(self.type, self.type.high)
             self.seen[-1].highs.append(self.op(Op.SELECT, self.any_of(tests), too_high, self.zero))
 
-    def _kept(self, x: Operand) -> Operand:
+    def _kept(self, x: Operand, admits_sentinel: bool = False) -> Operand:
+        """A place that admits the sentinel still admits no drift from it."""
         found, kept, seen = self.ranges.of(x), self.ranges.kept, self.seen[-1]
-        if found.high > kept.high and x not in seen.in_maxima and self.small(x) not in seen.highs:
-            seen.highs.append(self.small(x))
-        if found.low < kept.low and self.small(x) not in seen.lows:
-            seen.lows.append(self.small(x))
-        return self.small(x)
+        small, sentinel = self.small(x), self.web.sentinel
+        strays = {True: found.high > kept.high, False: found.low < kept.low}  # by `is_high`
+        watched = dict.fromkeys(strays, small)
+        if sentinel and (drift := self.ranges.drifts.get(x)):
+            if admits_sentinel and drift == NO_DRIFT:
+                is_sentinel = self.op(Op.EQ, small, sentinel.small)
+                watched[sentinel.is_high] = self.op(Op.SELECT, is_sentinel, self.zero, small)
+            else:
+                strays[sentinel.is_high] = True
+        if strays[True] and x not in seen.in_maxima and watched[True] not in seen.highs:
+            seen.highs.append(watched[True])
+        if strays[False] and watched[False] not in seen.lows:
+            seen.lows.append(watched[False])
+        return small
 
     def _extremes(self, seens: Sequence[_Seen]) -> list[Operand]:
         """The first of each list comes in last, so that a loop's own is a plain total."""
@@ -147,6 +168,9 @@ class _Narrower(Rewriter):
         if self._may_run_away(statement):
             is_sound, size = self.op(Op.NOT, self._is_void()), Const(I64, 0)
             self.add(ir.Check, [is_sound, size], fault=Fault.SIZE, is_vital=True)
+        for operand in statement.args if statement in self.ranges.finite_sums else ():
+            if operand in self.ranges.drifts:
+                self._kept(operand)
         if isinstance(statement, ir.If):
             arms = [partial(self._arm, statement, region) for region in statement.regions]
             results = self._noted(self.branch(self.new(statement.condition), *arms))
@@ -155,7 +179,7 @@ class _Narrower(Rewriter):
         else:
             args = list(self.all_new(statement.args))
             if isinstance(statement, ir.Store) and web.is_in_table(statement):
-                args[3] = self._kept(statement.value)
+                args[3] = self._kept(statement.value, statement.buffer in web.sentinel_tables)
             elif statement in web.tests:
                 args = list(map(self.small, statement.args))
             elif isinstance(statement, ir.Compute):
@@ -179,8 +203,10 @@ class _Narrower(Rewriter):
 
     def _loop(self, loop: ir.Loop) -> Operands:
         def handed_on(values: Operands) -> list[Operand]:
-            pairs = zip(loop.carried, values, strict=True)
-            return [self._kept(x) if y in self.web.values else self._like(y, x) for y, x in pairs]
+            return [
+                self._kept(x, y in self.ranges.drifts) if y in self.web.values else self._like(y, x)
+                for y, x in zip(loop.carried, values, strict=True)
+            ]
 
         def leave(condition: Operand, values: Operands) -> None:
             self.add(ir.Exit, [condition, *handed_on(values), *self._extremes(self.seen[-1:])])
@@ -241,7 +267,9 @@ class _Narrower(Rewriter):
                 self._widen(target.row(self, i), table.row(self, i))
                 return
             for wide, small in zip(target.buffers, table.buffers, strict=True):
-                value = self.convert(self.load(small, i, table.shape[0]), scalar_of(wide.type))
+                value = self.load(small, i, table.shape[0])
+                is_narrowed = small.type != wide.type
+                value = self._wide(value, scalar_of(wide.type), is_narrowed)
                 self.store(wide, i, value, table.shape[0])
 
         self.count(i32(0), table.shape[0], (), each)

@@ -1,6 +1,7 @@
 """Which of a kernel's scratch arrays, and which values, are worth holding in fewer bits."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 
 from ...analysis.alias import aliases_of
 from ...ir import statements as ir
@@ -8,6 +9,7 @@ from ...ir.ops import Op
 from ...ir.statements import Function, Operand, Statement, Value
 from ...ir.types import Buffer, Scalar, scalar_of
 from ...ir.walk import flows, reachable, walk
+from .sentinel import Sentinel
 
 # These give one of their operands, and so cannot take a total out of range.
 CHOICES = frozenset({Op.MIN, Op.MAX, Op.SELECT})
@@ -22,15 +24,14 @@ def data_of(statement: ir.Compute) -> tuple[Operand, ...]:
 class Web:
     """The `addresses` of tables of integers, and the `values` that go from their loads to their
     stores, or to be compared. `sources` are what else those are made of, and `costs` are the
-    sources that are subtracted.
+    sources that are subtracted. Only `sentinel_tables` are given the `sentinel` by name.
     """
 
     def __init__(self, function: Function, narrow: Scalar) -> None:
         self._statements, self._narrow = list(walk(function.body.body)), narrow
         self.addresses = self._tables(function)
-        stored = [
-            x.value for x in self._statements if self.is_in_table(x) and isinstance(x, ir.Store)
-        ]
+        stores = [x for x in self._statements if self.is_in_table(x) and isinstance(x, ir.Store)]
+        stored = [x.value for x in stores]
         loads = [x.result for x in self._statements if self.is_in_table(x) and x.results]
         makers: dict[Operand, list[Operand]] = defaultdict(list)
         users: dict[Operand, list[Operand]] = defaultdict(list)
@@ -49,12 +50,21 @@ class Web:
                 makers[target].append(source)
                 users[source].append(target)
         wanted = reachable([*stored, *compared], makers.__getitem__)
-        self.values = set(
-            reachable(
-                list[Operand](loads),
-                lambda x: (y for y in users[x] if y in wanted or y not in sums),
+
+        def made_from(seeds: Sequence[Operand]) -> set[Operand]:
+            return set(
+                reachable(seeds, lambda x: (y for y in users[x] if y in wanted or y not in sums))
             )
-        )
+
+        self.values = made_from(loads)
+        choices = [x for x in stored if x not in sums and x not in self.values]
+        parts = (x for y in (*self.values, *choices) if y not in sums for x in makers[y])
+        self.sentinel = Sentinel.among([*stored, *parts], narrow)
+        named = [x for x in stores if any(map(self.is_sentinel, (x.value, *makers[x.value])))]
+        self.values |= made_from([x.value for x in named if isinstance(x.value, Value)])
+        aliases = aliases_of(function)
+        spaces = {aliases.space(x.buffer) for x in named}
+        self.sentinel_tables = {x for x in self.addresses if aliases.space(x) in spaces}
         self.tests = {
             x
             for x in self._statements
@@ -65,6 +75,7 @@ class Web:
             *(x for y in self.values for x in makers[y]),
             *(x for y in self.tests for x in y.args),
         )
+        self.named_sentinels = set(filter(self.is_sentinel, given))
         self.sources = {x for x in given if isinstance(x, Value) and x not in self.values}
         found = (x for x in self._statements if isinstance(x, ir.Compute) and x.op is Op.SUB)
         self.costs = self.sources & {x.right for x in found if x.result in self.values}
@@ -72,10 +83,15 @@ class Web:
     def is_in_table(self, statement: Statement) -> bool:
         return isinstance(statement, ir.Load | ir.Store) and statement.buffer in self.addresses
 
+    def is_sentinel(self, x: Operand) -> bool:
+        return self.sentinel is not None and ir.constant_of(x) == self.sentinel.wide
+
     def _is_narrow_test(self, test: ir.Compute) -> bool:
-        known = (ir.constant_of(x) or 0 for x in test.args)
-        fits = all(self._narrow.low <= x <= self._narrow.high for x in known)
-        return fits and not self.values.isdisjoint(test.args)
+        if self.values.isdisjoint(test.args):
+            return False
+        known = [int(ir.constant_of(x) or 0) for x in test.args if not self.is_sentinel(x)]
+        is_clear = not (self.sentinel and any(map(self.sentinel.is_beyond_edge, known)))
+        return is_clear and all(self._narrow.low <= x <= self._narrow.high for x in known)
 
     def _tables(self, function: Function) -> set[Operand]:
         aliases = aliases_of(function)

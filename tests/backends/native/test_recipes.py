@@ -12,6 +12,7 @@ from random_tunable_kernels import (
     product_kernel,
     random_tunable,
     row_kernel,
+    sentinel_kernel,
     table_kernel,
     uneven_kernel,
 )
@@ -51,6 +52,11 @@ def check(seed, family, **fixed):
 @pytest.mark.parametrize("seed", seeds(10))
 def test_narrowed_tables(seed):
     check(seed, table_kernel, bits=[8, 16][seed % 2])
+
+
+@pytest.mark.parametrize("seed", seeds(8))
+def test_narrowed_tables_with_a_sentinel(seed):
+    check(seed, sentinel_kernel, bits=[8, 16][seed % 2])
 
 
 @pytest.mark.parametrize("seed", seeds(6, first=500))
@@ -176,7 +182,8 @@ LEAST = dict.fromkeys(
 
 
 @pytest.mark.slow
-def test_those_tables_are_narrowed_and_some_overflow(monkeypatch):
+@pytest.mark.parametrize("family", [table_kernel, sentinel_kernel])
+def test_those_tables_are_narrowed_and_some_overflow(monkeypatch, family):
     narrowed, overflowed, speculate = 0, [], Speculation._speculate
 
     def watched(self, batch, *rest):
@@ -185,10 +192,10 @@ def test_those_tables_are_narrowed_and_some_overflow(monkeypatch):
 
     monkeypatch.setattr(Speculation, "_speculate", watched)
     for seed in range(40):
-        source, _ = random_tunable(seed, table_kernel)
+        source, _ = random_tunable(seed, family)
         flagged = with_void_flag(task_of(program_of(source))).function
         narrowed += narrow_tables(flagged, bits := [8, 16][seed % 2]) is not flagged
-        check(seed, table_kernel, bits=bits)
+        check(seed, family, bits=bits)
     assert narrowed >= 12 and sum(0 < count < 9 for count in overflowed) >= 3, (
         narrowed,
         overflowed,
