@@ -186,7 +186,9 @@ class Proposer:
         yield from self._placed_results()
         yield from () if is_all_scalar else self._llvm()
         yield from () if has_tried_shapes else self._tiles_and_shapes()
-        yield from self._narrowings() if self._build.parallel_loops else ()
+        # Only the loops that the compiler has found are narrowed over the lanes, or peeled.
+        are_found = self._build.parallel_loops and not reaches(self._task.function, ir.Parallel)
+        yield from self._narrowings() if are_found else ()
         large = self._large_tables
         if (large or self._sample.bytes > _CACHED_BYTES) and not self._best()[0].prefetches:
             yield self._with(
@@ -195,10 +197,10 @@ class Proposer:
                 prefetches=True,
                 prefetches_entries=bool(large),
             )._replace(wanted=_LEVEL)  # as half of a trial's runs find their slice in the cache
-        if self._build.parallel_loops:
+        if are_found:
             reason = "a vector store may straddle cache lines"
             yield self._with("loops peeled to align their stores", reason, aligns=True)
-            yield from self._lane_counts()
+        yield from self._lane_counts() if self._build.parallel_loops else ()
 
     def _llvm(self) -> Iterator[Proposal]:
         if self._build.scalar_stores:

@@ -63,10 +63,11 @@ class Search:
     def _try(self, proposal: Proposal) -> Outcome:
         recipe, wanted = proposal.recipe, proposal.wanted
         usual, other = self._run(self._recipe), self._run(recipe)
+        if isinstance(way := self._ways.get(recipe, self._sample.shapes), Speculation):
+            way.start_afresh()
         leaves_lanes = recipe.spread is Spread.LOOPS and self._build.mapping != LOOPS
         speedup = self._trial.hopeless_speedup(other) if leaves_lanes else None
         speedup = speedup or self._trial.speedup(usual, other, wanted)
-        way = self._ways.get(recipe, self._sample.shapes)
         if isinstance(way, Speculation) and way.has_lost:  # so the wider build was what ran
             speedup = min(speedup, 1)
         if speedup > wanted:

@@ -41,6 +41,12 @@ class Speculation:
         self._zipped: Execution | None = None
         self.has_lost = False
 
+    def start_afresh(self) -> None:
+        """For batches of another kind."""
+        self._rest, self.has_lost = 0, False
+        if isinstance(self._wide, Speculation):
+            self._wide.start_afresh()
+
     @property
     def compile_seconds(self) -> float:
         return sum(x.compile_seconds for x in (self._narrow, self._zipped) if x)

@@ -105,6 +105,20 @@ def test_a_sentinel_for_infinity_changes_no_answer(body, bits):
     assert found == interpreted(program, arguments)
 
 
+@pytest.mark.parametrize(("bits", "length"), [(8, 100), (16, 30000)])
+def test_a_void_run_reads_through_no_slice(bits, length):
+    program = program_of("""
+        def k(x: sl.i32, a: sl.Array[sl.i32]) -> sl.i32:
+            first = sl.scratch(sl.i32, 4)
+            for j in range(4): first[j] = 10**9 if j == x else j
+            rest = a[first[a[0]]:]
+            return rest[0] if len(rest) > 0 else -1
+    """)
+    arguments = [range(4), [0] * length]
+    assert is_narrowed(program, bits)
+    assert by_recipe(program, arguments, Recipe(Spread.RECORDS, bits=bits)) == [-1, 0, 0, 0]
+
+
 @pytest.mark.parametrize(
     ("body", "options"),
     [

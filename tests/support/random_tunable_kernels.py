@@ -81,6 +81,7 @@ def sentinel_kernel(rng, values):
         f"if {term()} < run: run = {term()}",
         f"if a[i - 1] == b[j - 1]: t[i, j] = {inf}",
         f"count += sl.i64({term()})",
+        f"count += sum(b[max(sl.i32({term()}), 0) :: {rng.choice([1, 2, -1])}])",
     ]
     edge = [inf, inf, f"{inf} if i > 2 else sl.{type}(i)", f"sl.{type}(i)"]
     lines = [

@@ -32,7 +32,7 @@ def narrow_tables(function: Function, bits: int) -> Function:
     """Its result is a pair, whose second it sets if the first is void. If it cannot, it is kept.
 
     A void run may fault where the true one would not, but it stays within its arrays. It leaves a
-    `while`, and faults before any other work whose size an overflow may have changed.
+    `while`, and faults before any work or slice whose size an overflow may have changed.
     """
     checks = (x for own in functions_of(function) for x in walk(own.body.body))
     if any(isinstance(x, ir.Check) and x.waived for x in checks):
@@ -160,7 +160,7 @@ class _Narrower(Rewriter):
         if isinstance(statement, ir.Call):
             return reaches(statement.callee, ir.Loop, ir.Parallel, ir.Alloc)
         sizes = statement.bounds if isinstance(statement, ir.For) else ()
-        sizes = statement.args if isinstance(statement, ir.Alloc) else sizes
+        sizes = statement.args if isinstance(statement, ir.Alloc | ir.AssumeLength) else sizes
         return not all(isinstance(x, Const) or x in self.unswayed for x in sizes)
 
     def visit(self, statement: Statement) -> None:

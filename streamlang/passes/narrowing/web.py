@@ -35,13 +35,14 @@ class Web:
         loads = [x.result for x in self._statements if self.is_in_table(x) and x.results]
         makers: dict[Operand, list[Operand]] = defaultdict(list)
         users: dict[Operand, list[Operand]] = defaultdict(list)
-        sums, compared = set[Operand](), list[Operand]()
+        sums, clamps, compared = set[Operand](), set[Operand](), list[Operand]()
         for statement in self._statements:
             edges: list[tuple[Value, Operand]] = list(flows(statement))
             if isinstance(statement, ir.Compute):
                 if statement.op in CHOICES | SUMS:
                     edges = [(statement.result, x) for x in data_of(statement)]
                 sums |= {statement.result} if statement.op in SUMS else set()
+                clamps |= {statement.result} if statement.op in (Op.MIN, Op.MAX) else set()
                 compared += statement.args if statement.op in TESTS | {Op.MIN, Op.MAX} else ()
             if isinstance(statement, ir.Loop):  # a slot has one width, whichever way it is read
                 pairs = list(zip(statement.carried, statement.results, strict=True))
@@ -57,10 +58,11 @@ class Web:
             )
 
         self.values = made_from(loads)
-        choices = [x for x in stored if x not in sums and x not in self.values]
+        choices = [x for x in stored if x not in sums and x not in clamps]
         parts = (x for y in (*self.values, *choices) if y not in sums for x in makers[y])
         self.sentinel = Sentinel.among([*stored, *parts], narrow)
-        named = [x for x in stores if any(map(self.is_sentinel, (x.value, *makers[x.value])))]
+        plain = (x for x in stores if x.value not in sums and x.value not in clamps)
+        named = [x for x in plain if any(map(self.is_sentinel, (x.value, *makers[x.value])))]
         self.values |= made_from([x.value for x in named if isinstance(x.value, Value)])
         aliases = aliases_of(function)
         spaces = {aliases.space(x.buffer) for x in named}

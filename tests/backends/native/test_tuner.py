@@ -93,7 +93,7 @@ def test_a_kernel_with_parallel_loops_is_tuned_to_the_same_bits(trials, monkeypa
     exe, plain = (sl.compile(program_of(source), x, nodes=1) for x in ("native", "interp"))
     for gain in 1, 1, 20, 9000:
         assert exe(rows, gain).tolist() == plain(rows, gain).tolist()
-    assert "kept: tables in 16 bits" in exe.emit("notes")
+    assert ("kept: tables in 16 bits" in exe.emit("notes")) == (count > 1) and trials
 
 
 def crossed(**hints):
