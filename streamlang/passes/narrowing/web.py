@@ -1,7 +1,7 @@
 """Which of a kernel's scratch arrays, and which values, are worth holding in fewer bits."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from ...analysis.alias import aliases_of
 from ...ir import statements as ir
@@ -14,11 +14,47 @@ from .sentinel import Sentinel
 # These give one of their operands, and so cannot take a total out of range.
 CHOICES = frozenset({Op.MIN, Op.MAX, Op.SELECT})
 SUMS = frozenset({Op.ADD, Op.SUB, Op.NEG, Op.ABS})
+_CLAMPS = frozenset({Op.MIN, Op.MAX})
 TESTS = frozenset({Op.EQ, Op.NE, Op.LT, Op.LE})
 
 
 def data_of(statement: ir.Compute) -> tuple[Operand, ...]:
     return statement.args[statement.op is Op.SELECT :]
+
+
+class _Paths:
+    """How values are made of one another, by sums, by choices and by being handed on."""
+
+    def __init__(self, statements: Sequence[Statement], stored: Sequence[Operand]) -> None:
+        self.makers: dict[Operand, list[Operand]] = defaultdict(list)
+        self._users: dict[Operand, list[Operand]] = defaultdict(list)
+        for statement in statements:
+            for target, source in _edges(statement):
+                self.makers[target].append(source)
+                self._users[source].append(target)
+        steps = [x for x in statements if isinstance(x, ir.Compute)]
+        self.sums = {x.result for x in steps if x.op in SUMS}
+        self.clamps = {x.result for x in steps if x.op in _CLAMPS}
+        compared = (y for x in steps if x.op in TESTS | _CLAMPS for y in x.args)
+        self._wanted = reachable([*stored, *compared], self.makers.__getitem__)
+
+    def made_from(self, seeds: Sequence[Operand]) -> set[Operand]:
+        """But for the sums that are neither stored nor compared."""
+
+        def users(x: Operand) -> Iterator[Operand]:
+            return (y for y in self._users[x] if y in self._wanted or y not in self.sums)
+
+        return set(reachable(seeds, users))
+
+
+def _edges(statement: Statement) -> list[tuple[Value, Operand]]:
+    if isinstance(statement, ir.Compute) and statement.op in CHOICES | SUMS:
+        return [(statement.result, x) for x in data_of(statement)]
+    edges = list(flows(statement))
+    if isinstance(statement, ir.Loop):  # a slot has one width, whichever way it is read
+        pairs = list(zip(statement.carried, statement.results, strict=True))
+        edges += [*pairs, *((y, x) for x, y in pairs)]
+    return edges
 
 
 class Web:
@@ -33,40 +69,9 @@ class Web:
         stores = [x for x in self._statements if self.is_in_table(x) and isinstance(x, ir.Store)]
         stored = [x.value for x in stores]
         loads = [x.result for x in self._statements if self.is_in_table(x) and x.results]
-        makers: dict[Operand, list[Operand]] = defaultdict(list)
-        users: dict[Operand, list[Operand]] = defaultdict(list)
-        sums, clamps, compared = set[Operand](), set[Operand](), list[Operand]()
-        for statement in self._statements:
-            edges: list[tuple[Value, Operand]] = list(flows(statement))
-            if isinstance(statement, ir.Compute):
-                if statement.op in CHOICES | SUMS:
-                    edges = [(statement.result, x) for x in data_of(statement)]
-                sums |= {statement.result} if statement.op in SUMS else set()
-                clamps |= {statement.result} if statement.op in (Op.MIN, Op.MAX) else set()
-                compared += statement.args if statement.op in TESTS | {Op.MIN, Op.MAX} else ()
-            if isinstance(statement, ir.Loop):  # a slot has one width, whichever way it is read
-                pairs = list(zip(statement.carried, statement.results, strict=True))
-                edges += [*pairs, *((y, x) for x, y in pairs)]
-            for target, source in edges:
-                makers[target].append(source)
-                users[source].append(target)
-        wanted = reachable([*stored, *compared], makers.__getitem__)
-
-        def made_from(seeds: Sequence[Operand]) -> set[Operand]:
-            return set(
-                reachable(seeds, lambda x: (y for y in users[x] if y in wanted or y not in sums))
-            )
-
-        self.values = made_from(loads)
-        choices = [x for x in stored if x not in sums and x not in clamps]
-        parts = (x for y in (*self.values, *choices) if y not in sums for x in makers[y])
-        self.sentinel = Sentinel.among([*stored, *parts], narrow)
-        plain = (x for x in stores if x.value not in sums and x.value not in clamps)
-        named = [x for x in plain if any(map(self.is_sentinel, (x.value, *makers[x.value])))]
-        self.values |= made_from([x.value for x in named if isinstance(x.value, Value)])
-        aliases = aliases_of(function)
-        spaces = {aliases.space(x.buffer) for x in named}
-        self.sentinel_tables = {x for x in self.addresses if aliases.space(x) in spaces}
+        paths = _Paths(self._statements, stored)
+        self.values = paths.made_from(loads)
+        self._find_sentinel(function, stores, paths)
         self.tests = {
             x
             for x in self._statements
@@ -74,13 +79,25 @@ class Web:
         }
         given = (
             *stored,
-            *(x for y in self.values for x in makers[y]),
+            *(x for y in self.values for x in paths.makers[y]),
             *(x for y in self.tests for x in y.args),
         )
         self.named_sentinels = set(filter(self.is_sentinel, given))
         self.sources = {x for x in given if isinstance(x, Value) and x not in self.values}
         found = (x for x in self._statements if isinstance(x, ir.Compute) and x.op is Op.SUB)
         self.costs = self.sources & {x.right for x in found if x.result in self.values}
+
+    def _find_sentinel(self, function: Function, stores: list[ir.Store], paths: _Paths) -> None:
+        """A large constant that only clamps what is stored is none."""
+        plain = [x for x in stores if x.value not in paths.sums and x.value not in paths.clamps]
+        chosen = (*(self.values - paths.sums), *(x.value for x in plain))
+        parts = (x for y in chosen for x in paths.makers[y])
+        self.sentinel = Sentinel.among([*(x.value for x in stores), *parts], self._narrow)
+        named = [x for x in plain if any(map(self.is_sentinel, (x.value, *paths.makers[x.value])))]
+        self.values |= paths.made_from([x.value for x in named if isinstance(x.value, Value)])
+        aliases = aliases_of(function)
+        spaces = {aliases.space(x.buffer) for x in named}
+        self.sentinel_tables = {x for x in self.addresses if aliases.space(x) in spaces}
 
     def is_in_table(self, statement: Statement) -> bool:
         return isinstance(statement, ir.Load | ir.Store) and statement.buffer in self.addresses
