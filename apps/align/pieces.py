@@ -94,4 +94,4 @@ def distinct(sequences: Iterable[NDArray[np.uint8]]) -> tuple[Joined, NDArray[np
     """The different sequences, and which of them each is. A long one may be in many pairs."""
     numbers: dict[bytes, int] = {}
     which = [numbers.setdefault(x.tobytes(), len(numbers)) for x in sequences]
-    return Joined(b"".join(numbers), list(map(len, numbers))), np.array(which, np.intp)
+    return Joined.of_bytes(list(numbers)), np.array(which, np.intp)

@@ -95,5 +95,4 @@ def _folds(structures: NDArray[Any], energies: NDArray[Any]) -> list[Fold]:
 
 
 def _joined(arrays: NDArray[Any]) -> Joined:
-    listed = arrays.tolist()
-    return Joined(b"".join(listed), np.fromiter(map(len, listed), np.int64, len(listed)))
+    return Joined.of_bytes(arrays.tolist())

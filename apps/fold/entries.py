@@ -46,11 +46,10 @@ class Entries:
 
     @staticmethod
     def of(entries: Sequence[Entry]) -> "Entries":
-        letters = [x.letters for x in entries]
         return Entries(
             [x.header for x in entries],
             [x.line for x in entries],
-            Joined(b"".join(letters), list(map(len, letters))),
+            Joined.of_bytes([x.letters for x in entries]),
             {k: x for k, x in enumerate(entries) if x.structure_line},
         )
 

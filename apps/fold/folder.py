@@ -119,4 +119,4 @@ def _marks(constraints: Constraints, lengths: list[int]) -> Joined:
     for number, problem in enumerate(map(why_not_a_constraint, texts, lengths)):
         if problem:
             raise sl.InputError(f"sequence {number}: {problem}")
-    return Joined(b"".join(texts), list(map(len, texts)))
+    return Joined.of_bytes(texts)

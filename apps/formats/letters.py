@@ -30,9 +30,14 @@ class Joined(sl.Ragged):
 
     @staticmethod
     def of(texts: Sequence[str]) -> "Joined":
-        whole = "".join(texts)
-        pieces = texts if whole.isascii() else list(map(str.encode, texts))
-        return Joined(whole.encode(), np.fromiter(map(len, pieces), np.int64, len(texts)))
+        if not (whole := "".join(texts)).isascii():
+            return Joined.of_bytes(list(map(str.encode, texts)))
+        return Joined(whole.encode(), np.fromiter(map(len, texts), np.int64, len(texts)))
+
+    @staticmethod
+    def of_bytes(pieces: Sequence[Any]) -> "Joined":
+        """Each is bytes, or an array of them."""
+        return Joined(b"".join(pieces), np.fromiter(map(len, pieces), np.int64, len(pieces)))
 
     @staticmethod
     def all(parts: Sequence["Joined"]) -> "Joined":

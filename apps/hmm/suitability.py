@@ -27,7 +27,7 @@ def unsuitable(models: Models, sequences: Joined, ids: Sequence[str] = ()) -> st
         return f"a sequence may have at most {_LONGEST:,} residues"
     if models.are_proteins:
         return None
-    is_amino = np.frombuffer(sequences.letters.tobytes().translate(_AMINO_ONLY), bool)
+    is_amino = sequences.translated(_AMINO_ONLY).letters.view(bool)
     if not len(odd := np.flatnonzero(sequences.counts(is_amino) > sequences.lengths / 10)):
         return None
     first = repr(ids[odd[0]]) if ids else f"number {odd[0]}"

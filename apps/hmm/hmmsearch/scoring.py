@@ -11,7 +11,7 @@ from ..profiles import LN_2, Profiles
 from .settings import Settings
 
 _COUNTS = ("regions", "clustered", "envelopes")
-_BOUNDS = [f"{kind}_{end}" for kind in ("hmm", "ali", "env") for end in ("from", "to")]
+BOUNDS = [f"{kind}_{end}" for kind in ("hmm", "ali", "env") for end in ("from", "to")]
 _COMMON = [
     ("model", "i4"),
     ("target", "i8"),
@@ -37,7 +37,7 @@ DOMAIN = np.dtype(
     [
         *_COMMON,
         ("c_evalue", "f8"),
-        *((name, "i4") for name in _BOUNDS),
+        *((name, "i4") for name in BOUNDS),
         ("accuracy", "f4"),
         ("alignment", "O"),
     ]
@@ -114,7 +114,7 @@ def scored(
     )
     ends = ("first_node", "last_node", "first_residue", "last_residue")
     for name, values in zip(
-        _BOUNDS, [*(raw[x] for x in ends), envelope["start"], envelope["stop"] - 1], strict=True
+        BOUNDS, [*(raw[x] for x in ends), envelope["start"], envelope["stop"] - 1], strict=True
     ):
         domains[name] = values + 1
     domains["accuracy"] = raw["accuracy"]

@@ -10,6 +10,7 @@ from ...formats.letters import Joined
 from ...formats.printf import printf
 from .listing import Listed, Listing
 from .reports import Text
+from .scoring import BOUNDS
 
 _SCORES, _SCORE_CELLS = (("E-value", 9), ("score", 6), ("bias", 5)), " %9.2g %6.1f %5.1f"
 _DESCRIPTION = "description of target", 21
@@ -73,7 +74,6 @@ def hit_table(listing: Listing) -> Iterator[Text]:
 
 def domain_table(listing: Listing) -> Iterator[Text]:
     names = _Names(listing)
-    spans = [f"{kind}_{end}" for kind in ("hmm", "ali", "env") for end in ("from", "to")]
 
     def rows(part: Listed) -> Joined:
         hits, cells = part.hits, names.cells(part)
@@ -81,10 +81,11 @@ def domain_table(listing: Listing) -> Iterator[Text]:
         cells += listing.nodes[hits["model"]], hits["evalue"], hits["score"], hits["bias"]
         return printf(
             f"%-*s -          %5d %-*s %-*s %5d{_SCORE_CELLS} %3d %3d %9.2g{_SCORE_CELLS}"
-            f"{' %5d' * len(spans)} %4.2f %s\n",
+            f"{' %5d' * len(BOUNDS)} %4.2f %s\n",
             *map(part.by_domain, cells),
             *(part.domain_numbers(), part.by_domain(hits["domains"])),
-            *(part.domains[x] for x in ("c_evalue", "evalue", "score", "bias", *spans, "accuracy")),
+            *(part.domains[x] for x in ("c_evalue", "evalue", "score", "bias", *BOUNDS)),
+            part.domains["accuracy"],
             part.by_domain(_descriptions(part)),
         )
 
