@@ -25,9 +25,9 @@ class Ranges(NamedTuple):
     finite_sums: set[Statement]  # whose operands are guarded against being near it
 
     def of(self, x: Operand) -> Interval:
-        if x in self.drifts and isinstance(x, Const):
-            return Interval.round(0)
-        return Interval.round(constant_of(x) or 0) if isinstance(x, Const) else self.of_values[x]
+        if not isinstance(x, Const):
+            return self.of_values[x]
+        return Interval.round(0 if x in self.drifts else constant_of(x) or 0)
 
 
 _ANYTHING = Interval(I64.low, I64.high)

@@ -22,7 +22,7 @@ from ..parallel.lowering import lower_parallel_loops
 from ..scalar.inline import inline
 from ..scalar.simplify import simplify
 from .ranges import Ranges, find_ranges
-from .sentinel import NO_DRIFT
+from .sentinel import NO_DRIFT, Sentinel
 from .sources import sure_range, unswayed
 from .web import Web
 
@@ -123,19 +123,24 @@ class _Narrower(Rewriter):
         """A place that admits the sentinel still admits no drift from it."""
         found, kept, seen = self.ranges.of(x), self.ranges.kept, self.seen[-1]
         small, sentinel = self.small(x), self.web.sentinel
-        strays = {True: found.high > kept.high, False: found.low < kept.low}  # by `is_high`
-        watched = dict.fromkeys(strays, small)
+        high = small if found.high > kept.high else None
+        low = small if found.low < kept.low else None
         if sentinel and (drift := self.ranges.drifts.get(x)):
-            if admits_sentinel and drift == NO_DRIFT:
-                is_sentinel = self.op(Op.EQ, small, sentinel.small)
-                watched[sentinel.is_high] = self.op(Op.SELECT, is_sentinel, self.zero, small)
+            is_admitted = admits_sentinel and drift == NO_DRIFT
+            if sentinel.is_high:
+                high = self._but_for_sentinel(high, sentinel) if is_admitted else small
             else:
-                strays[sentinel.is_high] = True
-        if strays[True] and x not in seen.in_maxima and watched[True] not in seen.highs:
-            seen.highs.append(watched[True])
-        if strays[False] and watched[False] not in seen.lows:
-            seen.lows.append(watched[False])
+                low = self._but_for_sentinel(low, sentinel) if is_admitted else small
+        if high is not None and x not in seen.in_maxima and high not in seen.highs:
+            seen.highs.append(high)
+        if low is not None and low not in seen.lows:
+            seen.lows.append(low)
         return small
+
+    def _but_for_sentinel(self, guarded: Operand | None, sentinel: Sentinel) -> Operand | None:
+        if guarded is None:
+            return None
+        return self.op(Op.SELECT, self.op(Op.EQ, guarded, sentinel.small), self.zero, guarded)
 
     def _extremes(self, seens: Sequence[_Seen]) -> list[Operand]:
         """The first of each list comes in last, so that a loop's own is a plain total."""
