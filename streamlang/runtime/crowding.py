@@ -9,12 +9,26 @@ from collections.abc import Iterator
 class Crowd:
     def __init__(self) -> None:
         self._calls: set[object] = set()
-        self._reading = 0.0, time.perf_counter()  # the clock's last, and when that was
         if hasattr(os, "register_at_fork"):
             os.register_at_fork(after_in_child=self._calls.clear)
 
     def __len__(self) -> int:
         return len(self._calls)
+
+    @contextlib.contextmanager
+    def joined(self) -> Iterator[None]:
+        call = object()
+        try:
+            self._calls.add(call)
+            yield
+        finally:
+            self._calls.discard(call)
+
+
+class TimedCrowd(Crowd):
+    def __init__(self) -> None:
+        super().__init__()
+        self._reading = 0.0, time.perf_counter()  # the clock's last, and when that was
 
     def clock(self) -> float:
         """In the seconds that fall to each call: it goes at half speed while there are two."""
@@ -25,17 +39,13 @@ class Crowd:
 
     @contextlib.contextmanager
     def joined(self) -> Iterator[None]:
-        call = object()
-        try:
-            self.clock()
-            self._calls.add(call)
+        self.clock()
+        with super().joined():
             yield
             self.clock()
-        finally:
-            self._calls.discard(call)
 
 
 # Those that share their work among several nodes. A core that one leaves idle, another uses.
 SHARING = Crowd()
 # Those whose plans are being timed.
-WATCHED = Crowd()
+WATCHED = TimedCrowd()

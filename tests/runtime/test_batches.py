@@ -12,7 +12,7 @@ from small_kernels import Ints, add_entry, churn, double, is_multiple
 import streamlang as sl
 from streamlang.runtime import crowding
 from streamlang.runtime.actors.stages import MapActor
-from streamlang.runtime.crowding import SHARING, Crowd
+from streamlang.runtime.crowding import SHARING, TimedCrowd
 
 
 def batches(result, stage):
@@ -75,36 +75,35 @@ def test_a_few_heavy_records_make_several_batches_of_whole_lanes(strategy):
     assert sizes[32] >= 4
 
 
-def test_batches_that_are_taken_on_demand_are_longest_in_the_middle():
-    @sl.kernel
-    def spin(row: sl.Array[sl.i64]) -> sl.i64:
-        total = sl.i64(0)
-        for i in sl.parallel(2_000_000):
-            total += (i * row[0]) >> 3
-        return total
-
-    @sl.program
-    def spun(rows: sl.Stream[sl.Array[sl.i64]]) -> Ints:
-        return rows.map(spin)
-
-    result = sl.compile(spun, nodes=2, strategy="dynamic").run(np.ones((640, 1), np.int64))
-    sizes = Counter(span["records"] for span in batches(result, "spin"))
-    assert sizes.total() < 32 and sizes[10] >= 4 and max(sizes) == 40
+@sl.kernel
+def spin(row: sl.Array[sl.i64]) -> sl.i64:
+    total = sl.i64(0)
+    for i in sl.parallel(2_000_000):
+        total += (i * row[0]) >> 3
+    return total
 
 
 @sl.program
-def churned(xs: Ints, rounds: sl.i32) -> Ints:
-    return xs.map(count_to).map(churn, rounds=rounds)
+def spun(rows: sl.Stream[sl.Array[sl.i64]]) -> Ints:
+    return rows.map(spin)
+
+
+def sizes_of_a_first_run():
+    """Its plan rests on the static estimate, so the machine's speed has no bearing on it."""
+    result = sl.compile(spun, nodes=2, strategy="dynamic").run(np.ones((640, 1), np.int64))
+    assert result.outputs.tolist() == [(np.arange(2_000_000) >> 3).sum()] * 640
+    return Counter(span["records"] for span in batches(result, "spin"))
+
+
+def test_batches_that_are_taken_on_demand_are_longest_in_the_middle():
+    sizes = sizes_of_a_first_run()
+    assert sizes.total() < 32 and sizes[10] >= 4 and max(sizes) == 40
 
 
 def test_calls_that_overlap_cut_fewer_batches():
-    exe, xs = sl.compile(churned, nodes=2, strategy="dynamic"), np.ones(20_000, np.int64)
-    for _ in range(3):
-        alone = exe.run(xs, 20_000)
     with SHARING.joined():
-        crowded = exe.run(xs, 20_000)
-    assert np.array_equal(crowded.outputs, alone.outputs)
-    assert len(crowded.report["timeline"]) < len(alone.report["timeline"]) / 2
+        sizes = sizes_of_a_first_run()
+    assert sizes.total() <= 8 and min(sizes) > 40
 
 
 @pytest.mark.parametrize(("seconds", "most"), [(0.001, 8), (0.1, 18), (30, 316)])
@@ -128,7 +127,7 @@ def test_many_nodes_do_not_each_get_a_crumb_of_measured_work(seconds, most):
 
 
 def test_overlapping_calls_share_the_clock(monkeypatch):
-    crowd, now = Crowd(), time.perf_counter()
+    crowd, now = TimedCrowd(), time.perf_counter()
     monkeypatch.setattr(crowding, "time", SimpleNamespace(perf_counter=lambda: now))
     started = crowd.clock()
     with crowd.joined():
