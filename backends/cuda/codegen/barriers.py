@@ -21,7 +21,7 @@ from streamlang.ir.statements import (
     Statement,
     Store,
 )
-from streamlang.ir.walk import Rewriter, callees_first, contains, functions_of, walk
+from streamlang.ir.walk import Relinker, callees_first, contains, functions_of, walk
 from streamlang.passes.target import Lowered, Spread
 
 
@@ -67,11 +67,11 @@ class _Uses(NamedTuple):
         return bool(self.writes & (other.reads | other.writes) or self.reads & other.writes)
 
 
-class _Placer(Rewriter):
+class _Placer(Relinker):
     def __init__(self, done: dict[Function, Function], lanes: int | None) -> None:
         """With no `lanes` no loop is independent, as the records' own is not in an exchange."""
-        super().__init__()
-        self.done, self.lanes, self.is_apart = done, lanes, False
+        super().__init__(done)
+        self.lanes, self.is_apart = lanes, False
         self.pending = _Uses()  # since the last barrier, by any path
 
     def visit(self, statement: Statement) -> None:
@@ -79,7 +79,7 @@ class _Placer(Rewriter):
             self.copy(statement)
         elif isinstance(statement, Call):  # a callee numbers its spaces afresh
             self._barrier()
-            self.copy(statement, callee=self.done[statement.callee])
+            super().visit(statement)
             self._barrier()
         elif isinstance(statement, If):
             before, after, arms = self.pending, _Uses(), []
