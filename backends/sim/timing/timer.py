@@ -7,11 +7,12 @@ from dataclasses import dataclass, field
 from streamlang.ir.statements import Function
 
 from ..codegen import operations as code
-from ..codegen.operations import Fork, Invoke, PipelinedLoop, Repeat, Straight
+from ..codegen.operations import Fork, PipelinedLoop, Repeat, Straight
 from ..codegen.routines import library_routine
 from ..codegen.schedule import unit_cycles
 from ..description import Core
 from ..profile.counting import Counts
+from .overlays import Overlays
 
 PRIMING, MISSES, OVERLAYS = "priming and draining loops", "branch misses", "loading code"
 CACHE_MISSES = "cache misses"
@@ -46,16 +47,15 @@ class Timer:
         self.items = {function: code.items_of(body) for function, body in own.items()}
         self.code_size = code.code_size(program, [item for x in entries for item in program[x]])
         self._once: dict[Straight, Tally] = {}
-        self._sizes: dict[object, int] = {}
+        fits = self.code_size <= core.code_store
+        self._overlays = None if fits else Overlays(program, entries, core.code_store)
 
     def tally(self, counts: Counts) -> Tally:
         total = Tally()
         for items in self.items.values():
             total.add(self.of_items(items, counts))
-        if self.code_size > self.core.code_store:
-            seen = set(self.entries)
-            loaded = sum(self._code_loaded(self.program[x], counts, seen) for x in self.entries)
-            total.limits[OVERLAYS] = loaded * self.core.code_load_cycles
+        if self._overlays:
+            total.limits[OVERLAYS] = self._overlays.loaded(counts) * self.core.code_load_cycles
         return total
 
     def of_items(self, items: Iterable[code.Item], counts: Counts) -> Tally:
@@ -95,30 +95,6 @@ class Timer:
         memory = self.core.memories[touch.memory]
         each = memory.ordered_miss_cycles if touch.is_ordered else memory.miss_cycles
         return each * touch.bytes / memory.granule
-
-    def _code_loaded(self, body: code.Body, counts: Counts, seen: set[Function]) -> int:
-        """A loop or a callee that fits is loaded as it is entered; other code, whenever it runs."""
-        total = 0
-        for item in body:
-            if isinstance(item, Straight):
-                fits = isinstance(item, PipelinedLoop) and item.bundles <= self.core.code_store
-                loads = counts.entries(item.site) if fits else counts.times(item.site)
-                total += loads * item.bundles
-            elif isinstance(item, Invoke) and item.is_library:
-                continue
-            elif isinstance(item, Repeat | Invoke) and self._size(item) <= self.core.code_store:
-                total += counts.of(item.statement) * self._size(item)
-            elif isinstance(item, Invoke) and (callee := item.statement.callee) not in seen:
-                seen.add(callee)
-                total += self._code_loaded(self.program[callee], counts, seen)
-            else:
-                total += sum(self._code_loaded(x, counts, seen) for x in code.bodies_of(item))
-        return total
-
-    def _size(self, item: Repeat | Invoke) -> int:
-        if item not in self._sizes:
-            self._sizes[item] = code.code_size(self.program, [item])
-        return self._sizes[item]
 
 
 def fork_misses(core: Core, held: int, failed: int) -> int:
