@@ -225,9 +225,9 @@ class Body:
         instruction = f"insertelement {vector}, {scalar}, i32 {lane}"
         return self.new(vector.element, vector.lanes, instruction)
 
-    def offset(self, element: str, address: Reg, index: Reg) -> Reg:
+    def offset(self, element: str, address: Reg, index: Reg, flags: str = "") -> Reg:
         lanes = address.lanes or index.lanes
-        return self.new("ptr", lanes, f"getelementptr {element}, {address}, {index}")
+        return self.new("ptr", lanes, f"getelementptr {flags}{element}, {address}, {index}")
 
     def load(self, element: str, lanes: int, address: Reg, tag: str = "") -> Reg:
         return self.new(

@@ -9,7 +9,7 @@ from streamlang.ir import statements as ir
 from streamlang.ir.operands import Effect
 from streamlang.ir.ops import Op
 from streamlang.ir.statements import TRUE, Const, Function, Operand, Statement, constant_of
-from streamlang.ir.types import BOOL, I32, SAFE_OFFSET, Scalar, ValueType, Vector, scalar_of
+from streamlang.ir.types import BOOL, I32, I64, SAFE_OFFSET, Scalar, ValueType, Vector, scalar_of
 from streamlang.ir.walk import definitions, walk
 
 from . import (
@@ -132,6 +132,10 @@ class Values(Body):
             ):
                 whole, fits = truncation.truncated(self, args[0])
                 return self.select(fits, whole, arithmetic.compute(self, statement, args))
+            case ir.Compute(op=Op.CONVERT, left=x) if statement.result.type is I64 and (
+                counter := self.wide.get(x)
+            ):
+                return counter
             case ir.Compute():
                 return arithmetic.compute(self, statement, args)
             case ir.View():
@@ -213,7 +217,8 @@ class Values(Body):
     def _read_memory(self, access: ir.Access, model: Reg, tag: str) -> Reg:
         address = self.reg(access.buffer)
         if isinstance(access, ir.Load):
-            address = self.offset(model.element, address, self.index(access.index))
+            # Unless it is told that addresses do not wrap, LLVM gathers where it could permute.
+            address = self.offset(model.element, address, self.index(access.index), "nusw ")
             self._prefetch(access, address, model)
             self._prefetch_entries(access, access.index, model)
             return self.load(model.element, 0, address, tag)

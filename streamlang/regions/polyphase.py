@@ -4,12 +4,13 @@ A strip is dealt into `period` rows, so that element k of neighbouring windows l
 row `k % period`. Each record is moved once, however many windows it is in.
 """
 
-from functools import partial
+from functools import cache
 from typing import NamedTuple
 
 from ..ir import statements as ir
-from ..ir.builder import UNIT_STRIDE, i32
-from ..ir.statements import Operand, Operands, Statement
+from ..ir.builder import UNIT_STRIDE, Builder, i32
+from ..ir.statements import Function, Hints, Operand, Operands, Statement, Value
+from ..ir.types import I32, ValueType
 from ..ir.walk import Rewriter
 from .steps import MOST_SHUFFLED
 from .terms import Term, count, rearrange, word
@@ -25,6 +26,22 @@ class _Window(NamedTuple):
     rows: _Rows
     number: Operand
     skipped: Term  # by a slice
+
+
+@cache
+def _dealing(period: int, phases: int, type: ValueType, shuffles: bool) -> Function:
+    """Deals whole periods in one pass. It is a call so that its rows do not overlap."""
+
+    def body(rounds: Operand, source: Operand, *rows: Operand) -> None:
+        def move(turn: Term) -> None:
+            for k, row in enumerate(rows):
+                b.store(row, turn.operand, b.load(b.view(source, i32(k)), (turn * period).operand))
+
+        rearrange(Term(b, rounds).wide, move, shuffles)
+
+    b = Builder()
+    block = b.block(list(map(Value, (I32, *[type] * (1 + phases)))), body)
+    return Function("deal", block, hints=Hints(inline=False), params_overlap=False)
 
 
 class PolyphaseRewriter(Rewriter):
@@ -56,8 +73,11 @@ class PolyphaseRewriter(Rewriter):
         whole, rest = divmod(size - 1, period)
         last, zero = wanted.wide + (whole - 1), word(self, 0)
         if period <= MOST_SHUFFLED:
-            for k in range(phases):
-                rearrange(last, partial(move, phase=word(self, k)), shuffles)
+            for column in columns:
+                own = self._rows[column].buffer
+                starts = [self.view(own, (pitch.wide * k).operand) for k in range(phases)]
+                callee = _dealing(period, phases, column.type, shuffles)
+                self.add(ir.Call, [last.narrow, column, *starts], callee=callee)
         elif shuffles:
             count(zero, last, lambda row: move_row(row, phases))
         else:
