@@ -25,6 +25,9 @@ from .self_scheduling import Simulator
 _FAR_OUT, _LITTLE = 1.5, 0.02
 _NOTICED, _WORTH_COMPILING = 2e-4, 2e-3  # seconds of a call
 _WARM = 0.2  # seconds of a first run, beside which its cold start is little
+# A plan's first run times its kernels, and its second sets up its quickest way of being called.
+# Where they take fewer seconds than this, that is much of them, so it is judged by a third.
+_BRIEF = 0.01
 _CROWDING = 2.5  # how many times longer a kernel may take beside others
 _RUNS_OF_EACH, _RUNS_KEPT, _MOST_CALLS = 2, 5, 16
 
@@ -111,7 +114,9 @@ class Learner:
         assert self._choice
         now, records = self.loaded.plan, self.loaded.records
         is_last = len(self._choice.plans) == 1 or self._calls > _MOST_CALLS
-        if len(self._times[now._placement]) < _RUNS_OF_EACH and not is_last:
+        own = self._times[now._placement]
+        is_brief = min(own, default=0) * records < _BRIEF
+        if len(own) < _RUNS_OF_EACH + is_brief and not is_last:
             return
         known = {key: min(times) * records for key, times in self._times.copy().items() if times}
         rival = None if is_last else self._choice.untried(known, True) or self._alone(known)
