@@ -28,8 +28,8 @@ class Cpu:
         return 64 if self.has("avx512bw") else 32 if self.has("avx2") else 16
 
     @property
-    def wide_vectors_slow_scalars(self) -> bool:
-        """With 512-bit work in flight, Intel's cores shut a port, and float sums take longer."""
+    def has_dear_wide_vectors(self) -> bool:
+        """Whether some code is slower for using 512-bit registers, as on Intel's cores."""
         return self.has("avx512bw") and not self.name.startswith("znver")
 
     @property

@@ -42,7 +42,8 @@ class FunctionWriter(Values, ScratchOwner):
         self.scratch_top = self.stack("i64")
         self.loops: list[tuple[list[Reg], str]] = []
         self.compacted = compacted_allocations(function)
-        self._attributes = "nounwind" + scalar_loops.attributes(function, self.cpu)
+        asked = scalar_loops.attributes(function, self.cpu, module.tuning.is_hosted)
+        self._attributes = f"nounwind{asked}"
 
     def entry_point(self) -> None:
         arguments = Reg("ptr", 0, "%arguments")
