@@ -18,7 +18,7 @@ from .terms import Term, count, rearrange, word
 
 class _Rows(NamedTuple):
     buffer: Operand
-    pitch: Term
+    pitch: Term | None  # unless the records are read where they lie
     period: int
 
 
@@ -51,6 +51,10 @@ class PolyphaseRewriter(Rewriter):
         super().__init__()
         self._rows: dict[Operand, _Rows] = {}
         self._windows: dict[Operand, _Window] = {}
+
+    def read_in_place(self, columns: Operands, period: int) -> None:
+        """As loads at a stride, of which the lanes make whole vectors and permutes."""
+        self._rows |= {column: _Rows(column, None, period) for column in columns}
 
     def split_phases(
         self, columns: Operands, windows: Operand, size: int, period: int, shuffles: bool
@@ -99,8 +103,11 @@ class PolyphaseRewriter(Rewriter):
         if window and isinstance(statement, ir.Load):
             (buffer, pitch, period), number, skipped = window
             k = skipped + Term(self, Term(self, self.new(statement.index)).narrow)
-            row = self.view(buffer, (pitch * (k % period) + k // period).operand)
-            self.bind(statement.results, [self.load(row, number)])
+            if pitch is None:
+                number = (Term(self, number) * period + k).operand
+            else:
+                buffer = self.view(buffer, (pitch * (k % period) + k // period).operand)
+            self.bind(statement.results, [self.load(buffer, number)])
             return
         self.copy(statement)
         if window and isinstance(statement, ir.View) and statement.stride == UNIT_STRIDE:

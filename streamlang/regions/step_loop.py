@@ -9,6 +9,7 @@ from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
+from ..analysis.lane_strides import WIDEST_STRIDE
 from ..ir import graph
 from ..ir import statements as ir
 from ..ir.builder import i32, types_of
@@ -116,7 +117,10 @@ class _Loop(MemberWriter):
             phase = visit[Visit.PASSED] % port.pattern.width
             ports[port] = _Strip(columns, phase.narrow, length := size.narrow)
             self.add(ir.AssumeLength, [length])
-            if self.on_lanes and port.window and port.pattern.period > 1:
+            is_read_once = port.window <= port.pattern.period and not wiring.is_generic
+            if port.window and self._is_close(port) and (is_read_once or not self.on_lanes):
+                self.read_in_place(columns, port.pattern.period)
+            elif self.on_lanes and port.window and port.pattern.period > 1:
                 self.split_phases(
                     columns, count, port.window, port.pattern.period, wiring.step.shuffles
                 )
@@ -134,6 +138,11 @@ class _Loop(MemberWriter):
             self._open(member, ports, count)
         self.ports.append(ports)
         self.members.append(members)
+
+    def _is_close(self, port: Port) -> bool:
+        """Whether the lanes can load its items by permuting. That takes an index of 32 bits."""
+        step, (period, width, *_) = self.steps[0].step, port.pattern
+        return step.shuffles and not step.only_shuffles and width == 1 < period <= WIDEST_STRIDE
 
     def _strips(self, op: Operator, count: Operand) -> Operands:
         room, types = (
@@ -219,7 +228,7 @@ class _Loop(MemberWriter):
         (period, width, *_), (columns, phase, size) = port.pattern, strip
         place = Term(self, i)
         if width == 1 and period > 1:
-            place = place.wide * period
+            place = (place if self._is_close(port) else place.wide) * period
         elif port.pattern.is_strided:
             place = place + Term(self, phase)
             place = (place // width).wide * period + (place % width - Term(self, phase)).wide
