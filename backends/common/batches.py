@@ -4,7 +4,16 @@ import math
 
 import numpy as np
 
-from streamlang.runtime.columns import Column, Fields, NDArray, Ragged, leaves, sizes_of, weight_of
+from streamlang.runtime.columns import (
+    Column,
+    Fields,
+    NDArray,
+    Ragged,
+    Rows,
+    leaves,
+    sizes_of,
+    weight_of,
+)
 
 _MANY_WINDOWS = 256
 _MANY_ALIKE = 2048  # fewer do not repay a build of their own
@@ -16,16 +25,31 @@ _HUGE_RECORD = 1 << 14  # a group of these, interleaved, overflows the cache
 
 def slides(batch: Column) -> bool:
     """Whether these are many windows that are one element apart."""
-    if not isinstance(batch, Ragged) or len(batch) < _MANY_WINDOWS or len(batch._shape) > 1:
+    if not isinstance(batch, Ragged) or isinstance(batch, Rows):
+        return False
+    if len(batch) < _MANY_WINDOWS or len(batch._shape) > 1:
         return False
     starts, lengths = batch._starts, batch._shape[0]
     likely = starts[-1] - starts[0] == len(batch) - 1
     return bool(likely and (np.diff(starts) == 1).all() and (lengths == lengths[0]).all())
 
 
+def packing(batch: Column) -> tuple[int, ...]:
+    """Of many records whose arrays are all short rows of matrices: the length of each."""
+    arrays = [x for x in _fields(batch) if isinstance(x, Ragged)]
+    lengths = tuple(x._length for x in arrays if isinstance(x, Rows))
+    return lengths if len(lengths) == len(arrays) and len(batch) >= _MANY_ALIKE else ()
+
+
+def _axes(batch: Column) -> list[NDArray]:
+    """The lengths of all the records' arrays. Of rows, the first stands for the rest."""
+    arrays = (x for x in _fields(batch) if isinstance(x, Ragged))
+    return [axis for x in arrays for axis in (x[:1] if isinstance(x, Rows) else x)._shape]
+
+
 def are_regular(batch: Column) -> bool:
     """Whether these are many records whose arrays have the same shapes."""
-    axes = [axis for x in _fields(batch) if isinstance(x, Ragged) for axis in x._shape]
+    axes = _axes(batch)
     likely = len(batch) >= _MANY_ALIKE and axes and all(x[0] == x[-1] for x in axes)
     return bool(likely) and all((axis == axis[0]).all() for axis in axes)
 
@@ -36,13 +60,13 @@ def shared_shapes(column: Column) -> list[int | None]:
         return [length for field in column.columns for length in shared_shapes(field)]
     if not isinstance(column, Ragged) or not len(column):
         return [None for _ in leaves(column)]
-    axes = (int(x[0]) if x[0] == x[-1] and (x == x[0]).all() else None for x in column._shape)
+    axes = (int(x[0]) if x[0] == x[-1] and (x == x[0]).all() else None for x in _axes(column))
     return [None, *axes, *(None for _ in leaves(column._values))]
 
 
 def axes_of(column: Column) -> int:
     """Of all the arrays of a record."""
-    return sum(len(x._shape) for x in _fields(column) if isinstance(x, Ragged))
+    return len(_axes(column))
 
 
 def sort_by_size(batch: Column, lanes: int) -> tuple[NDArray | None, float]:
@@ -72,6 +96,7 @@ def are_better_in_place(batch: Column, depth: int) -> bool:
     visited only once or twice.
     """
     arrays = [x for x in _fields(batch) if isinstance(x, Ragged) and len(x)]
+    arrays = [x for x in arrays if not isinstance(x, Rows)]  # which are short
     return bool(depth) and any(
         x._shape[-1].mean() >= _LONG_ROW
         and (depth <= len(x._shape) or x._sizes().mean() >= _HUGE_RECORD)

@@ -1,7 +1,8 @@
 """How compiled code is called on a batch. The driver and every launcher read it from here."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from enum import Enum, auto
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from streamlang.ir.layout import columns_of, cursors_of
 from streamlang.ir.task import Task
 from streamlang.ir.types import I32, Buffer, Scalar, Type, holds_arrays
 from streamlang.passes.target import LaneMapping, Spread, Tuning
-from streamlang.runtime.columns import Column, NDArray, from_leaves, leaves
+from streamlang.runtime.columns import Column, Fields, NDArray, Ragged, from_leaves, leaves
 
 
 class Convention(NamedTuple):
@@ -18,6 +19,8 @@ class Convention(NamedTuple):
 
     sliding: bool = False  # windows of one length, each starting one element after the last
     regular: bool = False  # the records' arrays all have the first one's shape
+    # The length of each of a regular record's arrays, if each starts where the last one's ends.
+    packed: tuple[int, ...] = ()
     tiled: bool = False  # a call takes a range of each batch, so many calls can share the outputs
     # For each column of the records and then of the fixed values: all its values, if they are one.
     known: tuple[int | None, ...] = ()
@@ -69,7 +72,7 @@ def stable_order(sources: NDArray, records: int) -> NDArray:
 class Signature:
     def __init__(self, task: Task, variant: Variant) -> None:
         self.task, convention = task, variant.convention
-        self.is_regular = convention.regular
+        self.is_regular, self._is_packed = convention.regular, bool(convention.packed)
         self.side = variant.mapping.side % len(task.records)
         on_lanes = variant.mapping.spread is Spread.RECORDS
         # Whether records are copied to the lanes, which reads up to `COPY_SLACK` bytes past them.
@@ -109,7 +112,7 @@ class Signature:
         """The arguments that come before the outputs."""
         found: list[int | NDArray] = []
         for batch in batches:
-            found += [len(batch), *leaves(batch)]
+            found += [len(batch), *(_packed_leaves if self._is_packed else leaves)(batch)]
         found += [] if order is None else [order]
         return found + [leaf for column in fixed for leaf in leaves(column)]
 
@@ -129,6 +132,13 @@ class Signature:
         ):
             return column[sort(outputs[-1], records)]
         return column
+
+
+def _packed_leaves(batch: Column) -> Iterator[NDArray]:
+    """The code reads only where the first of each field's arrays starts."""
+    if isinstance(batch, Fields):
+        return chain.from_iterable(map(_packed_leaves, batch.columns))
+    return leaves(batch[:1] if isinstance(batch, Ragged) else batch)
 
 
 def _columns(role: Role, type: Type, number: int = 0) -> list[Parameter]:

@@ -22,6 +22,7 @@ from streamlang.ir.layout import (
     columns_of,
     load_value,
     parts_of,
+    split_columns,
     split_parts,
 )
 from streamlang.ir.ops import Op
@@ -74,16 +75,16 @@ def _refusing_deep_nests(function: Function) -> Iterator[None]:
         raise CompileError(problem, "flatten some of them", function.position) from None
 
 
-def _read_in_loops(function: Function) -> set[Value]:
-    """The parameters that may be read many times."""
+def _read_in_loops(function: Function, depth: int) -> set[Value]:
+    """The parameters that are read within so many loops."""
     aliases = aliases_of(function)
     found: set[Value] = set()
     for statement, nesting in walk_with_depth(function.body.body):
-        if isinstance(statement, ir.Call) and not nesting:
-            inner = _read_in_loops(statement.callee)
+        if isinstance(statement, ir.Call) and nesting < depth:
+            inner = _read_in_loops(statement.callee, depth - nesting)
             pairs = statement.passed.items()
             found.update(*(aliases.of(arg) for param, arg in pairs if param in inner))
-        elif nesting and not isinstance(statement, ir.Yield):
+        elif nesting >= depth and not isinstance(statement, ir.Yield):
             found |= aliases.reads(statement)
     return found
 
@@ -150,12 +151,27 @@ class _Driver(Rewriter, ColumnWriter):
 
     def _load(self, side: int, number: Operand) -> list[Operand]:
         type, columns = self.task.records[side], self._given(Role.IN, side)
+        if self.convention.packed:
+            return self._rows(type, columns, number, iter(self.convention.packed))
         parts = load_value(self, type, columns, number)
         if not self.convention.regular:
             return parts
         # Lengths that all lanes share make their loops uniform.
         firsts = zip(load_value(self, type, columns, i32(0)), _are_shapes(type), strict=True)
         return [x if is_shape else own for own, (x, is_shape) in zip(parts, firsts, strict=True)]
+
+    def _rows(
+        self, type: Type, columns: Operands, number: Operand, lengths: Iterator[int]
+    ) -> list[Operand]:
+        """A packed record. Its arrays are at a constant stride, which lanes load by permuting."""
+        if isinstance(type, Struct):
+            fields = split_columns(type.fields, columns)
+            return [part for field in fields for part in self._rows(*field, number, lengths)]
+        if isinstance(type, Scalar):
+            return load_value(self, type, columns, number)
+        first, length = ArrayParts.of(type, load_value(self, type, columns, i32(0))), next(lengths)
+        moved = advance(self, type.element, first.buffers, number, Const(I64, length))
+        return list(first._replace(buffers=moved, shape=[i32(length)]).parts)
 
     def load(self, buffer: Operand, index: Operand, extent: Operand = ir.NO_EXTENT) -> Operand:
         known = self.known.get(buffer)
@@ -201,7 +217,8 @@ class _Driver(Rewriter, ColumnWriter):
         if isinstance(type, Scalar) or holds_arrays(type.element):
             return list(parts)
         source = ArrayParts.of(type, parts)
-        if _read_in_loops(self.task.function).isdisjoint(params):
+        depth = 2 if self.convention.packed else 1  # one pass over short rows is done in place
+        if _read_in_loops(self.task.function, depth).isdisjoint(params):
             return list(parts)
         target = allocate(self, type.element, source.shape, zeroed=False)
         self._copy_rows(target, source)

@@ -13,7 +13,7 @@ from .convention import PLAIN, Convention
 
 WARP = 32
 RECORDS, LOOPS = LaneMapping(Spread.RECORDS), LaneMapping(Spread.LOOPS)
-_SMALL_CODE = 24 << 10
+SMALL_CODE = 24 << 10
 
 
 class Lanes(NamedTuple):
@@ -105,4 +105,4 @@ class Mapper:
 
 def suit_a_regular_build(batch: Column, ragged: Compiled) -> bool:
     """Large code takes long to compile again, and spends little of its time on raggedness."""
-    return ragged.size <= _SMALL_CODE and ragged.slowdown < ragged.lanes and are_regular(batch)
+    return ragged.size <= SMALL_CODE and ragged.slowdown < ragged.lanes and are_regular(batch)

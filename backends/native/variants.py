@@ -8,9 +8,9 @@ from streamlang.passes.target import LaneMapping, Spread, Tuning
 from streamlang.runtime.backend import Options
 from streamlang.runtime.columns import Column, NDArray
 
-from ..common.batches import are_better_in_place, are_few_and_huge, slides
+from ..common.batches import are_better_in_place, are_few_and_huge, packing, slides
 from ..common.convention import PLAIN, Convention, Variant
-from ..common.mapping import LOOPS, RECORDS, Lanes, Mapper
+from ..common.mapping import LOOPS, RECORDS, SMALL_CODE, Lanes, Mapper
 from ..llvm import jit
 from .builds import Build, Compiler
 from .recipe import Recipe
@@ -69,15 +69,27 @@ class Variants:
 
     def choose(self, batches: Sequence[Column]) -> tuple[Build, NDArray | None]:
         """The build that keeps most lanes busy, and the order in which it takes the records."""
+        if packed := self._for_short_rows(batches):
+            return packed, None
         is_sliding = len(batches) == 1 and slides(batches[0])
         if self.spread and self.promised.regular and not is_sliding:
             return self.build(LaneMapping(self.spread)), None
         mapping, convention, order = self.mapper.weigh(batches, self.build, self.spread)
         return self.build(mapping, convention), order
 
+    def _for_short_rows(self, batches: Sequence[Column]) -> Build | None:
+        """Large code gains too little by it to be compiled again."""
+        lengths = len(batches) == 1 and not self.mapper.loops_fill_lanes and packing(batches[0])
+        mapping = LaneMapping(self.spread or Spread.RECORDS)
+        if not lengths or self.build(mapping).size > SMALL_CODE:
+            return None
+        return self.build(mapping, Convention(regular=True, packed=lengths))
+
     def runs_in_turn(self, batches: Sequence[Column]) -> bool:
         """Whether a whole batch is best run a record at a time, however well it fills the lanes."""
         batch, *others = batches
+        if self._for_short_rows(batches):  # which has a build of its own for that
+            return False
         if self.spread:
             return self.spread is Spread.LOOPS and not others
         if others or self.mapper.loops_fill_lanes or slides(batch):

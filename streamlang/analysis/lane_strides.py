@@ -4,10 +4,14 @@ from collections.abc import Mapping
 
 from ..ir import lane_statements as simd
 from ..ir.ops import Op
-from ..ir.statements import TRUE, Compute, Const, Operand, Statement, constant_of
+from ..ir.statements import TRUE, Compute, Const, Operand, Statement, View, constant_of
 from ..ir.types import I32, Buffer, scalar_of
 
 WIDEST_STRIDE = 4  # elements: it takes as many loads to fill the lanes
+
+
+def is_short_stride(view: View) -> bool:
+    return 1 < (constant_of(view.stride) or 0) <= WIDEST_STRIDE
 
 
 def gather_stride(gather: Statement, definition: Mapping[Operand, Statement]) -> int | None:

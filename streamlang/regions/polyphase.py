@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from ..ir import statements as ir
 from ..ir.builder import UNIT_STRIDE, Builder, i32
-from ..ir.statements import Function, Hints, Operand, Operands, Statement, Value
-from ..ir.types import I32, ValueType
+from ..ir.statements import Const, Function, Hints, Operand, Operands, Statement, Value
+from ..ir.types import I32, I64, ValueType
 from ..ir.walk import Rewriter
 from .steps import MOST_SHUFFLED
 from .terms import Term, count, rearrange, word
@@ -18,7 +18,7 @@ from .terms import Term, count, rearrange, word
 
 class _Rows(NamedTuple):
     buffer: Operand
-    pitch: Term | None  # unless the records are read where they lie
+    pitch: Term
     period: int
 
 
@@ -52,10 +52,6 @@ class PolyphaseRewriter(Rewriter):
         self._rows: dict[Operand, _Rows] = {}
         self._windows: dict[Operand, _Window] = {}
 
-    def read_in_place(self, columns: Operands, period: int) -> None:
-        """As loads at a stride, of which the lanes make whole vectors and permutes."""
-        self._rows |= {column: _Rows(column, None, period) for column in columns}
-
     def split_phases(
         self, columns: Operands, windows: Operand, size: int, period: int, shuffles: bool
     ) -> None:
@@ -88,8 +84,8 @@ class PolyphaseRewriter(Rewriter):
             rearrange(last, lambda row: move_row(row, phases), shuffles)
         move_row(last, rest + 1)
 
-    def window(self, column: Operand, start: Operand, number: Operand) -> Operand:
-        address = self.view(column, start)
+    def window(self, column: Operand, start: Operand, number: Operand, stride: int = 1) -> Operand:
+        address = self.view(column, start, Const(I64, stride))
         if column in self._rows:
             self._windows[address] = _Window(self._rows[column], number, Term(self, i32(0)))
         return address
@@ -103,11 +99,8 @@ class PolyphaseRewriter(Rewriter):
         if window and isinstance(statement, ir.Load):
             (buffer, pitch, period), number, skipped = window
             k = skipped + Term(self, Term(self, self.new(statement.index)).narrow)
-            if pitch is None:
-                number = (Term(self, number) * period + k).operand
-            else:
-                buffer = self.view(buffer, (pitch * (k % period) + k // period).operand)
-            self.bind(statement.results, [self.load(buffer, number)])
+            row = self.view(buffer, (pitch * (k % period) + k // period).operand)
+            self.bind(statement.results, [self.load(row, number)])
             return
         self.copy(statement)
         if window and isinstance(statement, ir.View) and statement.stride == UNIT_STRIDE:

@@ -117,10 +117,9 @@ class _Loop(MemberWriter):
             phase = visit[Visit.PASSED] % port.pattern.width
             ports[port] = _Strip(columns, phase.narrow, length := size.narrow)
             self.add(ir.AssumeLength, [length])
+            is_dealt = self.on_lanes and port.window and port.pattern.period > 1
             is_read_once = port.window <= port.pattern.period and not wiring.is_generic
-            if port.window and self._is_close(port) and (is_read_once or not self.on_lanes):
-                self.read_in_place(columns, port.pattern.period)
-            elif self.on_lanes and port.window and port.pattern.period > 1:
+            if is_dealt and not (is_read_once and self._is_close(port)):
                 self.split_phases(
                     columns, count, port.window, port.pattern.period, wiring.step.shuffles
                 )
@@ -227,6 +226,8 @@ class _Loop(MemberWriter):
     def _item(self, port: Port, strip: _Strip, i: Operand) -> list[Operand]:
         (period, width, *_), (columns, phase, size) = port.pattern, strip
         place = Term(self, i)
+        if port.window and self._is_close(port):
+            return [*(self.window(x, i, i, period) for x in columns), size]
         if width == 1 and period > 1:
             place = (place if self._is_close(port) else place.wide) * period
         elif port.pattern.is_strided:

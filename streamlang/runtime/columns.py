@@ -5,6 +5,7 @@ Each kind of column has a `len`, and gives a smaller column for a slice or an ar
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from itertools import pairwise
 from typing import Any, TypeAlias, overload
 
@@ -65,9 +66,9 @@ class Ragged(Sequence[NDArray]):
         self._shape: tuple[NDArray, ...] = (sizes.astype(np.int32), *later_axes)
         self._values: Column = flat.reshape(-1) if flat.ndim > 1 else flat
 
-    @classmethod
-    def _of(cls, starts: NDArray, shape: Sequence[NDArray], values: "Column") -> "Ragged":
-        made = cls.__new__(cls)
+    @staticmethod
+    def _of(starts: NDArray, shape: Sequence[NDArray], values: "Column") -> "Ragged":
+        made = Ragged.__new__(Ragged)
         made._starts, made._shape, made._values = starts, tuple(shape), values
         return made
 
@@ -149,6 +150,33 @@ class Ragged(Sequence[NDArray]):
     def __repr__(self) -> str:
         shown = ", ".join(map(str, self[:4]))
         return f"<Ragged of {len(self)}: {shown}{', ...' if len(self) > 4 else ''}>"
+
+
+class Rows(Ragged):
+    """The short rows of a matrix. Their starts and lengths are listed only if they are used."""
+
+    def __init__(self, values: "Column", length: int, starts: range) -> None:
+        self._values, self._length, self._range = values, length, starts
+
+    @cached_property
+    def _starts(self) -> NDArray:  # type: ignore[override]
+        return np.arange(self._range.start, self._range.stop, self._length, dtype=np.int64)
+
+    @cached_property
+    def _shape(self) -> tuple[NDArray, ...]:  # type: ignore[override]
+        return (np.full(len(self), self._length, np.int32),)
+
+    def __len__(self) -> int:
+        return len(self._range)
+
+    def __getitem__(self, selection: Any) -> Any:
+        if not isinstance(selection, slice):
+            return super().__getitem__(selection)
+        own = self._range[selection]
+        if own.step == self._length:
+            return Rows(self._values, self._length, own)
+        starts = np.arange(own.start, own.stop, own.step, dtype=np.int64)
+        return Ragged._of(starts, [np.full(len(own), self._length, np.int32)], self._values)
 
 
 Column: TypeAlias = NDArray | Fields | Ragged
@@ -346,6 +374,8 @@ def weight_of(column: Column) -> int:
     """How many records it has, and elements in their arrays."""
     if isinstance(column, Fields):
         return len(column) + sum(weight_of(x) - len(column) for x in column.columns)
+    if isinstance(column, Rows):
+        return len(column) * (1 + column._length)
     return len(column) + (int(column._sizes().sum()) if isinstance(column, Ragged) else 0)
 
 

@@ -52,3 +52,32 @@ def test_each_phase_goes_to_its_row(backend, step, size):
         xs = (np.arange(length, dtype=np.float32) ** 2) % 1021
         windows = np.lib.stride_tricks.sliding_window_view(xs, size)[::step]
         assert np.array_equal(exe(xs), windows.sum(axis=1))
+
+
+@sl.kernel
+def spread(window: sl.Array[sl.f32]) -> sl.f32:
+    return window[len(window) - 1] - window[0]
+
+
+@sl.kernel
+def difference(left: sl.f32, right: sl.f32) -> sl.f32:
+    return right - left
+
+
+@pytest.mark.parametrize("step", [2, 3, 4])
+def test_a_light_kernel_loads_splits_and_blocks_as_vectors(step):
+    @sl.program
+    def of_branches(xs: Floats) -> Floats:
+        first, *_, last = xs.split(*[1] * step)
+        return sl.zip(first, last).map(difference)
+
+    @sl.program
+    def of_blocks(xs: Floats) -> Floats:
+        return xs.window(step, step=step).map(spread)
+
+    xs = np.arange(step * 20_001, dtype=np.float32) ** 2 % 1021
+    for program in of_branches, of_blocks:
+        exe = sl.compile(program, nodes=1)
+        assert np.array_equal(exe(xs), xs[step - 1 :: step] - xs[::step])
+        text = exe.emit("llvm")
+        assert re.search(r"load <\d+ x float>.*\n.*shufflevector", text)

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from ...analysis.dependence import Dependences
 from ...analysis.inequalities import Facts
 from ...analysis.invariance import LoopScope
-from ...analysis.lane_strides import WIDEST_STRIDE
+from ...analysis.lane_strides import WIDEST_STRIDE, is_short_stride
 from ...analysis.lock_step import Distance, LockStep, lock_step
 from ...ir import statements as ir
 from ...ir.arithmetic import identity
@@ -94,13 +94,19 @@ class _Finder(Rewriter):
         return all(self._has_work(loop, x, varying) for x in (loop, *inner) if not x.in_order)
 
     def _has_work(self, loop: ir.For, part: ir.For, varying: set[Operand]) -> bool:
-        gathers = 0
+        gathers, views = 0, (x for x in walk(loop.body.body) if isinstance(x, ir.View))
+        rows = {
+            x.result
+            for x in views
+            if x.index is loop.counter and x.buffer not in varying and is_short_stride(x)
+        }
         for access in _accesses(part):
             terms = self.facts.modular(access.index).terms
             moving = {x: factor for x, factor in terms.items() if x in varying}
             widest = WIDEST_STRIDE if isinstance(access, ir.Load) else 1
             is_close = moving.keys() <= {loop.counter} and 0 <= sum(moving.values()) <= widest
-            gathers += access.buffer in varying or not is_close
+            is_of_a_row = access.buffer in rows and isinstance(access, ir.Load) and not moving
+            gathers += not is_of_a_row and (access.buffer in varying or not is_close)
         return gathers * self.statements_per_gather <= statement_count(part.body)
 
     def visit(self, statement: Statement) -> None:

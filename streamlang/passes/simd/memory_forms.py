@@ -3,6 +3,7 @@
 from ...analysis.alias import aliases_of
 from ...analysis.idle_lanes import stores_needing_masks
 from ...analysis.inequalities import Facts
+from ...analysis.lane_strides import is_short_stride
 from ...analysis.uniformity import Kind, Uniformity
 from ...ir import lane_statements as simd
 from ...ir import statements as ir
@@ -34,6 +35,7 @@ class MemoryForms:
         self.escaping = set().union(*map(self.aliases.escaping, loops))
         self.escaping.update(*map(self.aliases.of, function.body.results))
         self.first_places: dict[Operand, Operand] = {}  # where the active lanes took one each
+        self.rows: dict[Operand, ir.View] = {}  # short ones, in which each lane has the next
 
     def lower(self, statement: Statement) -> None:
         match statement:
@@ -75,6 +77,9 @@ class MemoryForms:
     def _view(self, view: ir.View) -> None:
         b, (buffer, index, stride, _) = self.b, view.args
         kind = self.kinds[view.result]
+        if (self.kinds[buffer], self.kinds[index]) == (Kind.UNIFORM, Kind.CONSECUTIVE):
+            if is_short_stride(view):
+                self.rows[view.result] = view
         forms: list[Operand] = []
         if kind in (Kind.VARYING, Kind.CONSECUTIVE):
             addresses, spacing = b.as_kind(buffer, Kind.VARYING)
@@ -99,6 +104,10 @@ class MemoryForms:
         b, indices = self.b, self.b.vector(index)
         if self.kinds[buffer] is Kind.UNIFORM:
             return b.scalar(buffer), indices
+        if (view := self.rows.get(buffer)) and b.mask == b.all_lanes:  # so the first is valid
+            first = b.offset(b.scalar(view.buffer), b.scalar(view.index), view.stride)
+            starts = b.op(Op.MUL, b.lane_numbers(), constant_of(view.stride))
+            return first, b.op(Op.ADD, starts, b.convert(indices, I32))
         if self.kinds[buffer] is Kind.INTERLEAVED:
             rows = b.op(Op.MUL, b.convert(indices, I32), b.lanes)
             return b.scalar(buffer), b.op(Op.ADD, rows, b.lane_numbers())

@@ -12,9 +12,10 @@ from typing import Any, TypeGuard
 
 import numpy as np
 
+from ...analysis.lane_strides import WIDEST_STRIDE
 from ...errors import InputError
 from ...ir.types import MAX_LENGTH, U8, Array, Complex, Scalar, Struct, Type
-from ..columns import Column, Fields, NDArray, Ragged, as_array, compact, end_to_end, for_user
+from ..columns import Column, Fields, NDArray, Ragged, Rows, as_array, compact, end_to_end, for_user
 from .frames import Frame, Lists, Opened, Texts, as_matrix, is_columnar, kind_of, opened
 from .scalars import complex_column, scalar_column
 from .unfit import NULL_ADVICE, Unfit, refuse, require_lengths, require_unmasked
@@ -270,9 +271,12 @@ def _arrays(values: NDArray | Ragged | Sequence[Any], type: Array) -> Ragged:
         require_lengths(max(lengths))
         count, size = len(values), math.prod(lengths)
         flat = values.reshape(count * size, *values.shape[1 + type.axes :])
+        elements = _elements(flat, type, lambda k: k // size)
+        if type.axes == 1 and 1 < size <= WIDEST_STRIDE and count >= _FEWEST_REMEMBERED:
+            return Rows(elements, size, range(0, count * size, size))
         remembers = _FEWEST_REMEMBERED <= count <= _MOST_REMEMBERED
         starts, *shape = (_remembered_rows if remembers else _rows)(count, lengths)
-        return Ragged._of(starts, shape, _elements(flat, type, lambda k: k // size))
+        return Ragged._of(starts, shape, elements)
     return _ragged(*_flattened(list(values), type), type)
 
 
