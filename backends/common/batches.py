@@ -35,10 +35,10 @@ def slides(batch: Column) -> bool:
 
 
 def packing(batch: Column) -> tuple[int, ...]:
-    """Of many records whose arrays are all short rows of matrices: the length of each."""
+    """Of records whose arrays are all short rows of matrices: the length of each."""
     arrays = [x for x in _fields(batch) if isinstance(x, Ragged)]
     lengths = tuple(x._length for x in arrays if isinstance(x, Rows))
-    return lengths if len(lengths) == len(arrays) and len(batch) >= _MANY_ALIKE else ()
+    return lengths if len(lengths) == len(arrays) else ()
 
 
 def _axes(batch: Column) -> list[NDArray]:

@@ -76,9 +76,8 @@ class Signature:
         self.side = variant.mapping.side % len(task.records)
         on_lanes = variant.mapping.spread is Spread.RECORDS
         # Whether records are copied to the lanes, which reads up to `COPY_SLACK` bytes past them.
-        self.interleaves = (
-            on_lanes and holds_arrays(task.records[self.side]) and not convention.sliding
-        )
+        is_in_place = convention.sliding or convention.packed
+        self.interleaves = on_lanes and holds_arrays(task.records[self.side]) and not is_in_place
         # Ragged records are sorted by size, so that the lanes of a group finish together.
         self.is_sorted = self.interleaves and not convention.regular
         # Tiles run in any order, so even a filter's outputs must then say whose they are.

@@ -26,7 +26,15 @@ from streamlang.ir.layout import (
     split_parts,
 )
 from streamlang.ir.ops import Op
-from streamlang.ir.statements import Const, Function, Operand, Operands, Statement, Value
+from streamlang.ir.statements import (
+    Const,
+    Function,
+    Operand,
+    Operands,
+    Statement,
+    Value,
+    constant_of,
+)
 from streamlang.ir.task import Task
 from streamlang.ir.types import (
     I32,
@@ -189,7 +197,7 @@ class _Driver(Rewriter, ColumnWriter):
         order = self._given(Role.ORDER)
         number = self.load(order[0], position) if order else position
         own = self._window(number) if self.convention.sliding else self._load(self.side, number)
-        if self.signature.interleaves:
+        if self.signature.interleaves or (self.on_lanes and self.convention.packed):
             start = sum(len(parts_of(type)) for type in self.task.records[: self.side])
             params = self.task.function.body.params[start : start + len(own)]
             own = self._interleave(self.task.records[self.side], own, params)
@@ -234,7 +242,11 @@ class _Driver(Rewriter, ColumnWriter):
             )
             return
         for pair in zip(target.buffers, source.buffers, strict=True):
-            self.add(ir.Copy, [*pair, source.shape[0]])
+            if self.convention.packed:  # by elements, as a block may reach past the last row
+                for k in map(i32, range(constant_of(source.shape[0]))):
+                    self.store(pair[0], k, self.load(pair[1], k))
+            else:
+                self.add(ir.Copy, [*pair, source.shape[0]])
 
     def _run(self, number: Operand, args: Operands) -> None:
         self.number = number

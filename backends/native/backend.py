@@ -94,7 +94,8 @@ class NativeTask:
 
     def listing(self, kind: str) -> str | None:
         def form(spread: Spread) -> str | None:
-            return listing(self.task, self.variants.variant(LaneMapping(spread)), jit.host(), kind)
+            convention = self.variants.convention_of(mapping := LaneMapping(spread))
+            return listing(self.task, self.variants.variant(mapping, convention), jit.host(), kind)
 
         comment = ";" if kind == "llvm" else "#"
         usual = by_mapping(self.task, self.variants.titles(), comment, form)

@@ -71,7 +71,9 @@ class Search:
         if isinstance(way, Speculation) and way.has_lost:  # so the wider build was what ran
             speedup = min(speedup, 1)
         if speedup > wanted:
-            self._recipe, self._build = recipe, next(iter(way.variants.builds.values()))
+            mapping, _ = next(iter(way.variants.builds))
+            convention = way.variants.convention_of(mapping)
+            self._recipe, self._build = recipe, way.variants.build(mapping, convention)
         return Outcome(proposal.change, proposal.reason, speedup, speedup > wanted)
 
     def _run(self, recipe: Recipe) -> Run:

@@ -27,8 +27,8 @@ def tuned_sections(tuner: Tuner, kind: str, comment: str) -> Iterator[str]:
             fate = "kept" if is_kept else "dropped"
             lines.append(f"{comment} {fate}: {change} ({speedup:.2f}x), tried as {reason}")
         if recipe.spread:
-            variants = tuner.latest[batches]
-            variant = variants.variant(LaneMapping(recipe.spread))
+            variants, mapping = tuner.latest[batches], LaneMapping(recipe.spread)
+            variant = variants.variant(mapping, variants.convention_of(mapping))
             lines.append(listing(variants.task, variant, jit.host(), kind) or "")
         yield "\n".join(lines) + "\n" * (not recipe.spread)
     if kind == "notes" and not tuner.verdicts:

@@ -78,12 +78,18 @@ class Variants:
         return self.build(mapping, convention), order
 
     def _for_short_rows(self, batches: Sequence[Column]) -> Build | None:
-        """Large code gains too little by it to be compiled again."""
-        lengths = len(batches) == 1 and not self.mapper.loops_fill_lanes and packing(batches[0])
+        """The build that reads them in place, unless the code is too large to compile again."""
+        if len(batches) > 1 or self.mapper.loops_fill_lanes or not (lengths := packing(batches[0])):
+            return None
         mapping = LaneMapping(self.spread or Spread.RECORDS)
-        if not lengths or self.build(mapping).size > SMALL_CODE:
+        if self.build(mapping).size > SMALL_CODE:
             return None
         return self.build(mapping, Convention(regular=True, packed=lengths))
+
+    def convention_of(self, mapping: LaneMapping) -> Convention:
+        """Of the build that stands for a mapping: the latest for short rows, if there is one."""
+        packed = (x for own, x in reversed(self.builds.copy()) if own == mapping and x.packed)
+        return next(packed, PLAIN)
 
     def runs_in_turn(self, batches: Sequence[Column]) -> bool:
         """Whether a whole batch is best run a record at a time, however well it fills the lanes."""

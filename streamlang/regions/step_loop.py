@@ -119,7 +119,7 @@ class _Loop(MemberWriter):
             self.add(ir.AssumeLength, [length])
             is_dealt = self.on_lanes and port.window and port.pattern.period > 1
             is_read_once = port.window <= port.pattern.period and not wiring.is_generic
-            if is_dealt and not (is_read_once and self._is_close(port)):
+            if is_dealt and not (is_read_once and self._has_short_stride(port)):
                 self.split_phases(
                     columns, count, port.window, port.pattern.period, wiring.step.shuffles
                 )
@@ -138,8 +138,11 @@ class _Loop(MemberWriter):
         self.ports.append(ports)
         self.members.append(members)
 
-    def _is_close(self, port: Port) -> bool:
-        """Whether the lanes can load its items by permuting. That takes an index of 32 bits."""
+    def _has_short_stride(self, port: Port) -> bool:
+        """Whether the lanes can load its items by permuting.
+
+        The vectoriser sees that in an index of 32 bits, or in a view that has the stride.
+        """
         step, (period, width, *_) = self.steps[0].step, port.pattern
         return step.shuffles and not step.only_shuffles and width == 1 < period <= WIDEST_STRIDE
 
@@ -226,10 +229,10 @@ class _Loop(MemberWriter):
     def _item(self, port: Port, strip: _Strip, i: Operand) -> list[Operand]:
         (period, width, *_), (columns, phase, size) = port.pattern, strip
         place = Term(self, i)
-        if port.window and self._is_close(port):
+        if port.window and self._has_short_stride(port):
             return [*(self.window(x, i, i, period) for x in columns), size]
         if width == 1 and period > 1:
-            place = (place if self._is_close(port) else place.wide) * period
+            place = (place if self._has_short_stride(port) else place.wide) * period
         elif port.pattern.is_strided:
             place = place + Term(self, phase)
             place = (place // width).wide * period + (place % width - Term(self, phase)).wide

@@ -22,6 +22,7 @@ from .unfit import NULL_ADVICE, Unfit, refuse, require_lengths, require_unmasked
 
 _BYTES, _TEXT = (bytes, bytearray), Array(U8, 1)
 _FEWEST_REMEMBERED, _MOST_REMEMBERED = 1 << 12, 1 << 19
+_FEWEST_ROWS = 1 << 12  # that repay a build which reads them in place
 _READY = 0x101  # NumPy's flags for contiguous and aligned
 
 
@@ -272,7 +273,7 @@ def _arrays(values: NDArray | Ragged | Sequence[Any], type: Array) -> Ragged:
         count, size = len(values), math.prod(lengths)
         flat = values.reshape(count * size, *values.shape[1 + type.axes :])
         elements = _elements(flat, type, lambda k: k // size)
-        if type.axes == 1 and 1 < size <= WIDEST_STRIDE and count >= _FEWEST_REMEMBERED:
+        if type.axes == 1 and 1 < size <= WIDEST_STRIDE and count >= _FEWEST_ROWS:
             return Rows(elements, size, range(0, count * size, size))
         remembers = _FEWEST_REMEMBERED <= count <= _MOST_REMEMBERED
         starts, *shape = (_remembered_rows if remembers else _rows)(count, lengths)

@@ -25,8 +25,8 @@ from .self_scheduling import Simulator
 _FAR_OUT, _LITTLE = 1.5, 0.02
 _NOTICED, _WORTH_COMPILING = 2e-4, 2e-3  # seconds of a call
 _WARM = 0.2  # seconds of a first run, beside which its cold start is little
-# A plan's first run times its kernels, and its second sets up its quickest way of being called.
-# Where they take fewer seconds than this, that is much of them, so it is judged by a third.
+# A plan's first run times its kernels, and its second sets up the quick call. Those costs swamp a
+# run of fewer seconds than this, so such a plan is run once more before it is judged.
 _BRIEF = 0.01
 _CROWDING = 2.5  # how many times longer a kernel may take beside others
 _RUNS_OF_EACH, _RUNS_KEPT, _MOST_CALLS = 2, 5, 16

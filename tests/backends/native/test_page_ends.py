@@ -72,3 +72,29 @@ def test_each_array_of_a_record_is_kept_from_the_end(values):
     fields = {"left": rows, "bonus": np.ones(10, np.int32), "right": rows[::-1]}
     expected = [a - b + 1 for a, b in zip(totals(rows), totals(rows[::-1]), strict=True)]
     assert native(program, [fields], Spread.RECORDS) == expected
+
+
+NESTED = """
+    def k(a: sl.Array[sl.u8]) -> sl.u8:
+        total = sl.u8(0)
+        for x in a:
+            for y in a:
+                total += x * y
+        return total
+"""
+
+
+@pytest.mark.parametrize("length", [2, 3, 4])
+@pytest.mark.parametrize("is_nested", [False, True])
+def test_short_rows_take_no_memory_but_their_results(values, is_nested, length):
+    source = NESTED if is_nested else "def k(a: sl.Array[sl.u8]) -> sl.u8: return a[len(a) - 1]"
+    exe, rows = sl.compile(program_of(source), nodes=1), values[SIZE % length :].reshape(-1, length)
+    for _ in range(3):
+        exe(rows)
+    tracemalloc.start()
+    try:
+        found = exe(rows)
+        assert tracemalloc.get_traced_memory()[1] < 2 * len(rows)
+    finally:
+        tracemalloc.stop()
+    assert np.array_equal(found, rows.sum(1, np.uint8) ** 2 if is_nested else rows[:, -1])

@@ -1,7 +1,6 @@
 """The short rows of a matrix are read in place, and need no list of their starts and lengths."""
 
 import pickle
-import tracemalloc
 
 import numpy as np
 import pytest
@@ -9,7 +8,6 @@ from harness import interpreted, outcome, run_task, seeds, task_of
 from mapping import program_of
 from random_kernels import random_program
 from sources import define
-from streamlang.backends.common import batches
 from streamlang.backends.native import variants
 from streamlang.backends.native.backend import NativeTask
 
@@ -24,8 +22,7 @@ Point = sl.Array[sl.f64]
 
 @pytest.mark.parametrize("seed", seeds(24, first=1700))
 def test_random_kernels(seed, monkeypatch):
-    monkeypatch.setattr(convert, "_FEWEST_REMEMBERED", 1)
-    monkeypatch.setattr(batches, "_MANY_ALIKE", 1)
+    monkeypatch.setattr(convert, "_FEWEST_ROWS", 1)
     monkeypatch.setattr(variants, "SMALL_CODE", 1 << 30)
     source, (arrays, xs, *rest) = random_program(seed)
     program = define(source.replace("sl.cross", "sl.zip")).program
@@ -73,19 +70,11 @@ def test_a_fault_names_its_record():
         sl.compile(project, nodes=1)(points, weights, axes[:, :3])
 
 
-def test_a_call_takes_no_memory_but_its_results():
+def test_the_notes_are_of_the_build_that_has_run():
     exe = sl.compile(program_of("def k(a: sl.Array[sl.u8]) -> sl.u8: return a[0] ^ a[2]"), nodes=1)
-    pixels = np.random.default_rng(0).integers(0, 256, (1 << 21, 3), np.uint8)
-    pixels = pixels[: -(1 + (pixels.ctypes.data + pixels.nbytes) % 4096 // 3) - 700]  # mid-page
-    for _ in range(3):
-        exe(pixels)
-    tracemalloc.start()
-    try:
-        greys = exe(pixels)
-        assert tracemalloc.get_traced_memory()[1] < 2 * len(pixels)
-    finally:
-        tracemalloc.stop()
-    assert np.array_equal(greys, pixels[:, 0] ^ pixels[:, 2])
+    assert "index check" in exe.emit("notes")
+    exe(np.ones((5000, 3), np.uint8))
+    assert "index check" not in exe.emit("notes") and "shuffle: a[2]" in exe.emit("notes")
 
 
 @pytest.mark.parametrize(
