@@ -53,7 +53,10 @@ def choose_lanes(
 
 
 def _fitted(root: Function, lanes: int, in_a_register: int) -> int:
-    """Parallel loops with loops inside may be sized for one register, or all for two."""
+    """Parallel loops with loops inside may be sized for one register or less, or all for two.
+
+    Spare lanes would make each store read what it overlaps, and so wait for the one before.
+    """
     nests = [
         (function, x)
         for function in functions_of(root)
@@ -61,8 +64,9 @@ def _fitted(root: Function, lanes: int, in_a_register: int) -> int:
         if isinstance(x, Parallel) and contains(x.body, Loop)
     ]
     sizes = [(constant_of(x.stop), statement_count(x.body)) for _, x in nests]
-    if sum(size if count == in_a_register else -size for count, size in sizes) > 0:
-        return in_a_register
+    for fitting in (in_a_register >> k for k in range(in_a_register.bit_length() - 1)):
+        if sum(size if count == fitting else -size for count, size in sizes) > 0:
+            return fitting
     if not nests or lanes > in_a_register or any(map(_is_jammed, walk(root.body.body))):
         return lanes
     are_whole = all(Divisibility(function).factor(x.stop) >= 2 * lanes for function, x in nests)

@@ -8,6 +8,7 @@ from mapping import program_of
 from random_kernels import random_program
 from sources import define
 from streamlang.backends.common.convention import Variant
+from streamlang.backends.common.driver import lower
 from streamlang.backends.common.mapping import RECORDS
 from streamlang.backends.llvm import jit
 from streamlang.backends.llvm.cpu import FAMILIES
@@ -64,3 +65,25 @@ def test_no_mask_register_is_an_argument():
     )
     assert not re.search(r"define .* x i1>", listing(task, variant, FAMILIES["avx512"], "llvm"))
     assert "call" in listing(task, variant, FAMILIES["avx512"], "asm")
+
+
+STRIPED = """
+    def k(a: sl.Array[sl.f32]) -> sl.Array[sl.f32]:
+        out = sl.scratch(sl.f32, len(a))
+        for z in sl.parallel({stripes}):
+            total = sl.f32(0)
+            for q in range(len(a) // {stripes}):
+                total += a[q * {stripes} + z]
+                out[q * {stripes} + z] = total
+        return out
+"""
+
+
+@pytest.mark.parametrize("stripes", [2, 4, 8])
+@pytest.mark.parametrize("family", ["avx2", "avx512"])
+def test_a_few_stripes_get_just_that_many_lanes(family, stripes):
+    program = program_of(STRIPED.format(stripes=stripes))
+    lowered = lower(task_of(program), FAMILIES[family].target, Variant(LaneMapping(Spread.LOOPS)))
+    assert lowered.lanes == stripes
+    arguments = [[range(length) for length in (0, 7, 24, 100)]]
+    assert native(program, arguments, Spread.LOOPS) == interpreted(program, arguments)
