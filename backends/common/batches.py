@@ -96,7 +96,6 @@ def are_better_in_place(batch: Column, depth: int) -> bool:
     visited only once or twice.
     """
     arrays = [x for x in _fields(batch) if isinstance(x, Ragged) and len(x)]
-    arrays = [x for x in arrays if not isinstance(x, Rows)]  # which are short
     return bool(depth) and any(
         x._shape[-1].mean() >= _LONG_ROW
         and (depth <= len(x._shape) or x._sizes().mean() >= _HUGE_RECORD)

@@ -177,9 +177,15 @@ class _Driver(Rewriter, ColumnWriter):
             return [part for field in fields for part in self._rows(*field, number, lengths)]
         if isinstance(type, Scalar):
             return load_value(self, type, columns, number)
-        first, length = ArrayParts.of(type, load_value(self, type, columns, i32(0))), next(lengths)
-        moved = advance(self, type.element, first.buffers, number, Const(I64, length))
-        return list(first._replace(buffers=moved, shape=[i32(length)]).parts)
+        length = next(lengths)
+        row = self._moved(type, load_value(self, type, columns, i32(0)), number, length)
+        return list(row._replace(shape=[i32(length)]).parts)
+
+    def _moved(self, type: Array, first: Operands, number: Operand, step: int) -> ArrayParts:
+        """Of arrays that each start `step` elements after the last."""
+        parts = ArrayParts.of(type, first)
+        moved = advance(self, type.element, parts.buffers, number, Const(I64, step))
+        return parts._replace(buffers=moved)
 
     def load(self, buffer: Operand, index: Operand, extent: Operand = ir.NO_EXTENT) -> Operand:
         known = self.known.get(buffer)
@@ -189,9 +195,7 @@ class _Driver(Rewriter, ColumnWriter):
         """The first window, moved along. Lanes then read their neighbours' elements in place."""
         type = self.task.records[0]
         assert isinstance(type, Array)
-        first = ArrayParts.of(type, self._load(0, i32(0)))
-        moved = advance(self, type.element, first.buffers, number)
-        return list(first._replace(buffers=moved).parts)
+        return list(self._moved(type, self._load(0, i32(0)), number, 1).parts)
 
     def _record(self, position: Operand, fixed: Operands) -> None:
         order = self._given(Role.ORDER)
