@@ -98,7 +98,9 @@ def compile_another(k):
     def shifted(xs: sl.Stream[sl.i32]) -> sl.Stream[sl.i32]:
         return xs.map(shift)
     assert sl.compile(shifted, nodes=1)([1])[0] == k + 1
-print(growth(compile_another, 100))
+for k in range(100):  # the compiler's caches grow until they hold 64 kernels
+    compile_another(k)
+print(growth(lambda k: compile_another(100 + k), 100))
 """
     # llvmlite itself loses a few kilobytes in each optimisation.
     assert int(output(tmp_path, script)) < 40_000
