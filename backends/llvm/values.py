@@ -24,6 +24,7 @@ from . import (
 )
 from .abi import ALIGNMENT
 from .margins import Margins
+from .port_balance import blended_extremes
 from .text import Body, Module, Reg, constant, sequence, shape_of, stored_as
 
 _MOVES: dict[type[Statement], Callable[..., None]] = {
@@ -54,6 +55,7 @@ class Values(Body):
         found = ((x, truncation.checked_float(x, self.definition)) for x in statements)
         self.checked_floats = {check: x for check, x in found if x}
         self.covered: dict[Statement, ir.Compute] = {}  # those of them that an index check makes
+        self.blended = blended_extremes(function, self.cpu)
         self.streamed = prefetching.streamed(function, self.cpu, module.tuning.prefetches)
         self.columns = prefetching.down_columns(function) if module.tuning.tiles else {}
 
@@ -136,6 +138,8 @@ class Values(Body):
                 counter := self.wide.get(x)
             ):
                 return counter
+            case ir.Compute() if statement in self.blended:
+                return arithmetic.blend_extreme(self, statement, *args)
             case ir.Compute():
                 return arithmetic.compute(self, statement, args)
             case ir.View():
