@@ -322,6 +322,12 @@ NESTS = {
             "rows that come and go": {"lookup": "rows(m[: 4 - (i & 1)])[b[j] & 1, c]"},
             "rows that differ by lane": {"lookup": "rows(m[: 4 - (p & 1)])[b[j] & 1, c]"},
         },
+        hits={
+            "an entry that is converted": {"lookup": "sl.i8(m[c, b[j] & 3] * 77)"},
+            "an entry that is widened": {"lookup": "sl.i32(m[c, b[j] & 3] / 3)"},
+            "an entry with two uses": {"first": "e = m[c, b[j] & 3]", "lookup": "sl.i8(e) * j + e"},
+            "an entry that is tested": {"lookup": "(j if m[c, b[j] & 3] > 0 else 1)"},
+        },
         alone=True,
     ),
     "eliminate_zeroing": Nest(

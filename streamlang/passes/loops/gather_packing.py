@@ -3,6 +3,7 @@
 In `scores[letter, query[i]]` each lane has its own `letter` throughout the loop, and all lanes
 share `query[i]`. Gathering every entry of each lane's row once makes the loop's loads contiguous.
 That pays only if the loop is longer than the row, so both versions of the outer loop are kept.
+What the loop works out from an entry alone, such as its conversion, is done as the row is filled.
 """
 
 from typing import NamedTuple
@@ -14,9 +15,9 @@ from ...ir import statements as ir
 from ...ir.builder import i32
 from ...ir.layout import allocate
 from ...ir.ops import Op
-from ...ir.statements import Function, Operand, Statement, is_undefined
-from ...ir.types import scalar_of
-from ...ir.walk import Rewriter, contains, definitions
+from ...ir.statements import Block, Const, Function, Operand, Statement, is_undefined
+from ...ir.types import BOOL, scalar_of
+from ...ir.walk import Rewriter, contains, definitions, operands_of
 
 
 def pack_gathers(function: Function, params: ParamKinds, longest_row: int) -> Function:
@@ -31,6 +32,25 @@ class _Lookup(NamedTuple):
     shared_index: Operand
     extent: Operand
     row: ir.View | None
+    steps: list[ir.Compute]  # from an entry to what is packed
+
+    @property
+    def last(self) -> Statement:
+        return self.steps[-1] if self.steps else self.load
+
+
+def _steps_from(load: ir.Load, body: Block) -> list[ir.Compute]:
+    """Those on the entry and constants alone, if the rest of the loop wants just one number."""
+    steps, made = list[ir.Compute](), set[Operand](load.results)
+    for x in body.body:
+        if isinstance(x, ir.Compute) and {y for y in x.args if not isinstance(y, Const)} <= made:
+            steps.append(x)
+            made.add(x.result)
+    others = (x for x in body.body if x not in steps)
+    if not steps or made & {*operands_of(others), *body.results} != {steps[-1].result}:
+        return []
+    type = scalar_of(steps[-1].result.type)
+    return steps if type is not BOOL and type.size <= scalar_of(load.result.type).size else []
 
 
 class _Packer(Rewriter):
@@ -43,10 +63,10 @@ class _Packer(Rewriter):
 
     def visit(self, statement: Statement) -> None:
         if statement in self.tables:
-            table, (_, index, extent, _) = self.tables[statement]
+            table, (_, index, extent, *_) = self.tables[statement]
             self.bind(statement.results, [self.load(table, self.new(index), self.new(extent))])
         elif statement in self.chosen:
-            self.tables = {x.load: (self._fill(x), x) for x in self.chosen[statement]}
+            self.tables = {x.last: (self._fill(x), x) for x in self.chosen[statement]}
             self.copy(statement)
             self.tables = {}
         elif isinstance(statement, ir.For) and (found := self._lookups(statement)):
@@ -94,9 +114,9 @@ class _Packer(Rewriter):
             return is_ragged and scope.is_invariant(place)
 
         if is_own(row.index, load.index, load.buffer):
-            return _Lookup(load, load.index, load.extent, None)
+            return _Lookup(load, load.index, load.extent, None, _steps_from(load, scope.body))
         if is_own(load.index, row.index, load.index):
-            return _Lookup(load, row.index, row.extent, row)
+            return _Lookup(load, row.index, row.extent, row, _steps_from(load, scope.body))
         return None
 
     def _both_versions(self, outer: ir.For, inner: ir.For, lookups: list[_Lookup]) -> None:
@@ -118,7 +138,7 @@ class _Packer(Rewriter):
     def _fill(self, lookup: _Lookup) -> Operand:
         load, row = lookup.load, lookup.row
         entries, self.position = self.new(lookup.extent), load.position
-        (table,) = allocate(self, scalar_of(load.buffer.type), [entries]).buffers
+        (table,) = allocate(self, scalar_of(lookup.last.result.type), [entries]).buffers
 
         def fill(k: Operand) -> None:
             if row:
@@ -126,7 +146,10 @@ class _Packer(Rewriter):
                 value = self.load(own, self.new(load.index), self.new(load.extent))
             else:
                 value = self.load(self.new(load.buffer), k, entries)
-            self.store(table, k, value, entries)
+            self.bind(load.results, [value])
+            for step in lookup.steps:
+                self.copy(step)
+            self.store(table, k, self.new(lookup.last.result), entries)
 
         self.count(i32(0), entries, (), fill)
         return table
