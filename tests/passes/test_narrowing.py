@@ -6,7 +6,7 @@ import pytest
 from harness import by_recipe, interpreted, task_of
 from mapping import program_of
 from streamlang.backends.native.recipe import Recipe
-from streamlang.backends.native.speculation import with_void_flag
+from streamlang.backends.native.speculation import Speculation, with_void_flag
 
 from streamlang.passes.narrowing.speculation import narrow_tables
 from streamlang.passes.target import Spread
@@ -21,7 +21,7 @@ KERNEL = """
 # Each record's table ends near a limit of 8 or 16 bits, or comes back into range by wrapping.
 XS = [
     sign * x
-    for x in (0, 1, 7, 15, 16, 17, 32, 127, 256, 4095, 4096, 8192, 65536, 2**31 - 1)
+    for x in (0, 1, 7, 15, 16, 17, 32, 63, 64, 119, 127, 256, 4095, 4096, 8192, 65536, 2**31 - 1)
     for sign in (1, -1)
 ]
 
@@ -48,6 +48,11 @@ def is_narrowed(program, bits):
         "t[j] = x; total += 1 if t[j] + t[j - 1] > 100 else 0",
         "t[j] = x; total += 1 if t[j] < 100000 else 0",
         "t[j] = max(x, 1); total += 1000 // t[j]",
+        "t[j] = max(t[j - 1] + (x if j & 1 else -3), 0)",
+        "s = x if j > 7 else 2; t[j] = t[j - 1] - s; total += s",
+        "t[j] = x; t[0] = min(t[j] + t[j - 1], 127); total += 1 if t[0] + x == 127 else 2",
+        "t[j] = x; t[0] = max(t[j] + t[j - 1] + x, 3); total ^= t[j] + x",
+        "t[j] = x; s = t[j] + x if j & 1 else t[j] - 1; total += sl.i32(s < t[j - 1] + x)",
         "t[j] = x >> 12\n            while t[j] > 0: t[j] -= 50",
     ],
 )
@@ -93,6 +98,10 @@ def steps(n: sl.i32) -> sl.i32:
         "t[j] = 10**9 if j > 4 else x; t[j] = min(t[j], t[j - 1] + 2)",
         "t[j] = 10**9 if j & 1 else x; t[0] = t[j] - 1",
         "t[j] = 10**9 if x & 1 else x; t[0] = min(t[j] + t[j - 1], 5)",
+        "t[j] = 10**9 if j & 3 else x; t[0] = min(t[j] + t[j - 1], t[j])",
+        "t[j] = 10**9 if j & 3 else x; t[0] = t[j] + t[j - 1]",
+        "t[j] = -(10**9) if j & 3 else x; total += sl.i32(t[j] + t[j - 1] < t[j] + t[0])",
+        "t[j] = 2 * 10**9 if j & 3 else x; t[0] = min(t[j] + t[j - 1], t[j])",
         "t[j] = 2**31 - 1 if x & 1 else x; t[0] = min(t[j] + 1, 5)",
         "t[j] = 10**9 if j & 1 else x; total += 1 if t[j] - 1 == 10**9 else 2 if t[j] > 30000 else 7",
         "t[j] = 10**9 if j & 1 else x; total ^= t[j] - 3",
@@ -100,6 +109,23 @@ def steps(n: sl.i32) -> sl.i32:
 )
 def test_a_sentinel_for_infinity_changes_no_answer(body, bits):
     program, arguments = program_of(KERNEL.format(body)), [[*XS, 24575, 30000], [1]]
+    assert is_narrowed(program, bits)
+    found = by_recipe(program, arguments, Recipe(Spread.RECORDS, bits=bits))
+    assert found == interpreted(program, arguments)
+
+
+@pytest.mark.parametrize(
+    ("body", "xs", "bits"),
+    [
+        ("t[j] = max(t[j - 1] + x, t[j - 1] - given[0], 0)", [14, -60], 8),
+        ("t[j] = max(t[j - 1] + (x if j & 1 else 2), 0)", [-3, 300], 16),
+        ("t[j] = 10**9 if j > 2 else x; t[j] = min(t[j], t[j - 1] + t[j])", [0, 9], 16),
+    ],
+    ids=["scores up to 119", "a negative parameter", "a sum of two infinities"],
+)
+def test_what_fits_is_not_run_again(body, xs, bits, monkeypatch):
+    monkeypatch.delattr(Speculation, "_again")
+    program, arguments = program_of(KERNEL.format(body)), [xs, [1]]
     assert is_narrowed(program, bits)
     found = by_recipe(program, arguments, Recipe(Spread.RECORDS, bits=bits))
     assert found == interpreted(program, arguments)

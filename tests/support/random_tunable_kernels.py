@@ -20,6 +20,9 @@ def table_kernel(rng, values):
         )
         step = rng.choice([f"sl.{type}({x})" for x in ("a[i - 1] & 3", "b[j - 1]", "x", "j")])
         step = rng.choice([step, str(gain), f"sl.{type}({gain} if a[i - 1] == b[j - 1] else 1)"])
+        if rng.random() < 0.2:
+            entry = f"sl.{type}(scores[a[i - 1], b[j - 1] & 1]) * {gain}"
+            step = rng.choice([f"sl.{type}(x if a[i - 1] == b[j - 1] else 1)", entry])
         usual = [f"{cell} + {step}"] * 4 + [f"{cell} - {step}"] * 2 + [cell, f"sl.{type}(0)"]
         return rng.choice(usual * 3 + [f"{cell} * 2", f"{cell} + t[i - 1, 0]", f"-{cell}"])
 
@@ -27,6 +30,7 @@ def table_kernel(rng, values):
     extras = [
         f"best = {pick}(best, t[i, j])",
         "best = t[i, j]",
+        f"if {term()} {rng.choice(['<', '<=', '=='])} {term()}: count += 1",
         f"if t[i, j] > {rng.choice([5, 100, 200, 30000 if type == 'i16' else 40000])}: count += 1",
         "count += sl.i64(t[i, j])",
         f"while t[i, j] > {gain * 9}: t[i, j] -= {gain * 4}",
@@ -43,6 +47,7 @@ def table_kernel(rng, values):
     )
     lines = [
         f"t, best, count = sl.scratch(sl.{type}, len(a) + 1, len(b) + 1), sl.{type}(0), sl.i64(0)",
+        "scores = b[:8].reshape(4, 2)",
         "for i in range(1, len(a) + 1):",
         f"    t[i, 0] = sl.{type}({rng.choice(['i', '-2 * i', '0', 'a[i - 1]', f'i * {gain}'])})",
         "    for j in range(1, len(b) + 1):",
@@ -68,7 +73,7 @@ def sentinel_kernel(rng, values):
         step = rng.choice(["a[i - 1]", "b[j - 1]", "x", "1", "7", "900"])
         usual = [f"{cell} + sl.{type}({step})"] * 3 + [f"{cell} - sl.{type}({step})", cell]
         rare = [inf, f"sl.{type}({step})", f"{cell} + gaps[0]", f"sl.{type}({step}) - {cell}"]
-        return rng.choice(usual * 5 + rare)
+        return rng.choice(usual * 5 + rare + [f"{cell} + gaps[j - 1]"] * 4)
 
     def choice():
         return f"{pick}({', '.join(term() for _ in range(rng.randint(2, 3)))})"

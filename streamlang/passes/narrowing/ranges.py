@@ -2,9 +2,13 @@
 
 It is an induction. If all that is stored, carried round a loop or taken in lies in the range, every
 other value is within the narrow type. Whatever that does not prove to lie in it again gets a guard.
+
+A sum that could leave the type may saturate instead. It is then *clipped*: an end of the type
+stands for all that lies beyond. Choices keep that true and guards see it, but no sum may use it.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 from ...analysis.intervals import Interval, Intervals, interval_of
@@ -12,8 +16,8 @@ from ...ir import statements as ir
 from ...ir.ops import Op
 from ...ir.statements import Block, Const, Function, Operand, Statement, constant_of
 from ...ir.types import I64, Scalar, scalar_of
-from .sentinel import NO_DRIFT
-from .web import CHOICES, Web
+from .sentinel import NO_DRIFT, Sentinel
+from .web import CHOICES, SATURATING, Web, data_of
 
 
 class Ranges(NamedTuple):
@@ -23,6 +27,7 @@ class Ranges(NamedTuple):
     # For those that may be near the sentinel. `of_values` is for when they are not.
     drifts: dict[Operand, Interval]
     finite_sums: set[Statement]  # whose operands are guarded against being near it
+    saturating: set[Statement]
 
     def of(self, x: Operand) -> Interval:
         if not isinstance(x, Const):
@@ -30,6 +35,7 @@ class Ranges(NamedTuple):
         return Interval.round(0 if x in self.drifts else constant_of(x) or 0)
 
 
+_Pair = tuple[Interval, Interval]
 _ANYTHING = Interval(I64.low, I64.high)
 
 
@@ -41,37 +47,58 @@ def _hull(intervals: Iterable[Interval]) -> Interval:
     return Interval.round(*(end for x in intervals for end in x))
 
 
-def find_ranges(function: Function, web: Web, narrow: Scalar, wide: Intervals) -> Ranges | None:
-    """The widest that will do. One with no negative numbers is better, as it needs fewer guards.
+def _sum(a: Interval, b: Interval) -> Interval:
+    return Interval(a.low + b.low, a.high + b.high)
 
-    The `wide` intervals only suggest a range for each source, which a guard then holds it to.
-    """
-    for high in narrow.high - 8, narrow.high // 2, narrow.high // 4, narrow.high // 8:
-        for low in 0, -high:
-            try:
-                return _Prover(web, narrow, wide, Interval(low, high)).prove(function)
-            except _Overflow:
-                continue
+
+def find_ranges(function: Function, web: Web, narrow: Scalar, wide: Intervals) -> Ranges | None:
+    """The `wide` intervals only suggest a range for each source, which a guard then holds it to."""
+    for kept, saturates in _candidates(narrow):
+        with suppress(_Overflow):
+            return _Prover(web, narrow, wide, kept, saturates).prove(function)
     return None
 
 
+def _candidates(narrow: Scalar) -> Iterator[tuple[Interval, bool]]:
+    """The widest first. One with no negative numbers is better, as it needs fewer guards.
+
+    Saturating sums run on fewer ports, so they are only for 8 bits, where range is scarce. They
+    extend it only upwards, which spares the differences that take a cost from a score.
+    """
+    for high in narrow.high - 8, narrow.high // 2, narrow.high // 4, narrow.high // 8:
+        yield from ((Interval(low, high), False) for low in (0, -high))
+        if narrow.bits == 8:
+            yield from ((Interval(low, high), True) for low in (0, -min(high, narrow.high // 2)))
+
+
 class _Prover:
-    def __init__(self, web: Web, narrow: Scalar, wide: Intervals, kept: Interval) -> None:
-        self.web, self.narrow = web, narrow
-        self.ranges = Ranges(kept, {}, set(), dict.fromkeys(web.named_sentinels, NO_DRIFT), set())
+    def __init__(
+        self, web: Web, narrow: Scalar, wide: Intervals, kept: Interval, saturates: bool
+    ) -> None:
+        self.web, self.narrow, self.saturates = web, narrow, saturates
+        self.clipped: dict[Operand, set[int]] = {}  # the ends at which each may be
+        drifts = dict.fromkeys(web.named_sentinels, NO_DRIFT)
+        self.ranges = Ranges(kept, {}, set(), drifts, set(), set())
         if web.sentinel and any(map(web.sentinel.is_beyond_edge, kept)):
             raise _Overflow
-        for source in web.sources:
-            own = wide[source]
-            is_small = max(-own.low, own.high) <= kept.high
-            if own.high <= 0 and not (is_small or kept.low):
-                raise _Overflow
-            # A cost is seldom negative, and what it is taken from then needs no guard from above.
-            low = 0 if source in web.costs and own.high > kept.high else kept.low
-            self.ranges.of_values[source] = own if is_small else own.meet(low, kept.high)
+        known = self.ranges.of_values
+        known |= {x: self._assumed_of(x, wide[x]) for x in web.sources}
+        known |= {x: _hull(map(self._of, data_of(y))) for x, y in web.chosen_sources.items()}
+
+    def _assumed_of(self, source: Operand, own: Interval) -> Interval:
+        """Costs are seldom negative, and nor is what a recurrence minimises. Scores often are."""
+        low, high = self.ranges.kept
+        if own.magnitude <= high:
+            return own
+        if own.high <= 0 and not low:
+            raise _Overflow
+        if source in self.web.costs and own.high > high:
+            return own.meet(0, -low or high)
+        return own.meet(low or -high * self.web.maximises, high)
 
     def prove(self, function: Function) -> Ranges:
         self._block(function.body)
+        self._need_exact(function.body.results)
         return self.ranges
 
     def _kept_of(self, x: Operand) -> Interval:
@@ -108,6 +135,7 @@ class _Prover:
         made = {x.result for x in block.body if isinstance(x, ir.Compute)}
         self.ranges.early.update(made & values & {x.value for x in stores})
         for statement in block.body:
+            self._need_exact(self._wanted_exact(statement))
             if isinstance(statement, ir.Loop):
                 self._loop(statement)
                 continue
@@ -122,6 +150,7 @@ class _Prover:
                     pair = self._once_guarded(statement.left), self._once_guarded(statement.right)
                     known[result] = interval_of(statement.op, *pair, statement) or _ANYTHING
                     self._follow_sentinel(statement, pair)
+                    self._follow_clipping(statement)
                     self._of(result)
                 elif isinstance(statement, ir.Load):
                     known[result] = self._kept_of(result)
@@ -132,8 +161,48 @@ class _Prover:
                     known[result] = _hull(map(self._of, arms))
                     if drifts := [self.ranges.drifts[x] for x in arms if x in self.ranges.drifts]:
                         self.ranges.drifts[result] = _hull(drifts)
+                    self.clipped[result] = {end for x in arms for end in self._clipped_at(x)}
 
-    def _follow_sentinel(self, step: ir.Compute, pair: tuple[Interval, Interval]) -> None:
+    def _clipped_at(self, x: Operand) -> set[int]:
+        return set() if x in self.ranges.early else self.clipped.get(x, set())
+
+    def _need_exact(self, operands: Iterable[Operand]) -> None:
+        if any(map(self._clipped_at, operands)):
+            raise _Overflow
+
+    def _wanted_exact(self, statement: Statement) -> Iterable[Operand]:
+        """Those operands that may not be clipped. What is kept may be, as it gets a guard."""
+        if isinstance(statement, ir.Loop):
+            return statement.bounds
+        if isinstance(statement, ir.Store) and self.web.is_in_table(statement):
+            return statement.args[:3]
+        if isinstance(statement, ir.Compute) and statement in self.web.tests:
+            pairs = [x for x in (statement.args, statement.args[::-1]) if self._clipped_at(x[0])]
+            return [x for x, other in pairs if self._clipped_at(x) & self._ends_of(other)]
+        is_choice = isinstance(statement, ir.Compute) and statement.op in CHOICES
+        return () if is_choice or isinstance(statement, ir.Exit) else statement.args
+
+    def _ends_of(self, x: Operand) -> set[int]:
+        """Among them is each end of the narrow type that it may reach."""
+        sentinel, drift = self.web.sentinel, self.ranges.drifts.get(x)
+        near = (sentinel.small + end for end in drift) if sentinel and drift else ()
+        return {*self._once_guarded(x), *near}
+
+    def _follow_clipping(self, step: ir.Compute) -> None:
+        result, ends = step.result, (self.narrow.low, self.narrow.high)
+        found, clipped = self.ranges.of_values[result], self.clipped.setdefault(result, set())
+        if step.op in CHOICES:
+            left, right = self._clipped_at(step.left), self._clipped_at(step.right)
+            losing = {Op.MIN: {self.narrow.high}, Op.MAX: {self.narrow.low}}.get(step.op, set())
+            clipped |= (left | right) - (losing - (left & right))
+        elif self.saturates and step.op in SATURATING and not found.fits(self.narrow):
+            if not found.fits(scalar_of(result.type)):
+                raise _Overflow
+            self.ranges.of_values[result] = found.meet(*ends)
+            clipped |= set(self.ranges.of_values[result]) & set(ends)
+            self.ranges.saturating.add(step)
+
+    def _follow_sentinel(self, step: ir.Compute, pair: _Pair) -> None:
         """`pair` is what its operands are when they are not near the sentinel."""
         ranges, result, sentinel = self.ranges, step.result, self.web.sentinel
         left, right = ranges.drifts.get(step.left), ranges.drifts.get(step.right)
@@ -144,6 +213,9 @@ class _Prover:
                 raise _Overflow
             is_shift = step.op in (Op.ADD, Op.SUB) and not (right and (left or step.op is Op.SUB))
             drift = interval_of(step.op, left or pair[0], right or pair[1], step)
+            if step.op is Op.ADD and left and right:
+                drift = self._drift_of_two(step, sentinel, (left, right), pair)
+                is_shift = True
             if not (is_shift and drift and sentinel.fits(drift, scalar_of(result.type))):
                 ranges.finite_sums.add(step)
                 return
@@ -156,6 +228,19 @@ class _Prover:
         if drift:
             ranges.drifts[result] = drift
             ranges.early.discard(result)
+
+    def _drift_of_two(
+        self, step: ir.Compute, sentinel: Sentinel, drifts: _Pair, pair: _Pair
+    ) -> Interval | None:
+        """Of a sum that is clipped when both its operands are near the sentinel."""
+        (left, right), type = drifts, scalar_of(step.result.type)
+        one = _hull([_sum(left, pair[1]), _sum(pair[0], right)])
+        both = _hull([one, _sum(_sum(left, right), Interval.round(sentinel.wide))])
+        if not (sentinel.fits(both, type) and sentinel.stays_apart(one)):
+            return None
+        self.ranges.saturating.add(step)
+        self.clipped[step.result] = {sentinel.end}
+        return Interval.round(*one, sentinel.end - sentinel.small)
 
     def _loop(self, loop: ir.Loop) -> None:
         values, known = self.web.values, self.ranges.of_values

@@ -35,6 +35,11 @@ class Sentinel(NamedTuple):
         return self.narrow.high * 3 // 4 * (1 if self.is_high else -1)
 
     @property
+    def end(self) -> int:
+        """Of the narrow type, on its side."""
+        return self.narrow.high if self.is_high else self.narrow.low
+
+    @property
     def _edge(self) -> int:
         return self.narrow.high // 2 * (1 if self.is_high else -1)
 

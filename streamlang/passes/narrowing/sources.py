@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 
+import numpy as np
+
 from ...analysis.alias import aliases_of
 from ...analysis.intervals import Interval
 from ...ir import statements as ir
@@ -12,12 +14,17 @@ from ...ir.walk import walk
 
 
 def sure_range(x: Operand, definition: Mapping[Operand, Statement], depth: int = 6) -> Interval:
-    """By its type, or as a choice among such values. Any other bound is only a guess to guard."""
+    """By its type or its constant table, or as a choice among such. Other bounds need guards."""
     type, source = scalar_of(x.type), definition.get(x) if depth else None
     if (value := constant_of(x)) is not None:
         return Interval.round(int(value))
     if not type.is_integer:  # a bool
         return Interval(0, 1)
+    if isinstance(source, ir.Load):
+        while isinstance(source := definition.get(source.buffer), ir.View):
+            pass
+        if isinstance(source, ir.Table) and len(entries := np.frombuffer(source.data, type.dtype)):
+            return Interval(int(entries.min()), int(entries.max()))
     choices: list[Operand] = []
     if isinstance(source, ir.If):
         choices = [arm.results[source.results.index(x)] for arm in source.regions]

@@ -24,7 +24,7 @@ from ..scalar.simplify import simplify
 from .ranges import Ranges, find_ranges
 from .sentinel import NO_DRIFT, Sentinel
 from .sources import sure_range, unswayed
-from .web import Web
+from .web import SATURATING, Web, data_of
 
 
 @lru_cache(maxsize=8)
@@ -105,19 +105,24 @@ class _Narrower(Rewriter):
             self.bind([old], [new])
             if old in self.ranges.early:
                 self._kept(old)
-            if old in self.web.sources:
-                self.smalls[old] = self.convert(new, self.type)
-                self._guard_source(new, sure_range(old, self.definition), self.ranges.of(old))
+            if choice := self.web.chosen_sources.get(old):
+                arms = map(self.small, data_of(choice))
+                self.smalls[old] = self.op(Op.SELECT, self.new(choice.args[0]), *arms)
+            elif old in self.web.sources:
+                known = sure_range(old, self.definition)
+                self.smalls[old] = self._guarded_source(new, known, self.ranges.of(old))
 
-    def _guard_source(self, value: Operand, known: Interval, assumed: Interval) -> None:
-        tests = [self.op(Op.LT, Const(value.type, assumed.high), value)] * (
-            known.high > assumed.high
-        )
+    def _guarded_source(self, value: Operand, known: Interval, assumed: Interval) -> Operand:
+        """One that strays becomes too high, so that a packed row of them needs no flags."""
+        tests, small = [], self.convert(value, self.type)
+        if known.high > assumed.high:
+            tests.append(self.op(Op.LT, Const(value.type, assumed.high), value))
         if known.low < assumed.low:
             tests.append(self.op(Op.LT, value, assumed.low))
         if tests:
-            too_high = Const(self.type, self.type.high)
-            self.seen[-1].highs.append(self.op(Op.SELECT, self.any_of(tests), too_high, self.zero))
+            small = self.op(Op.SELECT, self.any_of(tests), Const(self.type, self.type.high), small)
+            self.seen[-1].highs.append(small)
+        return small
 
     def _kept(self, x: Operand, admits_sentinel: bool = False) -> Operand:
         """A place that admits the sentinel still admits no drift from it."""
@@ -182,7 +187,7 @@ class _Narrower(Rewriter):
         elif isinstance(statement, ir.Loop):
             results = self._noted(self._loop(statement))
         else:
-            args = list(self.all_new(statement.args))
+            args, attributes = list(self.all_new(statement.args)), statement.attributes
             if isinstance(statement, ir.Store) and web.is_in_table(statement):
                 args[3] = self._kept(statement.value, statement.buffer in web.sentinel_tables)
             elif statement in web.tests:
@@ -190,8 +195,10 @@ class _Narrower(Rewriter):
             elif isinstance(statement, ir.Compute):
                 first = int(statement.op is Op.SELECT)
                 args[first:] = [self._like(statement.result, x) for x in statement.args[first:]]
+                if statement in self.ranges.saturating:
+                    attributes = {**attributes, "op": SATURATING[statement.op]}
             types = map(self._type_of, statement.results)
-            results = self.add(type(statement), args, types, **statement.attributes)
+            results = self.add(type(statement), args, types, **attributes)
         self._define(statement.results, results)
 
     def _type_of(self, value: Operand) -> Scalar | Buffer:

@@ -14,6 +14,7 @@ from .sentinel import Sentinel
 # These give one of their operands, and so cannot take a total out of range.
 CHOICES = frozenset({Op.MIN, Op.MAX, Op.SELECT})
 SUMS = frozenset({Op.ADD, Op.SUB, Op.NEG, Op.ABS})
+SATURATING = {Op.ADD: Op.ADD_SAT, Op.SUB: Op.SUB_SAT}
 _CLAMPS = frozenset({Op.MIN, Op.MAX})
 TESTS = frozenset({Op.EQ, Op.NE, Op.LT, Op.LE})
 
@@ -84,8 +85,27 @@ class Web:
         )
         self.named_sentinels = set(filter(self.is_sentinel, given))
         self.sources = {x for x in given if isinstance(x, Value) and x not in self.values}
-        found = (x for x in self._statements if isinstance(x, ir.Compute) and x.op is Op.SUB)
-        self.costs = self.sources & {x.right for x in found if x.result in self.values}
+        steps = [x for x in self._statements if isinstance(x, ir.Compute)]
+        own = [x for x in steps if x.result in self.values]
+        self.costs = self.sources & {x.right for x in own if x.op is Op.SUB}
+        self.maximises = any(x.op is Op.MAX and not paths.sums.isdisjoint(x.args) for x in own)
+        self._take_apart_choices(steps, function.body.params)
+
+    def _take_apart_choices(self, steps: Sequence[ir.Compute], params: Sequence[Value]) -> None:
+        """In `match if a == b else mismatch`, it is the two parameters that need guards."""
+
+        def is_settled(x: Operand) -> bool:
+            value = ir.constant_of(x)
+            return x in params if value is None else abs(value) <= self._narrow.high // 2
+
+        choices = (x for x in steps if x.op is Op.SELECT and x.result in self.sources)
+        self.chosen_sources: dict[Operand, ir.Compute] = {
+            x.result: x for x in choices if all(map(is_settled, data_of(x)))
+        }
+        for source, choice in self.chosen_sources.items():
+            arms = {x for x in data_of(choice) if isinstance(x, Value)}
+            self.sources = self.sources - {source} | arms
+            self.costs |= arms if source in self.costs else set()
 
     def _find_sentinel(self, function: Function, stores: list[ir.Store], paths: _Paths) -> None:
         """A large constant that only clamps what is stored is none."""

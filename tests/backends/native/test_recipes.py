@@ -184,7 +184,7 @@ LEAST = dict.fromkeys(
 @pytest.mark.slow
 @pytest.mark.parametrize("family", [table_kernel, sentinel_kernel])
 def test_those_tables_are_narrowed_and_some_overflow(monkeypatch, family):
-    narrowed, overflowed, speculate = 0, [], Speculation._speculate
+    narrowed, saturated, overflowed, speculate = 0, 0, [], Speculation._speculate
 
     def watched(self, batch, *rest):
         wide, self._wide = self._wide, lambda x, *y: overflowed.append(len(*x)) or wide(x, *y)
@@ -194,12 +194,12 @@ def test_those_tables_are_narrowed_and_some_overflow(monkeypatch, family):
     for seed in range(40):
         source, _ = random_tunable(seed, family)
         flagged = with_void_flag(task_of(program_of(source))).function
-        narrowed += narrow_tables(flagged, bits := [8, 16][seed % 2]) is not flagged
+        function = narrow_tables(flagged, bits := [8, 16][seed % 2])
+        narrowed += function is not flagged
+        saturated += "_sat" in format_function(function)
         check(seed, family, bits=bits)
-    assert narrowed >= 12 and sum(0 < count < 9 for count in overflowed) >= 3, (
-        narrowed,
-        overflowed,
-    )
+    assert narrowed >= 12 and saturated >= 3
+    assert sum(0 < count < 9 for count in overflowed) >= 3
 
 
 @pytest.mark.parametrize("term", ["t[a[i, 0]] * a[i, 1]", "a[i, 0] * t[a[i, 1]]"])
