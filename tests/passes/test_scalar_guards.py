@@ -26,6 +26,7 @@ def k(x: sl.i32) -> sl.f64:
 NEAR_MISSES = {
     "casts to two types": "return sl.i32(sl.u8(x)) + sl.i32(sl.i8(x))",
     "two tables": "return ONE[x & 3] + TWO[x & 3]",
+    "a cast through fewer bits": "return sl.u32(sl.i16(x))",
     "a cast through a float": "return sl.u32(sl.f32(sl.u32(x)))",
     "a cast through an integer": "return sl.i64(sl.f32(x) / 4)",
     "adding a float's zero": "return f + 0.0",

@@ -24,9 +24,10 @@ def simpler(
     if op is Op.NOT and inner and inner.op is Op.NOT:
         return inner.left
     if op is Op.CONVERT and inner and inner.op is Op.CONVERT:
-        source = scalar_of(inner.left.type)
-        if source.is_integer and operand.is_integer and operand.holds(source):
-            return b.convert(inner.left, scalar_of(type))
+        source, to = scalar_of(inner.left.type), scalar_of(type)
+        keeps_low_bits = to.is_integer and to.bits <= operand.bits
+        if source.is_integer and operand.is_integer and (operand.holds(source) or keeps_low_bits):
+            return b.convert(inner.left, to)
     if operand.is_float or len(args) != 2:
         return None
     return _on_integers(b, op, args[0], args[1], definition)
