@@ -11,6 +11,7 @@ from .cpu import Cpu
 from .half_width import is_scalar, suits_half_width
 
 _LARGEST_UNROLLED, _UNROLLED = 16, 4  # statements, and times
+_LARGEST_PASS = 4 * _LARGEST_UNROLLED  # as of a loop into which four are jammed
 
 
 def shifts(loop: ir.Loop) -> bool:
@@ -37,7 +38,7 @@ def is_one_pass(loop: ir.For) -> bool:
     """Whether it does little more than go once through an array, and so cannot take long."""
     body = list(walk(loop.body.body))
     used = (x for x in loop.body.body if isinstance(x, ir.Load | ir.Store | ir.View))
-    is_light = len(body) <= _LARGEST_UNROLLED and abs(loop.step) <= MAX_LANES
+    is_light = len(body) <= _LARGEST_PASS and abs(loop.step) <= MAX_LANES
     return is_light and any(x.index is loop.counter for x in used)
 
 

@@ -1,9 +1,10 @@
 """Dependence tests: whether two accesses of a loop can meet, and how many iterations apart."""
 
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from ..ir.statements import Alloc, For, Function, Load, Loop, Operand, Store, View, is_undefined
-from ..ir.types import I32, SAFE_OFFSET, Buffer
+from ..ir.types import I32, I64, SAFE_OFFSET, Buffer
 from ..ir.walk import walk
 from .affine import Affine
 from .alias import aliases_of
@@ -82,6 +83,32 @@ class Dependences:
             return None
         are_alike = (x.buffer, x.stride, x.extent) == (y.buffer, y.stride, y.extent)
         return (x.index, y.index) if are_alike and x.index.type == y.index.type else None
+
+    def are_owned(
+        self, accesses: Sequence[Load | Store], scope: LoopScope, counters: Collection[Operand]
+    ) -> bool:
+        """Whether they are in one array, along an axis of which all follow one of the `counters`.
+
+        Two of them can then meet only where that counter is the same.
+        """
+        paths = [self._views(x.buffer)[1] for x in accesses]
+        shared = set.intersection(*map(set, paths))
+        layouts, places = set(), []
+        for access, views in zip(accesses, paths, strict=True):
+            rows = [x for x in views if not (x in shared and scope.is_invariant(x.result))]
+            sizes = [y for x in rows for y in (x.stride, x.extent)] + [access.extent] * bool(rows)
+            layouts.add((rows[0].buffer if rows else access.buffer, *sizes))
+            places.append([*(x.index for x in rows), access.index])
+        layout, *others = layouts
+        if others or not scope.is_invariant(*layout) or any(map(is_undefined, layout)):
+            return False
+        for index, *rest in zip(*places, strict=True):
+            form = self.facts.modular(index)
+            moving = {x: factor for x, factor in form.terms.items() if not scope.is_invariant(x)}
+            follows = any(moving in ({x: 1}, {x: -1}) for x in counters)
+            if follows and index.type in (I32, I64) and all(x is index for x in rest):
+                return True
+        return False
 
     def _rotation(self, loop: Loop) -> set[Operand]:
         """The carried buffers, if they are distinct arrays that only swap places."""

@@ -16,8 +16,9 @@ from .loops.interchange import interchange_sweeps
 from .loops.predictive_commoning import predictive_commoning
 from .loops.promotion import promote_elements
 from .loops.split_ragged import split_ragged_loops
+from .loops.tiling import tile_for_cache
 from .loops.unnesting import unnest_loops
-from .loops.unroll_and_jam import has_tile_to_gain, unroll_and_jam
+from .loops.unroll_and_jam import has_tile_to_gain, jam_sweeps, unroll_and_jam
 from .loops.unrolling import unroll_as_hinted, unroll_fully
 from .manager import Pass, run_passes, use
 from .narrowing.proved import narrow_integers
@@ -57,6 +58,13 @@ _CLEAR_LOOPS = [
     _SIMPLIFY,
     use(distribute_checks),
     use(bound_carried_indices),
+]
+_FOR_CACHES = [
+    use(tile_for_cache, strip=32, most_lines=768, most_pages=1792),
+    use(jam_sweeps, copies=4, largest_body=24),
+    _SIMPLIFY,
+    use(forward_stores),
+    _SIMPLIFY,
 ]
 _TO_TOTALS = [use(interchange_sweeps), _SIMPLIFY, use(promote_elements), _SIMPLIFY]
 
@@ -108,7 +116,8 @@ class Pipeline:
         passes += [*_CLEAR_LOOPS, *(_TO_TOTALS if tuning.tiles else ())]
         if lanes_are_free and spread is Spread.LOOPS:
             if finds_loops:
-                passes += [use(eliminate_zeroing), _AUTO_PARALLELISE, _SIMPLIFY]
+                passes += [use(eliminate_zeroing), *_FOR_CACHES * self.target.is_out_of_order]
+                passes += [_AUTO_PARALLELISE, _SIMPLIFY, use(promote_elements)]
             if finds_loops and tuning.aligns:
                 passes += [use(peel_to_align, vector_bytes=self.target.vector_bytes), _SIMPLIFY]
             if tuning.transpose_scratch:
@@ -140,6 +149,7 @@ class Pipeline:
                 largest_body=50 * tuning.most_jammed,
                 most=tuning.most_jammed,
                 tiles=tuning.tiles,
+                largest_chain=16 * self.target.is_out_of_order,
             ),
             _SIMPLIFY,
             use(forward_stores),

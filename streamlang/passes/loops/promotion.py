@@ -1,7 +1,8 @@
 """Register promotion, for the inner loop of a nest that adds into one element, as `out[j] += x`.
 
 The element is loaded before the loop, carried through it and stored after it, which lets
-unroll-and-jam make a register tile of several. It assumes that checks have been hoisted.
+unroll-and-jam make a register tile of several, or overlap their sums.
+It assumes that checks have been hoisted.
 """
 
 from ...analysis.alias import aliases_of

@@ -1,0 +1,113 @@
+"""Tiling, and the jamming of sweeps and of ordered sums, change no bit of an answer."""
+
+from collections import Counter
+
+import numpy as np
+import pytest
+from harness import by_recipe, interpreted, seeds
+from mapping import program_of
+from pass_traces import passes_that_fire
+from random_matrix_nests import random_matrix_nest
+from streamlang.backends.native.recipe import Recipe
+
+import streamlang as sl
+from streamlang.passes import pipeline
+from streamlang.passes.loops.tiling import tile_for_cache
+from streamlang.passes.manager import use
+from streamlang.passes.target import Spread
+
+KERNEL = """
+    def k(x: sl.i32, a: sl.Matrix[sl.f64]) -> sl.Matrix[sl.f64]:
+        n, o = len(a) - 1, a * x
+        for i in range(1, n):
+            {}
+            for j in range(1, n):
+                {}
+        return o
+"""
+ARGUMENTS = [[1, 3], np.random.default_rng(0).random((9, 9))]
+
+
+@pytest.fixture
+def tiny_strips(monkeypatch, tmp_path):
+    _, *others = pipeline._FOR_CACHES
+    tiny = use(tile_for_cache, strip=3, most_lines=4, most_pages=5)
+    monkeypatch.setattr(pipeline, "_FOR_CACHES", [tiny, *others])
+    monkeypatch.setenv("STREAMLANG_CACHE_DIR", str(tmp_path))
+
+
+@pytest.mark.parametrize(
+    ("early", "body", "is_tiled"),
+    [
+        ("pass", "o[j, i] = a[i, j]", True),
+        ("pass", "o[i, j] = o[i, j - 1] + a[j, i]", True),
+        ("pass", "o[i, j] = o[i - 1, j] + a[j, i]", True),
+        ("y = a[i, 0]", "for q in range(n): o[i, q] += y * a[j, q]", True),
+        ("pass", "o[i, j] = o[i - 1, j + 1] + a[j, i]", False),
+        ("pass", "o[i, j] += o[j, i]", False),
+        ("pass", "o[i >> 1, j >> 1] = a[j, i]", False),
+        ("pass", "o[0, 0] = o[0, 0] / 2 + a[j, i]", False),
+        ("pass", "o[i, j] = a[i, j] + 1", False),
+        ("y = o[i, 1]", "o[i, j] = y + a[j, i]", False),
+        ("y = a[i].sum()", "o[i, j] = y + a[j, i]", False),
+        ("pass", "o[i, j] = a[j, i]\n                if a[i, j] > 0.9: break", False),
+    ],
+)
+def test_which_nests_are_tiled(early, body, is_tiled, tiny_strips):
+    fired = passes_that_fire(program_of(KERNEL.format(early, body)), ARGUMENTS, alone=True)
+    assert ("tile_for_cache" in fired) == is_tiled
+
+
+@pytest.mark.parametrize(
+    ("name", "body", "fires"),
+    [
+        ("jam_sweeps", "o[0, j] += a[i, j]", True),
+        ("jam_sweeps", "o[0, j] = o[0, j + 1] + a[i, j]", False),
+        ("jam_sweeps", "o[i, j] += a[i, j]", False),
+        ("unroll_and_jam", "o[i, 0] += a[i, j] * a[0, j]", True),
+        ("unroll_and_jam", "o[i, 0] += a[i, j] * o[j, 0]", False),
+    ],
+)
+def test_which_nests_are_jammed(name, body, fires):
+    fired = passes_that_fire(program_of(KERNEL.format("pass", body)), ARGUMENTS, alone=True)
+    assert (name in fired) == fires
+
+
+@pytest.mark.parametrize("seed", seeds(6))
+def test_random_nests_in_native_code(seed, tiny_strips):
+    source, arguments = random_matrix_nest(seed, size=21)
+    program = program_of(source)
+    found = by_recipe(program, arguments, Recipe(Spread.LOOPS))
+    assert found == interpreted(program, arguments), source
+
+
+@pytest.mark.slow
+def test_each_pass_fires_on_random_nests(tiny_strips):
+    counts = Counter()
+    for seed in range(48):
+        source, arguments = random_matrix_nest(seed)
+        counts.update(passes_that_fire(program_of(source), arguments, alone=True))
+    least = {"tile_for_cache": 6, "jam_sweeps": 3, "unroll_and_jam": 2, "promote_elements": 1}
+    assert {name: min(counts[name], x) for name, x in least.items()} == least, counts
+
+
+def add_transposed(to, a):
+    for i in range(to.shape[0]):
+        for j in range(to.shape[1]):
+            to[i, j] += a[j, i]
+
+
+@pytest.mark.parametrize("width", [40, 1793, 2048])
+def test_a_direct_call_with_real_strips(width):
+    a = np.random.default_rng(0).random((width, 128))
+    to = np.ones((128, width))
+    sl.jit(add_transposed)(to, a)
+    assert np.array_equal(to, a.T + 1)
+
+
+def test_an_argument_that_is_also_read_is_not_tiled():
+    ours = np.random.default_rng(0).random((1024, 1024))
+    expected = ours + ours.T
+    expected += np.tril(ours, -1)  # below the diagonal, the other cell has been added to already
+    sl.jit(add_transposed)(ours, ours)
+    assert np.allclose(ours, expected)
