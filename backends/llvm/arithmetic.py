@@ -34,11 +34,11 @@ def combine(b: Body, op: Op, args: Sequence[Reg], type: Scalar, flags: str = "")
     return _on_floats(b, op, args, flags) if type.is_float else _on_integers(b, op, args, type)
 
 
-def blend_extreme(b: Body, extreme: Compute, x: Reg, y: Reg) -> Reg:
+def select_extreme(b: Body, extreme: Compute, x: Reg, y: Reg) -> Reg:
     """A minimum or maximum of integers, in a form that LLVM will not fold back into one."""
     sign = "s" if scalar_of(extreme.result.type).is_signed else "u"
     wins = b.compare(sign + ("lt" if extreme.op is Op.MIN else "gt"), x, y)
-    return b.select(wins, b.opaque(x), y)
+    return b.select(wins, b.opaque(x) if x.lanes else b.opaque_integer(x), y)
 
 
 def _on_floats(b: Body, op: Op, args: Sequence[Reg], flags: str) -> Reg:

@@ -168,9 +168,10 @@ class Body:
         kind = "fcmp" if a.element in ("float", "double") else "icmp"
         return self.new("i1", a.lanes, f"{kind} {predicate} {a}, {other.text}")
 
-    def select(self, condition: Reg, a: Reg, b: Reg) -> Reg:
-        # Otherwise LLVM turns scalar selects in loops back into branches.
-        return self.new(a.element, a.lanes, f"select {condition}, {a}, {b}, !unpredictable !{{}}")
+    def select(self, condition: Reg, a: Reg, b: Reg, *, rare: bool = False) -> Reg:
+        """LLVM makes a branch of a scalar one that is `rare`, and is told not to of any other."""
+        hint = "!prof !1" if rare else "!unpredictable !{}"
+        return self.new(a.element, a.lanes, f"select {condition}, {a}, {b}, {hint}")
 
     def cast(self, opcode: str, a: Reg, element: str, lanes: int | None = None) -> Reg:
         lanes = a.lanes if lanes is None else lanes
@@ -203,6 +204,10 @@ class Body:
             return vector
         hidden = self.intrinsic("arithmetic.fence", self.cast("bitcast", vector, "float", words))
         return self.cast("bitcast", hidden, vector.element, vector.lanes)
+
+    def opaque_integer(self, x: Reg) -> Reg:
+        """As `opaque`, in a general register."""
+        return self.new(x.element, 0, f'call {x.type} asm "", "=r,0"({x}) nounwind memory(none)')
 
     def shuffle(self, a: Reg, b: Reg, picks: Iterable[int]) -> Reg:
         order = sequence("i32", list(picks))

@@ -23,6 +23,7 @@ from . import (
     truncation,
 )
 from .abi import ALIGNMENT
+from .branch_or_select import carried_extremes, changes_of_leader
 from .margins import Margins
 from .port_balance import blended_extremes
 from .text import Body, Module, Reg, constant, sequence, shape_of, stored_as
@@ -51,13 +52,17 @@ class Values(Body):
         self.regs: dict[Operand, Reg] = {}
         self.wide: dict[Operand, Reg] = {}  # the 64-bit forms of loop counters
         self.definition = definitions(function.body)
-        statements = walk(function.body.body) if self.cpu.triple.startswith("x86") else ()
+        is_x86, tuning = self.cpu.triple.startswith("x86"), module.tuning
+        statements = walk(function.body.body) if is_x86 else ()
         found = ((x, truncation.checked_float(x, self.definition)) for x in statements)
         self.checked_floats = {check: x for check, x in found if x}
         self.covered: dict[Statement, ir.Compute] = {}  # those of them that an index check makes
-        self.blended = blended_extremes(function, self.cpu)
-        self.streamed = prefetching.streamed(function, self.cpu, module.tuning.prefetches)
-        self.columns = prefetching.down_columns(function) if module.tuning.tiles else {}
+        self.selected = blended_extremes(function, self.cpu)  # extremes, written as selects
+        if is_x86 and tuning.branchless and not tuning.leans_on_llvm:
+            self.selected |= carried_extremes(function)
+        self.rarely_true = changes_of_leader(function)
+        self.streamed = prefetching.streamed(function, self.cpu, tuning.prefetches)
+        self.columns = prefetching.down_columns(function) if tuning.tiles else {}
 
     def reg(self, operand: Operand) -> Reg:
         if isinstance(operand, Const):
@@ -138,8 +143,10 @@ class Values(Body):
                 counter := self.wide.get(x)
             ):
                 return counter
-            case ir.Compute() if statement in self.blended:
-                return arithmetic.blend_extreme(self, statement, *args)
+            case ir.Compute() if statement in self.selected:
+                return arithmetic.select_extreme(self, statement, *args)
+            case ir.Compute() if statement in self.rarely_true:
+                return self.select(*args, rare=True)
             case ir.Compute():
                 return arithmetic.compute(self, statement, args)
             case ir.View():
