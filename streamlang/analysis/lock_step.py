@@ -43,6 +43,8 @@ def lock_step(loop: For, accesses: Sequence[Load | Store], tests: Dependences) -
     for number, store in enumerate(accesses):
         if not isinstance(store, Store):
             continue
+        if _has_its_own_column(store, accesses, scope, tests):
+            continue
         place = tests.subscript(store, scope)
         if not place or place.stride != loop.step:
             return None
@@ -64,6 +66,16 @@ def lock_step(loop: For, accesses: Sequence[Load | Store], tests: Dependences) -
             elif not _may_cross(found, test, place, loop, scope, tests):
                 return None
     return found
+
+
+def _has_its_own_column(
+    store: Store, accesses: Sequence[Load | Store], scope: LoopScope, tests: Dependences
+) -> bool:
+    """Rows of its own would do too, but lanes would scatter, and there may be few of them."""
+    space = tests.aliases.space
+    same = [x for x in accesses if space(x.buffer) == space(store.buffer)]
+    is_contiguous = tests.facts.modular(store.index).terms.get(scope.counter) == scope.step
+    return is_contiguous and tests.are_owned(same, scope, [scope.counter])
 
 
 def _keep_distance(

@@ -10,6 +10,7 @@ from .loops.carried_indices import bound_carried_indices
 from .loops.chain_shortening import shorten_chains
 from .loops.check_distribution import distribute_checks
 from .loops.edge_splitting import split_edges
+from .loops.fission import split_off_recurrences
 from .loops.gather_packing import pack_gathers
 from .loops.hoisting import hoist_invariants
 from .loops.interchange import interchange_sweeps
@@ -66,6 +67,10 @@ _FOR_CACHES = [
     use(forward_stores),
     _SIMPLIFY,
 ]
+_FOR_RECURRENCES = [
+    use(split_off_recurrences, strip=256, least_work=20, statements_per_gather=8),
+    use(promote_elements),
+]
 _TO_TOTALS = [use(interchange_sweeps), _SIMPLIFY, use(promote_elements), _SIMPLIFY]
 
 
@@ -116,8 +121,9 @@ class Pipeline:
         passes += [*_CLEAR_LOOPS, *(_TO_TOTALS if tuning.tiles else ())]
         if lanes_are_free and spread is Spread.LOOPS:
             if finds_loops:
-                passes += [use(eliminate_zeroing), *_FOR_CACHES * self.target.is_out_of_order]
-                passes += [_AUTO_PARALLELISE, _SIMPLIFY, use(promote_elements)]
+                is_cpu = self.target.is_out_of_order
+                passes += [use(eliminate_zeroing), *_FOR_CACHES * is_cpu]
+                passes += [_AUTO_PARALLELISE, _SIMPLIFY, *_FOR_RECURRENCES * is_cpu]
             if finds_loops and tuning.aligns:
                 passes += [use(peel_to_align, vector_bytes=self.target.vector_bytes), _SIMPLIFY]
             if tuning.transpose_scratch:

@@ -1,4 +1,4 @@
-"""Tiling, and the jamming of sweeps and of ordered sums, change no bit of an answer."""
+"""Tiling, fission, and the jamming of sweeps and of ordered sums change no bit of an answer."""
 
 from collections import Counter
 
@@ -12,6 +12,7 @@ from streamlang.backends.native.recipe import Recipe
 
 import streamlang as sl
 from streamlang.passes import pipeline
+from streamlang.passes.loops.fission import split_off_recurrences
 from streamlang.passes.loops.tiling import tile_for_cache
 from streamlang.passes.manager import use
 from streamlang.passes.target import Spread
@@ -33,6 +34,9 @@ def tiny_strips(monkeypatch, tmp_path):
     _, *others = pipeline._FOR_CACHES
     tiny = use(tile_for_cache, strip=3, most_lines=4, most_pages=5)
     monkeypatch.setattr(pipeline, "_FOR_CACHES", [tiny, *others])
+    _, *others = pipeline._FOR_RECURRENCES
+    tiny = use(split_off_recurrences, strip=3, least_work=20, statements_per_gather=8)
+    monkeypatch.setattr(pipeline, "_FOR_RECURRENCES", [tiny, *others])
     monkeypatch.setenv("STREAMLANG_CACHE_DIR", str(tmp_path))
 
 
@@ -73,7 +77,35 @@ def test_which_nests_are_jammed(name, body, fires):
     assert (name in fired) == fires
 
 
-@pytest.mark.parametrize("seed", seeds(6))
+@pytest.mark.parametrize(
+    ("body", "is_split"),
+    [
+        ("o[0, 0] += np.exp(a[i, j])", True),
+        ("if j != i: o[0, 0] += np.sin(a[i, j]) * a[i, j]", True),
+        ("o[i, j] = z = np.exp(o[i, j]); y += z; o[i, j] = y", True),
+        ("y += a[i, j]; o[i, j] = y", False),
+        ("y = np.exp(a[i, j] - y); o[i, j] = y", False),
+        ("o[i, j] = np.exp(-o[i, j - 1])", False),
+        ("o[i, j] = y; y += np.exp(-o[i, j])", False),
+        ("if y < 3: y += np.exp(a[i, j]); o[i, j] = y", False),
+        ("y += np.exp(a[i, j]); assert y < 99; o[i, j] = y", False),
+    ],
+)
+def test_which_loops_are_split(body, is_split, tiny_strips):
+    fired = passes_that_fire(program_of(KERNEL.format("y = 0.0", body)), ARGUMENTS, alone=True)
+    assert ("split_off_recurrences" in fired) == is_split
+
+
+@pytest.mark.parametrize(
+    ("cell", "is_found"), [("o[j - 1, i]", True), ("o[j - 1, i - 1]", False), ("o[i, j]", False)]
+)
+def test_columns_that_keep_to_themselves_go_over_the_lanes(cell, is_found):
+    source = KERNEL.replace("a * x", "sl.scratch(sl.f64, len(a), len(a))")
+    program = program_of(source.format("pass", f"o[j, i] = {cell} / 2 + a[j, i]"))
+    assert ("auto_parallelise" in passes_that_fire(program, ARGUMENTS, alone=True)) == is_found
+
+
+@pytest.mark.parametrize("seed", seeds(9))
 def test_random_nests_in_native_code(seed, tiny_strips):
     source, arguments = random_matrix_nest(seed, size=21)
     program = program_of(source)
@@ -84,10 +116,11 @@ def test_random_nests_in_native_code(seed, tiny_strips):
 @pytest.mark.slow
 def test_each_pass_fires_on_random_nests(tiny_strips):
     counts = Counter()
-    for seed in range(48):
+    for seed in range(72):
         source, arguments = random_matrix_nest(seed)
         counts.update(passes_that_fire(program_of(source), arguments, alone=True))
     least = {"tile_for_cache": 6, "jam_sweeps": 3, "unroll_and_jam": 2, "promote_elements": 1}
+    least["split_off_recurrences"] = 6
     assert {name: min(counts[name], x) for name, x in least.items()} == least, counts
 
 

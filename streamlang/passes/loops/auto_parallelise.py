@@ -6,7 +6,7 @@ that takes a run-time test, the loop is also kept as it was. Of a nest, the inne
 qualifies is taken. It assumes simplified IR.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from ...analysis.dependence import Dependences
 from ...analysis.inequalities import Facts
@@ -49,6 +49,25 @@ def parallel_depth(function: Function) -> int:
     return deepest if all(map(is_covered, body)) else 0
 
 
+def gathers_among(statements: Iterable[Statement], loop: ir.For, facts: Facts) -> int:
+    """How many would be gathers or scatters, if the loop that holds them went over the lanes."""
+    gathers, varying = 0, LoopScope(loop).counter_dependents()
+    views = (x for x in walk(loop.body.body) if isinstance(x, ir.View))
+    rows = {
+        x.result
+        for x in views
+        if x.index is loop.counter and x.buffer not in varying and is_short_stride(x)
+    }
+    for access in (x for x in statements if isinstance(x, ir.Load | ir.Store)):
+        terms = facts.modular(access.index).terms
+        moving = {x: factor for x, factor in terms.items() if x in varying}
+        widest = WIDEST_STRIDE if isinstance(access, ir.Load) else 1
+        is_close = moving.keys() <= {loop.counter} and 0 <= sum(moving.values()) <= widest
+        is_of_a_row = access.buffer in rows and isinstance(access, ir.Load) and not moving
+        gathers += not is_of_a_row and (access.buffer in varying or not is_close)
+    return gathers
+
+
 class _Finder(Rewriter):
     def __init__(self, function: Function, fewest_trips: int, statements_per_gather: int) -> None:
         super().__init__()
@@ -75,7 +94,7 @@ class _Finder(Rewriter):
 
     def _may_suit(self, loop: ir.For) -> bool:
         is_short = loop.trips is not None and loop.trips < self.fewest_trips
-        body = [x for x in walk(loop.body.body) if not _is_plain_call(x)]
+        body = [x for x in walk(loop.body.body) if not is_plain_call(x)]
         others = (x for x in body if not isinstance(x, ir.Load | ir.Store | ir.Yield))
         return (
             abs(loop.step) == 1
@@ -89,24 +108,11 @@ class _Finder(Rewriter):
 
     def _pays(self, loop: ir.For) -> bool:
         """An inner loop is where the time goes, so it too must have work enough for its gathers."""
-        varying = LoopScope(loop).counter_dependents()
         inner = (x for x in walk(loop.body.body) if isinstance(x, ir.For) and x.trips is None)
-        return all(self._has_work(loop, x, varying) for x in (loop, *inner) if not x.in_order)
+        return all(self._has_work(loop, x) for x in (loop, *inner) if not x.in_order)
 
-    def _has_work(self, loop: ir.For, part: ir.For, varying: set[Operand]) -> bool:
-        gathers, views = 0, (x for x in walk(loop.body.body) if isinstance(x, ir.View))
-        rows = {
-            x.result
-            for x in views
-            if x.index is loop.counter and x.buffer not in varying and is_short_stride(x)
-        }
-        for access in _accesses(part):
-            terms = self.facts.modular(access.index).terms
-            moving = {x: factor for x, factor in terms.items() if x in varying}
-            widest = WIDEST_STRIDE if isinstance(access, ir.Load) else 1
-            is_close = moving.keys() <= {loop.counter} and 0 <= sum(moving.values()) <= widest
-            is_of_a_row = access.buffer in rows and isinstance(access, ir.Load) and not moving
-            gathers += not is_of_a_row and (access.buffer in varying or not is_close)
+    def _has_work(self, loop: ir.For, part: ir.For) -> bool:
+        gathers = gathers_among(_accesses(part), loop, self.facts)
         return gathers * self.statements_per_gather <= statement_count(part.body)
 
     def visit(self, statement: Statement) -> None:
@@ -187,7 +193,7 @@ class _Finder(Rewriter):
         return self.branch(self.any_of(doubts), again, lambda: totals) if doubts else totals
 
 
-def _is_plain_call(statement: Statement) -> bool:
+def is_plain_call(statement: Statement) -> bool:
     return isinstance(statement, ir.Call) and is_routine(statement.callee)
 
 

@@ -142,6 +142,9 @@ class Nest:
         private = allocated_in(self.outer.body)
         if all(dependences.aliases.of(access.buffer) <= private for access in inside):
             return True
+        everywhere = accesses(self.outer.body.body)
+        if dependences.are_owned(everywhere, self.scope, [self.outer.counter]):
+            return True
         first = inside[0]
         place = dependences.subscript(first, LoopScope(inner))
         if not place or place.start.terms != {inner.counter: 1}:

@@ -55,7 +55,7 @@ def unroll_and_jam(
 def _adds_floats_in_order(loop: ir.For) -> bool:
     """Each iteration then waits out the latency of the one before."""
     steps = map(definitions(loop.body).get, loop.body.results)
-    return not contains(loop.body, ir.Store, ir.If) and any(
+    return not contains(loop.body, ir.If) and any(
         isinstance(x, ir.Compute)
         and x.op in (Op.ADD, Op.SUB, Op.MUL)
         and scalar_of(x.result.type).is_float
@@ -71,9 +71,10 @@ def jam_sweeps(function: Function, copies: int, largest_body: int) -> Function:
 
     def if_it_sweeps(nest: Nest) -> int:
         outer, inner, body = nest.outer, nest.inner, nest.inner.body.body
-        rows = [x.buffer for x in body if isinstance(x, ir.Store)]
+        places = {y for x in body if isinstance(x, ir.Store) for y in (x.buffer, x.index)}
+        is_one_row = places and places.isdisjoint(nest.scope.counter_dependents())
         is_plain = all(x.is_pure or isinstance(x, ir.Load | ir.Store) for x in body)
-        is_sweep = is_plain and rows and nest.scope.is_invariant(*rows) and not inner.carried
+        is_sweep = is_plain and is_one_row and not inner.carried
         is_free = not (outer.unroll or outer.in_order or inner.in_order or outer in on_lanes)
         pays = len(body) <= largest_body and (outer.trips or copies) >= copies
         return copies if is_sweep and is_free and pays and nest.is_legal(may_store=False) else 1

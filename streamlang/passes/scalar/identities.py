@@ -6,7 +6,7 @@ from typing import TypeAlias
 from ...ir.builder import Builder, constant
 from ...ir.ops import REGROUPABLE, Op
 from ...ir.statements import Compute, Const, Operand, Operands, constant_of, is_undefined
-from ...ir.types import BOOL, ValueType, scalar_of
+from ...ir.types import BOOL, I32, U32, ValueType, scalar_of
 
 Definitions: TypeAlias = Callable[[Operand], Compute | None]
 
@@ -41,6 +41,9 @@ def _on_integers(
     if x == y and op in (Op.MIN, Op.MAX, Op.AND, Op.OR):
         return x
     inner, other, value = definition(x), definition(y), constant_of(y)
+    if op is Op.WITHIN and inner and inner.op is Op.CONVERT:
+        if (inner.left.type, x.type) == (I32, U32):  # it takes a negative index as unsigned itself
+            return b.op(op, inner.left, y)
     if op is Op.OR and scalar_of(x.type) is BOOL:
         if (inner and inner.op is Op.NOT and inner.left == y) or (
             other and other.op is Op.NOT and other.left == x
