@@ -33,19 +33,24 @@ def split_off_recurrences(
     parallel = (x for x in walk(function.body.body) if isinstance(x, ir.Parallel))
     on_lanes, chosen = set(walk(parallel)), dict[Statement, _Parts]()
     for loop in walk(function.body.body):
-        if isinstance(loop, ir.For) and loop not in on_lanes and _may_suit(loop, least_work):
+        if isinstance(loop, ir.For) and loop not in on_lanes and _may_suit(loop):
             parts = _Parts(loop, dependences)
             gathers = gathers_among(parts.early, loop, dependences.facts)
             costs = _COST_OF_A_ROW * len(parts.crossing) + statements_per_gather * gathers
-            if parts.is_legal() and len(parts.early) - len(parts.repeated) - costs >= least_work:
+            work = sum(_work_of(x) for x in parts.early if x not in parts.repeated)
+            if work - costs >= least_work and parts.is_legal():
                 chosen[loop] = parts
     return _Splitter(chosen, strip).rewrite(function) if chosen else function
 
 
-def _may_suit(loop: ir.For, least_work: int) -> bool:
+def _may_suit(loop: ir.For) -> bool:
     is_long = loop.step == 1 and (loop.trips is None or loop.trips >= 16)
     is_flat = not contains(loop.body, ir.Loop, ir.Parallel, ir.Exit, ir.Alloc)
-    return is_long and is_flat and not loop.in_order and statement_count(loop.body) > least_work
+    return is_long and is_flat and not loop.in_order
+
+
+def _work_of(statement: Statement) -> int:
+    return statement_count(statement.callee.body) if isinstance(statement, ir.Call) else 1
 
 
 class _Parts:
