@@ -30,7 +30,11 @@ def blended_extremes(function: Function, cpu: Cpu) -> set[Statement]:
 
 
 def _in_loop(loop: ir.For, register: int) -> Iterator[Statement]:
-    """They are spread evenly, but for those that would make a recurrence the limit."""
+    """They are spread evenly, but for those that would make a recurrence the limit.
+
+    With `excess` of them blended, the first port has `pinned - excess` instructions that only it
+    takes, and each port has half of `total + excess`. It is chosen to make those two equal.
+    """
     sizes = {x: _bytes_made(x) / register for x in loop.body.body}
     pinned = [x for x in loop.body.body if sizes[x] >= 1 and _needs_first_port(x)]
     total = sum(max(size, 1) for size in sizes.values() if size)
@@ -38,7 +42,7 @@ def _in_loop(loop: ir.For, register: int) -> Iterator[Statement]:
     extremes = [x for x in pinned if x.op in _EXTREMES]
     if excess < 0.5 or not extremes:
         return
-    share, owed = excess / sum(map(sizes.__getitem__, extremes)), 0.5
+    share, owed = excess / sum(map(sizes.__getitem__, extremes)), 0.5  # rounds to the nearest
     longest = _LONGEST_RECURRENCE * (total + excess) / 2
     recurrences = list(_recurrences(loop))
     latencies = [latency for latency, _ in recurrences]

@@ -101,15 +101,15 @@ class Proposer:
             shapes_come_first = False
         elif shapes_come_first:
             yield from self._tiles_and_shapes()
-        has_narrowed = self._is_on_lanes
-        yield from self._narrowings() if has_narrowed else ()
+        began_on_lanes = self._is_on_lanes
+        yield from self._narrowings() if began_on_lanes else ()
         if self._gathers and self._build.cpu.has("avx2"):
             reason = f"gathers are about {self._build.gather_share:.0%} of the work"
             yield self._with("the processor's own gathers", reason, hardware_gathers=True)
         if not is_few:
             yield from self._other_mappings()
         if self._is_on_lanes:
-            yield from () if has_narrowed else self._narrowings()
+            yield from () if began_on_lanes else self._narrowings()
             yield from () if is_few else self._lane_counts()
         else:
             yield from self._for_one_record(shapes_come_first)
@@ -120,7 +120,7 @@ class Proposer:
     def _in_turn(self, reason: str, how: str = "", **choices: Any) -> Proposal:
         """A tie goes to scalar code, as a slice that stays in the cache flatters the lanes."""
         change = f"one record after another{how}"
-        proposal = self._with(change, reason, spread=Spread.LOOPS, **choices)
+        proposal = self._with(change, reason, spread=Spread.LOOPS, bits=None, **choices)
         return proposal._replace(wanted=_LEVEL) if self._is_on_lanes else proposal
 
     def _tiles_and_shapes(self) -> Iterator[Proposal]:
@@ -190,7 +190,7 @@ class Proposer:
         yield from () if has_tried_shapes else self._tiles_and_shapes()
         # Only the loops that the compiler has found are narrowed over the lanes, or peeled.
         are_found = self._build.parallel_loops and not reaches(self._task.function, ir.Parallel)
-        yield from self._narrowings() if are_found and not self._best()[0].bits else ()
+        yield from self._narrowings() if are_found else ()
         large = self._large_tables
         if (large or self._sample.bytes > _CACHED_BYTES) and not self._best()[0].prefetches:
             yield self._with(

@@ -53,6 +53,7 @@ def is_narrowed(program, bits):
         "t[j] = x; t[0] = min(t[j] + t[j - 1], 127); total += 1 if t[0] + x == 127 else 2",
         "t[j] = x; t[0] = max(t[j] + t[j - 1] + x, 3); total ^= t[j] + x",
         "t[j] = x; s = t[j] + x if j & 1 else t[j] - 1; total += sl.i32(s < t[j - 1] + x)",
+        "r = given\n            if x > 0: r = given[given[0] - 1 :]\n            t[j] = t[j - 1] + r[0]",
         "t[j] = x >> 12\n            while t[j] > 0: t[j] -= 50",
     ],
 )
@@ -101,6 +102,8 @@ def steps(n: sl.i32) -> sl.i32:
         "t[j] = 10**9 if j & 3 else x; t[0] = min(t[j] + t[j - 1], t[j])",
         "t[j] = 10**9 if j & 3 else x; t[0] = t[j] + t[j - 1]",
         "t[j] = -(10**9) if j & 3 else x; total += sl.i32(t[j] + t[j - 1] < t[j] + t[0])",
+        "t[j] = 10**9 if j & 3 else x; t[0] = min(t[j] + t[j - 1] + x, t[j])",
+        "t[j] = 10**9 if j & 3 else x; t[0] = min(t[j] + t[j - 1], t[0] + t[1]) + 1",
         "t[j] = 2 * 10**9 if j & 3 else x; t[0] = min(t[j] + t[j - 1], t[j])",
         "t[j] = 2**31 - 1 if x & 1 else x; t[0] = min(t[j] + 1, 5)",
         "t[j] = 10**9 if j & 1 else x; total += 1 if t[j] - 1 == 10**9 else 2 if t[j] > 30000 else 7",
@@ -120,8 +123,16 @@ def test_a_sentinel_for_infinity_changes_no_answer(body, bits):
         ("t[j] = max(t[j - 1] + x, t[j - 1] - given[0], 0)", [14, -60], 8),
         ("t[j] = max(t[j - 1] + (x if j & 1 else 2), 0)", [-3, 300], 16),
         ("t[j] = 10**9 if j > 2 else x; t[j] = min(t[j], t[j - 1] + t[j])", [0, 9], 16),
+        ("t[j] = 10**9 if j > 5 else x; t[j] = t[j - 1] + t[0] if j < given[0] else t[j]", [1], 16),
+        ("t[0] = x; t[j] = max(t[j - 1] + given[0] - 2, 0)", [16000], 16),
     ],
-    ids=["scores up to 119", "a negative parameter", "a sum of two infinities"],
+    ids=[
+        "scores up to 119",
+        "a negative parameter",
+        "a sum of two infinities",
+        "an infinity beside a sum",
+        "a high start",
+    ],
 )
 def test_what_fits_is_not_run_again(body, xs, bits, monkeypatch):
     monkeypatch.delattr(Speculation, "_again")

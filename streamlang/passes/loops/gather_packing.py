@@ -62,7 +62,7 @@ class _Packer(Rewriter):
         self.tables: dict[Statement, tuple[Operand, _Lookup]] = {}
 
     def visit(self, statement: Statement) -> None:
-        if statement in self.tables:
+        if statement in self.tables:  # what it was made from is left dead
             table, (_, index, extent, *_) = self.tables[statement]
             self.bind(statement.results, [self.load(table, self.new(index), self.new(extent))])
         elif statement in self.chosen:

@@ -9,6 +9,7 @@ stands for all that lies beyond. Choices keep that true and guards see it, but n
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import product
 from typing import NamedTuple
 
 from ...analysis.intervals import Interval, Intervals, interval_of
@@ -53,29 +54,35 @@ def _sum(a: Interval, b: Interval) -> Interval:
 
 def find_ranges(function: Function, web: Web, narrow: Scalar, wide: Intervals) -> Ranges | None:
     """The `wide` intervals only suggest a range for each source, which a guard then holds it to."""
-    for kept, saturates in _candidates(narrow):
+    for attempt in _attempts(narrow, has_sentinel=web.sentinel is not None):
         with suppress(_Overflow):
-            return _Prover(web, narrow, wide, kept, saturates).prove(function)
+            return _Prover(web, narrow, wide, attempt).prove(function)
     return None
 
 
-def _candidates(narrow: Scalar) -> Iterator[tuple[Interval, bool]]:
+class _Attempt(NamedTuple):
+    kept: Interval
+    saturates: bool  # any sum that could leave the type
+    adds_sentinels: bool  # by saturating, rather than guarding against two of them
+
+
+def _attempts(narrow: Scalar, has_sentinel: bool) -> Iterator[_Attempt]:
     """The widest first. One with no negative numbers is better, as it needs fewer guards.
 
-    Saturating sums run on fewer ports, so they are only for 8 bits, where range is scarce. They
+    Saturating sums run on fewer ports, so they extend only 8 bits, where range is scarce. They
     extend it only upwards, which spares the differences that take a cost from a score.
     """
     for high in narrow.high - 8, narrow.high // 2, narrow.high // 4, narrow.high // 8:
-        yield from ((Interval(low, high), False) for low in (0, -high))
+        lows = [(0, False), (-high, False)]
         if narrow.bits == 8:
-            yield from ((Interval(low, high), True) for low in (0, -min(high, narrow.high // 2)))
+            lows += [(0, True), (-min(high, narrow.high // 2), True)]
+        for (low, saturates), adds in product(lows, [True] * has_sentinel + [False]):
+            yield _Attempt(Interval(low, high), saturates, adds)
 
 
 class _Prover:
-    def __init__(
-        self, web: Web, narrow: Scalar, wide: Intervals, kept: Interval, saturates: bool
-    ) -> None:
-        self.web, self.narrow, self.saturates = web, narrow, saturates
+    def __init__(self, web: Web, narrow: Scalar, wide: Intervals, attempt: _Attempt) -> None:
+        self.web, self.narrow, self.attempt, kept = web, narrow, attempt, attempt.kept
         self.clipped: dict[Operand, set[int]] = {}  # the ends at which each may be
         drifts = dict.fromkeys(web.named_sentinels, NO_DRIFT)
         self.ranges = Ranges(kept, {}, set(), drifts, set(), set())
@@ -93,8 +100,8 @@ class _Prover:
         if own.high <= 0 and not low:
             raise _Overflow
         if source in self.web.costs and own.high > high:
-            return own.meet(0, -low or high)
-        return own.meet(low or -high * self.web.maximises, high)
+            return own.meet(0, -low if low else high)
+        return own.meet(-high if source in self.web.scores and not low else low, high)
 
     def prove(self, function: Function) -> Ranges:
         self._block(function.body)
@@ -178,28 +185,28 @@ class _Prover:
             return statement.args[:3]
         if isinstance(statement, ir.Compute) and statement in self.web.tests:
             pairs = [x for x in (statement.args, statement.args[::-1]) if self._clipped_at(x[0])]
-            return [x for x, other in pairs if self._clipped_at(x) & self._ends_of(other)]
+            return [x for x, other in pairs if self._may_reach(other, self._clipped_at(x))]
         is_choice = isinstance(statement, ir.Compute) and statement.op in CHOICES
         return () if is_choice or isinstance(statement, ir.Exit) else statement.args
 
-    def _ends_of(self, x: Operand) -> set[int]:
-        """Among them is each end of the narrow type that it may reach."""
+    def _may_reach(self, x: Operand, ends: set[int]) -> bool:
         sentinel, drift = self.web.sentinel, self.ranges.drifts.get(x)
         near = (sentinel.small + end for end in drift) if sentinel and drift else ()
-        return {*self._once_guarded(x), *near}
+        return not ends.isdisjoint([*self._once_guarded(x), *near])
 
     def _follow_clipping(self, step: ir.Compute) -> None:
         result, ends = step.result, (self.narrow.low, self.narrow.high)
         found, clipped = self.ranges.of_values[result], self.clipped.setdefault(result, set())
         if step.op in CHOICES:
             left, right = self._clipped_at(step.left), self._clipped_at(step.right)
-            losing = {Op.MIN: {self.narrow.high}, Op.MAX: {self.narrow.low}}.get(step.op, set())
-            clipped |= (left | right) - (losing - (left & right))
-        elif self.saturates and step.op in SATURATING and not found.fits(self.narrow):
+            # A minimum is clipped at the top only if both operands are, and so for a maximum.
+            lost = {Op.MIN: {self.narrow.high}, Op.MAX: {self.narrow.low}}.get(step.op, set())
+            clipped |= (left | right) - lost | (left & right)
+        elif self.attempt.saturates and step.op in SATURATING and not found.fits(self.narrow):
             if not found.fits(scalar_of(result.type)):
                 raise _Overflow
             self.ranges.of_values[result] = found.meet(*ends)
-            clipped |= set(self.ranges.of_values[result]) & set(ends)
+            clipped |= set(found.meet(*ends)) & set(ends)
             self.ranges.saturating.add(step)
 
     def _follow_sentinel(self, step: ir.Compute, pair: _Pair) -> None:
@@ -211,11 +218,10 @@ class _Prover:
         if step.op not in CHOICES:
             if any(map(self.web.is_sentinel, step.args)):
                 raise _Overflow
+            if left and right and self._adds_sentinels(step, sentinel, (left, right), pair):
+                return
             is_shift = step.op in (Op.ADD, Op.SUB) and not (right and (left or step.op is Op.SUB))
             drift = interval_of(step.op, left or pair[0], right or pair[1], step)
-            if step.op is Op.ADD and left and right:
-                drift = self._drift_of_two(step, sentinel, (left, right), pair)
-                is_shift = True
             if not (is_shift and drift and sentinel.fits(drift, scalar_of(result.type))):
                 ranges.finite_sums.add(step)
                 return
@@ -229,18 +235,22 @@ class _Prover:
             ranges.drifts[result] = drift
             ranges.early.discard(result)
 
-    def _drift_of_two(
+    def _adds_sentinels(
         self, step: ir.Compute, sentinel: Sentinel, drifts: _Pair, pair: _Pair
-    ) -> Interval | None:
-        """Of a sum that is clipped when both its operands are near the sentinel."""
-        (left, right), type = drifts, scalar_of(step.result.type)
+    ) -> bool:
+        """Clips the sum where both operands are near the sentinel, if it may. Gives whether."""
+        (left, right), result = drifts, step.result
         one = _hull([_sum(left, pair[1]), _sum(pair[0], right)])
         both = _hull([one, _sum(_sum(left, right), Interval.round(sentinel.wide))])
-        if not (sentinel.fits(both, type) and sentinel.stays_apart(one)):
-            return None
+        is_wanted = self.attempt.adds_sentinels and result in self.web.only_compared
+        fits = sentinel.fits(both, scalar_of(result.type)) and sentinel.stays_apart(one)
+        if not (step.op is Op.ADD and is_wanted and fits):
+            return False
         self.ranges.saturating.add(step)
-        self.clipped[step.result] = {sentinel.end}
-        return Interval.round(*one, sentinel.end - sentinel.small)
+        self.ranges.early.discard(result)
+        self.ranges.drifts[result] = Interval.round(*one, sentinel.end - sentinel.small)
+        self.clipped[result] = {sentinel.end}
+        return True
 
     def _loop(self, loop: ir.Loop) -> None:
         values, known = self.web.values, self.ranges.of_values

@@ -20,11 +20,8 @@ def sure_range(x: Operand, definition: Mapping[Operand, Statement], depth: int =
         return Interval.round(int(value))
     if not type.is_integer:  # a bool
         return Interval(0, 1)
-    if isinstance(source, ir.Load):
-        while isinstance(source := definition.get(source.buffer), ir.View):
-            pass
-        if isinstance(source, ir.Table) and len(entries := np.frombuffer(source.data, type.dtype)):
-            return Interval(int(entries.min()), int(entries.max()))
+    if isinstance(source, ir.Load) and (entries := _entries_of(source.buffer, definition)):
+        return entries
     choices: list[Operand] = []
     if isinstance(source, ir.If):
         choices = [arm.results[source.results.index(x)] for arm in source.regions]
@@ -36,6 +33,16 @@ def sure_range(x: Operand, definition: Mapping[Operand, Statement], depth: int =
     ends = [end for choice in choices for end in sure_range(choice, definition, depth - 1)]
     found = Interval.round(*ends or (type.low, type.high))
     return found if found.fits(type) else Interval(type.low, type.high)
+
+
+def _entries_of(buffer: Operand, definition: Mapping[Operand, Statement]) -> Interval | None:
+    source = definition.get(buffer)
+    if isinstance(source, ir.View):
+        return _entries_of(source.buffer, definition)
+    if not (isinstance(source, ir.Table) and source.data):
+        return None
+    entries = np.frombuffer(source.data, scalar_of(buffer.type).dtype)
+    return Interval(int(entries.min()), int(entries.max()))
 
 
 def unswayed(function: Function) -> set[Operand]:

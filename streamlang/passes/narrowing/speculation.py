@@ -113,7 +113,10 @@ class _Narrower(Rewriter):
                 self.smalls[old] = self._guarded_source(new, known, self.ranges.of(old))
 
     def _guarded_source(self, value: Operand, known: Interval, assumed: Interval) -> Operand:
-        """One that strays becomes too high, so that a packed row of them needs no flags."""
+        """One that strays becomes too high, so that a packed row of them needs no flags.
+
+        No other trips the guard, since what is `assumed` is never above the kept range.
+        """
         tests, small = [], self.convert(value, self.type)
         if known.high > assumed.high:
             tests.append(self.op(Op.LT, Const(value.type, assumed.high), value))

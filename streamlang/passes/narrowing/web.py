@@ -60,8 +60,9 @@ def _edges(statement: Statement) -> list[tuple[Value, Operand]]:
 
 class Web:
     """The `addresses` of tables of integers, and the `values` that go from their loads to their
-    stores, or to be compared. `sources` are what else those are made of, and `costs` are the
-    sources that are subtracted. Only `sentinel_tables` are given the `sentinel` by name.
+    stores, or to be compared. `sources` are what else those are made of. Of those, `costs` are
+    subtracted, and `scores` are added where sums are maximised. Only `sentinel_tables` are given
+    the `sentinel` by name.
     """
 
     def __init__(self, function: Function, narrow: Scalar) -> None:
@@ -88,11 +89,26 @@ class Web:
         steps = [x for x in self._statements if isinstance(x, ir.Compute)]
         own = [x for x in steps if x.result in self.values]
         self.costs = self.sources & {x.right for x in own if x.op is Op.SUB}
-        self.maximises = any(x.op is Op.MAX and not paths.sums.isdisjoint(x.args) for x in own)
+        maximises = any(x.op is Op.MAX and not paths.sums.isdisjoint(x.args) for x in own)
+        self.scores = self.sources & {
+            y for x in own if x.op is Op.ADD and maximises for y in x.args
+        }
+        self.only_compared = self._only_compared(self.values & paths.sums)
         self._take_apart_choices(steps, function.body.params)
 
+    def _only_compared(self, sums: set[Operand]) -> set[Operand]:
+        """Those that go only to tests, to tables, and to choices that the sentinel would lose."""
+        losing = Op.MIN if self.sentinel and self.sentinel.is_high else Op.MAX
+        for x in self._statements:
+            if not (x in self.tests or self.is_in_table(x) or getattr(x, "op", None) is losing):
+                sums.difference_update(x.args, *(region.results for region in x.regions))
+        return sums
+
     def _take_apart_choices(self, steps: Sequence[ir.Compute], params: Sequence[Value]) -> None:
-        """In `match if a == b else mismatch`, it is the two parameters that need guards."""
+        """In `match if a == b else mismatch`, it is the two parameters that get guards.
+
+        One that is too large then voids every record, even if it is never chosen.
+        """
 
         def is_settled(x: Operand) -> bool:
             value = ir.constant_of(x)
@@ -105,7 +121,8 @@ class Web:
         for source, choice in self.chosen_sources.items():
             arms = {x for x in data_of(choice) if isinstance(x, Value)}
             self.sources = self.sources - {source} | arms
-            self.costs |= arms if source in self.costs else set()
+            for kind in self.costs, self.scores:
+                kind.update(arms if source in kind else ())
 
     def _find_sentinel(self, function: Function, stores: list[ir.Store], paths: _Paths) -> None:
         """A large constant that only clamps what is stored is none."""
