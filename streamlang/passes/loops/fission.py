@@ -18,9 +18,10 @@ from ...ir.operands import Effect
 from ...ir.ops import Op
 from ...ir.statements import Block, Function, Operand, Operands, Statement
 from ...ir.types import Scalar, scalar_of
-from ...ir.walk import Rewriter, contains, reachable, statement_count, walk
+from ...ir.walk import Rewriter, contains, operands_of, reachable, statement_count, walk
 from .auto_parallelise import gathers_among, is_plain_call
 
+_FEWEST_TRIPS = 16
 _COST_OF_A_ROW = 4  # statements, to store a value and load it again
 
 _Rows = dict[Operand, Operand]
@@ -44,8 +45,10 @@ def split_off_recurrences(
 
 
 def _may_suit(loop: ir.For) -> bool:
-    is_long = loop.step == 1 and (loop.trips is None or loop.trips >= 16)
-    is_flat = not contains(loop.body, ir.Loop, ir.Parallel, ir.Exit, ir.Alloc)
+    is_long = loop.step == 1 and (loop.trips is None or loop.trips >= _FEWEST_TRIPS)
+    inner = (x for x in walk(loop.body.body) if isinstance(x, ir.For))  # as the library has
+    is_flat = all(x.trips is not None and x.trips < _FEWEST_TRIPS for x in inner)
+    is_flat &= not contains(loop.body, ir.While, ir.Parallel, ir.Exit, ir.Alloc)
     return is_long and is_flat and not loop.in_order
 
 
@@ -93,6 +96,9 @@ class _Parts:
                     self.late_values.update(statement.results)
 
     def _may_be_early(self, statement: Statement) -> bool:
+        if isinstance(statement, ir.For):
+            is_apart = self.late_values.isdisjoint(operands_of([statement]))
+            return is_apart and all(map(self._may_be_early, walk(statement.body.body)))
         if isinstance(statement, ir.Load):
             return self._is_unchanged_by_earlier_iterations(statement)
         return is_plain_call(statement) or statement.has_only(Effect.STOP | Effect.ASSUME)
