@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 import streamlang as sl
 
-from .printing import CHUNK, ROWS_AHEAD, Labels, fetch_labels, put_label, put_text
+from ..formats.putting import put
+from .printing import CHUNK, ROWS_AHEAD, Labels, fetch_labels, put_label
 from .queries import Matches
 from .readers.addresses.cells import QUOTE, SPACE, cell_at
 from .records import NO_ADDRESS, Bytes, Numbers
@@ -48,7 +49,7 @@ def put_key(out: Bytes, start: sl.i32, column: sl.i32, style: Style) -> sl.i32:
     if style.form != JSON:
         return start
     if column < len(style.keys):
-        return put_text(out, start, style.keys[column])
+        return put(out, start, style.keys[column])
     at, power = start + 1, 1
     while (column + 1) // power >= 10:
         power *= 10
@@ -56,7 +57,7 @@ def put_key(out: Bytes, start: sl.i32, column: sl.i32, style: Style) -> sl.i32:
         out[at] = ord("0") + (column + 1) // power % 10
         at, power = at + 1, power // 10
     out[start] = QUOTE
-    return put_text(out, at, b'": ')
+    return put(out, at, b'": ')
 
 
 @sl.kernel
@@ -71,7 +72,7 @@ def put_cells(
         if cell.is_quoted and style.separator != SPACE:
             text = spare[: undoubled(text, spare)]
         at = put_cell(out, put_key(out, at, count, style), text, style.form)
-        at, stop, count = put_text(out, at, style.mark), cell.stop, count + 1
+        at, stop, count = put(out, at, style.mark), cell.stop, count + 1
     return at, count
 
 
@@ -95,13 +96,13 @@ def annotated(matches: Matches, log: Log, labels: Labels, style: Style) -> Itera
             if kind == NO_ADDRESS:
                 continue
             if style.form == AS_IT_IS:
-                at = put_text(out, put_text(out, at, line[:-1]), style.mark)
+                at = put(out, put(out, at, line[:-1]), style.mark)
                 count = log.widths[first + k]
             else:
-                at, count = put_cells(out, put_text(out, at, style.head), line, spare, style)
+                at, count = put_cells(out, put(out, at, style.head), line, spare, style)
             for column in range(count, style.width):
                 at = put_cell(out, put_key(out, at, column, style), line[:0], style.form)
-                at = put_text(out, at, style.mark)
+                at = put(out, at, style.mark)
             at = put_label(out, at, near, k, labels)
         yield out[:at]
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import streamlang as sl
 
+from ..formats.putting import put
 from .queries import EMPTY, WHOLE, Matches, Queries
 from .records import MISS, NO_ADDRESS, Address, Bytes, Numbers, Route
 
@@ -96,16 +97,8 @@ def put_address(out: Bytes, start: sl.i32, address: Address) -> sl.i32:
 
 
 @sl.kernel
-def put_text(out: Bytes, at: sl.i32, text: Bytes) -> sl.i32:
-    room = out[at : at + len(text)]
-    for k in sl.parallel(len(text)):
-        room[k] = text[k]
-    return at + len(text)
-
-
-@sl.kernel
 def put_short(out: Bytes, start: sl.i32, text: Bytes) -> sl.i32:
-    """As `put_text`, for a few bytes."""
+    """As `put`, for a few bytes."""
     at = start
     for byte in text:
         out[at] = byte
@@ -158,7 +151,7 @@ def fetch_labels(kinds: Bytes, fours: Numbers, sixes: Numbers, labels: Labels) -
 def put_label(out: Bytes, at: sl.i32, near: Near, row: sl.i32, labels: Labels) -> sl.i32:
     start, end = near.starts[row], near.ends[row]
     if end - start > CHUNK:
-        return put_text(out, at, labels.text[start:end])
+        return put(out, at, labels.text[start:end])
     put_chunk(out[at:], near.chunks[row])
     return at + end - start
 

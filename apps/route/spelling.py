@@ -2,7 +2,8 @@
 
 import streamlang as sl
 
-from .printing import HEX_DIGITS, NEWLINE, TAB, Labels, put_text
+from ..formats.putting import put
+from .printing import HEX_DIGITS, NEWLINE, TAB, Labels
 from .records import Bytes, Numbers
 
 TSV, CSV, JSON = range(3)
@@ -133,11 +134,11 @@ def respelled(
     size += (GROWTH - 1) * sl.i64(sum(x in (QUOTE, BACKSLASH) or x - 32 > 94 for x in text))
     out, ends, at = sl.scratch(sl.u8, size), sl.scratch(sl.i32, count + 1), 0
     for k in range(count):
-        at, start = put_text(out, at, head), bounds[k]
+        at, start = put(out, at, head), bounds[k]
         for place in range(bounds[k], bounds[k + 1]):
             if text[place] == TAB or text[place] == NEWLINE:
                 at = put_cell(out, at, text[start:place], form)
-                at, start = put_text(out, at, between if text[place] == TAB else end), place + 1
+                at, start = put(out, at, between if text[place] == TAB else end), place + 1
         ends[k + 1] = at
     return Labels(out[:at], ends)
 

@@ -42,9 +42,9 @@ def packing(batch: Column) -> tuple[int, ...]:
 
 
 def _axes(batch: Column) -> list[NDArray]:
-    """The lengths of all the records' arrays. Of rows, the first stands for the rest."""
+    """The lengths of all the records' arrays, or of one that stands for the rest."""
     arrays = (x for x in _fields(batch) if isinstance(x, Ragged))
-    return [axis for x in arrays for axis in (x[:1] if isinstance(x, Rows) else x)._shape]
+    return [axis for x in arrays for axis in x._shapes_met]
 
 
 def are_regular(batch: Column) -> bool:

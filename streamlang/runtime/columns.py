@@ -102,6 +102,11 @@ class Ragged(Sequence[NDArray]):
     def __arrow_c_array__(self, requested_schema: object = None) -> Any:
         return to_arrow(self).__arrow_c_array__(requested_schema)
 
+    @property
+    def _shapes_met(self) -> Sequence[NDArray]:
+        """As `_shape`, but where all are known to be alike it need list only one."""
+        return self._shape
+
     def _sizes(self) -> NDArray:
         sizes = self._shape[0]
         for axis in self._shape[1:]:
@@ -165,6 +170,10 @@ class Rows(Ragged):
     @cached_property
     def _shape(self) -> tuple[NDArray, ...]:  # type: ignore[override]
         return (np.full(len(self), self._length, np.int32),)
+
+    @property
+    def _shapes_met(self) -> Sequence[NDArray]:
+        return (np.full(min(len(self), 1), self._length, np.int32),)
 
     def __len__(self) -> int:
         return len(self._range)

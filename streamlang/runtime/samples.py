@@ -10,7 +10,7 @@ from ..ir.graph import Operator
 from ..ir.layout import columns_of
 from ..ir.task import Task
 from ..ir.types import Array, Struct, Type
-from .columns import Column, Fields, NDArray, Ragged, Rows, sizes_of
+from .columns import Column, Fields, NDArray, Ragged, sizes_of
 
 _SIZES_COUNTED = 12
 
@@ -22,8 +22,7 @@ def typical_parts(type: Type, column: Column, is_stream: bool) -> Iterator[Any]:
             yield from typical_parts(field, own, is_stream)
     elif isinstance(type, Array) and isinstance(column, Ragged):
         yield from [None] * len(columns_of(type.element))
-        is_even = isinstance(column, Rows)
-        yield from map(_typical_length, (column[:1] if is_even else column)._shape)
+        yield from map(_typical_length, column._shapes_met)
         yield from [None] * (type.axes - 1)
     elif isinstance(column, np.ndarray):
         yield None if is_stream or column.dtype.kind == "f" else column.item()
