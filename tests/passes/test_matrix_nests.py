@@ -83,7 +83,10 @@ def test_which_nests_are_jammed(name, body, fires):
         ("o[0, 0] += np.exp(a[i, j])", True),
         ("if j != i: o[0, 0] += np.sin(a[i, j]) * a[i, j]", True),
         ("o[i, j] = z = np.exp(o[i, j]); y += z; o[i, j] = y", True),
+        ("y = y / 2 + a[i, j]; o[0, 0] += np.exp(y) + y", True),
+        ("if y < 3: y += a[i, j]\n                o[0, j] = np.exp(y); y /= 2", True),
         ("y += a[i, j]; o[i, j] = y", False),
+        ("y = y / 2 + o[0, 0]; o[0, 0] = np.exp(-y)", False),
         ("y = np.exp(a[i, j] - y); o[i, j] = y", False),
         ("o[i, j] = np.exp(-o[i, j - 1])", False),
         ("o[i, j] = y; y += np.exp(-o[i, j])", False),
@@ -105,7 +108,7 @@ def test_columns_that_keep_to_themselves_go_over_the_lanes(cell, is_found):
     assert ("auto_parallelise" in passes_that_fire(program, ARGUMENTS, alone=True)) == is_found
 
 
-@pytest.mark.parametrize("seed", seeds(9))
+@pytest.mark.parametrize("seed", seeds(10))
 def test_random_nests_in_native_code(seed, tiny_strips):
     source, arguments = random_matrix_nest(seed, size=21)
     program = program_of(source)

@@ -52,6 +52,7 @@ def random_matrix_nest(seed, size=8):
             "    " + update(cell("i", "0"), heavy),
         ],
         [f"{cell('i', 'j')} = z = {heavy}", update("y", f"z * {term('i', 'j')}")],
+        [update("y", term("i", "j")), update(cell("i", "0"), heavy.replace("/ 9", "/ 9 + y / 99"))],
         ["s = 0.0", loop("q"), f"    s += {product}", update(cell("i", "j"), "s")],
     ]
     early = pick("pass", "o[i, 0] += 1", "y = o[1, 1]", "y = a[i, 1]", "y = a[i].sum()", odds=0.3)
