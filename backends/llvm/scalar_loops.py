@@ -3,15 +3,14 @@
 from streamlang.ir import statements as ir
 from streamlang.ir.arithmetic import TREE_BLOCK
 from streamlang.ir.ops import Op
-from streamlang.ir.statements import Function
-from streamlang.ir.types import I32, MAX_LANES
-from streamlang.ir.walk import walk
+from streamlang.ir.statements import Function, Operand, Statement
+from streamlang.ir.types import I32, MAX_LANES, scalar_of
+from streamlang.ir.walk import contains, walk
 
 from .cpu import Cpu
 from .half_width import is_scalar, suits_half_width
 
 _LARGEST_UNROLLED, _UNROLLED = 16, 4  # statements, and times
-_LARGEST_PASS = 4 * _LARGEST_UNROLLED  # as of a loop into which four are jammed
 
 
 def shifts(loop: ir.Loop) -> bool:
@@ -22,6 +21,19 @@ def shifts(loop: ir.Loop) -> bool:
             is_plain = store.value is load.result and store.when == ir.TRUE and not loop.carried
             return is_plain and load.buffer is store.buffer and abs(loop.step) == 1
     return False
+
+
+def carried_extremes(function: Function) -> set[Statement]:
+    """Of integers. LLVM would make branches of them, which are hard to predict."""
+    found = set[Statement]()
+    for loop in (x for x in walk(function.body.body) if isinstance(x, ir.For) and x.carried):
+        if not contains(loop.body, ir.Loop) and all(map(is_scalar, walk([loop]))):
+            late = set[Operand](loop.carried)
+            for step in (x for x in loop.body.body if not late.isdisjoint(x.args)):
+                late.update(step.results)
+                if isinstance(step, ir.Compute) and step.op in (Op.MIN, Op.MAX):
+                    found.add(step)
+    return {x for x in found if scalar_of(x.result.type).is_integer}
 
 
 def unrolling(loop: ir.Loop) -> int:
@@ -38,7 +50,8 @@ def is_one_pass(loop: ir.For) -> bool:
     """Whether it does little more than go once through an array, and so cannot take long."""
     body = list(walk(loop.body.body))
     used = (x for x in loop.body.body if isinstance(x, ir.Load | ir.Store | ir.View))
-    is_light = len(body) <= _LARGEST_PASS and abs(loop.step) <= MAX_LANES
+    chains = min(max(len(loop.carried), 1), _UNROLLED)  # as of loops that are jammed into it
+    is_light = len(body) <= _LARGEST_UNROLLED * chains and abs(loop.step) <= MAX_LANES
     return is_light and any(x.index is loop.counter for x in used)
 
 

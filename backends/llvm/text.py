@@ -168,10 +168,9 @@ class Body:
         kind = "fcmp" if a.element in ("float", "double") else "icmp"
         return self.new("i1", a.lanes, f"{kind} {predicate} {a}, {other.text}")
 
-    def select(self, condition: Reg, a: Reg, b: Reg, *, rare: bool = False) -> Reg:
-        """LLVM makes a branch of a scalar one that is `rare`, and is told not to of any other."""
-        hint = "!prof !1" if rare else "!unpredictable !{}"
-        return self.new(a.element, a.lanes, f"select {condition}, {a}, {b}, {hint}")
+    def select(self, condition: Reg, a: Reg, b: Reg) -> Reg:
+        # Otherwise LLVM turns scalar selects in loops back into branches.
+        return self.new(a.element, a.lanes, f"select {condition}, {a}, {b}, !unpredictable !{{}}")
 
     def cast(self, opcode: str, a: Reg, element: str, lanes: int | None = None) -> Reg:
         lanes = a.lanes if lanes is None else lanes

@@ -20,10 +20,10 @@ from . import (
     masks,
     memory,
     prefetching,
+    scalar_loops,
     truncation,
 )
 from .abi import ALIGNMENT
-from .branch_or_select import carried_extremes, changes_of_leader
 from .margins import Margins
 from .port_balance import blended_extremes
 from .text import Body, Module, Reg, constant, sequence, shape_of, stored_as
@@ -59,8 +59,7 @@ class Values(Body):
         self.covered: dict[Statement, ir.Compute] = {}  # those of them that an index check makes
         self.selected = blended_extremes(function, self.cpu)  # extremes, written as selects
         if is_x86 and tuning.branchless and not tuning.leans_on_llvm:
-            self.selected |= carried_extremes(function)
-        self.rarely_true = changes_of_leader(function)
+            self.selected |= scalar_loops.carried_extremes(function)
         self.streamed = prefetching.streamed(function, self.cpu, tuning.prefetches)
         self.columns = prefetching.down_columns(function) if tuning.tiles else {}
 
@@ -145,8 +144,6 @@ class Values(Body):
                 return counter
             case ir.Compute() if statement in self.selected:
                 return arithmetic.select_extreme(self, statement, *args)
-            case ir.Compute() if statement in self.rarely_true:
-                return self.select(*args, rare=True)
             case ir.Compute():
                 return arithmetic.compute(self, statement, args)
             case ir.View():

@@ -1,11 +1,23 @@
 """Dependence tests: whether two accesses of a loop can meet, and how many iterations apart."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
-from ..ir.statements import Alloc, For, Function, Load, Loop, Operand, Store, View, is_undefined
+from ..ir.statements import (
+    Alloc,
+    Check,
+    For,
+    Function,
+    Load,
+    Loop,
+    Operand,
+    Statement,
+    Store,
+    View,
+    is_undefined,
+)
 from ..ir.types import I32, I64, SAFE_OFFSET, Buffer
-from ..ir.walk import walk
+from ..ir.walk import accesses_in, walk
 from .affine import Affine
 from .alias import aliases_of
 from .inequalities import Facts
@@ -46,6 +58,7 @@ class Subscript:
 class Dependences:
     def __init__(self, function: Function, facts: Facts) -> None:
         self.facts, self.aliases = facts, aliases_of(function)
+        self._params = set(function.body.params)
         loops = (x for x in walk(function.body.body) if isinstance(x, Loop))
         self._rotations = list(map(self._rotation, loops))
 
@@ -84,19 +97,34 @@ class Dependences:
         are_alike = (x.buffer, x.stride, x.extent) == (y.buffer, y.stride, y.extent)
         return (x.index, y.index) if are_alike and x.index.type == y.index.type else None
 
+    def accesses(self, statements: Iterable[Statement], space: int) -> list[Load | Store]:
+        return [x for x in accesses_in(statements) if self.aliases.space(x.buffer) == space]
+
+    def may_show_order(self, loop: For) -> bool:
+        """Whether a fault could stop it part of the way through an argument that it writes.
+
+        Anywhere else, a fault discards the work, so checks may be made in any order.
+        """
+        statements, scope = list(walk(loop.body.body)), LoopScope(loop)
+        written = (root for x in statements for root in self.aliases.writes(x))
+        checks = (x.ok for x in statements if isinstance(x, Check))
+        return not (self._params.isdisjoint(written) or scope.is_invariant(*checks))
+
     def are_owned(
         self, accesses: Sequence[Load | Store], scope: LoopScope, counters: Collection[Operand]
     ) -> bool:
         """Whether they are in one array, along an axis of which all follow one of the `counters`.
 
-        Two of them can then meet only where that counter is the same.
+        Two of them can then meet only where that counter is the same, as no array overlaps itself.
         """
         paths = [self._views(x.buffer)[1] for x in accesses]
         shared = set.intersection(*map(set, paths))
         layouts, places = set(), []
         for access, views in zip(accesses, paths, strict=True):
             rows = [x for x in views if not (x in shared and scope.is_invariant(x.result))]
-            sizes = [y for x in rows for y in (x.stride, x.extent)] + [access.extent] * bool(rows)
+            sizes = [y for x in rows for y in (x.stride, x.extent)]
+            if rows:  # which are apart only if a row is no longer than it should be
+                sizes.append(access.extent)
             layouts.add((rows[0].buffer if rows else access.buffer, *sizes))
             places.append([*(x.index for x in rows), access.index])
         layout, *others = layouts

@@ -31,6 +31,7 @@ class Distance(NamedTuple):
 @dataclass
 class LockStep:
     is_ordered: bool = False  # whether its groups must run in the loop's own order
+    has_columns: bool = False  # whether each iteration goes down a column of a matrix
     tests: list[Distance] = field(default_factory=list)
     # A load of one place, and the store that may reach it. That iteration must run alone.
     crossing: tuple[Load, Store] | None = None
@@ -43,7 +44,8 @@ def lock_step(loop: For, accesses: Sequence[Load | Store], tests: Dependences) -
     for number, store in enumerate(accesses):
         if not isinstance(store, Store):
             continue
-        if _has_its_own_column(store, accesses, scope, tests):
+        if not scope.is_invariant(store.buffer) and _has_its_own_column(store, scope, tests):
+            found.has_columns = True
             continue
         place = tests.subscript(store, scope)
         if not place or place.stride != loop.step:
@@ -68,12 +70,9 @@ def lock_step(loop: For, accesses: Sequence[Load | Store], tests: Dependences) -
     return found
 
 
-def _has_its_own_column(
-    store: Store, accesses: Sequence[Load | Store], scope: LoopScope, tests: Dependences
-) -> bool:
+def _has_its_own_column(store: Store, scope: LoopScope, tests: Dependences) -> bool:
     """Rows of its own would do too, but lanes would scatter, and there may be few of them."""
-    space = tests.aliases.space
-    same = [x for x in accesses if space(x.buffer) == space(store.buffer)]
+    same = tests.accesses(scope.body.body, tests.aliases.space(store.buffer))
     is_contiguous = tests.facts.modular(store.index).terms.get(scope.counter) == scope.step
     return is_contiguous and tests.are_owned(same, scope, [scope.counter])
 

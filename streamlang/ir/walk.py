@@ -13,11 +13,13 @@ from .statements import (
     For,
     Function,
     If,
+    Load,
     Loop,
     Operand,
     Operands,
     Parallel,
     Statement,
+    Store,
     Value,
 )
 
@@ -50,6 +52,15 @@ def walk_with_depth(statements: Iterable[Statement]) -> Iterator[tuple[Statement
             depth += isinstance(statement, Loop | Parallel)
             for region in reversed(statement.regions):
                 pending += [(inner, depth) for inner in reversed(region.body)]
+
+
+def accesses_in(statements: Iterable[Statement]) -> Iterator[Load | Store]:
+    return (x for x in walk(statements) if isinstance(x, Load | Store))
+
+
+def on_lanes(function: Function) -> set[Statement]:
+    """Its parallel loops, and all that is in them."""
+    return set(walk(x for x in walk(function.body.body) if isinstance(x, Parallel)))
 
 
 def statement_count(block: Block) -> int:

@@ -14,6 +14,7 @@ from .loops.fission import split_off_recurrences
 from .loops.gather_packing import pack_gathers
 from .loops.hoisting import hoist_invariants
 from .loops.interchange import interchange_sweeps
+from .loops.leaders import branch_on_leaders
 from .loops.predictive_commoning import predictive_commoning
 from .loops.promotion import promote_elements
 from .loops.split_ragged import split_ragged_loops
@@ -60,14 +61,12 @@ _CLEAR_LOOPS = [
     use(distribute_checks),
     use(bound_carried_indices),
 ]
+# For a processor with caches, before and after its loops are found.
 _FOR_CACHES = [
-    use(tile_for_cache, strip=32, most_lines=768, most_pages=1792),
+    use(tile_for_cache, strip=32, most_lines=768, most_pages=1792, shortest_row=64),
     use(jam_sweeps, copies=4, largest_body=24),
-    _SIMPLIFY,
-    use(forward_stores),
-    _SIMPLIFY,
 ]
-_FOR_RECURRENCES = [
+_FOR_LOOPS_LEFT = [
     use(split_off_recurrences, strip=256, least_work=20, statements_per_gather=8),
     use(promote_elements),
 ]
@@ -122,8 +121,8 @@ class Pipeline:
         if lanes_are_free and spread is Spread.LOOPS:
             if finds_loops:
                 is_cpu = self.target.is_out_of_order
-                passes += [use(eliminate_zeroing), *_FOR_CACHES * is_cpu]
-                passes += [_AUTO_PARALLELISE, _SIMPLIFY, *_FOR_RECURRENCES * is_cpu]
+                passes += [use(eliminate_zeroing), *(_FOR_CACHES if is_cpu else ())]
+                passes += [_AUTO_PARALLELISE, _SIMPLIFY, *(_FOR_LOOPS_LEFT if is_cpu else ())]
             if finds_loops and tuning.aligns:
                 passes += [use(peel_to_align, vector_bytes=self.target.vector_bytes), _SIMPLIFY]
             if tuning.transpose_scratch:
@@ -155,7 +154,7 @@ class Pipeline:
                 largest_body=50 * tuning.most_jammed,
                 most=tuning.most_jammed,
                 tiles=tuning.tiles,
-                largest_chain=16 * self.target.is_out_of_order,
+                largest_chain=16 if self.target.is_out_of_order else 0,
             ),
             _SIMPLIFY,
             use(forward_stores),
@@ -175,6 +174,8 @@ class Pipeline:
                 largest_on_stack=8192,
             )
             passes = [vectoriser, _SIMPLIFY, use(branch_on_signs)]
+            if self.target.is_out_of_order:
+                passes.append(use(branch_on_leaders, settled=32))
             if self.target.fused:
                 passes += [use(contract, types=self.target.fused), _SIMPLIFY]
             return run_passes(function, passes, to_lanes=True)

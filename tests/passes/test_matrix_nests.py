@@ -32,11 +32,11 @@ ARGUMENTS = [[1, 3], np.random.default_rng(0).random((9, 9))]
 @pytest.fixture
 def tiny_strips(monkeypatch, tmp_path):
     _, *others = pipeline._FOR_CACHES
-    tiny = use(tile_for_cache, strip=3, most_lines=4, most_pages=5)
+    tiny = use(tile_for_cache, strip=3, most_lines=4, most_pages=5, shortest_row=2)
     monkeypatch.setattr(pipeline, "_FOR_CACHES", [tiny, *others])
-    _, *others = pipeline._FOR_RECURRENCES
+    _, *others = pipeline._FOR_LOOPS_LEFT
     tiny = use(split_off_recurrences, strip=3, least_work=20, statements_per_gather=8)
-    monkeypatch.setattr(pipeline, "_FOR_RECURRENCES", [tiny, *others])
+    monkeypatch.setattr(pipeline, "_FOR_LOOPS_LEFT", [tiny, *others])
     monkeypatch.setenv("STREAMLANG_CACHE_DIR", str(tmp_path))
 
 
@@ -147,3 +147,34 @@ def test_an_argument_that_is_also_read_is_not_tiled():
     expected += np.tril(ours, -1)  # below the diagonal, the other cell has been added to already
     sl.jit(add_transposed)(ours, ours)
     assert np.allclose(ours, expected)
+
+
+def differences(to, a):
+    for i in range(to.shape[0]):
+        for j in range(to.shape[1]):
+            before, total = a[0], 0.0
+            for q in range(1, len(a)):
+                total += abs(before[j] - a[q, j])
+                before = a[q]
+            to[i, j] = total * i
+
+
+def test_a_nest_that_carries_a_row():
+    a, ours, expected = np.arange(20.0).reshape(5, 4) ** 2, np.zeros((3, 4)), np.zeros((3, 4))
+    sl.jit(differences)(ours, a), differences(expected, a)
+    assert np.array_equal(ours, expected)
+
+
+def transpose_positive(to, a):
+    for i in range(a.shape[0]):
+        for j in range(a.shape[1]):
+            assert a[i, j] > 0
+            to[j, i] = a[i, j]
+
+
+def test_a_fault_comes_before_the_writes_of_later_rows():
+    a, to = np.ones((50, 1000)), np.zeros((1000, 50))
+    a[0, 900] = -1
+    with pytest.raises(sl.KernelError):
+        sl.jit(transpose_positive)(to, a)
+    assert not to[:, 1:].any()

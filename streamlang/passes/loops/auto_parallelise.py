@@ -20,11 +20,20 @@ from ...ir.operands import Effect
 from ...ir.ops import REGROUPABLE, Op
 from ...ir.statements import Block, Function, Operand, Operands, Statement, Value
 from ...ir.types import BOOL, I32, MAX_LANES, Scalar, scalar_of
-from ...ir.walk import Rewriter, contains, statement_count, use_counts, walk, walk_with_depth
+from ...ir.walk import (
+    Rewriter,
+    contains,
+    on_lanes,
+    statement_count,
+    use_counts,
+    walk,
+    walk_with_depth,
+)
 from ..scalar.inline import is_routine
 
 # What the statements of such a loop may do, besides plain loads and stores.
 _ORDERLESS = Effect.STOP | Effect.ASSUME | Effect.CONVERGE | Effect.JUMP | Effect.OUTPUT
+_FEWEST_COLUMNS = 4  # that are worth a group of lanes
 _LIGHT = 60  # statements, of a loop that does little but shuffle
 
 
@@ -75,12 +84,9 @@ class _Finder(Rewriter):
         self.facts = Facts(function)
         self.dependences = Dependences(function, self.facts)
         self.chosen: dict[Statement, tuple[list[Op], LockStep]] = {}
-        statements = list(walk(function.body.body))
-        on_lanes = {
-            x for outer in statements if isinstance(outer, ir.Parallel) for x in walk([outer])
-        }
-        for loop in reversed(statements):
-            if isinstance(loop, ir.For) and loop not in on_lanes and self._may_suit(loop):
+        vectorised = on_lanes(function)
+        for loop in reversed(list(walk(function.body.body))):
+            if isinstance(loop, ir.For) and loop not in vectorised and self._may_suit(loop):
                 self._consider(loop)
 
     def _consider(self, loop: ir.For) -> None:
@@ -130,11 +136,13 @@ class _Finder(Rewriter):
             doubts += [self.op(Op.EQ, x, I32.high) for x in (start, stop)]
         if loop.step < 0 or not self.facts.proves(self.facts.exact(loop.start)):
             doubts.append(self.op(Op.LT, low, 0))  # so that the count cannot wrap
+        if how.has_columns:
+            doubts.append(self.op(Op.LT, self.op(Op.SUB_SAT, high, low), _FEWEST_COLUMNS))
 
         def as_it_was() -> Operands:
             return self._in_order(loop, start, stop, inits)
 
-        def on_lanes() -> Operands:
+        def in_lanes() -> Operands:
             if not how.crossing:
                 return self._checked(
                     self._lanes(loop, low, high, inits), inits, reducers, as_it_was
@@ -149,7 +157,7 @@ class _Finder(Rewriter):
 
         self.bind(
             loop.results,
-            self.branch(self.any_of(doubts), as_it_was, on_lanes) if doubts else on_lanes(),
+            self.branch(self.any_of(doubts), as_it_was, in_lanes) if doubts else in_lanes(),
         )
 
     def _keeps_distance(self, test: Distance, scope: LoopScope, start: Operand) -> Operand:

@@ -17,11 +17,11 @@ from ...ir.layout import allocate
 from ...ir.ops import Op
 from ...ir.statements import Block, Function, Operand, Operands, Statement
 from ...ir.types import scalar_of
-from ...ir.walk import Rewriter, contains, walk
+from ...ir.walk import Rewriter, contains, on_lanes, walk
 from .auto_parallelise import gathers_among
 from .fission_parts import Parts, slice_of, work_of
 
-_FEWEST_TRIPS = 16
+_FEWEST_TRIPS, _FEWEST_WHEN_RUN = 16, 5  # a count that is a constant, and one that is not
 _COST_OF_A_ROW = 4  # statements, to store a value and load it again
 _LARGEST_LEAD = 30  # statements
 
@@ -39,10 +39,9 @@ def split_off_recurrences(
         costs = _COST_OF_A_ROW * len(parts.handed_on) + statements_per_gather * gathers
         return moved - costs - 2 * work_of(walk(parts.lead)) if parts.is_legal() else 0
 
-    parallel = (x for x in walk(function.body.body) if isinstance(x, ir.Parallel))
-    on_lanes, chosen = set(walk(parallel)), dict[Statement, Parts]()
+    vectorised, chosen = on_lanes(function), dict[Statement, Parts]()
     for loop in walk(function.body.body):
-        if isinstance(loop, ir.For) and loop not in on_lanes and _may_suit(loop):
+        if isinstance(loop, ir.For) and loop not in vectorised and _may_suit(loop):
             ways = (Parts(loop, dependences, x) for x in ((), _light_slots(loop)))
             if gain(best := max(ways, key=gain)) >= least_work:
                 chosen[loop] = best
@@ -75,12 +74,22 @@ class _Splitter(Rewriter):
             self.copy(statement)
             return
         start, stop, *inits = self.all_new(statement.args)
+
+        def as_it_was() -> Operands:
+            self.copy(statement, in_order=True)
+            return self.all_new(statement.results)
+
+        is_short = self.op(Op.LT, self.op(Op.SUB_SAT, stop, start), _FEWEST_WHEN_RUN)
+        split = partial(self._split, parts, start, stop, inits)
+        self.bind(statement.results, self.branch(is_short, as_it_was, split))
+
+    def _split(self, parts: Parts, start: Operand, stop: Operand, inits: Operands) -> Operands:
         rows = {
             x: allocate(self, scalar_of(x.type), [i32(self.strip)], zeroed=False).buffers[0]
             for x in parts.handed_on
         }
         strip = partial(self._strip, parts, rows, stop)
-        self.bind(statement.results, self.count(start, stop, inits, strip, step=self.strip))
+        return self.count(start, stop, inits, strip, step=self.strip)
 
     def _strip(
         self, parts: Parts, rows: _Rows, stop: Operand, first: Operand, *carried: Operand
@@ -139,5 +148,6 @@ class _Splitter(Rewriter):
                 self.copy(statement)
             else:
                 for x in filter(rows.__contains__, statement.results):
-                    self.bind([x], [self.load(rows[x], k, i32(self.strip))])
+                    # With no extent it is not speculated, so a rare branch stays a branch.
+                    self.bind([x], [self.load(rows[x], k)])
         return self.all_new(block.results)

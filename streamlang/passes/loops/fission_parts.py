@@ -99,8 +99,7 @@ class Parts:
         aliases, body = self.dependences.aliases, self.loop.body.body
         if (space := aliases.space(load.buffer)) not in aliases.spaces_written(body):
             return True
-        found = (x for x in walk(body) if isinstance(x, ir.Load | ir.Store))
-        same = [x for x in found if aliases.space(x.buffer) == space]
+        same = self.dependences.accesses(body, space)
         is_owned = self.dependences.are_owned(same, self.scope, [self.loop.counter])
         return is_owned and space not in self._stored
 

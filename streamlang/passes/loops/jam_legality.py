@@ -117,33 +117,26 @@ class Nest:
 
     def _is_only_late(self, access: ir.Load | ir.Store) -> bool:
         """Whether only epilogues use that space. They keep their order, so it may be anywhere."""
-        space = self.dependences.aliases.space
-        early = walk([*self.prologue, self.inner])
-        found = (x for x in early if isinstance(x, ir.Load | ir.Store))
-        return all(space(x.buffer) != space(access.buffer) for x in found)
+        space = self.dependences.aliases.space(access.buffer)
+        return not self.dependences.accesses([*self.prologue, self.inner], space)
 
     def _owns(self, access: ir.Load | ir.Store) -> bool:
         """Whether an iteration uses only its own part of that space, and the inner loop none."""
-        space = self.dependences.aliases.space
-        found = (x for x in walk(self.outer.body.body) if isinstance(x, ir.Load | ir.Store))
-        same = [x for x in found if space(x.buffer) == space(access.buffer)]
-        is_outside = set(same).isdisjoint(walk(self.inner.body.body))
-        return is_outside and self.dependences.are_owned(same, self.scope, [self.outer.counter])
+        space = self.dependences.aliases.space(access.buffer)
+        return not self.dependences.accesses([self.inner], space) and self._is_owned(space)
+
+    def _is_owned(self, space: int) -> bool:
+        accesses = self.dependences.accesses(self.outer.body.body, space)
+        return self.dependences.are_owned(accesses, self.scope, [self.outer.counter])
 
     def _keeps_order(self, space: int) -> bool:
         """Whether the accesses to one space of memory that can meet stay in their order."""
         inner, dependences = self.inner, self.dependences
-
-        def accesses(statements: Iterable[Statement]) -> list[ir.Load | ir.Store]:
-            found = (x for x in walk(statements) if isinstance(x, ir.Load | ir.Store))
-            return [x for x in found if dependences.aliases.space(x.buffer) == space]
-
-        inside, before = accesses(inner.body.body), accesses(self.prologue)
+        inside, before = (dependences.accesses(x, space) for x in ([inner], self.prologue))
         private = allocated_in(self.outer.body)
         if all(dependences.aliases.of(access.buffer) <= private for access in inside):
             return True
-        everywhere = accesses(self.outer.body.body)
-        if dependences.are_owned(everywhere, self.scope, [self.outer.counter]):
+        if self._is_owned(space):
             return True
         first = inside[0]
         place = dependences.subscript(first, LoopScope(inner))

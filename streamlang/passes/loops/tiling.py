@@ -5,8 +5,7 @@ touches a few rows that each outer iteration touches again, as in a transpositio
 It assumes that checks have been hoisted, and that no loop is on the lanes yet.
 """
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from ...analysis.dependence import Dependences
 from ...analysis.inequalities import Facts
@@ -17,24 +16,29 @@ from ...ir.operands import Effect
 from ...ir.ops import Op
 from ...ir.statements import Const, Function, Operand, Statement
 from ...ir.types import I32, I64, scalar_of
-from ...ir.walk import Rewriter, contains, walk
+from ...ir.walk import Rewriter, accesses_in, contains, walk
 
-_REORDERABLE = Effect.STOP | Effect.ASSUME | Effect.CONVERGE
 _CONFLICTING = 1024  # bytes. Rows that are a multiple of this apart fall in few sets of a cache
 
 
-def tile_for_cache(function: Function, strip: int, most_lines: int, most_pages: int) -> Function:
+def tile_for_cache(
+    function: Function, strip: int, most_lines: int, most_pages: int, shortest_row: int
+) -> Function:
     """A short loop stays one strip. The nearest cache holds a column of `most_lines` rows.
 
     Beyond that, loads down a column are still quick up to `most_pages`, unless they share few sets.
+    A deeper nest is tiled only if it rereads rows of at least `shortest_row`.
     """
-    return _Tiler(function, strip, most_lines, most_pages).rewrite(function)
+    return _Tiler(function, strip, most_lines, most_pages, shortest_row).rewrite(function)
 
 
 class _Tiler(Rewriter):
-    def __init__(self, function: Function, strip: int, most_lines: int, most_pages: int) -> None:
+    def __init__(
+        self, function: Function, strip: int, most_lines: int, most_pages: int, shortest_row: int
+    ) -> None:
         super().__init__()
         self.strip, self.most_lines, self.most_pages = strip, most_lines, most_pages
+        self.shortest_row = shortest_row
         self.facts = Facts(function)
         self.dependences = Dependences(function, self.facts)
 
@@ -53,14 +57,15 @@ class _Tiler(Rewriter):
         scope = LoopScope(outer)
         if outer.in_order or any(isinstance(x, ir.Loop) for x in walk(prologue)):
             return None  # the prologue runs again for each strip
-        if outer.carried or inner.carried or not scope.is_invariant(*inner.bounds):
+        bounds = (x for loop in (inner, *_deeper_loops(inner)) for x in loop.bounds)
+        if outer.carried or inner.carried or not scope.is_invariant(*bounds):
             return None
         if inner.trips is not None and inner.trips <= self.most_lines:
             return None
         if not all(map(_is_reorderable, walk(outer.body.body))):
             return None
         written = self.dependences.aliases.spaces_written(outer.body.body)
-        early = (self.dependences.aliases.space(x.buffer) for x in _accesses(prologue))
+        early = (self.dependences.aliases.space(x.buffer) for x in accesses_in(prologue))
         is_wanted = written.isdisjoint(early) and any(self._revisited(outer, inner))
         return inner if is_wanted and self._keeps_order(outer, inner, written) else None
 
@@ -68,7 +73,7 @@ class _Tiler(Rewriter):
         """Where the inner loop picks a row, or a column, that each outer iteration uses too."""
         by_outer, by_inner = (LoopScope(x).counter_dependents() for x in (outer, inner))
         is_deep, changing = contains(inner.body, ir.Loop), LoopScope(inner).changing
-        for access in _accesses(inner.body.body):
+        for access in accesses_in([inner]):
             row, column = access.buffer, access.index
             is_down_a_column = row in by_inner and outer.counter in self.facts.modular(column).terms
             is_reused = is_deep and column not in by_outer and by_inner & {row, column}
@@ -77,58 +82,70 @@ class _Tiler(Rewriter):
 
     def _keeps_order(self, outer: ir.For, inner: ir.For, written: set[int]) -> bool:
         """Iterations that share a value of either counter keep their order. No others may meet."""
-        by_space = defaultdict(list)
-        for access in _accesses(inner.body.body):
-            by_space[self.dependences.aliases.space(access.buffer)].append(access)
-        scope = LoopScope(outer)
-        return all(
-            self.dependences.are_owned(by_space[space], scope, (outer.counter, inner.counter))
-            for space in written
-        )
+        tests, scope, counters = self.dependences, LoopScope(outer), (outer.counter, inner.counter)
+        spaces = (tests.accesses([inner], space) for space in written)
+        is_owned = all(tests.are_owned(accesses, scope, counters) for accesses in spaces)
+        return is_owned and not tests.may_show_order(outer)
 
-    def _longest_whole(self, outer: ir.For, inner: ir.For) -> Operand:
-        lines, conflicts = Const(I64, self.most_lines), []
-        for access in self._revisited(outer, inner):
-            row = self.facts.definition[access.buffer]
-            is_plain = isinstance(access, ir.Load) and not contains(inner.body, ir.Loop)
-            if not (is_plain and isinstance(row, ir.View)):
-                return lines
-            if LoopScope(outer).is_invariant(row.stride):
+    def _misses_cache(self, outer: ir.For, inner: ir.For, trips: Operand) -> Operand:
+        """Emits the test for whether the nest is large enough to gain from strips."""
+        is_long = self.op(Op.LT, Const(I64, self.most_lines), trips)
+        if deeper := _deeper_loops(inner):
+            are_long = (
+                self.op(Op.LE, Const(I64, self.shortest_row), self._trips(x)) for x in deeper
+            )
+            return self.op(Op.AND, is_long, self.any_of(are_long))
+        rows = [self.facts.definition.get(x.buffer) for x in self._revisited(outer, inner)]
+        if any(isinstance(x, ir.Store) for x in self._revisited(outer, inner)):
+            return is_long
+        misses = [self.op(Op.LT, Const(I64, self.most_pages), trips)]
+        for row in rows:
+            if isinstance(row, ir.View) and LoopScope(outer).is_invariant(row.stride):
                 step = self.convert(self.new(row.stride), I64)
-                step = self.op(Op.MUL, step, scalar_of(access.buffer.type).size)
-                conflicts.append(self.op(Op.EQ, self.op(Op.AND, step, _CONFLICTING - 1), 0))
-        return self.op(Op.SELECT, self.any_of(conflicts), lines, Const(I64, self.most_pages))
+                step = self.op(Op.MUL, step, scalar_of(row.result.type).size)
+                misses.append(self.op(Op.EQ, self.op(Op.AND, step, _CONFLICTING - 1), 0))
+        return self.op(Op.AND, is_long, self.any_of(misses))
+
+    def _trips(self, loop: ir.For) -> Operand:
+        start, stop = (self.convert(x, I64) for x in self.all_new(loop.bounds))
+        return self.op(Op.MUL, self.op(Op.SUB, stop, start), 1 if loop.step > 0 else -1)
 
     def _tile(self, outer: ir.For, inner: ir.For) -> None:
-        start, stop = (self.convert(x, I64) for x in self.all_new(inner.bounds))
-        trips, whole = self.op(Op.SUB, stop, start), self._longest_whole(outer, inner)
-        narrowest = min(scalar_of(x.buffer.type).size for x in _accesses(inner.body.body))
+        """Each strip counts from 0, which spares `auto_parallelise` a test and a scalar copy."""
+        narrowest = min(scalar_of(x.buffer.type).size for x in accesses_in([inner]))
         length = self.strip * max(4 // narrowest, 1)  # so that a strip still fills the lanes
-        is_long = self.op(Op.LT, whole, trips)
-        size = self.op(Op.SELECT, is_long, Const(I64, length), whole)
+        trips = self._trips(inner)
+        is_huge = self.op(Op.LT, Const(I64, I32.high), trips)
+        in_strips = self.op(Op.OR, is_huge, self._misses_cache(outer, inner, trips))
+        size = self.op(Op.SELECT, in_strips, Const(I64, length), Const(I64, I32.high))
         many = self.op(Op.FLOORDIV, self.op(Op.ADD, trips, length - 1), length)
-        strips = self.op(Op.SELECT, is_long, self.convert(many, I32), i32(1))
 
         def strip(number: Operand) -> None:
-            low = self.op(Op.ADD, start, self.op(Op.MUL, self.convert(number, I64), size))
-            ends = low, self.op(Op.MIN, self.op(Op.ADD, low, size), stop)
-            bounds = [self.convert(x, I32) for x in ends]
+            done = self.op(Op.MUL, self.convert(number, I64), size)
+            count = self.op(Op.MAX, self.op(Op.MIN, self.op(Op.SUB, trips, done), size), 0)
+            first = self.op(Op.ADD, self.new(inner.start), self.convert(done, I32))
+            stop = self.convert(count, I32)
+
+            def cell(k: Operand) -> None:
+                self.splice(inner.body, self.op(Op.ADD, k, first))
 
             def row(counter: Operand) -> None:
                 self.bind([outer.counter], [counter])
                 self.copy_unchanged(outer.body.body[:-1])
-                self.copy(inner, args=bounds)
+                self.count(i32(0), stop, (), cell, **inner.attributes)
 
             self.count(self.new(outer.start), self.new(outer.stop), (), row, **outer.attributes)
 
+        strips = self.op(Op.SELECT, in_strips, self.convert(many, I32), i32(1))
         self.count(i32(0), strips, (), strip)
+
+
+def _deeper_loops(inner: ir.For) -> list[ir.For]:
+    return [x for x in walk(inner.body.body) if isinstance(x, ir.For)]
 
 
 def _is_reorderable(statement: Statement) -> bool:
     if isinstance(statement, ir.While | ir.Parallel):
         return False
-    return isinstance(statement, ir.Load | ir.Store) or statement.has_only(_REORDERABLE)
-
-
-def _accesses(statements: Sequence[Statement]) -> Iterator[ir.Load | ir.Store]:
-    return (x for x in walk(statements) if isinstance(x, ir.Load | ir.Store))
+    is_access = isinstance(statement, ir.Load | ir.Store)
+    return is_access or statement.has_only(Effect.STOP | Effect.ASSUME | Effect.CONVERGE)

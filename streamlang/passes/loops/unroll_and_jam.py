@@ -15,7 +15,18 @@ from ...ir import statements as ir
 from ...ir.ops import Op
 from ...ir.statements import Function, Operand, Operands, Statement, Value
 from ...ir.types import scalar_of
-from ...ir.walk import contains, definitions, operands_of, statement_count, use_counts, walk
+from ...ir.walk import (
+    contains,
+    definitions,
+    on_lanes,
+    operands_of,
+    statement_count,
+    use_counts,
+    walk,
+)
+from ..manager import run_passes, use
+from ..scalar.simplify import simplify
+from ..scalar.store_forwarding import forward_stores
 from .jam_legality import Nest, inner_loop
 
 
@@ -44,6 +55,7 @@ def unroll_and_jam(
         vectors = sum(kinds[x] is Kind.VARYING for x in held | (outside & nest.scope.changing))
         size = statement_count(body)
         is_chain = not vectors and size <= largest_chain and _adds_floats_in_order(nest.inner)
+        is_chain = is_chain and not nest.dependences.may_show_order(nest.outer)
         if not (each := len(held) if is_chain else vectors):
             return 1
         limit = min(registers // each, largest_body // (size + 1), most, nest.outer.trips or most)
@@ -66,8 +78,7 @@ def _adds_floats_in_order(loop: ir.For) -> bool:
 
 def jam_sweeps(function: Function, copies: int, largest_body: int) -> Function:
     """For a nest that adds into one row again and again, before its sweep goes over the lanes."""
-    parallel = (x for x in walk(function.body.body) if isinstance(x, ir.Parallel))
-    on_lanes = set(walk(parallel))
+    vectorised = on_lanes(function)
 
     def if_it_sweeps(nest: Nest) -> int:
         outer, inner, body = nest.outer, nest.inner, nest.inner.body.body
@@ -75,11 +86,16 @@ def jam_sweeps(function: Function, copies: int, largest_body: int) -> Function:
         is_one_row = places and places.isdisjoint(nest.scope.counter_dependents())
         is_plain = all(x.is_pure or isinstance(x, ir.Load | ir.Store) for x in body)
         is_sweep = is_plain and is_one_row and not inner.carried
-        is_free = not (outer.unroll or outer.in_order or inner.in_order or outer in on_lanes)
+        is_free = not (outer.unroll or outer.in_order or inner.in_order or outer in vectorised)
         pays = len(body) <= largest_body and (outer.trips or copies) >= copies
-        return copies if is_sweep and is_free and pays and nest.is_legal(may_store=False) else 1
+        is_wanted = is_sweep and is_free and pays and not nest.dependences.may_show_order(outer)
+        return copies if is_wanted and nest.is_legal(may_store=False) else 1
 
-    return _Jammer(function, if_it_sweeps).rewrite(function)
+    if not any(isinstance(x, ir.For) and inner_loop(x) for x in walk(function.body.body)):
+        return function
+    jammed = (jammer := _Jammer(function, if_it_sweeps)).rewrite(function)
+    tidying = [use(simplify), use(forward_stores), use(simplify)]
+    return run_passes(jammed, tidying) if jammer.has_jammed else function
 
 
 def has_tile_to_gain(function: Function) -> bool:
@@ -104,7 +120,7 @@ class _Jammer(RewriterWithFacts):
         """`copies` is to give 1 for a nest that is not legal."""
         super().__init__(function)
         self.copies, self.uses = copies, use_counts(function.body)
-        self.dependences = Dependences(function, self.facts)
+        self.dependences, self.has_jammed = Dependences(function, self.facts), False
 
     def visit(self, statement: Statement) -> None:
         if isinstance(statement, ir.For) and (inner := inner_loop(statement)):
@@ -113,6 +129,7 @@ class _Jammer(RewriterWithFacts):
                 copies = self.copies(nest)
             if copies > 1:
                 self._jam(nest, copies)
+                self.has_jammed = True
                 return
         self.copy(statement)
 

@@ -201,7 +201,7 @@ class _Prover:
             left, right = self._clipped_at(step.left), self._clipped_at(step.right)
             # A minimum is clipped at the top only if both operands are, and so for a maximum.
             lost = {Op.MIN: {self.narrow.high}, Op.MAX: {self.narrow.low}}.get(step.op, set())
-            clipped |= (left | right) - lost | (left & right)
+            clipped |= ((left | right) - lost) | (left & right)
         elif self.attempt.saturates and step.op in SATURATING and not found.fits(self.narrow):
             if not found.fits(scalar_of(result.type)):
                 raise _Overflow

@@ -14,7 +14,7 @@ from ...ir.faults import Fault
 from ...ir.ops import Op
 from ...ir.statements import Block, Function, Operand, Operands, Statement
 from ...ir.types import I64
-from ...ir.walk import walk
+from ...ir.walk import on_lanes, walk
 
 
 def if_convert(
@@ -24,10 +24,7 @@ def if_convert(
     `lane_cost`. With `scalars`, it also flattens branches in code that is not on the lanes.
     """
     kinds = Uniformity(function, params)
-    on_lanes = (x for x in walk(function.body.body) if isinstance(x, ir.Parallel))
-    scalar = (
-        set(walk(function.body.body)) - set(walk(on_lanes)) if scalars and not params else set()
-    )
+    scalar = set(walk(function.body.body)) - on_lanes(function) if scalars and not params else set()
     return _Converter(function, kinds, budget, slowness, scalar).rewrite(function)
 
 

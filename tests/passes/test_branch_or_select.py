@@ -7,6 +7,8 @@ from streamlang.backends.native import calls
 from streamlang.backends.native.builds import form_of
 
 import streamlang as sl
+from streamlang.ir.statements import If
+from streamlang.ir.walk import contains
 
 
 def least(a):
@@ -42,7 +44,8 @@ def test_the_hints_and_the_answer(function, is_rare, is_hidden, monkeypatch, tmp
     monkeypatch.setenv("STREAMLANG_CACHE_DIR", str(tmp_path))
     monkeypatch.setattr(calls, "_compile", lambda x: lowered.append(x) or compile(x))
     a = np.random.default_rng(0).integers(-99, 99, 300)
-    assert sl.jit(function)(a) == function(a)
+    for length in 300, 33, 32, 1:
+        assert sl.jit(function)(a[:length]) == function(a[:length])
     lines = form_of(lowered[0], FAMILIES["avx2"], "llvm").splitlines()
-    assert any("select" in x and "!prof" in x for x in lines) == is_rare
+    assert contains(lowered[0].function.body, If) == is_rare
     assert any('asm ""' in x for x in lines) == is_hidden
