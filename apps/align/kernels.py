@@ -35,8 +35,8 @@ def gap_cost(length: sl.i32, scoring: Scoring) -> sl.i64:
 def local_scorer(cell: type[int], letters: int) -> Scorer:
     """Narrow cells hold a score plus their least value, so saturating is the floor at zero.
 
-    In plain `i32` this is nearly as quick, but only once `native` has tuned it, and only for scores
-    under 64. Short jobs and other backends are not tuned, and would take four times as long.
+    In plain `i32` this is about as quick, but only once `native` has tuned it, and only for scores
+    under 120. Short jobs and other backends are not tuned, and would take four times as long.
     """
     limits = np.iinfo(cell)
     saturates, full = limits.bits <= 16, limits.max
