@@ -38,6 +38,9 @@ class Interval(NamedTuple):
     def fits(self, type: Scalar) -> bool:
         return type.low <= self.low and self.high <= type.high
 
+    def plus(self, other: "Interval") -> "Interval":
+        return Interval(self.low + other.low, self.high + other.high)
+
     def meet(self, low: int, high: int) -> "Interval":
         return Interval(max(self.low, low), min(self.high, high))
 
@@ -156,13 +159,17 @@ class Intervals:
         return interval_of(op, a, b, statement)
 
     def _of_tables(self, buffer: Operand) -> Interval | None:
-        ends = []
+        ends: list[int] = []
         for root in self._aliases.of(buffer):
             if not isinstance(table := self._facts.definition.get(root), ir.Table):
                 return None
-            entries = np.frombuffer(table.data, scalar_of(buffer.type).dtype)
-            ends += [int(entries.min()), int(entries.max())] if len(entries) else []
+            ends += entries_of(table) or ()
         return Interval.round(*ends) if ends else None
+
+
+def entries_of(table: ir.Table) -> Interval | None:
+    entries = np.frombuffer(table.data, scalar_of(table.result.type).dtype)
+    return Interval(int(entries.min()), int(entries.max())) if len(entries) else None
 
 
 def _value_numbers(function: Function) -> dict[Operand, Value]:
@@ -197,7 +204,7 @@ def interval_of(op: Op, a: Interval, b: Interval, statement: Compute) -> Interva
     counts = [min(max(count, 0), type.bits) for count in b] if b.low >= 0 else [0, type.bits]
     match op:
         case Op.ADD:
-            return Interval(a.low + b.low, a.high + b.high)
+            return a.plus(b)
         case Op.SUB:
             return Interval(a.low - b.high, a.high - b.low)
         case Op.MUL:

@@ -42,8 +42,9 @@ def split_off_recurrences(
     vectorised, chosen = on_lanes(function), dict[Statement, Parts]()
     for loop in walk(function.body.body):
         if isinstance(loop, ir.For) and loop not in vectorised and _may_suit(loop):
-            ways = (Parts(loop, dependences, x) for x in ((), _light_slots(loop)))
-            if gain(best := max(ways, key=gain)) >= least_work:
+            leads = dict.fromkeys([frozenset[int](), frozenset(_light_slots(loop))])
+            gains = {x: gain(x) for x in (Parts(loop, dependences, lead) for lead in leads)}
+            if gains[best := max(gains, key=gains.__getitem__)] >= least_work:
                 chosen[loop] = best
     return _Splitter(chosen, strip).rewrite(function) if chosen else function
 

@@ -95,11 +95,11 @@ class _Tiler(Rewriter):
                 self.op(Op.LE, Const(I64, self.shortest_row), self._trips(x)) for x in deeper
             )
             return self.op(Op.AND, is_long, self.any_of(are_long))
-        rows = [self.facts.definition.get(x.buffer) for x in self._revisited(outer, inner)]
-        if any(isinstance(x, ir.Store) for x in self._revisited(outer, inner)):
+        revisited = list(self._revisited(outer, inner))
+        if any(isinstance(x, ir.Store) for x in revisited):
             return is_long
         misses = [self.op(Op.LT, Const(I64, self.most_pages), trips)]
-        for row in rows:
+        for row in (self.facts.definition.get(x.buffer) for x in revisited):
             if isinstance(row, ir.View) and LoopScope(outer).is_invariant(row.stride):
                 step = self.convert(self.new(row.stride), I64)
                 step = self.op(Op.MUL, step, scalar_of(row.result.type).size)

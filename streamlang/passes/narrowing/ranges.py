@@ -48,10 +48,6 @@ def _hull(intervals: Iterable[Interval]) -> Interval:
     return Interval.round(*(end for x in intervals for end in x))
 
 
-def _sum(a: Interval, b: Interval) -> Interval:
-    return Interval(a.low + b.low, a.high + b.high)
-
-
 def find_ranges(function: Function, web: Web, narrow: Scalar, wide: Intervals) -> Ranges | None:
     """The `wide` intervals only suggest a range for each source, which a guard then holds it to."""
     for attempt in _attempts(narrow, has_sentinel=web.sentinel is not None):
@@ -240,8 +236,8 @@ class _Prover:
     ) -> bool:
         """Clips the sum where both operands are near the sentinel, if it may. Gives whether."""
         (left, right), result = drifts, step.result
-        one = _hull([_sum(left, pair[1]), _sum(pair[0], right)])
-        both = _hull([one, _sum(_sum(left, right), Interval.round(sentinel.wide))])
+        one = _hull([left.plus(pair[1]), pair[0].plus(right)])
+        both = _hull([one, left.plus(right).plus(Interval.round(sentinel.wide))])
         is_wanted = self.attempt.adds_sentinels and result in self.web.only_compared
         fits = sentinel.fits(both, scalar_of(result.type)) and sentinel.stays_apart(one)
         if not (step.op is Op.ADD and is_wanted and fits):

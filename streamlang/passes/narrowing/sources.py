@@ -2,10 +2,8 @@
 
 from collections.abc import Mapping
 
-import numpy as np
-
 from ...analysis.alias import aliases_of
-from ...analysis.intervals import Interval
+from ...analysis.intervals import Interval, entries_of
 from ...ir import statements as ir
 from ...ir.ops import Op
 from ...ir.statements import Function, Operand, Statement, constant_of
@@ -20,7 +18,7 @@ def sure_range(x: Operand, definition: Mapping[Operand, Statement], depth: int =
         return Interval.round(int(value))
     if not type.is_integer:  # a bool
         return Interval(0, 1)
-    if isinstance(source, ir.Load) and (entries := _entries_of(source.buffer, definition)):
+    if isinstance(source, ir.Load) and (entries := _of_table(source.buffer, definition)):
         return entries
     choices: list[Operand] = []
     if isinstance(source, ir.If):
@@ -35,14 +33,11 @@ def sure_range(x: Operand, definition: Mapping[Operand, Statement], depth: int =
     return found if found.fits(type) else Interval(type.low, type.high)
 
 
-def _entries_of(buffer: Operand, definition: Mapping[Operand, Statement]) -> Interval | None:
+def _of_table(buffer: Operand, definition: Mapping[Operand, Statement]) -> Interval | None:
     source = definition.get(buffer)
     if isinstance(source, ir.View):
-        return _entries_of(source.buffer, definition)
-    if not (isinstance(source, ir.Table) and source.data):
-        return None
-    entries = np.frombuffer(source.data, scalar_of(buffer.type).dtype)
-    return Interval(int(entries.min()), int(entries.max()))
+        return _of_table(source.buffer, definition)
+    return entries_of(source) if isinstance(source, ir.Table) else None
 
 
 def unswayed(function: Function) -> set[Operand]:
